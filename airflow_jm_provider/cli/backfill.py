@@ -1,0 +1,92 @@
+"""`backfill`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from typing import Any
+
+from airflow_jm_provider.cli import deployment, folder
+from airflow_jm_provider.cli.output import Output, table
+from airflow_jm_provider.cli.progress import counted, follow, plan_lines, status_lines
+from airflow_jm_provider.core.backfill.planner import make_plan
+from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.backfill.world import World
+from airflow_jm_provider.core.cycles.times import utcnow
+
+
+def plan(arguments: Namespace, output: Output) -> None:
+    request = _request(arguments)
+    if arguments.dir:
+        catalog = folder.sound_catalog(arguments.dir)
+        made = make_plan(catalog, request, World(utcnow(), folder.baseline(arguments, catalog)))
+        data = made.describe(None if output.as_json else 1)
+    else:
+        folder.refuse_lone_baseline(arguments)
+        data = deployment.post("plan", body=request.dump(), perLane=None if output.as_json else 1)
+    output.result(data, plan_lines)
+
+
+def run(arguments: Namespace, output: Output) -> bool:
+    return run_request(_request(arguments), output, ask=not arguments.yes, wait=not arguments.no_wait)
+
+
+def run_request(request: Request, output: Output, ask: bool, wait: bool = True) -> bool:
+    preview = deployment.post("plan", body=request.dump(), perLane=1)
+    output.say(*plan_lines(preview))
+    if not preview["stepCount"]:
+        output.result({**preview, "state": "success"}, lambda _: ["There is nothing to run."])
+        return True
+    if ask and not output.confirm("Run it?"):
+        output.result({**preview, "state": "declined"}, lambda _: ["Nothing has changed."])
+        return False
+    started = deployment.post("backfills", body=preview["request"])  # with its dates fixed, even across midnight
+    output.say(f"Started {started['name']} ({started['id']}).")
+    return _conclude(started, output, wait)
+
+
+def list_all(arguments: Namespace, output: Output) -> None:
+    def row(backfill: dict[str, Any]) -> tuple[Any, ...]:
+        request, started = backfill["request"], backfill["events"][0]
+        dates = f"{request['from']}..{request['to']}"
+        facts = (
+            backfill["state"],
+            counted(backfill["counts"]),
+            request["targets"],
+            dates,
+            started["time"],
+            started["user"],
+        )
+        return backfill["id"], backfill["name"], *facts
+
+    header = ("id", "name", "state", "steps", "targets", "dates", "started", "by")
+    data = deployment.get("backfills", dag=arguments.dag, limit=arguments.limit)
+    output.result(data, lambda _: table(header, map(row, data["backfills"])))
+
+
+def status(arguments: Namespace, output: Output) -> None:
+    output.result(deployment.get("backfills", arguments.backfill), status_lines)
+
+
+def stop(arguments: Namespace, output: Output) -> None:
+    ending = "Its running steps will be failed." if arguments.kill else "Its running steps may end."
+    data = deployment.post("backfills", arguments.backfill, "stop", kill=arguments.kill)
+    output.result(data, lambda _: [f"Stopping {data['name']}. {ending}"])
+
+
+def resume(arguments: Namespace, output: Output) -> bool:
+    resumed = deployment.post("backfills", arguments.backfill, "resume")
+    output.say(f"Resumed {resumed['name']}.")
+    return _conclude(resumed, output, not arguments.no_wait)
+
+
+def _conclude(backfill: dict[str, Any], output: Output, wait: bool) -> bool:
+    if wait:
+        backfill = follow(deployment.hook(), backfill["id"], output)
+    if output.as_json:
+        output.document(deployment.get("backfills", backfill["id"]))
+    return not wait or backfill["state"] == "success"
+
+
+def _request(arguments: Namespace) -> Request:
+    keys = {field.alias: name for name, field in Request.model_fields.items()}
+    return Request.parse({alias: getattr(arguments, name) for alias, name in keys.items()})

@@ -1,0 +1,111 @@
+"""`demo`: the examples on an embedded Airflow."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import shlex
+import shutil
+import signal
+import sqlite3
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from airflow_jm_provider.cli import deployment, folder
+from airflow_jm_provider.cli.backfill import run_request
+from airflow_jm_provider.cli.output import Output, table
+from airflow_jm_provider.cli.progress import follow
+from airflow_jm_provider.cli.stack import Stack, free_port
+from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.cycles.times import DAY, utcnow
+from airflow_jm_provider.core.errors import JmError
+
+_PACKAGE = Path(__file__).parents[1]
+#: Inside the package in a wheel, and beside it in a checkout.
+EXAMPLES = next(path for path in (_PACKAGE / "example_dags", _PACKAGE.parent / "example_dags") if path.is_dir())
+_TARGETS = ["1001.order_feed", "1001.user_snapshot"]
+_REPORT = "SELECT * FROM rpt_daily_sales WHERE ds BETWEEN ? AND ? ORDER BY ds, region"
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def demo(arguments: Namespace, output: Output) -> bool:
+    port = free_port(arguments.port or 8080)
+    if arguments.port and port != arguments.port:
+        raise JmError(f"port {arguments.port} is not free; give another with --port")
+    stack = Stack(Path(arguments.home).expanduser(), port)
+    with _owning(stack):
+        first, last = _copy_examples(stack)
+        output.say(f"Starting Airflow in {stack.home} ...")
+        stack.prepare({"warehouse": {"conn_type": "sqlite", "host": str(stack.home / "warehouse.db")}})
+        stack.start()
+        environment = stack.environment
+        os.environ.clear()
+        os.environ.update(environment)
+        _switch_on(stack, output)
+        request = Request.parse({"targets": _TARGETS, "from": first, "to": last, "groups": 3, "downstream": "all"})
+        if succeeded := run_request(request, output, ask=False):
+            with closing(sqlite3.connect(stack.home / "warehouse.db")) as warehouse:
+                rows = warehouse.execute(_REPORT, (str(first), str(last)))
+                output.say("\nrpt_daily_sales", *table([column[0] for column in rows.description], rows))
+        output.say(f"\nURL:      {stack.url}/plugin/jm", "Login:    admin", f"Password: {stack.passwords['admin']}")
+        if not arguments.exit:
+            output.say(f"For the command line: export AIRFLOW_HOME={shlex.quote(str(stack.home))}", "Ctrl-C stops it.")
+            with suppress(KeyboardInterrupt):
+                stack.wait_until(lambda: False, "Ctrl-C", seconds=float("inf"))
+    return succeeded
+
+
+@contextmanager
+def _owning(stack: Stack) -> Iterator[None]:
+    """One demo at a time in a folder that is its own, and no process left behind."""
+    marker = stack.home / ".jm-demo"
+    if stack.home.exists() and not marker.exists() and (not stack.home.is_dir() or any(stack.home.iterdir())):
+        raise JmError(f"{stack.home} is in use for something else; give an empty folder with --home")
+    stack.home.mkdir(parents=True, exist_ok=True)
+    with marker.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise JmError(f"a demo is already running in {stack.home}; stop it, or give another --home") from None
+        _on_stop_signals(signal.default_int_handler)
+        try:
+            yield
+        finally:
+            _on_stop_signals(signal.SIG_IGN)
+            stack.stop()
+
+
+def _on_stop_signals(handler: Any) -> None:
+    for number in _STOP_SIGNALS:
+        signal.signal(number, handler)
+
+
+def _copy_examples(stack: Stack) -> tuple[date, date]:
+    """Keeps the user's edits. Returns the last week that is due, which the examples are made to start with."""
+    if not stack.dags.exists():
+        shutil.copytree(EXAMPLES, stack.dags, ignore=shutil.ignore_patterns("__pycache__"))
+    schedules = [pipeline.schedule for pipeline in folder.sound_catalog(str(stack.dags)).pipelines.values()]
+    last = min(schedule.business_date(schedule.after(utcnow())) for schedule in schedules) - DAY
+    first, project = last - 6 * DAY, stack.dags / "project.yml"
+    project.write_text(re.sub(r"startDate: [0-9-]+", f"startDate: {first + DAY}", project.read_text("utf-8")), "utf-8")
+    return first, last
+
+
+def _switch_on(stack: Stack, output: Output) -> None:
+    started, hook = utcnow().isoformat(), deployment.hook()
+
+    def parsed() -> list[str]:
+        dags = hook.api("GET", "dags", params={"tags": "jm"})["dags"]
+        return [dag["dag_id"] for dag in dags if dag["last_parsed_time"][:19] >= started[:19]]
+
+    for dag_id in stack.wait_until(parsed, "the examples to load"):
+        hook.api("PATCH", f"dags/{dag_id}", json={"is_paused": False})
+    for backfill in deployment.get("backfills")["backfills"]:
+        if backfill["active"]:
+            output.say(f"Letting {backfill['name']} from the last start finish first.")
+            follow(hook, backfill["id"], output)

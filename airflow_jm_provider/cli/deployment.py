@@ -1,0 +1,44 @@
+"""Without `--dir`: the deployment, through the connection jm_default."""
+
+from __future__ import annotations
+
+import getpass
+import os
+from functools import cache
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.hooks.airflow_api import JmHook
+
+
+def enter_airflow() -> None:
+    """Outside a task, Airflow only looks for connections in its database if told that it is on the server's side."""
+    os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
+
+
+@cache
+def hook() -> JmHook:
+    enter_airflow()
+    from airflow_jm_provider.hooks.airflow_api import JmHook
+
+    return JmHook()
+
+
+def get(*path: str, **params: Any) -> Any:
+    return hook().plugin("GET", _join(path), params=params)
+
+
+def post(*path: str, body: Any = None, **params: Any) -> Any:
+    return hook().plugin("POST", _join(path), params={**params, "by": _person()}, json=body)
+
+
+def _join(path: tuple[str, ...]) -> str:
+    return "/".join(quote(part, safe="") for part in path)
+
+
+def _person() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return None

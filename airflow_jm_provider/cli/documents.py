@@ -1,0 +1,62 @@
+"""`validate`, `schema` and `explain`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from airflow_jm_provider.cli import deployment, folder
+from airflow_jm_provider.cli.output import Output, table
+from airflow_jm_provider.core.catalog.explain import explain as explain_cycle
+from airflow_jm_provider.core.catalog.lint import lint
+from airflow_jm_provider.core.cycles.times import parse_time, utcnow
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.schema import json_schema
+
+
+def validate(arguments: Namespace, output: Output) -> bool:
+    catalog, loaded = folder.read(arguments.dir)
+    lint(catalog, utcnow(), loaded)
+    if not (loaded.documents or loaded.errors or loaded.warnings):
+        raise JmError(f"{arguments.dir} holds no *.pipeline.yml, *.table.yml or *.metrics.yml file")
+    problems = {"errors": sorted(set(loaded.errors)), "warnings": sorted(set(loaded.warnings))}
+    keys = ("file", "line", "column", "message")
+    data = {kind: [{key: getattr(p, key) for key in keys} for p in found] for kind, found in problems.items()}
+    summary = f"{len(catalog.pipelines)} DAG(s), {len(data['errors'])} error(s), {len(data['warnings'])} warning(s)"
+    lines = [*(f"warning: {problem}" for problem in problems["warnings"]), *map(str, problems["errors"]), summary]
+    output.result({**data, "dags": list(catalog.pipelines)}, lambda _: lines)
+    return not loaded.errors and not (arguments.strict and loaded.warnings)
+
+
+def schema(arguments: Namespace, output: Output) -> None:
+    output.document(json_schema())
+
+
+def explain(arguments: Namespace, output: Output) -> None:
+    if arguments.dir:
+        at = parse_time(arguments.at) if arguments.at else utcnow()
+        data = explain_cycle(folder.sound_catalog(arguments.dir), arguments.name, at)
+    else:
+        data = deployment.get("explain", dag=arguments.name, at=arguments.at)
+    output.result(data, _explanation)
+
+
+def _explanation(data: dict[str, Any]) -> Iterator[str]:
+    yield f"{data['dagId']} ({data['frequency']}) fires at {data['fireTime']} for business time {data['businessTime']}."
+    rows = [
+        (
+            a["checker"],
+            a["dagId"],
+            a["activity"],
+            a["businessTime"],
+            "unknown" if a["scheduleAssumed"] else a["fireTime"],
+        )
+        for a in data["awaits"]
+    ]
+    yield from (
+        table(("checker", "waits for", "activity", "business time", "fires at"), rows)
+        if rows
+        else ["It waits for nothing."]
+    )
+    yield from data["unresolved"]

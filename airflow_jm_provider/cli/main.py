@@ -1,0 +1,55 @@
+"""`airflow-jm`, and how any command is run."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import redirect_stdout
+from functools import partial
+from importlib import import_module
+
+from airflow_jm_provider import __version__
+from airflow_jm_provider.cli.tree import COMMANDS, Command
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("airflow-jm", description="Run a warehouse by business date.")
+    parser.add_argument("--version", action="version", version=__version__)
+    _add(parser, COMMANDS)
+    arguments = parser.parse_args(argv)
+    arguments.func(arguments)
+
+
+def run(target: str, arguments: argparse.Namespace) -> None:
+    """Exits with 1 on a refusal or a failure."""
+    from airflow_jm_provider.cli.output import Output
+    from airflow_jm_provider.core.errors import JmError, Unavailable
+
+    module, _, function = target.partition(".")
+    output = Output(sys.stdout, as_json=getattr(arguments, "output", None) == "json")
+    try:
+        with redirect_stdout(sys.stderr):  # Airflow logs to standard output, which is kept for the result
+            succeeded = getattr(import_module(f"{__package__}.{module}"), function)(arguments, output)
+    except (JmError, Unavailable) as error:
+        if output.as_json:
+            output.document({"error": str(error)})
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except BrokenPipeError:
+        sys.exit(141)
+    if succeeded is False:
+        sys.exit(1)
+
+
+def _add(parser: argparse.ArgumentParser, commands: Iterable[Command]) -> None:
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in commands:
+        subparser = subparsers.add_parser(command.name, help=command.help, description=command.help)
+        for flags, settings in command.options:
+            subparser.add_argument(*flags, **settings)
+        if isinstance(command.target, str):
+            subparser.set_defaults(func=partial(run, command.target))
+        else:
+            _add(subparser, command.target)

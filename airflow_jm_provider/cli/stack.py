@@ -1,0 +1,193 @@
+"""An embedded Airflow in a folder of its own, on 127.0.0.1 only."""
+
+from __future__ import annotations
+
+import configparser
+import json
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from base64 import urlsafe_b64encode
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import psutil
+import requests
+
+from airflow_jm_provider.core.errors import JmError
+
+T = TypeVar("T")
+
+HOST = "127.0.0.1"
+COMPONENTS = {
+    "api-server": ["api-server"],
+    "scheduler": ["scheduler", "--skip-serve-logs"],
+    "dag-processor": ["dag-processor"],
+    "triggerer": ["triggerer", "--skip-serve-logs"],
+}
+_MARKER = "JM_STACK"
+
+
+def free_port(preferred: int = 0) -> int:
+    """The preferred port if it is free, or else any."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((HOST, preferred))
+        except (OSError, OverflowError):
+            probe.bind((HOST, 0))
+        return int(probe.getsockname()[1])
+
+
+class Stack:
+    """:param settings: Airflow's options over ours, by `section.key`."""
+
+    def __init__(self, home: Path, port: int, settings: Mapping[str, str] | None = None, prefix: str = "") -> None:
+        self.home, self.dags, self.port = home.absolute(), home.absolute() / "dags", port
+        self.url = f"http://{HOST}:{port}{prefix}"
+        self.processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._settings, self._id = dict(settings or {}), secrets.token_hex(8)
+        self.passwords: dict[str, str] = {}
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Without the caller's own Airflow settings, which could point at a real deployment."""
+        inherited = {name: value for name, value in os.environ.items() if not name.lstrip("_").startswith("AIRFLOW")}
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
+        return {**inherited, "AIRFLOW_HOME": str(self.home), "PATH": path, "no_proxy": HOST, _MARKER: self._id}
+
+    def prepare(self, connections: Mapping[str, Mapping[str, Any]], users: Iterable[str] = ("admin",)) -> None:
+        """Each user has the role of the same name."""
+        self.dags.mkdir(parents=True, exist_ok=True)
+        kept = self._secrets(users)
+        self._configure(kept, users)
+        own = {"conn_type": "jm", "host": self.url, "login": "admin", "password": self.passwords["admin"]}
+        file = self._write("connections.json", json.dumps({"jm_default": own, **connections}))
+        self.airflow("db", "migrate")
+        self.airflow("connections", "import", "--overwrite", str(file))
+        file.unlink()
+
+    def airflow(self, *arguments: str) -> None:
+        result = subprocess.run(_command(arguments), env=self.environment, capture_output=True, text=True, check=False)
+        if result.returncode:
+            raise JmError(f"`airflow {' '.join(arguments)}` failed:\n{(result.stdout + result.stderr)[-3000:]}")
+
+    def launch(
+        self, name: str, arguments: list[str] | None = None, environment: Mapping[str, str] | None = None
+    ) -> None:
+        with (self.home / f"{name}.log").open("ab") as log:
+            self.processes[name] = subprocess.Popen(
+                _command(arguments or COMPONENTS[name]),
+                env={**self.environment, _MARKER: f"{self._id}:{name}", **(environment or {})},
+                cwd=self.home,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C is ours to pass on, in order
+            )
+
+    def start(self) -> None:
+        for name in COMPONENTS:
+            self.launch(name)
+        self.wait_until(self.healthy, "Airflow to start")
+
+    def healthy(self) -> bool:
+        with suppress(requests.RequestException), requests.Session() as session:
+            session.trust_env = False
+            return all(
+                part["status"] == "healthy"
+                for part in session.get(f"{self.url}/api/v2/monitor/health", timeout=5).json().values()
+            )
+        return False
+
+    def check(self) -> None:
+        for name, process in self.processes.items():
+            if process.poll() is not None:
+                raise JmError(f"Airflow's {name} has stopped; see {self.home / name}.log")
+
+    def wait_until(self, condition: Callable[[], T], what: str, seconds: float = 240, pause: float = 0.5) -> T:
+        deadline = time.monotonic() + seconds
+        while not (result := condition()):
+            self.check()
+            if time.monotonic() > deadline:
+                raise JmError(f"waited {seconds:.0f} s for {what}; see the logs in {self.home}")
+            time.sleep(pause)
+        return result
+
+    def family(self, name: str = "") -> list[psutil.Process]:
+        """A component's processes, or all: those under it, and any that lost their parent but carry our mark."""
+        found = set()
+        for process in psutil.process_iter(["environ"]):
+            if (process.info["environ"] or {}).get(_MARKER, "").startswith(f"{self._id}:{name}"):
+                found.add(process)
+        for own in (process for key, process in self.processes.items() if name in ("", key)):
+            with suppress(psutil.Error):
+                if own.poll() is None:
+                    found.update((psutil.Process(own.pid), *psutil.Process(own.pid).children(recursive=True)))
+        return list(found)
+
+    def stop(self, name: str = "", grace: float = 8) -> None:
+        """End one component, or all."""
+        family = self.family(name)
+        names = [key for key in self.processes if name in ("", key)]
+        for key in names if grace else ():
+            self.processes[key].terminate()
+        for process in {*psutil.wait_procs(family, timeout=grace)[1], *self.family(name)}:
+            with suppress(psutil.Error):
+                process.kill()
+        for key in names:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.processes[key].pid, signal.SIGKILL)
+            self.processes.pop(key).wait()
+
+    def _write(self, name: str, text: str) -> Path:
+        (path := self.home / name).touch(0o600)
+        path.write_text(text, "utf-8")
+        return path
+
+    def _secrets(self, users: Iterable[str]) -> dict[str, str]:
+        path = self.home / "secrets.json"
+        fresh = {name: secrets.token_urlsafe(12) for name in users}
+        fresh |= {"fernet": urlsafe_b64encode(os.urandom(32)).decode(), "signing": secrets.token_hex(32)}
+        kept: dict[str, str] = fresh | (json.loads(path.read_text("utf-8")) if path.exists() else {})
+        self.passwords = {name: kept[name] for name in users}
+        self._write(path.name, json.dumps(kept))
+        self._write("passwords.json", json.dumps(self.passwords))
+        return kept
+
+    def _configure(self, kept: Mapping[str, str], users: Iterable[str]) -> None:
+        settings = {
+            "core.load_examples": "False",
+            "core.executor": "LocalExecutor",
+            "core.parallelism": "4",
+            "core.fernet_key": kept["fernet"],
+            "core.execution_api_server_url": f"{self.url}/execution/",
+            "core.simple_auth_manager_users": ",".join(f"{name}:{name}" for name in users),
+            "core.simple_auth_manager_passwords_file": str(self.home / "passwords.json"),
+            "core.min_serialized_dag_update_interval": "0",
+            "api.host": HOST,
+            "api.port": str(self.port),
+            "api.base_url": self.url,
+            "api.secret_key": kept["signing"],
+            "api_auth.jwt_secret": kept["signing"],
+            "dag_processor.min_file_process_interval": "10",
+            "dag_processor.refresh_interval": "10",
+            "dag_processor.parsing_processes": "1",
+            **self._settings,
+        }
+        config = configparser.ConfigParser(interpolation=None)
+        for name, value in settings.items():
+            section, _, key = name.partition(".")
+            config.read_dict({section: {key: value.replace("%", "%%")}})
+        with self._write("airflow.cfg", "").open("w", encoding="utf-8") as file:
+            config.write(file)
+
+
+def _command(arguments: Iterable[str]) -> list[str]:
+    return [sys.executable, "-m", "airflow", *arguments]

@@ -1,0 +1,93 @@
+"""`lineage` and `table`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+from airflow_jm_provider.cli import deployment, folder
+from airflow_jm_provider.cli.output import Output, table
+from airflow_jm_provider.core.cycles.times import date_spans, utcnow
+from airflow_jm_provider.core.tables import describe
+from airflow_jm_provider.core.tables.lineage import Lineage, find_table
+
+_CAUSES = {
+    "missing": "never computed",
+    "changed": "its definition changed",
+    "inputStale": "an input is stale",
+    "inputRewritten": "an input was rewritten later",
+}
+
+
+def lineage(arguments: Namespace, output: Output) -> None:
+    def lines(data: dict[str, Any]) -> Iterator[str]:
+        yield data["field"]
+        for direction in ("upstream", "downstream"):
+            yield from (f"{direction}:", *(f"  {name}" for name in data[direction] or ["(none)"]))
+        yield from data["notes"]
+
+    if arguments.dir:
+        output.result(Lineage(folder.sound_catalog(arguments.dir)).of(arguments.field), lines)
+    else:
+        output.result(deployment.get("lineage", field=arguments.field), lines)
+
+
+def list_all(arguments: Namespace, output: Output) -> None:
+    if arguments.dir:
+        data = {"tables": [describe.summary(each) for each in folder.sound_catalog(arguments.dir).tables.values()]}
+    else:
+        data = deployment.get("tables")
+    keys = ("dagId", "tableType", "fieldCount", "nodeCount", "owners", "priorities")
+    header = ("table", "type", "fields", "nodes", "owners", "priorities")
+    output.result(data, lambda _: table(header, ([row[key] for key in keys] for row in data["tables"])))
+
+
+def show(arguments: Namespace, output: Output) -> None:
+    def lines(data: dict[str, Any]) -> Iterator[str]:
+        yield f"{data['dagId']}: a {data['tableType']} table on {data['connection']}\n"
+        rows = (
+            (f["name"], f["type"], "(key)" if f["key"] else f["nodes"], f["owner"], f["definition"])
+            for f in data["fields"]
+        )
+        yield from table(("field", "type", "node", "owner", "definition"), rows)
+        yield ""
+        yield from table(("node", "physical table"), ((node["task"], node["physical"]) for node in data["nodes"]))
+
+    if arguments.dir:
+        output.result(describe.details(find_table(folder.sound_catalog(arguments.dir), arguments.name)), lines)
+    else:
+        output.result(deployment.get("tables", arguments.name), lines)
+
+
+def sql(arguments: Namespace, output: Output) -> None:
+    if arguments.dir:
+        found = find_table(folder.sound_catalog(arguments.dir), arguments.name)
+        data = describe.code(found, arguments.date, arguments.dialect, arguments.node, utcnow())
+    else:
+        options = {key: getattr(arguments, key) for key in ("date", "node", "dialect")}
+        data = deployment.get("tables", arguments.name, "sql", **options)
+    heading = f"{data['businessDate']}, {data['dialect']}"
+    output.result(data, lambda _: (f"-- {node['task']}, {heading}\n{node['sql']}\n" for node in data["nodes"]))
+
+
+def stale(arguments: Namespace, output: Output) -> None:
+    def lines(data: dict[str, Any]) -> list[str]:
+        rows = [
+            (name, date_spans([date.fromisoformat(day) for day in dates if dates[day] == cause]), text)
+            for name, dates in data["stale"].items()
+            for cause, text in _CAUSES.items()
+            if cause in dates.values()
+        ]
+        span = f" from {data['dates'][0]} to {data['dates'][-1]}" if data["dates"] else ""
+        return table(("field", "stale on", "because"), rows) if rows else [f"Nothing is stale{span}."]
+
+    if arguments.dir:
+        catalog = folder.sound_catalog(arguments.dir)
+        found, ledger = find_table(catalog, arguments.name), folder.baseline(arguments, catalog)
+        output.result(describe.stale_report(found, arguments.first, arguments.last, ledger, utcnow()), lines)
+    else:
+        folder.refuse_lone_baseline(arguments)
+        span = {"from": arguments.first, "to": arguments.last}
+        output.result(deployment.get("tables", arguments.name, "stale", **span), lines)

@@ -1,0 +1,154 @@
+"""The command tree as data, for `airflow-jm` and for `airflow jm`. Every `airflow` command imports it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+
+class Option(NamedTuple):
+    flags: tuple[str, ...]
+    settings: dict[str, Any]
+
+
+class Command(NamedTuple):
+    name: str
+    help: str
+    #: `module.function` within this package; for a group, its commands.
+    target: str | tuple[Command, ...]
+    options: tuple[Option, ...] = ()
+
+
+def option(*flags: str, **settings: Any) -> Option:
+    return Option(flags, settings)
+
+
+def flag(*flags: str, help: str) -> Option:
+    return option(*flags, action="store_true", help=help)
+
+
+OUTPUT = option("-o", "--output", choices=("text", "json"), default="text", help="json prints one document")
+DIR = option("--dir", help="work on this folder of documents, with no Airflow")
+BASELINE = option("--baseline", metavar="DIR", help="with --dir: an older folder to compare the fields with")
+NAME = option("name", metavar="NAME", help="a DAG id")
+FROM = option("--from", dest="first", metavar="DATE", help="the first business date (default: yesterday)")
+TO = option("--to", dest="last", metavar="DATE", help="the last business date, included (default: yesterday)")
+GROUPS = option("--groups", type=int, default=1, metavar="N", help="concurrency groups, 1 to 12 (default: 1)")
+YES = flag("-y", "--yes", help="do not ask")
+NO_WAIT = flag("--no-wait", help="return once it has started")
+BACKFILL = option("backfill", metavar="BACKFILL", help="its id or its name")
+REQUEST = (
+    option("targets", nargs="+", metavar="NAME", help="DAG ids"),
+    FROM,
+    TO,
+    GROUPS,
+    option("--downstream", metavar="all|A,B", help="also rerun what waits for the targets"),
+    option("--activities", metavar="A,B", help="only these, and those between them"),
+    option("--fields", metavar="A,B", help="of a logical table: only these, with their companions"),
+    flag("--stale", help="of a logical table: exactly the stale fields, on their stale dates"),
+    option("--dates", choices=("all", "missing", "failed", "incomplete"), help="which dates (default: all)"),
+    option("--order", choices=("ascending", "descending"), help="default: ascending"),
+    flag("--continue-on-failure", help="let a group go on after a date fails"),
+    flag("--only-failed-tasks", help="keep the tasks of a run that succeeded"),
+    option("--max-active-runs", type=int, metavar="N", help="the most runs in flight across the plan"),
+    option("--name", help="default: <node>_<run date>_<number>"),
+    OUTPUT,
+)
+
+COMMANDS = (
+    Command(
+        "validate",
+        "Check a folder of documents",
+        "documents.validate",
+        (option("dir", metavar="DIR", nargs="?", default="."), flag("--strict", help="fail on warnings too"), OUTPUT),
+    ),
+    Command("schema", "Print the JSON Schema of the documents", "documents.schema", (OUTPUT,)),
+    Command(
+        "explain",
+        "Show what a cycle waits for",
+        "documents.explain",
+        (NAME, option("--at", metavar="TIME", help="any time within the cycle (default: now)"), DIR, OUTPUT),
+    ),
+    Command(
+        "backfill",
+        "Plan, run and follow backfills",
+        (
+            Command("plan", "Show a plan and change nothing", "backfill.plan", (*REQUEST, DIR, BASELINE)),
+            Command("run", "Show the plan, ask, run it and follow it", "backfill.run", (*REQUEST, YES, NO_WAIT)),
+            Command(
+                "list",
+                "List backfills, the newest first",
+                "backfill.list_all",
+                (option("--dag", help="only those of this DAG"), option("--limit", type=int, default=20), OUTPUT),
+            ),
+            Command("status", "Show each step's state and why it waits", "backfill.status", (BACKFILL, OUTPUT)),
+            Command(
+                "stop",
+                "Start nothing more",
+                "backfill.stop",
+                (BACKFILL, flag("--kill", help="also fail the steps that are running"), OUTPUT),
+            ),
+            Command(
+                "resume", "Rerun the failed steps and run the rest", "backfill.resume", (BACKFILL, NO_WAIT, OUTPUT)
+            ),
+        ),
+    ),
+    Command(
+        "lineage", "Trace a field up and down", "tables.lineage", (option("field", metavar="TABLE.FIELD"), DIR, OUTPUT)
+    ),
+    Command(
+        "table",
+        "Inspect logical tables",
+        (
+            Command("list", "List the logical tables", "tables.list_all", (DIR, OUTPUT)),
+            Command("show", "Show a table's fields and nodes", "tables.show", (NAME, DIR, OUTPUT)),
+            Command(
+                "sql",
+                "Print the materialisation code for a date",
+                "tables.sql",
+                (
+                    NAME,
+                    option("--date", help="a business date (default: the latest that is due)"),
+                    option("--node", help="a node, or a field of it (default: all)"),
+                    option("--dialect", choices=("sqlite", "postgres", "mysql"), help="default: the connection's"),
+                    DIR,
+                    OUTPUT,
+                ),
+            ),
+            Command(
+                "stale",
+                "Show which fields are stale on which dates",
+                "tables.stale",
+                (
+                    NAME,
+                    option("--from", dest="first", metavar="DATE", help="default: the last 30 dates"),
+                    option("--to", dest="last", metavar="DATE"),
+                    DIR,
+                    BASELINE,
+                    OUTPUT,
+                ),
+            ),
+        ),
+    ),
+    Command(
+        "connect",
+        "Check a login and store it as the connection jm_default",
+        "setup.connect",
+        (
+            option("--url", help="Airflow's URL as workers and triggerers reach it (default: [api] base_url)"),
+            option("--login", "--username", dest="login", help="a user who may run the DAGs"),
+            option("--password", help="default: ask, or read a line of standard input"),
+            OUTPUT,
+        ),
+    ),
+    Command("doctor", "Say what the deployment lacks, and how to mend it", "setup.doctor", (OUTPUT,)),
+    Command(
+        "demo",
+        "Run the examples on an embedded Airflow",
+        "demo.demo",
+        (
+            option("--port", type=int, help="default: 8080, or a free one if that is taken"),
+            option("--home", metavar="DIR", default="jm-demo", help="its folder (default: ./jm-demo)"),
+            flag("--exit", help="stop after the backfill instead of serving"),
+        ),
+    ),
+)

@@ -1,0 +1,142 @@
+"""A plan: frozen data that the preview shows and the controller runs."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.tables.choice import LOCKED, Reason
+
+MAX_STEPS = 100_000
+
+
+class Step(NamedTuple):
+    """One cycle of one pipeline."""
+
+    dag_id: str
+    #: With the pipeline's own UTC offset, fixed.
+    fire: datetime
+    business_date: date
+    group: int
+    #: None is the whole run.
+    tasks: tuple[str, ...] | None
+    #: The indexes of the steps whose new success it needs, and of the one before it in its group.
+    waits: tuple[int, ...]
+    previous: int | None
+    #: The cycle's start, its end and the run's logical date, in seconds from the firing.
+    start: int
+    end: int
+    logical: int
+
+    @property
+    def id(self) -> str:
+        return f"{self.dag_id}@{self.fire.isoformat()}"
+
+    @property
+    def cycle(self) -> tuple[str, float]:
+        """The same in two plans even if the cron's minute moved between them."""
+        return self.dag_id, self.fire.timestamp() + self.start
+
+    @property
+    def after(self) -> list[int]:
+        return sorted({*self.waits, self.previous} - {None})  # type: ignore[type-var, arg-type]
+
+    def moment(self, seconds: int) -> datetime:
+        return self.fire + timedelta(seconds=seconds)
+
+
+class FieldChoice(NamedTuple):
+    table: str
+    field: str
+    reason: Reason
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: With its dates filled in.
+    request: Request
+    #: Every step comes after its predecessors.
+    steps: list[Step]
+    #: For each pipeline, the defaults of its parameters, if known.
+    parameters: dict[str, dict[str, Any] | None]
+    fields: list[FieldChoice]
+    notes: list[str]
+
+    @cached_property
+    def lanes(self) -> dict[tuple[str, int], list[int]]:
+        """The steps of each group of each pipeline, in running order."""
+        lanes: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+        for index, step in enumerate(self.steps):
+            lanes[step.dag_id, step.group].append(index)
+        rank = {dag_id: n for n, dag_id in enumerate(self.parameters)}
+        return dict(sorted(lanes.items(), key=lambda lane: (rank[lane[0][0]], lane[0][1])))
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return [step.id for step in self.steps]
+
+    def describe_step(self, index: int) -> dict[str, Any]:
+        step = self.steps[index]
+        return {
+            "id": self.ids[index],
+            "index": index,
+            "dagId": step.dag_id,
+            "businessDate": step.business_date.isoformat(),
+            "fireTime": step.fire.isoformat(),
+            "group": step.group,
+            "tasks": step.tasks and list(step.tasks),
+            "after": [self.ids[other] for other in step.after],
+        }
+
+    def describe(self, per_lane: int | None = None, skip: dict[tuple[str, int], int] | None = None) -> dict[str, Any]:
+        """With `per_lane`, only that many steps of each lane are listed, after the number that `skip` gives it."""
+        skip = skip or {}
+        shown = {key: lane[skip.get(key, 0) :][:per_lane] for key, lane in self.lanes.items()}
+        return {
+            "request": self.request.dump(),
+            "stepCount": len(self.steps),
+            "lanes": [
+                {
+                    "dagId": dag_id,
+                    "group": group,
+                    "from": self.steps[lane[0]].business_date.isoformat(),
+                    "to": self.steps[lane[-1]].business_date.isoformat(),
+                    "stepCount": len(lane),
+                    "skipped": skip.get((dag_id, group), 0),
+                }
+                for (dag_id, group), lane in self.lanes.items()
+            ],
+            "steps": [self.describe_step(index) for index in sorted(i for lane in shown.values() for i in lane)],
+            "fields": [{**choice._asdict(), "locked": choice.reason in LOCKED} for choice in self.fields],
+            "notes": self.notes,
+        }
+
+    def dump(self) -> dict[str, Any]:
+        return {
+            "request": self.request.dump(),
+            "steps": [[s.dag_id, s.fire.isoformat(), s.business_date.isoformat(), *s[3:]] for s in self.steps],
+            "parameters": self.parameters,
+            "fields": self.fields,
+            "notes": self.notes,
+        }
+
+    @classmethod
+    def restore(cls, data: dict[str, Any]) -> Plan:
+        steps = [
+            Step(
+                dag,
+                datetime.fromisoformat(fire),
+                date.fromisoformat(day),
+                group,
+                tasks and tuple(tasks),
+                tuple(waits),
+                *rest,
+            )
+            for dag, fire, day, group, tasks, waits, *rest in data["steps"]
+        ]
+        fields = [FieldChoice(*choice) for choice in data["fields"]]
+        return cls(Request.parse(data["request"]), steps, data["parameters"], fields, data["notes"])

@@ -1,0 +1,103 @@
+"""How far a plan has come, and from that, what each step is doing and which may start."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from airflow_jm_provider.core.backfill.plan import Plan
+
+Outcome = Literal["success", "failed", "stopped"]
+
+PENDING, RUNNING, SUCCESS, FAILED, BLOCKED = "prsfb"
+LABELS = {PENDING: "pending", RUNNING: "running", SUCCESS: "success", FAILED: "failed", BLOCKED: "blocked"}
+_KEPT_REASONS = 100
+_REASON_LENGTH = 300
+
+
+class Claim(NamedTuple):
+    """Written before a step acts. Comparing it with the run tells whether the act took place."""
+
+    run_id: str
+    #: The run's `queued_at` before it is cleared, which any clear changes.
+    queued_at: str | None = None
+    #: Set if the run is to be created: how many seconds off the firing, since a logical date holds only one run.
+    shift: int | None = None
+
+
+@dataclass
+class Progress:
+    #: A letter for each step.
+    states: list[str]
+    claims: dict[int, Claim] = field(default_factory=dict)
+    #: Why a step failed, and why one whose turn has come is held back.
+    failures: dict[int, str] = field(default_factory=dict)
+    holds: dict[int, str] = field(default_factory=dict)
+    #: Since when a step has taken a pipeline's last free slot, and how many firings were made up for that.
+    crowded: dict[str, str] = field(default_factory=dict)
+    made_up: int = 0
+    outcome: Outcome | None = None
+    ended_at: str | None = None
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = Counter(self.states)
+        return {label: counts[state] for state, label in LABELS.items()}
+
+    def start(self, index: int, claim: Claim) -> None:
+        self.states[index], self.claims[index] = RUNNING, claim
+
+    def release(self, index: int) -> None:
+        self.states[index] = PENDING
+        del self.claims[index]
+
+    def finish(self, plan: Plan, index: int, failure: str | None) -> None:
+        self.states[index] = FAILED if failure else SUCCESS
+        self.claims.pop(index, None)
+        if not failure:
+            return
+        if len(self.failures) < _KEPT_REASONS:
+            self.failures[index] = failure[:_REASON_LENGTH]
+        for later in range(index + 1, len(self.states)):
+            if self.states[later] == PENDING and self._blocker(plan, later) is not None:
+                self.states[later] = BLOCKED
+
+    def resume(self) -> None:
+        """The failed steps run again and the rest follows. A success stays."""
+        self.states = [PENDING if state in (FAILED, BLOCKED) else state for state in self.states]
+        self.failures, self.holds, self.outcome, self.ended_at = {}, {}, None, None
+
+    def heads(self, plan: Plan, cursors: dict[tuple[str, int], int]) -> Iterator[int]:
+        """The first unfinished step of each lane. `cursors` remembers how far each lane is known to be done."""
+        for key, lane in plan.lanes.items():
+            position = cursors.get(key, 0)
+            while position < len(lane) and self.states[lane[position]] not in (PENDING, RUNNING):
+                position += 1
+            cursors[key] = position
+            if position < len(lane):
+                yield lane[position]
+
+    def is_ready(self, plan: Plan, head: int) -> bool:
+        return self.states[head] == PENDING and all(self.states[other] == SUCCESS for other in plan.steps[head].waits)
+
+    def reason(self, plan: Plan, index: int) -> str | None:
+        state, step = self.states[index], plan.steps[index]
+        if state == FAILED:
+            return self.failures.get(index, "its run failed")
+        if state == BLOCKED and (blocker := self._blocker(plan, index)) is not None:
+            return f"{plan.ids[blocker]} {'failed' if self.states[blocker] == FAILED else 'is blocked'}"
+        if state == PENDING and self.outcome:
+            return "the backfill was stopped before its turn"
+        if state == PENDING and index not in self.holds:
+            unfinished = (other for other in step.after if self.states[other] in (PENDING, RUNNING))
+            return next((f"waits for {plan.ids[other]}" for other in unfinished), "about to start")
+        return self.holds.get(index)
+
+    def _blocker(self, plan: Plan, index: int) -> int | None:
+        step = plan.steps[index]
+        needed = (
+            step.waits if plan.request.continue_on_failure or step.previous is None else (*step.waits, step.previous)
+        )
+        return next((other for other in needed if self.states[other] in (FAILED, BLOCKED)), None)

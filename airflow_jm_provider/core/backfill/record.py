@@ -1,0 +1,71 @@
+"""A backfill as it is kept in its controller task's state store.
+
+The header and the plan never change. The controller writes the progress, and people write the control.
+"""
+
+from __future__ import annotations
+
+import json
+import zlib
+from base64 import b64decode, b64encode
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from airflow_jm_provider.core.backfill.plan import Plan
+from airflow_jm_provider.core.backfill.progress import Claim, Progress
+from airflow_jm_provider.core.errors import JmError
+
+FORMAT = 1
+HEADER, PROGRESS, CONTROL, LEASE = "jm.backfill", "jm.progress", "jm.control", "jm.lease"
+_PLAN = "jm.plan.{}"
+_PIECE = 60_000  # the store takes 64 KB a value
+
+
+@dataclass
+class Control:
+    stop: Literal["soft", "kill"] | None = None
+    #: The controller task's `max_tries` when it took the backfill on. A retry keeps it and a clear changes it.
+    attempt: int | None = None
+    #: Who did what and when: `action`, `user`, `time`.
+    events: list[dict[str, str]] = field(default_factory=list)
+
+
+def first_record(plan: Plan, name: str, control: Control) -> dict[str, Any]:
+    packed = _pack(plan.dump())
+    pieces = [packed[start : start + _PIECE] for start in range(0, len(packed), _PIECE)]
+    header = {"format": FORMAT, "name": name, "request": plan.request.dump(), "dags": list(plan.parameters)}
+    return {
+        HEADER: {**header, "pieces": len(pieces)},
+        PROGRESS: dump_progress(Progress(["p"] * len(plan.steps))),
+        CONTROL: asdict(control),
+        **{_PLAN.format(n): piece for n, piece in enumerate(pieces)},
+    }
+
+
+def read_plan(get: Callable[[str], Any]) -> Plan:
+    header = get(HEADER)
+    if header["format"] > FORMAT:
+        raise JmError(f"this backfill was stored in format {header['format']}; upgrade airflow-jm-provider to read it")
+    return Plan.restore(_unpack("".join(get(_PLAN.format(n)) for n in range(header["pieces"]))))
+
+
+def dump_progress(progress: Progress) -> dict[str, Any]:
+    """What a list of backfills shows is kept readable; the rest is packed."""
+    details = {**vars(progress), "states": "".join(progress.states)}
+    return {"outcome": progress.outcome, "endedAt": progress.ended_at, "counts": progress.counts, "all": _pack(details)}
+
+
+def read_progress(value: dict[str, Any]) -> Progress:
+    data = _unpack(value["all"])
+    by_step = {key: {int(index): item for index, item in data[key].items()} for key in ("claims", "failures", "holds")}
+    by_step["claims"] = {index: Claim(*claim) for index, claim in by_step["claims"].items()}
+    return Progress(**{**data, **by_step, "states": list(data["states"])})
+
+
+def _pack(data: Any) -> str:
+    return b64encode(zlib.compress(json.dumps(data, separators=(",", ":")).encode())).decode()
+
+
+def _unpack(text: str) -> Any:
+    return json.loads(zlib.decompress(b64decode(text)))

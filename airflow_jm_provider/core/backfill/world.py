@@ -1,0 +1,95 @@
+"""What the planner needs to know beyond the catalogue: the time, the runs and the warehouse's ledger."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Literal
+
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.checks.airflow_source import FAILED_TASK
+from airflow_jm_provider.core.checks.runs import Run, counting, deciding
+from airflow_jm_provider.core.cycles.rules import Frequency
+from airflow_jm_provider.core.cycles.times import DAY, HOUR, UTC
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.tables.ledger import LedgerReader
+
+CycleState = Literal["missing", "running", "success", "failed"]
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_BATCH = {Frequency.MINUTELY: 12 * HOUR, Frequency.HOURLY: 30 * DAY}
+
+
+@dataclass(frozen=True)
+class DagState:
+    paused: bool = False
+    max_active_runs: int = 16
+    #: The logical dates from and to of each of Airflow's own backfills that is under way.
+    native_backfills: tuple[tuple[datetime, datetime], ...] = ()
+
+
+@dataclass
+class World:
+    """With no deployment to ask: every cycle has a run that succeeded, and nothing is paused."""
+
+    now: datetime
+    ledger: LedgerReader
+
+    def dag(self, dag_id: str) -> DagState:
+        return DagState()
+
+    def run(self, pipeline: Pipeline, fire: datetime) -> Run | None:
+        """The cycle's deciding run."""
+        return Run("", "success", fire, fire)
+
+    def runs_in_flight(self, pipeline: Pipeline) -> list[Run]:
+        return []
+
+    def is_stranded(self, pipeline: Pipeline, run: Run) -> bool:
+        """Whether the run belongs to a cancelled backfill of Airflow's, which would keep it queued for good."""
+        return False
+
+    def task_states(self, pipeline: Pipeline, run: Run, tasks: frozenset[str]) -> list[tuple[str, str | None]]:
+        return [(task, "success") for task in tasks]
+
+    def state(self, pipeline: Pipeline, fire: datetime, tasks: frozenset[str] | None = None) -> CycleState:
+        """Of the whole cycle, or of just these tasks in it."""
+        if not (run := self.run(pipeline, fire)):
+            return "missing"
+        if not run.finished:
+            return "running"
+        if tasks is None:
+            return "success" if run.state == "success" else "failed"
+        instances = self.task_states(pipeline, run, tasks)
+        if any(state in FAILED_TASK for _, state in instances):
+            return "failed"
+        return "missing" if tasks - {task for task, _ in instances} else "success"
+
+
+class RunIndex:
+    """Deciding runs by cycle, fetched for a stretch of time at once."""
+
+    def __init__(self, fetch: Callable[[Pipeline, datetime, datetime], dict[datetime, Run | None]]) -> None:
+        """`fetch` gives the deciding runs of the cycles from one firing to another."""
+        self._fetch = fetch
+        self._batches: dict[tuple[str, int], dict[datetime, Run | None]] = {}
+
+    def deciding(self, pipeline: Pipeline, fire: datetime) -> Run | None:
+        schedule = pipeline.schedule
+        length: timedelta = _BATCH.get(schedule.frequency, 400 * DAY)
+        key = pipeline.dag_id, (fire - _EPOCH) // length
+        if key not in self._batches:
+            first, last = (schedule.cycle_at(_EPOCH + length * n) for n in (key[1], key[1] + 1))
+            self._batches[key] = self._fetch(pipeline, first, last)
+        return self._batches[key].get(fire)
+
+
+def by_cycle(pipeline: Pipeline, runs: Iterable[Run]) -> dict[datetime, Run | None]:
+    assert pipeline.timing
+    found: defaultdict[datetime, list[Run]] = defaultdict(list)
+    for run in runs:
+        found[pipeline.schedule.cycle_at(run.fire_time)].append(run)
+    return {fire: deciding(counting(held, fire, pipeline.timing.parameters)) for fire, held in found.items()}

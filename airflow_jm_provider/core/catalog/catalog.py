@@ -1,0 +1,109 @@
+"""All pipelines together, and the waits between them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from airflow_jm_provider.core.catalog.overview import Links
+from airflow_jm_provider.core.catalog.pipeline import Pipeline, pipeline_of
+from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.cycles.offsets import Offsets
+from airflow_jm_provider.core.errors import NotFound, nearest
+from airflow_jm_provider.core.spec.documents import Document, Loaded
+from airflow_jm_provider.core.spec.pipeline import PipelineDoc
+
+
+def build_pipelines(documents: list[Document[Any]], problems: Loaded) -> list[Pipeline]:
+    """A pipeline for each document that makes a DAG. Faults of logical tables go to `problems`."""
+    pipelines = [pipeline_of(document) for document in documents if isinstance(document.model, PipelineDoc)]
+    if len(pipelines) < len(documents):
+        from airflow_jm_provider.core.tables.derive import table_pipelines  # brings sqlglot
+
+        pipelines += table_pipelines(documents, problems)
+    return pipelines
+
+
+class Catalog:
+    def __init__(self, pipelines: Iterable[Pipeline], remote_projects: Collection[int] = ()) -> None:
+        self.pipelines = {pipeline.dag_id: pipeline for pipeline in pipelines}
+        self.tables = {p.dag_id: p.table for p in self.pipelines.values() if p.table}
+        self.remote_projects = remote_projects
+
+    def __getitem__(self, dag_id: str) -> Pipeline:
+        if dag_id in self.pipelines:
+            return self.pipelines[dag_id]
+        named = [pipeline.dag_id for pipeline in self.pipelines.values() if pipeline.name == dag_id]
+        guess = named[0] if named else nearest(dag_id, self.pipelines)
+        advice = f"did you mean `{guess}`?" if guess else "write its DAG id, which is `<projectId>.<name>` in a project"
+        raise NotFound(f"no pipeline is named `{dag_id}`; {advice}")
+
+    def upstream(self, wait: Wait) -> Pipeline | None:
+        """The awaited pipeline, if it is in this catalogue and has a schedule."""
+        pipeline = None if wait.project_id in self.remote_projects else self.pipelines.get(wait.dag_id)
+        return pipeline if pipeline and pipeline.timing else None
+
+    @cached_property
+    def readers(self) -> dict[str, dict[str, dict[str, frozenset[str]]]]:
+        """For each pipeline, the logical tables that it reads: field -> activities."""
+        if not self.tables:
+            return {}
+        from airflow_jm_provider.core.tables.readers import readers_of
+
+        return readers_of(self)
+
+    @cached_property
+    def dependencies(self) -> dict[str, list[Wait]]:
+        """What each pipeline follows in a backfill: its waits, its own past, and tables that it reads unguarded."""
+        found = {}
+        for dag_id, pipeline in self.pipelines.items():
+            reads = self.readers.get(dag_id, {})
+            waits = [replace(w, reads=reads[w.dag_id]) if w.dag_id in reads else w for w in pipeline.waits]
+            unguarded = reads.keys() - {wait.dag_id for wait in waits}
+            waits += [Wait("", table, reads=reads[table]) for table in sorted(unguarded)]
+            if pipeline.depends_on_past:
+                waits.append(Wait("", dag_id, offsets=Offsets(False, ((-1, -1),))))
+            found[dag_id] = [wait for wait in waits if self.upstream(wait)]
+        return found
+
+    @cached_property
+    def dependents(self) -> dict[str, list[tuple[Pipeline, Wait]]]:
+        found: defaultdict[str, list[tuple[Pipeline, Wait]]] = defaultdict(list)
+        for dag_id, waits in self.dependencies.items():
+            for wait in waits:
+                found[wait.dag_id].append((self.pipelines[dag_id], wait))
+        return dict(found)
+
+    @cached_property
+    def children(self) -> dict[str, set[str]]:
+        return {dag_id: {down.dag_id for down, _ in waits} for dag_id, waits in self.dependents.items()}
+
+    @cached_property
+    def links(self) -> Links:
+        outside = [(p.dag_id, wait) for p in self.pipelines.values() for wait in p.waits if not self.upstream(wait)]
+        return Links([*((dag_id, wait) for dag_id, waits in self.dependencies.items() for wait in waits), *outside])
+
+    def awaited(self, down: Pipeline, wait: Wait, fire: datetime) -> list[datetime]:
+        up = self.pipelines[wait.dag_id]
+        if wait.delta is None:
+            return wait.awaited(down.schedule, up.schedule, fire)
+        return _by_logical_date(down, up, fire, -wait.delta)
+
+    def awaiting(self, down: Pipeline, wait: Wait, fire: datetime) -> list[datetime]:
+        up = self.pipelines[wait.dag_id]
+        if wait.delta is None:
+            return wait.awaiting(down.schedule, up.schedule, fire)
+        return _by_logical_date(up, down, fire, wait.delta)
+
+
+def _by_logical_date(source: Pipeline, target: Pipeline, fire: datetime, seconds: float) -> list[datetime]:
+    """The target's cycle whose logical date is exactly this far from the source's, if it has one."""
+    assert source.timing and target.timing
+    logical = source.timing.logical_date(fire) + timedelta(seconds=seconds)
+    interval = target.timing.interval
+    match = target.schedule.after(logical) if interval == "cycle" else target.schedule.at_or_after(logical + interval)
+    return [match] if target.timing.logical_date(match) == logical else []

@@ -1,0 +1,44 @@
+"""What one cycle of a pipeline waits for."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+from airflow_jm_provider.core.catalog.catalog import Catalog
+from airflow_jm_provider.core.cycles.times import in_zone
+from airflow_jm_provider.core.errors import JmError
+
+
+def explain(catalog: Catalog, dag_id: str, at: datetime) -> dict[str, Any]:
+    pipeline = catalog[dag_id]
+    if not pipeline.timing:
+        raise JmError(f"`{dag_id}` has no time schedule, so it has no cycles")
+    down = pipeline.schedule
+    fire = down.cycle_at(in_zone(at, down.tz))
+    awaits = []
+    for wait in pipeline.waits:
+        if known := catalog.upstream(wait):
+            up, cycles = known.schedule, catalog.awaited(pipeline, wait, fire)
+        else:
+            up = wait.stated_schedule(down) or wait.assumed_schedule(down)
+            cycles = wait.awaited(down, up, fire) if wait.delta is None else []
+        awaits += [
+            {
+                "checker": wait.checker,
+                "dagId": wait.dag_id,
+                "activity": wait.activity,
+                "fireTime": up.local(cycle).isoformat(),
+                "businessTime": up.business_time(cycle).isoformat(),
+                "scheduleAssumed": not known and not wait.cron,
+            }
+            for cycle in cycles
+        ]
+    return {
+        "dagId": dag_id,
+        "frequency": down.frequency.label,
+        "fireTime": down.local(fire).isoformat(),
+        "businessTime": down.business_time(fire).isoformat(),
+        "awaits": awaits,
+        "unresolved": [f"`{task}` cannot be followed, since {why}" for task, _, why in pipeline.unresolved],
+    }

@@ -1,0 +1,141 @@
+"""A DAG as the planner, the checker and the factory see it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, Literal
+
+from airflow_jm_provider.core.catalog.waits import Wait, waits_of
+from airflow_jm_provider.core.cycles.schedule import Schedule
+from airflow_jm_provider.core.spec.common import DagSpec
+from airflow_jm_provider.core.spec.depends import CHECK_INTERVAL, MAX_CHECK_TIMES, CheckSettings
+from airflow_jm_provider.core.spec.documents import Document
+from airflow_jm_provider.core.spec.pipeline import Checker, Operator, PipelineDoc, PipelineSpec
+from airflow_jm_provider.core.spec.pipeline_rules import GATE, GUARD_SUFFIX
+from airflow_jm_provider.core.spec.settings import TaskSettings
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.tables.model import Table
+
+
+@dataclass(frozen=True)
+class Timing:
+    """When a DAG fires, and what makes one of its runs count for a cycle."""
+
+    schedule: Schedule
+    start: datetime | None = None
+    end: datetime | None = None
+    manual: bool = False
+    #: How far a run's logical date lies before its firing: a fixed time, or the whole previous cycle.
+    interval: timedelta | Literal["cycle"] = timedelta()
+    #: The defaults of its parameters. None if unknown, so that any configuration of a manual run may change one.
+    parameters: dict[str, Any] | None = None
+
+    def logical_date(self, fire: datetime) -> datetime:
+        return self.schedule.before(fire) if self.interval == "cycle" else fire - self.interval
+
+
+@dataclass(frozen=True)
+class Budget:
+    interval: int = CHECK_INTERVAL
+    times: int = MAX_CHECK_TIMES
+    deferrable: bool | None = None
+
+    @classmethod
+    def of(cls, *levels: CheckSettings) -> Budget:
+        """From the nearest level that sets each value."""
+        return cls(
+            next(filter(None, (level.check_interval_in_seconds for level in levels)), CHECK_INTERVAL),
+            next(filter(None, (level.max_check_times for level in levels)), MAX_CHECK_TIMES),
+            next((level.deferrable for level in levels if level.deferrable is not None), None),
+        )
+
+
+@dataclass
+class Pipeline:
+    dag_id: str
+    #: None for a Python DAG with no time schedule.
+    timing: Timing | None
+    #: Each task with its direct upstream tasks.
+    tasks: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    waits: tuple[Wait, ...] = ()
+    budgets: dict[str, Budget] = field(default_factory=dict)
+    #: The checker that was added in front of a task, and reruns with it.
+    guards: dict[str, str] = field(default_factory=dict)
+    depends_on_past: bool = False
+    #: The logical dates outside which Airflow gives a run no tasks.
+    task_dates: tuple[datetime | None, datetime | None] = (None, None)
+    #: Waits that cannot be followed: the task, its upstream if known, and why not.
+    unresolved: tuple[tuple[str, str | None, str], ...] = ()
+    document: Document[Any] | None = None
+    table: Table | None = None
+
+    @property
+    def schedule(self) -> Schedule:
+        assert self.timing, f"{self.dag_id} has no schedule"
+        return self.timing.schedule
+
+    @property
+    def name(self) -> str:
+        return str(self.document.model.metadata.name) if self.document else self.dag_id
+
+    def has_tasks_on(self, fire: datetime) -> bool:
+        assert self.timing
+        (first, last), logical = self.task_dates, self.timing.logical_date(fire)
+        return (first is None or first <= logical) and (last is None or logical <= last)
+
+    def add_checker(self, task: str, waits: tuple[Wait, ...], budget: Budget) -> None:
+        self.tasks.setdefault(task, ())
+        self.waits += waits
+        self.budgets[task] = budget
+
+    def add_guard(self, task: str, checker: str, waits: tuple[Wait, ...], budget: Budget) -> None:
+        """A checker between the task and its upstream tasks, so that it starts counting at the task's turn."""
+        self.tasks[checker], self.tasks[task] = self.tasks[task], (checker,)
+        self.guards[task] = checker
+        self.add_checker(checker, waits, budget)
+
+    def add_gate(self, spec: DagSpec, project: int | None) -> None:
+        if spec.depends_on and spec.depends_on.upstreams:
+            self.tasks = {task: upstream or (GATE,) for task, upstream in self.tasks.items()}
+            waits = waits_of(GATE, spec.depends_on, project, spec.on_skipped or "fail", ("spec", "dependsOn"))
+            self.add_checker(GATE, waits, Budget.of(spec))
+
+
+def timing_of(spec: DagSpec) -> Timing:
+    trigger = spec.trigger
+    parameters = {p.name: p.default for p in spec.parameters} if isinstance(spec, PipelineSpec) else {}
+    return Timing(trigger.schedule, trigger.start, trigger.end, trigger.manual, parameters=parameters)
+
+
+def start_pipeline(document: Document[Any]) -> Pipeline:
+    """What pipelines and logical tables share, before any task is added."""
+    spec: DagSpec = document.model.spec
+    past = bool(spec.airflow and (_looks_back(spec.airflow) or _looks_back(spec.airflow.default_args)))
+    return Pipeline(document.dag_id, timing_of(spec), depends_on_past=past, document=document)
+
+
+def pipeline_of(document: Document[PipelineDoc]) -> Pipeline:
+    spec, project = document.model.spec, document.model.metadata.project_id
+    pipeline = start_pipeline(document)
+    for n, activity in enumerate(spec.activities):
+        name, depends_on, at = activity.name, activity.depends_on, ("spec", "activities", n, "dependsOn")
+        pipeline.tasks[name] = tuple([sibling.name for sibling in depends_on.activities]) if depends_on else ()
+        if _looks_back(activity.airflow) or (isinstance(activity, Operator) and activity.args.get("depends_on_past")):
+            pipeline.depends_on_past = True
+        if not depends_on:
+            continue
+        if isinstance(activity, Checker):
+            waits = waits_of(name, depends_on, project, activity.on_skipped or spec.on_skipped or "fail", at)
+            pipeline.add_checker(name, waits, Budget.of(activity, spec))
+        elif depends_on.pipelines or depends_on.external_activities:
+            guard = name + GUARD_SUFFIX
+            waits = waits_of(guard, depends_on, project, spec.on_skipped or "fail", at)
+            pipeline.add_guard(name, guard, waits, Budget.of(spec))
+    pipeline.add_gate(spec, project)
+    return pipeline
+
+
+def _looks_back(settings: TaskSettings | None) -> bool:
+    return bool(settings and (settings.depends_on_past or settings.wait_for_downstream))

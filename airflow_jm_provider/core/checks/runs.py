@@ -1,0 +1,73 @@
+"""Which of Airflow's runs count for a cycle, and which of those decides."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+#: Airflow's REST API can only make manual runs, so a backfill marks its own by their id.
+BACKFILL_RUN_PREFIX = "jm__"
+
+
+@dataclass(frozen=True)
+class Run:
+    run_id: str
+    state: str
+    logical_date: datetime
+    fire_time: datetime
+    #: Made by the scheduler or a backfill.
+    regular: bool = True
+    started: datetime | None = None
+    conf: Mapping[str, Any] | None = None
+    queued_at: datetime | None = None
+    #: None where the source cannot tell.
+    cleared: bool | None = None
+
+    @classmethod
+    def of(
+        cls,
+        run_id: str,
+        state: str,
+        run_type: str,
+        logical_date: datetime,
+        interval: tuple[datetime | None, datetime | None],
+        **rest: Any,
+    ) -> Run:
+        regular = run_type in ("scheduled", "backfill") or run_id.startswith(BACKFILL_RUN_PREFIX)
+        return cls(run_id, state, logical_date, fire_time(logical_date, *interval), regular, **rest)
+
+    @property
+    def finished(self) -> bool:
+        return self.state in ("success", "failed")
+
+    def counts(self, fire: datetime, defaults: Mapping[str, Any] | None) -> bool:
+        if self.regular:
+            return True
+        changed = any(
+            defaults is None or (name in defaults and as_text(value) != as_text(defaults[name]))
+            for name, value in (self.conf or {}).items()
+        )
+        return not changed and (self.started >= fire if self.started else not self.finished)
+
+
+def fire_time(logical_date: datetime, interval_start: datetime | None, interval_end: datetime | None) -> datetime:
+    return interval_end if interval_end and interval_end != interval_start else logical_date
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def counting(runs: Collection[Run], fire: datetime, defaults: Mapping[str, Any] | None) -> list[Run]:
+    """Those of one cycle's runs that count for it."""
+    # A scheduled run knows better when the cycle fired: the cron may have moved since.
+    fire = min((run.fire_time for run in runs if run.regular), default=fire)
+    return [run for run in runs if run.counts(fire, defaults)]
+
+
+def deciding(runs: Iterable[Run]) -> Run | None:
+    """Of the runs that count for one cycle: an unfinished one, or else the one started last."""
+    return max(runs, key=lambda run: (not run.finished, run.started or run.logical_date), default=None)

@@ -1,0 +1,1 @@
+"""Business time, offsets and date variables."""

@@ -1,0 +1,138 @@
+"""Rules that say when a schedule fires on a calendar day: a cron, or a fixed period."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta, tzinfo
+from enum import IntEnum
+from functools import lru_cache
+
+from croniter import CroniterError, croniter
+
+from airflow_jm_provider.core.cycles.times import DAY, HOUR, UTC
+from airflow_jm_provider.core.errors import JmError
+
+PRESETS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@quarterly": "0 0 1 */3 *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_EVERY_DAY = "0 0 * * *"
+
+
+class Frequency(IntEnum):
+    """Ordered from the fastest to the slowest."""
+
+    MINUTELY = 0
+    HOURLY = 1
+    DAILY = 2
+    WEEKLY = 3
+    MONTHLY = 4
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True)
+class Cron:
+    expression: str
+    minutes: tuple[int, ...]
+    hours: tuple[int, ...]
+    days: str
+    frequency: Frequency
+
+    def __str__(self) -> str:
+        return self.expression
+
+    def firings_on(self, day: date, tz: tzinfo) -> set[datetime]:
+        if day not in _days_of_year(self.days, day.year):
+            return set()
+        found = set()
+        for hour in self.hours:
+            for minute in self.minutes:
+                clock = datetime.combine(day, time(hour, minute), tz)
+                first, second = clock.astimezone(UTC), clock.replace(fold=1).astimezone(UTC)
+                # As in Airflow: a cron for every hour follows real time through a clock change. Any other
+                # fires once, at the second of a repeated time or after a skipped one.
+                if len(self.hours) < 24:
+                    found.add(max(first, second))
+                elif first <= second:
+                    found.update((first, second))
+        return found
+
+
+@dataclass(frozen=True)
+class Period:
+    """The rule of a Python DAG whose schedule is a timedelta."""
+
+    length: timedelta
+    anchor: datetime
+
+    def __str__(self) -> str:
+        return f"every {self.length}"
+
+    @property
+    def frequency(self) -> Frequency:
+        limits = (HOUR, DAY, 2 * DAY, 28 * DAY)
+        return Frequency(sum(self.length >= limit for limit in limits))
+
+    def firings_on(self, day: date, tz: tzinfo) -> set[datetime]:
+        if not self.length % DAY:  # whole days keep the clock time
+            local = self.anchor.astimezone(tz)
+            due = (day - local.date()).days % self.length.days == 0
+            return {datetime.combine(day, local.time(), tz).astimezone(UTC)} if due else set()
+        start, end = (datetime.combine(edge, time(), tz).astimezone(UTC) for edge in (day, day + DAY))
+        first, stop = (-((self.anchor - edge) // self.length) for edge in (start, end))
+        return {self.anchor + self.length * n for n in range(first, stop)}
+
+
+@lru_cache(maxsize=4096)
+def parse_cron(text: str) -> Cron:
+    fields = PRESETS.get(text.strip().lower(), text).split()
+    if len(fields) != 5:
+        raise JmError(
+            f"`{text}` has {len(fields)} field(s); write five: minute, hour, day of month, month and day of week, "
+            'as in "30 5 * * *"'
+        )
+    if any(field.lower().startswith(("r", "h")) for field in fields):
+        raise JmError(f"`{text}` has a random or hashed field; write the value itself")
+    days = " ".join(["0", "0", *fields[2:]]).replace("?", "*")
+    try:
+        minutes, hours = croniter.expand(f"{fields[0]} {fields[1]} * * *")[0][:2]
+        by_day = _day_frequency(days)
+    except (CroniterError, ValueError) as error:
+        raise JmError(f'`{text}` is not a cron that ever fires ({error}); write one such as "30 5 * * *"') from None
+    at_minutes = tuple(range(60) if "*" in minutes else map(int, minutes))
+    at_hours = tuple(range(24) if "*" in hours else map(int, hours))
+    frequency = Frequency.MINUTELY if len(at_minutes) > 1 else Frequency.HOURLY if len(at_hours) > 1 else by_day
+    return Cron(" ".join(fields), at_minutes, at_hours, days, frequency)
+
+
+@lru_cache(maxsize=1024)
+def _days_of_year(days: str, year: int) -> frozenset[date]:
+    day = date(year - 1, 12, 31)
+    if days == _EVERY_DAY:
+        return frozenset(day + DAY * n for n in range(1, 367))
+    cursor, found = croniter(days, datetime.combine(day, time())), set()
+    while (day := cursor.get_next(datetime).date()).year == year:
+        found.add(day)
+    return frozenset(found)
+
+
+@lru_cache(maxsize=1024)
+def _day_frequency(days: str) -> Frequency:
+    """Daily if there are consecutive days in every week, judged on one whole year."""
+    if days == _EVERY_DAY:
+        return Frequency.DAILY
+    fired = _days_of_year(days, 2024)  # a leap year that starts on a Monday
+    weeks = {(day - date(2024, 1, 1)).days // 7 for day in fired if day + DAY in fired}
+    if weeks.issuperset(range(52)):
+        return Frequency.DAILY
+    by_month = days.split()[2:4] != ["*", "*"] or len(fired) < 52
+    return Frequency.MONTHLY if by_month else Frequency.WEEKLY

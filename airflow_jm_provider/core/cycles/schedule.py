@@ -1,0 +1,159 @@
+"""A schedule's cycles. A cycle is named by its fire time, an aware UTC datetime."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
+
+from airflow_jm_provider.core.cycles.rules import Cron, Frequency, Period, parse_cron
+from airflow_jm_provider.core.cycles.times import DAY, HOUR, SECOND, UTC, zone
+from airflow_jm_provider.core.errors import JmError
+
+MANUAL_CRON = "0 0 * * *"
+_LONGEST_GAP_IN_DAYS = 366 * 41  # the fifth Monday of February
+
+
+class Schedule:
+    """Steps along firings in the schedule's own zone; no step costs more as history grows."""
+
+    def __init__(self, rules: tuple[Cron | Period, ...], tz: tzinfo, frequency: Frequency | None = None) -> None:
+        self.rules = rules
+        self.tz = tz
+        # Planning asks about the same few days again and again.
+        self._on = lru_cache(maxsize=512)(self._firings_on)
+        self._near = lru_cache(maxsize=512)(self._nearest_day)
+        self.frequency = self._read_frequency() if frequency is None else frequency
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.rules))
+
+    @property
+    def by_day(self) -> bool:
+        return self.frequency >= Frequency.DAILY
+
+    def local(self, moment: datetime) -> datetime:
+        return moment.astimezone(self.tz)
+
+    def day_of(self, moment: datetime) -> date:
+        return moment.astimezone(self.tz).date()
+
+    def midnight(self, day: date) -> datetime:
+        return datetime.combine(day, time(), self.tz).astimezone(UTC)
+
+    def after(self, moment: datetime) -> datetime:
+        """The first firing later than the moment."""
+        day = self.day_of(moment)
+        firings = self._on(day)
+        index = bisect_right(firings, moment)
+        return firings[index] if index < len(firings) else self._on(self._near(day, 1))[0]
+
+    def before(self, moment: datetime) -> datetime:
+        """The last firing earlier than the moment."""
+        day = self.day_of(moment)
+        firings = self._on(day)
+        index = bisect_left(firings, moment)
+        return firings[index - 1] if index else self._on(self._near(day, -1))[-1]
+
+    def at_or_before(self, moment: datetime) -> datetime:
+        return self.before(moment + timedelta.resolution)
+
+    def at_or_after(self, moment: datetime) -> datetime:
+        return self.after(moment - timedelta.resolution)
+
+    def shift(self, fire: datetime, cycles: int) -> datetime:
+        """The firing that many cycles later, or earlier if negative."""
+        day = self.day_of(fire)
+        index = bisect_left(self._on(day), fire) + cycles
+        while index < 0:
+            day = self._near(day, -1)
+            index += len(self._on(day))
+        while index >= len(self._on(day)):
+            index -= len(self._on(day))
+            day = self._near(day, 1)
+        return self._on(day)[index]
+
+    def firings(self, first: datetime, last: datetime) -> Iterator[datetime]:
+        """Both ends included."""
+        fire = self.at_or_after(first)
+        while fire <= last:
+            yield fire
+            fire = self.after(fire)
+
+    def start(self, fire: datetime) -> datetime:
+        """Where the firing's slot starts, and with it the cycle."""
+        if self.by_day:
+            return self.midnight(self.day_of(fire))
+        if self.frequency is Frequency.MINUTELY:
+            return fire
+        clock = self.local(fire)
+        hour = fire - timedelta(minutes=clock.minute, seconds=clock.second)
+        # A half-hour clock change can put two firings within one hour of real time.
+        return hour if self.before(fire) < hour else fire
+
+    def end(self, fire: datetime) -> datetime:
+        """Where the next cycle starts."""
+        return self.start(self.after(fire))
+
+    def cycle_at(self, moment: datetime) -> datetime:
+        """The cycle that holds the moment."""
+        following = self.after(moment)
+        return following if self.start(following) <= moment else self.before(following)
+
+    def business_time(self, fire: datetime) -> datetime:
+        """In the schedule's zone."""
+        if self.by_day:
+            return self.local(self.midnight(self.day_of(fire) - DAY))
+        return self.local(self.before(fire) if self.frequency is Frequency.MINUTELY else self.start(fire) - HOUR)
+
+    def business_date(self, fire: datetime) -> date:
+        return self.day_of(fire) - DAY if self.by_day else self.business_time(fire).date()
+
+    def cycles_of_dates(self, first: date, last: date) -> Iterator[datetime]:
+        """The cycles whose business date lies in the range, both ends included."""
+        fire = self.at_or_after(self.midnight(first))
+        while (day := self.business_date(fire)) <= last:
+            if day >= first:
+                yield fire
+            fire = self.after(fire)
+
+    def _firings_on(self, day: date) -> tuple[datetime, ...]:
+        days = [day]
+        # A firing at a skipped time moves forward, which can carry it past midnight.
+        if self.midnight(day + DAY) - self.midnight(day - DAY) != 2 * DAY:
+            days.append(day - DAY)
+        found = {fire for rule in self.rules for each in days for fire in rule.firings_on(each, self.tz)}
+        return tuple(sorted(fire for fire in found if self.day_of(fire) == day))
+
+    def _nearest_day(self, day: date, direction: int) -> date:
+        for distance in range(1, _LONGEST_GAP_IN_DAYS):
+            other = day + DAY * (distance * direction)
+            if not 1900 <= other.year < 9000:
+                break
+            if self._on(other):
+                return other
+        raise JmError(f"the schedule `{self}` has no firing {'after' if direction > 0 else 'before'} {day}")
+
+    def _read_frequency(self) -> Frequency:
+        fastest = min(rule.frequency for rule in self.rules)
+        if len(self.rules) == 1:
+            return fastest
+        # Several crons together can fire more often than any one of them.
+        year = self.midnight(date(2024, 1, 1))
+        clocks = [self.local(fire) for fire in self.firings(year, year + 62 * DAY - SECOND)]
+        if len({(clock.date(), clock.hour) for clock in clocks}) < len(clocks):
+            return Frequency.MINUTELY
+        return min(fastest, Frequency.HOURLY) if len({clock.date() for clock in clocks}) < len(clocks) else fastest
+
+
+@lru_cache(maxsize=4096)
+def cron_schedule(expression: str, timezone: str, frequency: str | None = None) -> Schedule:
+    rule = parse_cron(expression)
+    stated = Frequency[frequency.upper()] if frequency else None
+    if stated is not None and rule.frequency < min(stated, Frequency.DAILY):
+        raise JmError(
+            f"`{expression}` fires {rule.frequency.label}, more often than `frequency: {stated.label}` allows; "
+            "change one of them"
+        )
+    return Schedule((rule,), zone(timezone), stated)

@@ -1,0 +1,47 @@
+"""The errors that are shown to users as they are, and the wording that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class JmError(ValueError):
+    """Bad input or a refusal. The message names the cause and the way out."""
+
+
+class Refused(JmError):
+    """A server declined a call, or the user may not make it."""
+
+
+class Conflict(Refused):
+    """The request is sound, but clashes with a backfill's present state."""
+
+
+class NotFound(Refused):
+    """No pipeline, table or backfill has this name."""
+
+
+class Unavailable(Exception):
+    """A server cannot answer now. A check waits on this and a backfill tries again; neither passes or fails."""
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    folded = {candidate.lower().replace("_", ""): candidate for candidate in known}
+    matches = get_close_matches(name.lower().replace("_", ""), folded, n=1, cutoff=cutoff)
+    return folded[matches[0]] if matches else None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The tail of a message about an unknown name: the nearest known one, or else the choices."""
+    choices = sorted(known)
+    if match := nearest(name, choices):
+        return f"; did you mean `{match}`?"
+    return f"; write one of {some(f'`{choice}`' for choice in choices)}" if choices else ""
+
+
+def some(items: Iterable[object], limit: int = 12) -> str:
+    """A list for a message, cut short when it is long."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest

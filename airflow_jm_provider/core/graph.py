@@ -1,0 +1,45 @@
+"""Walks over graphs, each given as a mapping from a node to its neighbours."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
+
+Node = TypeVar("Node", bound=Hashable)
+
+
+def reachable(graph: Mapping[Node, Iterable[Node]], starts: Iterable[Node]) -> set[Node]:
+    """Nodes one or more edges from the starts, so a start is among them only if a path leads to it."""
+    found: set[Node] = set()
+    todo = list(starts)
+    while todo:
+        for node in graph.get(todo.pop(), ()):
+            if node not in found:
+                found.add(node)
+                todo.append(node)
+    return found
+
+
+def reverse(graph: Mapping[Node, Iterable[Node]]) -> dict[Node, set[Node]]:
+    flipped: defaultdict[Node, set[Node]] = defaultdict(set)
+    for node, neighbours in graph.items():
+        for neighbour in neighbours:
+            flipped[neighbour].add(node)
+    return dict(flipped)
+
+
+def between(graph: Mapping[Node, Iterable[Node]], starts: Iterable[Node], ends: Iterable[Node]) -> set[Node]:
+    """Nodes on a path from a start to an end."""
+    first, last = set(starts), set(ends)
+    return (first | reachable(graph, first)) & (last | reachable(reverse(graph), last))
+
+
+def find_loop(graph: Mapping[Node, Iterable[Node]]) -> list[Node]:
+    """One loop along the edges, with its first node again at the end; empty if there is none."""
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return list(reversed(error.args[1]))
+    return []

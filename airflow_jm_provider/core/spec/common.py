@@ -1,0 +1,124 @@
+"""The parts that pipelines, logical tables and `project.yml` share."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule
+from airflow_jm_provider.core.cycles.times import DAY, SECOND, in_zone, zone
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.base import CronText, Lower, Model, Moment, Name, ProjectId, Tags, Text, ZoneName
+from airflow_jm_provider.core.spec.depends import PROJECT_NAME, CheckSettings, ExternalDependsOn, dag_id_of
+from airflow_jm_provider.core.spec.settings import DagSettings
+
+Identifier = Annotated[str, Field(pattern=r"^[^\W\d]\w*$")]
+
+
+class Metadata(Model):
+    name: Name
+    project_id: ProjectId | None = Field(None, description="Default: that of project.yml.")
+
+    instead = PROJECT_NAME
+
+
+class Head(Model):
+    api_version: Literal["jm/v1", "newide.studio.dataleap.volc/v1"] | None = None
+    metadata: Metadata
+
+    @property
+    def dag_id(self) -> str:
+        return dag_id_of(self.metadata.name, self.metadata.project_id)
+
+
+class Calendar(Model):
+    start_date: Moment | None = Field(None, description="No scheduled firing is earlier. A backfill may be.")
+    end_date: Moment | None = Field(None, description="No scheduled firing is later. A plain date is included.")
+    catchup: bool = False
+
+
+class Trigger(Calendar):
+    type: Annotated[Literal["scheduled", "manual"], Lower] = "scheduled"
+    cron_expression: CronText | None = None
+    frequency: Annotated[Literal["minutely", "hourly", "daily", "weekly", "monthly"], Lower] | None = None
+    timezone: ZoneName = Field("UTC", description="Default: that of project.yml, or else Airflow's.")
+
+    instead = dict.fromkeys(("cron", "schedule"), "write `cronExpression`")
+
+    @property
+    def manual(self) -> bool:
+        return self.type == "manual"
+
+    @property
+    def schedule(self) -> Schedule:
+        if self.manual or not self.cron_expression:
+            return cron_schedule(MANUAL_CRON, self.timezone)
+        return cron_schedule(self.cron_expression, self.timezone, self.frequency)
+
+    @property
+    def start(self) -> datetime | None:
+        return self.start_date and in_zone(self.start_date, zone(self.timezone))
+
+    @property
+    def end(self) -> datetime | None:
+        if (end := self.end_date) and not end.tzinfo and not (end.hour or end.minute):
+            end += DAY - SECOND
+        return end and in_zone(end, zone(self.timezone))
+
+    @model_validator(mode="after")
+    def _check(self) -> Trigger:
+        if self.manual:
+            return self
+        if not self.cron_expression:
+            raise JmError('`cronExpression` is missing; write one such as "30 5 * * *", or `type: manual`')
+        cron_schedule(self.cron_expression, self.timezone, self.frequency)
+        if self.start and self.end and self.end < self.start:
+            raise JmError("`endDate` is before `startDate`; swap them")
+        if self.catchup and not self.start:
+            raise JmError("`catchup` needs a `startDate` to catch up from")
+        return self
+
+
+class RetryPolicy(Model):
+    max_retries: Annotated[int, Field(ge=0, le=10_000)] | None = None
+    min_retry_interval_millis: Annotated[int, Field(ge=0, le=10**12)] | None = None
+    timeout_seconds: Annotated[int, Field(ge=0, le=10**9)] | None = Field(None, description="0 is no limit.")
+    retry_on_timeout: bool | None = Field(None, description="Default: false.")
+
+
+class Inherited(CheckSettings):
+    """What a document takes from its project's `defaults` unless it says otherwise."""
+
+    owner: str | None = None
+    tags: Tags = []
+    connection: str | None = None
+    retry_policy: RetryPolicy | None = None
+    airflow: DagSettings | None = None
+
+
+class DagSpec(Inherited):
+    """The `spec` of a document that becomes a DAG."""
+
+    display_name: Text | None = None
+    description: Text | None = None
+    trigger: Trigger
+    depends_on: ExternalDependsOn | None = Field(None, description="What the whole run waits for.")
+
+    instead = dict.fromkeys(("schedule", "cron", "cronExpression"), "write `trigger: {cronExpression: ...}`")
+
+
+class Defaults(Inherited):
+    variables: dict[Identifier, Text] = {}
+    trigger: Calendar | None = None
+
+
+class Project(Model):
+    """project.yml"""
+
+    project_id: ProjectId | None = None
+    timezone: ZoneName | None = None
+    defaults: Defaults | None = None
+
+    instead = PROJECT_NAME

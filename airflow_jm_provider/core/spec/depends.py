@@ -1,0 +1,125 @@
+"""`dependsOn`, and the settings of a checker."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from airflow_jm_provider.core.cycles.offsets import Offsets
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.base import (
+    CronText,
+    Lower,
+    Model,
+    Name,
+    OneOrMany,
+    ProjectId,
+    Upper,
+    ZoneName,
+    named,
+)
+
+CHECK_INTERVAL = 60
+MAX_CHECK_TIMES = 3000
+PROJECT_NAME = {"projectName": "write `projectId` (a number)"}
+
+OnSkipped = Literal["fail", "succeed", "skip"]
+CheckInterval = Annotated[int, Field(ge=1, le=7 * 86400)]
+CheckTimes = Annotated[int, Field(ge=1, le=10_000_000)]
+
+
+def dag_id_of(name: str, project_id: int | None) -> str:
+    return name if project_id is None else f"{project_id}.{name}"
+
+
+class Upstream(Model):
+    project_id: ProjectId | None = Field(None, description="Default: this pipeline's project.")
+    dag_id: Name | None = Field(None, description="Any DAG, instead of a pipeline's name and project.")
+    offsets_type: Annotated[Literal["NEAREST", "SET", "INTERVAL", "ALL"], Upper] | None = None
+    offsets: Annotated[list[int], OneOrMany] | None = None
+    cron_expression: CronText | None = Field(None, description="The schedule of an upstream that is no document.")
+    timezone: ZoneName | None = None
+
+    @property
+    def pipeline(self) -> str | None:
+        raise NotImplementedError
+
+    @property
+    def activity(self) -> str | None:
+        return None
+
+    @model_validator(mode="after")
+    def _check(self) -> Upstream:
+        if bool(self.pipeline) == bool(self.dag_id):
+            raise JmError(f"write either `{'pipelineName' if self.activity else 'name'}` or `dagId`")
+        Offsets.of(self.offsets_type, self.offsets)
+        return self
+
+
+class PipelineDependency(Upstream):
+    name: Name | None = None
+
+    instead = {**PROJECT_NAME, "pipelineName": "write `name` here (`pipelineName` belongs to `externalActivities`)"}
+
+    @property
+    def pipeline(self) -> str | None:
+        return self.name
+
+
+class ActivityDependency(Upstream):
+    pipeline_name: Name | None = None
+    name: Name
+
+    instead = {**PROJECT_NAME, "activityName": "write `name`"}
+
+    @property
+    def pipeline(self) -> str | None:
+        return self.pipeline_name
+
+    @property
+    def activity(self) -> str:
+        return self.name
+
+
+class Sibling(Model):
+    name: Name
+
+    instead = {"activityName": "write `name`", "pipelineName": "list it under `externalActivities`"}
+
+
+class ExternalDependsOn(Model):
+    pipelines: Annotated[
+        tuple[
+            Annotated[PipelineDependency, BeforeValidator(named, json_schema_input_type=PipelineDependency | str)], ...
+        ],
+        OneOrMany,
+    ] = ()
+    external_activities: tuple[ActivityDependency, ...] = ()
+
+    @property
+    def upstreams(self) -> tuple[Upstream, ...]:
+        return (*self.pipelines, *self.external_activities)
+
+    def located(self) -> list[tuple[tuple[str, int], Upstream]]:
+        lists = {"pipelines": self.pipelines, "externalActivities": self.external_activities}
+        return [((key, n), upstream) for key, upstreams in lists.items() for n, upstream in enumerate(upstreams)]
+
+
+def _siblings(value: Any) -> Any:
+    return [named(item) for item in value] if isinstance(value, list) else [named(value)]
+
+
+class DependsOn(ExternalDependsOn):
+    activities: Annotated[
+        tuple[Sibling, ...], BeforeValidator(_siblings, json_schema_input_type=list[Sibling | str])
+    ] = ()
+
+
+class CheckSettings(Model):
+    """How checkers wait. Each level falls back to the one above: activity, pipeline, project."""
+
+    check_interval_in_seconds: CheckInterval | None = Field(None, description=f"Default: {CHECK_INTERVAL}.")
+    max_check_times: CheckTimes | None = Field(None, description=f"Default: {MAX_CHECK_TIMES}.")
+    deferrable: bool | None = Field(None, description="Default: Airflow's [operators] default_deferrable.")
+    on_skipped: Annotated[OnSkipped, Lower] | None = Field(None, description="Default: fail.")

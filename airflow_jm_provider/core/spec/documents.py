@@ -1,0 +1,165 @@
+"""One file's documents, each validated with its project's settings applied."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, Generic, TypeVar
+
+from airflow_jm_provider.core.errors import nearest, suggest
+from airflow_jm_provider.core.spec.common import Head
+from airflow_jm_provider.core.spec.pipeline import PipelineDoc, Sql
+from airflow_jm_provider.core.spec.pipeline_rules import check_code, check_pipeline, check_self_waits
+from airflow_jm_provider.core.spec.problems import Finding, Location, Problem, SourceFile
+from airflow_jm_provider.core.spec.reader import MAX_BYTES, Unreadable, read_documents
+from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
+from airflow_jm_provider.core.spec.validation import validate
+
+KINDS: dict[str, type[PipelineDoc | TableDoc | MetricsDoc]] = {
+    "Pipeline": PipelineDoc,
+    "LogicalTable": TableDoc,
+    "Metrics": MetricsDoc,
+}
+KIND_OF_SUFFIX = {"pipeline": "Pipeline", "table": "LogicalTable", "metrics": "Metrics"}
+
+D_co = TypeVar("D_co", bound=Head, covariant=True)
+
+
+@dataclass(frozen=True)
+class Document(Generic[D_co]):
+    model: D_co
+    source: SourceFile
+    index: int = 0
+    #: The text of each SQL file that it names.
+    scripts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def dag_id(self) -> str:
+        return self.model.dag_id
+
+    def problem(self, location: Location, message: str) -> Problem:
+        return self.source.locate(self.index, location, message)
+
+    def sql_of(self, activity: Sql) -> str:
+        return activity.sql or self.scripts[str(activity.path)]
+
+    def dump(self) -> dict[str, Any]:
+        """As JSON, for a process that has no access to the file."""
+        model = self.model.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        return {"file": self.source.name, "model": model, "scripts": self.scripts}
+
+    @staticmethod
+    def restore(data: dict[str, Any]) -> Document[Any]:
+        model = KINDS[data["model"]["kind"]].model_validate(data["model"])
+        return Document(model, SourceFile(data["file"]), scripts=data["scripts"])
+
+
+@dataclass
+class Loaded:
+    documents: list[Document[Any]] = field(default_factory=list)
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    #: Whether every file of the folder was read.
+    complete: bool = False
+
+    def add(self, other: Loaded) -> None:
+        self.documents += other.documents
+        self.errors += other.errors
+        self.warnings += other.warnings
+
+    def report(self, source: SourceFile, index: int, findings: list[Finding]) -> bool:
+        """Record the findings, and say whether they leave the document sound."""
+        for finding in findings:
+            problem = source.locate(index, finding.location, finding.message)
+            (self.warnings if finding.warning else self.errors).append(problem)
+        return all(finding.warning for finding in findings)
+
+
+def read_source(root: Path, name: str) -> SourceFile:
+    """Raises `Unreadable`."""
+    try:
+        with (root / name).open("rb") as file:
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise Unreadable(Problem(name, 1, 1, f"the file is larger than {MAX_BYTES >> 20} MB; split it"))
+            return SourceFile(name, file.read(MAX_BYTES).decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise Unreadable(Problem(name, line, 1, "the file is not UTF-8; save it as UTF-8")) from None
+    except (OSError, ValueError) as error:
+        raise Unreadable(Problem(name, 1, 1, f"cannot read it: {getattr(error, 'strerror', error)}")) from None
+
+
+def merge(base: dict[str, Any], own: Any) -> Any:
+    """`own` over `base`, key by key at every depth; tags add up."""
+    if not isinstance(own, dict):
+        return base if own is None else own
+    merged = dict(own)
+    for key, value in base.items():
+        if isinstance(value, dict):
+            merged[key] = merge(value, own.get(key))
+        elif key == "tags" and isinstance(own.get(key), list | str):
+            merged[key] = [tag for tags in (own[key], value) for tag in ([tags] if isinstance(tags, str) else tags)]
+        elif own.get(key) is None:
+            merged[key] = value
+    return merged
+
+
+def load_file(root: Path, name: str, project: dict[str, Any]) -> Loaded:
+    try:
+        source = read_source(root, name)
+        data, duplicates = read_documents(source)
+    except Unreadable as error:
+        return Loaded(errors=[error.problem])
+    loaded = Loaded(errors=list(duplicates))
+    if not any(data):
+        loaded.warnings.append(source.problem(1, 1, "the file holds no document"))
+    for index, raw in enumerate(data):
+        if raw is None:
+            continue
+        model, findings = _model(raw, KIND_OF_SUFFIX[name.lower().split(".")[-2]], project)
+        scripts: dict[str, str] = {}
+        if isinstance(model, PipelineDoc):
+            later = [*check_pipeline(model), *_read_scripts(root, name, model, scripts)]
+            findings += [finding for finding in later if not _follows(finding, findings)]
+        elif isinstance(model, TableDoc):
+            findings += check_self_waits(
+                model.dag_id, model.metadata.project_id, model.spec.depends_on, ("spec", "dependsOn")
+            )
+        if loaded.report(source, index, findings) and model and not duplicates:
+            loaded.documents.append(Document(model, source, index, scripts))
+    return loaded
+
+
+def _model(raw: Any, default_kind: str, project: dict[str, Any]) -> tuple[Head | None, list[Finding]]:
+    if not isinstance(raw, dict):
+        return None, [Finding((), "a document must be a mapping with `metadata` and `spec`")]
+    written = str(raw.get("kind") or default_kind)
+    if not (kind := written if written in KINDS else nearest(written, KINDS, cutoff=1)):
+        return None, [Finding(("kind",), f"unknown kind `{written}`{suggest(written, KINDS)}")]
+    base: dict[str, Any] = {"metadata": {"projectId": project.get("projectId")}}
+    if kind != "Metrics":
+        defaults = {k: v for k, v in (project.get("defaults") or {}).items() if k != "variables" or kind == "Pipeline"}
+        base["spec"] = merge({"trigger": {"timezone": project["timezone"]}}, defaults)
+    return validate(KINDS[kind], {**merge(base, raw), "kind": kind})
+
+
+def _follows(finding: Finding, earlier: list[Finding]) -> bool:
+    """Whether a finding on a whole activity may only be there because a faulty part of it was left out."""
+    depth = len(finding.location)
+    return depth == 3 and any(other.location[:depth] == finding.location for other in earlier)
+
+
+def _read_scripts(root: Path, name: str, doc: PipelineDoc, scripts: dict[str, str]) -> list[Finding]:
+    findings: list[Finding] = []
+    for n, activity in enumerate(doc.spec.activities):
+        if isinstance(activity, Sql) and activity.path:
+            at = ("spec", "activities", n, "path")
+            try:
+                scripts[activity.path] = read_source(root, str(PurePosixPath(name).parent / activity.path)).text
+            except Unreadable as error:
+                findings.append(Finding(at, f"`{activity.path}`: {error.problem.message}"))
+                continue
+            known = {*doc.spec.variables, *(parameter.name for parameter in doc.spec.parameters)}
+            findings += check_code(scripts[activity.path], at, known, strict=True)
+    return findings

@@ -1,0 +1,138 @@
+"""The Pipeline document."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Discriminator, Field, Tag
+
+from airflow_jm_provider.core.spec.base import Code, Data, ImportPath, Lower, Model, Name, OneOrMany, Text, named
+from airflow_jm_provider.core.spec.common import DagSpec, Head, Identifier, RetryPolicy
+from airflow_jm_provider.core.spec.depends import PROJECT_NAME, CheckSettings, DependsOn
+from airflow_jm_provider.core.spec.settings import TaskSettings
+
+MAX_ACTIVITIES = 5000
+NO_SENSORS = "write `type: checker` to wait for pipelines, or `type: operator` with one of Airflow's sensors"
+
+
+class Ignored(Model):
+    """DataLeap's keys that load but have no meaning here."""
+
+    run_as: Any = Field(None, exclude=True)
+    scheduling_resource_group_name: Any = Field(None, exclude=True)
+    source: Any = Field(None, exclude=True)
+    engine_type: Any = Field(None, exclude=True)
+    engine_queue: Any = Field(None, exclude=True)
+
+
+class Position(Model):
+    x: Annotated[float, Field(allow_inf_nan=False)]
+    y: Annotated[float, Field(allow_inf_nan=False)]
+
+
+class Parameter(Model):
+    name: Identifier
+    default: Text = ""
+    description: Text | None = None
+
+
+class Dataset(Model):
+    name: Text = Field(description="A table, or in `dataInputs` also `table.field`.")
+    fields: Annotated[tuple[Text, ...], OneOrMany] = ()
+
+    instead = {"table": "write `name`"}
+
+
+Datasets = Annotated[
+    tuple[Annotated[Dataset, BeforeValidator(named, json_schema_input_type=Dataset | str)], ...], OneOrMany
+]
+
+
+class BaseActivity(Ignored):
+    name: Name
+    description: Text | None = None
+    depends_on: DependsOn | None = None
+    retry_policy: RetryPolicy | None = None
+    position: Position | None = None
+    data_inputs: Datasets = ()
+    data_outputs: Datasets = ()
+    airflow: TaskSettings | None = None
+
+    instead = {
+        **PROJECT_NAME,
+        "checkerConfig": "list the upstreams under `dependsOn`",
+        "sensorType": NO_SENSORS,
+        "timeout": "write `retryPolicy: {timeoutSeconds: ...}`",
+        **dict.fromkeys(("retries", "retrys", "retry"), "write `retryPolicy: {maxRetries: ...}`"),
+    }
+
+
+class Checker(BaseActivity, CheckSettings):
+    type: Annotated[Literal["checker"], Lower]
+
+    instead = {
+        **BaseActivity.instead,
+        "timeout": "a checker waits for `checkIntervalInSeconds` x `maxCheckTimes`, so write those",
+    }
+
+
+class Shell(BaseActivity):
+    type: Annotated[Literal["shell"], Lower]
+    command: Code = Field(description="Run by bash in the document's folder.")
+
+
+class Python(BaseActivity):
+    type: Annotated[Literal["python"], Lower]
+    callable: ImportPath
+    args: Data = {}
+
+
+class Sql(BaseActivity):
+    type: Annotated[Literal["sql"], Lower]
+    connection: str | None = None
+    sql: Code | None = None
+    path: str | None = Field(None, description="A file of SQL, relative to the document.")
+
+
+class Empty(BaseActivity):
+    type: Annotated[Literal["empty"], Lower]
+
+
+class Operator(BaseActivity):
+    type: Annotated[Literal["operator"], Lower]
+    class_: ImportPath = Field(alias="class")
+    args: Data = {}
+
+
+ACTIVITY_TYPES: dict[str, type[Model]] = {
+    model.__name__.lower(): model for model in (Checker, Shell, Python, Sql, Empty, Operator)
+}
+
+
+def _type_of(value: Any) -> str | None:
+    kind = value.get("type") if isinstance(value, dict) else getattr(value, "type", None)
+    return kind.lower() if isinstance(kind, str) else None
+
+
+Activity = Annotated[
+    Annotated[Checker, Tag("checker")]
+    | Annotated[Shell, Tag("shell")]
+    | Annotated[Python, Tag("python")]
+    | Annotated[Sql, Tag("sql")]
+    | Annotated[Empty, Tag("empty")]
+    | Annotated[Operator, Tag("operator")],
+    Discriminator(_type_of),
+]
+
+
+class PipelineSpec(DagSpec, Ignored):
+    parameters: tuple[Parameter, ...] = ()
+    variables: dict[Identifier, Text] = {}
+    data_inputs: Datasets = ()
+    data_outputs: Datasets = ()
+    activities: list[Activity] = Field(min_length=1, max_length=MAX_ACTIVITIES)
+
+
+class PipelineDoc(Head):
+    kind: Literal["Pipeline"] = "Pipeline"
+    spec: PipelineSpec

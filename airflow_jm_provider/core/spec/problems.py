@@ -1,0 +1,74 @@
+"""A fault in a document, and the place in its file where it stands."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import yaml
+
+Location = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    file: str
+    line: int
+    column: int
+    message: str
+    source: str = ""
+
+    def __str__(self) -> str:
+        head = f"{self.file}:{self.line}:{self.column}: {self.message}"
+        if not self.source:
+            return head
+        return f"{head}\n{self.line:>5} | {self.source}\n      | {' ' * (self.column - 1)}^"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A problem by its path of keys, before it is given a line."""
+
+    location: Location
+    message: str
+    warning: bool = False
+
+
+@dataclass
+class SourceFile:
+    name: str
+    text: str = ""
+
+    def problem(self, line: int, column: int, message: str) -> Problem:
+        source = self._lines[line - 1].rstrip() if 0 < line <= len(self._lines) else ""
+        return Problem(self.name, line, column, message, source if len(source) <= 240 else "")
+
+    def locate(self, index: int, location: Location, message: str) -> Problem:
+        """Point at the deepest part of the location that document number `index` really has."""
+        if index >= len(self._trees):
+            return self.problem(1, 1, message)
+        node = self._trees[index]
+        mark = node.start_mark
+        for part in location:
+            if isinstance(node, yaml.SequenceNode) and isinstance(part, int) and part < len(node.value):
+                node = node.value[part]
+                mark = node.start_mark
+            elif isinstance(node, yaml.MappingNode) and (pair := _entry(node, part)):
+                mark, node = pair[0].start_mark, pair[1]
+            else:
+                break
+        return self.problem(mark.line + 1, mark.column + 1, message)
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.text.splitlines()
+
+    @cached_property
+    def _trees(self) -> list[yaml.Node]:
+        # Positions are only needed for problems, so a sound file never pays for them.
+        return list(yaml.compose_all(self.text, yaml.CSafeLoader))
+
+
+def _entry(mapping: yaml.MappingNode, key: str | int) -> tuple[yaml.Node, yaml.Node] | None:
+    merged = [value for name, value in mapping.value if name.value == "<<" and isinstance(value, yaml.MappingNode)]
+    return next((pair for node in (mapping, *merged) for pair in node.value if pair[0].value == key), None)

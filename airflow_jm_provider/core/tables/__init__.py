@@ -1,0 +1,1 @@
+"""Logical tables: nodes, SQL, lineage and changes."""

@@ -1,0 +1,58 @@
+"""Which fields a backfill of a table takes, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from datetime import date
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.tables.ledger import Staleness
+    from airflow_jm_provider.core.tables.model import Table
+
+Reason = Literal["wholeTable", "changed", "selected", "sharedFilter", "sharedMetric", "downstream", "sameNode"]
+LOCKED = ("wholeTable", "changed")
+
+
+def choose_fields(
+    table: Table, days: Collection[date], selected: Collection[str], staleness: Staleness
+) -> dict[str, Reason]:
+    if any(staleness.reframed(table, day) for day in days):
+        return dict.fromkeys(table.fields, "wholeTable")
+    # A date that was never computed says nothing about what has changed.
+    computed = [entries for day in days if (entries := staleness.ledger(table, day))]
+    chosen: dict[str, Reason] = dict.fromkeys(selected, "selected")
+    if table.spec.table_type != "summary":
+        for name, field in table.owned.items():
+            if any(name not in entries or entries[name].stamp != field.stamp for entries in computed):
+                chosen[name] = "changed"
+        return with_node_mates(table, chosen)
+    recorded = [entry.stamp for entries in computed for name, entry in entries.items() if name in table.owned]
+    groups: list[tuple[Reason, list[str]]] = [
+        *(("sharedFilter", names) for names in _sharing(table, "filter", {stamp.filter for stamp in recorded})),
+        *(("sharedMetric", names) for names in _sharing(table, "metric", {stamp.metric for stamp in recorded})),
+    ]
+    while True:
+        size = len(chosen)
+        for reason, names in groups:
+            if any(name in chosen for name in names):
+                chosen = dict.fromkeys(names, reason) | chosen
+        if len(chosen) == size and len(chosen := with_node_mates(table, chosen)) == size:
+            return chosen
+
+
+def with_node_mates(table: Table, chosen: dict[str, Reason]) -> dict[str, Reason]:
+    mates = (field.name for node in table.nodes_holding(chosen) for field in node.fields)
+    same_node: dict[str, Reason] = dict.fromkeys(mates, "sameNode")
+    return same_node | chosen
+
+
+def _sharing(table: Table, part: str, recorded: set[str]) -> Iterable[list[str]]:
+    """The fields that use each filter or metric that has changed. Such a part of a stamp is `name:digest`."""
+    users: dict[str, list[str]] = {}
+    for name, field in table.owned.items():
+        if stamp := getattr(field.stamp, part):
+            users.setdefault(stamp, []).append(name)
+    for stamp, names in users.items():
+        if any(old != stamp and old.partition(":")[0] == stamp.partition(":")[0] for old in recorded):
+            yield names

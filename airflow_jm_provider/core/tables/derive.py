@@ -1,0 +1,96 @@
+"""Each logical table as a pipeline: a task for each node, behind the waits that its fields imply."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from airflow_jm_provider.core.catalog.pipeline import Budget, Pipeline, start_pipeline
+from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.spec.documents import Document, Loaded
+from airflow_jm_provider.core.spec.pipeline import PipelineDoc
+from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
+from airflow_jm_provider.core.tables.fields import metric_reads
+from airflow_jm_provider.core.tables.model import Node, Table
+from airflow_jm_provider.core.tables.resolver import Findings, Resolver
+
+#: A table's name -> the pipelines that write it, each with the activity if one claims it.
+Producers = dict[str, list[tuple[Document[PipelineDoc], str | None]]]
+
+
+def table_pipelines(documents: list[Document[Any]], problems: Loaded) -> list[Pipeline]:
+    resolver, producers, pipelines = Resolver(documents, problems), _producers(documents), []
+    for document in documents:
+        if isinstance(document.model, TableDoc) and (table := resolver.build(document)):
+            pipelines.append(_pipeline(table, producers))
+        elif isinstance(document.model, MetricsDoc):
+            problems.report(document.source, document.index, _check_metrics(document, resolver))
+    return pipelines
+
+
+def _pipeline(table: Table, producers: Producers) -> Pipeline:
+    pipeline = start_pipeline(table.document)
+    pipeline.table = table
+    for node in table.nodes:
+        pipeline.tasks[node.task] = ()
+        if waits := (*_table_waits(node), *_producer_waits(node, producers)):
+            pipeline.add_guard(node.task, node.checker, waits, Budget.of(table.spec))
+    pipeline.add_gate(table.spec, table.document.model.metadata.project_id)
+    return pipeline
+
+
+def _table_waits(node: Node) -> list[Wait]:
+    reads: defaultdict[Node, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for own in node.fields:
+        for upstream, names in node.table.needs(own).items():
+            for name in sorted(names):
+                reads[upstream.node_of[name]][name].add(own.name)
+    return [
+        Wait(
+            node.checker,
+            source.table.dag_id,
+            source.task,
+            days=node.days,
+            reads={name: frozenset(readers) for name, readers in fields.items()},
+        )
+        for source, fields in reads.items()
+    ]
+
+
+def _producer_waits(node: Node, producers: Producers) -> list[Wait]:
+    waits = {}
+    for source in node.sources:
+        if source.name not in node.table.upstreams:
+            for document, activity in producers.get(_plain(source.table), []):
+                at = ("spec", "sources", node.table.spec.sources.index(source), "table")
+                waits[document.dag_id, activity] = Wait(node.checker, document.dag_id, activity, location=at)
+    return list(waits.values())
+
+
+def _producers(documents: list[Document[Any]]) -> Producers:
+    found: Producers = defaultdict(list)
+    for document in documents:
+        if isinstance(document.model, PipelineDoc):
+            spec = document.model.spec
+            for activity, outputs in ((None, spec.data_outputs), *((a.name, a.data_outputs) for a in spec.activities)):
+                for output in outputs:
+                    found[_plain(output.name)].append((document, activity))
+    return found
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().replace('"', "").replace("`", "")
+
+
+def _check_metrics(document: Document[MetricsDoc], resolver: Resolver) -> Findings:
+    findings, spec = Findings(), document.model.spec
+    with findings.at("table"):
+        fact = resolver.fact_of(document)
+        for key, definitions in (("atomicMetrics", spec.atomic_metrics), ("businessFilters", spec.business_filters)):
+            names = [definition.name for definition in definitions]
+            for n, definition in enumerate(definitions):
+                if names.index(definition.name) != n:
+                    findings.add((key, n, "name"), f"`{definition.name}` is defined twice; rename one")
+                with findings.at(key, n):
+                    metric_reads(fact, definition)
+    return findings

@@ -1,0 +1,169 @@
+"""Which fields of logical tables the activities of pipelines read."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp, parse
+from sqlglot.errors import SqlglotError
+from sqlglot.optimizer.pushdown_projections import pushdown_projections
+from sqlglot.optimizer.qualify import qualify
+from sqlglot.optimizer.scope import traverse_scope
+
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.documents import Document, Loaded
+from airflow_jm_provider.core.spec.pipeline import Activity, Checker, Dataset, Empty, PipelineDoc, Sql
+from airflow_jm_provider.core.spec.problems import Finding
+from airflow_jm_provider.core.tables.expressions import with_stand_ins
+from airflow_jm_provider.core.tables.model import DS, Table
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.catalog.catalog import Catalog
+
+_JINJA = re.compile(r"\{\{\s*(.*?)\s*\}\}", re.DOTALL)
+_EVERY = "*"
+#: A table's name in lower case, with its columns.
+_Schema = tuple[tuple[str, tuple[str, ...]], ...]
+
+
+@dataclass(frozen=True)
+class Read:
+    activity: str
+    table: Table
+    fields: frozenset[str]
+    #: Why it is taken to read every field, if it is.
+    note: str | None = None
+
+
+def readers_of(catalog: Catalog) -> dict[str, dict[str, dict[str, frozenset[str]]]]:
+    found: dict[str, dict[str, dict[str, frozenset[str]]]] = {}
+    for pipeline, reads in reads_by_pipeline(catalog):
+        for read in reads:
+            fields = found.setdefault(pipeline.dag_id, {}).setdefault(read.table.dag_id, {})
+            for name in read.fields:
+                fields[name] = fields.get(name, frozenset()) | {read.activity}
+    return found
+
+
+def reads_by_pipeline(catalog: Catalog, problems: Loaded | None = None) -> Iterator[tuple[Pipeline, list[Read]]]:
+    by_name: defaultdict[str, list[Table]] = defaultdict(list)
+    for table in catalog.tables.values():
+        for name in {table.name.lower(), table.dag_id.lower()}:
+            by_name[name].append(table)
+    for pipeline in catalog.pipelines.values():
+        if (document := pipeline.document) and isinstance(document.model, PipelineDoc):
+            awaited = [catalog.tables[wait.dag_id] for wait in pipeline.waits if wait.dag_id in catalog.tables]
+            reads, findings = list[Read](), list[Finding]()
+            for n, activity in enumerate(document.model.spec.activities):
+                try:
+                    found = list(_reads(document, activity, by_name, awaited))
+                except JmError as error:
+                    found = []
+                    findings.append(Finding(("spec", "activities", n, "dataInputs"), str(error)))
+                reads += found
+                findings += [Finding(("spec", "activities", n), text, True) for text in _warnings(found, awaited)]
+            if problems:
+                problems.report(document.source, document.index, findings)
+            yield pipeline, reads
+
+
+def lint_readers(catalog: Catalog, problems: Loaded) -> None:
+    list(reads_by_pipeline(catalog, problems))
+
+
+def _warnings(reads: list[Read], awaited: list[Table]) -> Iterator[str]:
+    for read in reads:
+        if read.note:
+            yield f"{read.note}, so it depends on every field of `{read.table.dag_id}`; `dataInputs` can narrow that"
+        if read.table not in awaited:
+            yield f"it reads `{read.table.dag_id}`, but nothing here waits for that; add it under `dependsOn`"
+
+
+def _reads(
+    document: Document[PipelineDoc], activity: Activity, by_name: Mapping[str, list[Table]], awaited: list[Table]
+) -> Iterator[Read]:
+    spec = document.model.spec
+    if isinstance(activity, Sql) and not activity.data_inputs:
+        connection = activity.connection or spec.connection
+        known = {**spec.variables, **{parameter.name: parameter.default for parameter in spec.parameters}}
+        sql = with_stand_ins(_JINJA.sub(lambda match: known.get(match[1]) or "0", document.sql_of(activity)))
+        # Two connections can lead to one database, so an awaited table counts on any connection.
+        named = (table for word in set(re.findall(r"[\w-]+|\w+", sql.lower())) for table in by_name.get(word, ()))
+        tables = {t.name.lower(): t for t in named if t.connection == connection or t in awaited}
+        schema = tuple(sorted((name, (*map(str.lower, table.fields), DS)) for name, table in tables.items()))
+        columns = _columns_read(sql, schema) if tables or awaited else {}
+        if columns is None:
+            for table in dict.fromkeys([*tables.values(), *awaited]):
+                yield Read(activity.name, table, frozenset(table.fields), "its SQL cannot be parsed")
+            return
+        for name, read in columns.items():
+            table = tables[name]
+            fields = {field for field in table.fields if field.lower() in read or _EVERY in read}
+            yield Read(activity.name, table, frozenset(fields or (key.name for key in table.keys)))
+    elif not isinstance(activity, Checker | Empty):
+        yield from _declared(document, activity.name, activity.data_inputs or spec.data_inputs, by_name)
+
+
+def _declared(
+    document: Document[Any], activity: str, inputs: Iterable[Dataset], by_name: Mapping[str, list[Table]]
+) -> Iterator[Read]:
+    project = document.model.metadata.project_id
+    for dataset in inputs:
+        name, fields = dataset.name.lower(), dataset.fields
+        if name not in by_name and not fields:
+            name, fields = name.rpartition(".")[0], (dataset.name.rpartition(".")[2],)
+        tables = by_name.get(name, [])
+        for table in [t for t in tables if t.document.model.metadata.project_id == project] or tables:
+            every = not fields or _EVERY in fields
+            yield Read(activity, table, frozenset(table.fields if every else map(table.column, fields)) - {DS})
+
+
+@lru_cache(maxsize=8192)
+def _columns_read(sql: str, schema: _Schema) -> dict[str, set[str]] | None:
+    """The columns of the given tables that the SQL reads anywhere, in lower case; None if it cannot be parsed."""
+    for dialect in (None, "postgres", "mysql", "sqlite"):
+        with suppress(SqlglotError, RecursionError):
+            statements = [statement for statement in parse(sql, dialect) if statement]
+            if any(
+                isinstance(s, exp.Command | exp.Condition | exp.Alias) and not s.find(exp.Query) for s in statements
+            ):
+                continue
+            found: defaultdict[str, set[str]] = defaultdict(set)
+            for statement in statements:
+                for identifier in statement.find_all(exp.Identifier):
+                    identifier.set("this", identifier.name.lower())
+                _collect(statement, dict(schema), found)
+            return dict(found)
+    return None
+
+
+def _collect(statement: Any, schema: dict[str, tuple[str, ...]], found: defaultdict[str, set[str]]) -> None:
+    query = statement.expression if isinstance(statement, exp.Insert | exp.Create) else statement
+    for table in statement.find_all(exp.Table):
+        table.set("db", None)
+        table.set("catalog", None)
+    natural = any(join.method == "NATURAL" for join in statement.find_all(exp.Join))
+    if isinstance(query, exp.Query) and not natural and (query is statement or not statement.args.get("with_")):
+        with suppress(SqlglotError):
+            typed: dict[str, Any] = {name: dict.fromkeys(columns, "TEXT") for name, columns in schema.items()}
+            pruned = pushdown_projections(qualify(query.copy(), schema=typed, validate_qualify_columns=False))
+            for scope in traverse_scope(pruned):
+                tables = {a: s.name for a, s in scope.sources.items() if isinstance(s, exp.Table) and s.name in schema}
+                starred = isinstance(scope.expression, exp.Select) and scope.expression.is_star
+                for alias, name in tables.items():
+                    found[name] |= {_EVERY} if starred else {c.name for c in scope.columns if c.table in (alias, "")}
+            return
+    # Without scopes, a column counts for every table of the statement that has one of its name.
+    names = {identifier.name for identifier in statement.find_all(exp.Identifier)}
+    if natural or any(not isinstance(star.parent, exp.Count) for star in statement.find_all(exp.Star)):
+        names.add(_EVERY)
+    for table in statement.find_all(exp.Table):
+        if table.name in schema:
+            found[table.name] |= names

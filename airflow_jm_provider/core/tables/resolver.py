@@ -1,0 +1,88 @@
+"""Documents to tables: names looked up, fields built in order of dependency, faults located."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from airflow_jm_provider.core.errors import JmError, suggest
+from airflow_jm_provider.core.spec.documents import Document, Loaded
+from airflow_jm_provider.core.spec.problems import Finding, Location
+from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, TableDoc
+from airflow_jm_provider.core.tables.fields import build_table
+from airflow_jm_provider.core.tables.model import Table
+
+Item = TypeVar("Item")
+Named = dict[str, list[tuple[Document[Any], Item]]]
+
+
+class Findings(list[Finding]):
+    @contextmanager
+    def at(self, *location: str | int) -> Iterator[None]:
+        """Record a refusal of the block under `spec`, and go on."""
+        try:
+            yield
+        except JmError as error:
+            self.add(location, str(error))
+
+    def add(self, location: Location, message: str, warning: bool = False) -> None:
+        self.append(Finding(("spec", *location), message, warning))
+
+
+class Resolver:
+    """Finds tables and metric definitions by name, preferring the project of the document that asks."""
+
+    def __init__(self, documents: list[Document[Any]], problems: Loaded) -> None:
+        self.problems = problems
+        self.tables: Named[Document[TableDoc]] = defaultdict(list)
+        self.metrics: Named[AtomicMetric] = defaultdict(list)
+        self.filters: Named[BusinessFilter] = defaultdict(list)
+        self._built: dict[str, Table | None] = {}
+        self._building: list[str] = []
+        for document in documents:
+            model = document.model
+            if isinstance(model, TableDoc):
+                for name in {model.metadata.name.lower(), document.dag_id.lower()}:
+                    self.tables[name].append((document, document))
+            elif isinstance(model, MetricsDoc):
+                for metric in model.spec.atomic_metrics:
+                    self.metrics[metric.name].append((document, metric))
+                for condition in model.spec.business_filters:
+                    self.filters[condition.name].append((document, condition))
+
+    def build(self, document: Document[TableDoc]) -> Table | None:
+        """None if the table has errors, which are then among the problems."""
+        if document.dag_id not in self._built:
+            findings = Findings()
+            self._building.append(document.dag_id)
+            table = build_table(document, self, findings)
+            self._building.pop()
+            sound = self.problems.report(document.source, document.index, findings)
+            self._built[document.dag_id] = table if sound else None
+        return self._built[document.dag_id]
+
+    def table(self, document: Document[TableDoc]) -> Table:
+        if document.dag_id in self._building:
+            path = " > ".join([*self._building[self._building.index(document.dag_id) :], document.dag_id])
+            raise JmError(f"these tables read each other: {path}; remove one source")
+        if table := self.build(document):
+            return table
+        raise JmError(f"`{document.dag_id}` has errors in {document.source.name}; mend those first")
+
+    def fact_of(self, metrics: Document[MetricsDoc]) -> Table:
+        name = metrics.model.spec.table
+        return self.table(self.pick("logical table", self.tables, name.lower(), metrics)[1])
+
+    def pick(self, kind: str, named: Named[Item], name: str, asking: Document[Any]) -> tuple[Document[Any], Item]:
+        found = named.get(name, [])
+        project = asking.model.metadata.project_id
+        found = [entry for entry in found if entry[0].model.metadata.project_id == project] or found
+        if not found:
+            raise JmError(f"no sound document defines the {kind} `{name}`{suggest(name, named)}")
+        if len(found) > 1:
+            raise JmError(
+                f"the {kind} `{name}` is in {found[0][0].source.name} and {found[1][0].source.name}; rename one"
+            )
+        return found[0]

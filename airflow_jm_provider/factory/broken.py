@@ -1,0 +1,38 @@
+"""A broken file as a placeholder DAG. Raising would make Airflow drop every DAG of the loader."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import asdict
+from itertools import groupby
+from zlib import crc32
+
+from airflow.sdk import DAG
+
+from airflow_jm_provider.core.spec.problems import Problem
+from airflow_jm_provider.factory.dag import fenced
+from airflow_jm_provider.operators.activities import BrokenDocument
+from airflow_jm_provider.timetable import PipelineTimetable
+
+BROKEN_PREFIX = "jm_broken."
+
+
+def broken_dags(errors: list[Problem]) -> list[DAG]:
+    return [_placeholder(file, list(own)) for file, own in groupby(sorted(set(errors)), lambda error: error.file)]
+
+
+def _placeholder(file: str, errors: list[Problem]) -> DAG:
+    text, first = "\n\n".join(map(str, errors)), errors[0]
+    slug = re.sub(r"\W+", "_", file)[-180:]
+    dag = DAG(
+        f"{BROKEN_PREFIX}{slug}_{crc32(file.encode(errors='replace')):08x}",
+        dag_display_name=f"Broken: {file}"[:250],
+        description=f"{first.file}:{first.line}:{first.column}: {first.message}"[:1000],
+        doc_md=f"This file is not loaded. Mend it, and this placeholder goes away.\n\n{fenced(text)}",
+        schedule=PipelineTimetable({"errors": json.dumps([asdict(error) for error in errors])}),
+        tags={"jm-broken"},
+        auto_register=False,
+    )
+    BrokenDocument(task_id="show_errors", errors=text, dag=dag)
+    return dag

@@ -1,0 +1,63 @@
+"""`jm_backfill`: the ready-made DAG whose runs are backfills."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import Any
+
+from airflow.sdk import DAG, Param
+
+from airflow_jm_provider.core.backfill.request import MAX_GROUPS
+from airflow_jm_provider.core.spec.folder import CONTROLLER_DAG_ID, CONTROLLER_TASK_ID
+from airflow_jm_provider.operators.backfill import BackfillOperator
+
+
+def _names(title: str, description: str, **rest: Any) -> Param:
+    kind = ["array", "string", "null"]
+    return Param(None, type=kind, items={"type": "string"}, title=title, description=description, **rest)
+
+
+def _day(title: str) -> Param:
+    return Param(None, type=["string", "null"], format="date", title=title, description="Included. Default: yesterday.")
+
+
+def _flag(title: str, description: str) -> Param:
+    return Param(False, type="boolean", title=title, description=description, section="More")
+
+
+def controller_dag() -> DAG:
+    form = {
+        "targets": _names("Targets", "DAG ids, one on each line."),
+        "from": _day("First business date"),
+        "to": _day("Last business date"),
+        "groups": Param(
+            1,
+            type="integer",
+            minimum=1,
+            maximum=MAX_GROUPS,
+            title="Concurrency groups",
+            description="The dates of a group run in order, and groups run side by side.",
+        ),
+        "downstream": _names("Downstream", "`all`, or DAG ids. Default: none."),
+        "activities": _names("Activities", "Only these, and those between them.", section="More"),
+        "fields": _names("Fields", "Of a logical table: only these, with their companions.", section="More"),
+        "stale": _flag("Stale fields", "Of a logical table: exactly the stale fields, on their stale dates."),
+        "dates": Param("all", enum=["all", "missing", "failed", "incomplete"], title="Which dates", section="More"),
+        "order": Param("ascending", enum=["ascending", "descending"], title="Order", section="More"),
+        "continueOnFailure": _flag("Continue on failure", "Let a group go on after a date fails."),
+        "onlyFailedTasks": _flag("Only failed tasks", "Keep the tasks of a run that succeeded."),
+        "maxActiveRuns": Param(None, type=["integer", "null"], minimum=1, title="Most runs in flight", section="More"),
+        "name": Param(None, type=["string", "null"], title="Name", section="More"),
+    }
+    dag = DAG(
+        CONTROLLER_DAG_ID,
+        description="Backfills business dates in concurrency groups. Each run is one backfill.",
+        schedule=None,
+        params=form,
+        is_paused_upon_creation=False,
+        max_active_runs=256,
+        auto_register=False,
+    )
+    # The retries are for a worker that dies: the task then takes its stored plan up again.
+    BackfillOperator(task_id=CONTROLLER_TASK_ID, dag=dag, retries=5, retry_delay=timedelta(seconds=15))
+    return dag

@@ -1,0 +1,79 @@
+"""One pipeline or logical table as a DAG."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pendulum
+from airflow.sdk import DAG, Param
+
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.cycles.times import zone, zone_name
+from airflow_jm_provider.core.spec.common import DagSpec
+from airflow_jm_provider.core.spec.documents import Loaded
+from airflow_jm_provider.core.spec.pipeline import Operator, PipelineSpec
+from airflow_jm_provider.core.spec.problems import Finding
+from airflow_jm_provider.factory.arguments import dag_arguments
+from airflow_jm_provider.factory.tasks import TaskBuilder
+from airflow_jm_provider.timetable import EPOCH, TAG, Origin, PipelineTimetable
+
+_SHOWN_CHARACTERS = 15_000  # with four bytes each, they still fit MySQL's TEXT
+
+
+def build_dag(pipeline: Pipeline, root: Path, problems: Loaded) -> DAG | None:
+    """None if Airflow or the author's own Python refuses a part, which is then among the problems."""
+    document = pipeline.document
+    assert document
+    origin = Origin(root, [document, *(pipeline.table.metrics.values() if pipeline.table else ())])
+    try:
+        dag = _empty_dag(pipeline, origin)
+    except Exception as error:  # one document must never take the others down
+        findings = [Finding(("spec", "airflow"), f"Airflow refuses these settings: {error}")]
+    else:
+        findings = TaskBuilder(dag, pipeline).add_all()
+    return dag if problems.report(document.source, document.index, findings) else None
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Markdown that shows the text as it is."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"```+", text))])
+    return f"{fence}{language}\n{text[:_SHOWN_CHARACTERS].rstrip()}\n{fence}"
+
+
+def _empty_dag(pipeline: Pipeline, origin: Origin) -> DAG:
+    document = origin.documents[0]
+    spec: DagSpec = document.model.spec
+    trigger = spec.trigger
+    timetable = {
+        "cron": None if trigger.manual else str(trigger.schedule),
+        "timezone": trigger.timezone,
+        "frequency": trigger.frequency,
+        "start": trigger.start and trigger.start.isoformat(),
+        "end": trigger.end and trigger.end.isoformat(),
+    }
+    arguments: dict[str, Any] = dag_arguments(spec)
+    if isinstance(spec, PipelineSpec):
+        arguments["params"] = {p.name: Param(p.default, description=p.description) for p in spec.parameters}
+        if any(isinstance(activity, Operator) for activity in spec.activities):
+            arguments["template_searchpath"] = [str(origin.directory)]
+    return DAG(
+        pipeline.dag_id,
+        dag_display_name=spec.display_name or pipeline.dag_id,
+        description=spec.description,
+        schedule=PipelineTimetable(timetable, origin),
+        start_date=pendulum.instance(EPOCH).in_timezone(_airflow_zone(trigger.timezone)),
+        catchup=trigger.catchup and not trigger.manual,
+        tags={TAG, *spec.tags},
+        doc_md=fenced(f"# {document.source.name}\n{document.source.text}", "yaml"),
+        auto_register=False,
+        **arguments,
+    )
+
+
+def _airflow_zone(name: str) -> pendulum.Timezone | pendulum.FixedTimezone:
+    offset = zone(name).utcoffset(None)
+    return pendulum.timezone(
+        int(offset.total_seconds()) if offset else "UTC" if offset is not None else zone_name(zone(name))
+    )

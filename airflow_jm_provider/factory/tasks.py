@@ -1,0 +1,115 @@
+"""The tasks of a DAG: one builder for each type of activity, and for nodes and checkers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.standard.operators.empty import EmptyOperator
+from airflow.sdk import DAG, BaseOperator
+
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.cycles.variables import has_date_variable
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.pipeline import Activity, Checker, Empty, Operator, PipelineSpec, Python, Shell, Sql
+from airflow_jm_provider.core.spec.problems import Finding
+from airflow_jm_provider.factory.arguments import task_arguments
+from airflow_jm_provider.operators.activities import PythonActivity, ShellActivity, SqlActivity
+from airflow_jm_provider.operators.templated import with_our_templates
+from airflow_jm_provider.sensors.checker import CheckerSensor
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.tables.model import Node
+
+Recipe = tuple[Callable[..., BaseOperator], dict[str, Any]]
+
+
+class TaskBuilder:
+    def __init__(self, dag: DAG, pipeline: Pipeline) -> None:
+        assert pipeline.document
+        self.dag, self.pipeline, self.document = dag, pipeline, pipeline.document
+        self.spec = self.document.model.spec
+        #: What a checker takes over from the task that it stands in front of.
+        self._handed_over: dict[str, dict[str, Any]] = {}
+
+    def add_all(self) -> list[Finding]:
+        findings = []
+        for n, activity in enumerate(self.spec.activities if isinstance(self.spec, PipelineSpec) else ()):
+            try:
+                self._add_activity(activity)
+            except Exception as error:  # an author's class or callback can raise anything
+                findings.append(Finding(("spec", "activities", n), f"cannot build `{activity.name}`: {error}"))
+        if findings:
+            return findings
+        for node in self.pipeline.table.nodes if self.pipeline.table else ():
+            self._add_node(node)
+        tasks = self.dag.task_dict
+        for name in self.pipeline.budgets:
+            if name not in tasks:
+                self._add(name, self._checker(name), self._handed_over.get(name, {}))
+        # The graph is already checked, and `set_upstream` would cost as much again as making the tasks.
+        for name, upstream in self.pipeline.tasks.items():
+            tasks[name].upstream_task_ids.update(upstream)
+            for other in upstream:
+                tasks[other].downstream_task_ids.add(name)
+        return []
+
+    def _add(self, name: str, recipe: Recipe, arguments: dict[str, Any]) -> None:
+        recipe[0](task_id=name, dag=self.dag, **{**arguments, **recipe[1]})
+
+    def _add_activity(self, activity: Activity) -> None:
+        arguments = task_arguments(activity.airflow, activity.retry_policy, self.spec)
+        if activity.description:
+            arguments["doc_md"] = activity.description
+        if (guard := self.pipeline.guards.get(activity.name)) and "trigger_rule" in arguments:
+            self._handed_over[guard] = {"trigger_rule": arguments.pop("trigger_rule")}
+        self._add(activity.name, self._recipe(activity), arguments)
+
+    def _recipe(self, activity: Activity) -> Recipe:
+        match activity:
+            case Shell():
+                return ShellActivity, {"bash_command": activity.command}
+            case Sql():
+                connection = activity.connection or self.spec.connection
+                return SqlActivity, {"sql": self.document.sql_of(activity), "conn_id": connection}
+            case Python():
+                return PythonActivity, {"function": activity.callable, "args": activity.args}
+            case Checker():
+                return self._checker(activity.name)
+            case Empty():
+                return EmptyOperator, {}
+            case Operator():
+                return _any_operator(activity)
+
+    def _checker(self, name: str) -> Recipe:
+        budget = self.pipeline.budgets[name]
+        return CheckerSensor, {
+            "waits": [wait for wait in self.pipeline.waits if wait.checker == name],
+            "check_interval_in_seconds": budget.interval,
+            "max_check_times": budget.times,
+            "deferrable": budget.deferrable,
+        }
+
+    def _add_node(self, node: Node) -> None:
+        from airflow_jm_provider.operators.materialise import MaterialiseOperator
+
+        arguments: dict[str, Any] = {} if node.priority is None else {"priority_weight": node.priority}
+        if owners := sorted({field.owner for field in node.fields if field.owner}):
+            arguments["owner"] = ", ".join(owners)
+        self._handed_over[node.checker] = arguments
+        self._add(node.task, (MaterialiseOperator, {"node": node}), arguments)
+
+
+def _any_operator(activity: Operator) -> Recipe:
+    kind = resolve_name(activity.class_)
+    if not (isinstance(kind, type) and issubclass(kind, BaseOperator)):
+        raise JmError(f"`{activity.class_}` is not an operator; name a subclass of Airflow's BaseOperator")
+    for key, value in activity.args.items():
+        if key not in kind.template_fields and has_date_variable(str(value)):
+            fields = ", ".join(kind.template_fields) or "none"
+            raise JmError(f"`{key}` is not a template field, so it cannot hold a date variable (these can: {fields})")
+    arguments = dict(activity.args)
+    if isinstance(function := arguments.get("python_callable"), str):
+        arguments["python_callable"] = resolve_name(function)
+    return with_our_templates(kind), arguments

@@ -1,0 +1,1 @@
+"""Hooks, and the sources of upstream states that they reach."""

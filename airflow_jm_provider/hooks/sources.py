@@ -1,0 +1,57 @@
+"""Which source answers for which upstream."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from airflow_jm_provider.core.catalog.pipeline import Timing
+from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.checks.check import Source
+from airflow_jm_provider.hooks.local import Documents, LocalSource
+from airflow_jm_provider.settings import open_folder, project_connections
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+
+def open_source(conn_id: str | None, documents: Documents | None = None) -> Source:
+    if conn_id is None:
+        return LocalSource(documents)
+    from airflow_jm_provider.hooks.airflow_api import JmHook
+    from airflow_jm_provider.hooks.remote import RemoteSource
+    from airflow_jm_provider.hooks.rest import find_connection
+    from airflow_jm_provider.hooks.status import StatusHook
+
+    connection = find_connection(conn_id)
+    if connection.conn_type == StatusHook.conn_type or "url_template" in connection.extra_dejson:
+        return StatusHook(conn_id, documents)
+    return RemoteSource(JmHook(conn_id, timeout=15))
+
+
+class Sources:
+    """The sources of one running checker."""
+
+    def __init__(self, context: Context, own: Timing) -> None:
+        dag = context["dag"]
+        origin = getattr(dag.timetable, "origin", None)
+        bundle = getattr(context["ti"], "bundle_instance", None)
+        roots = dict.fromkeys(filter(None, (origin and origin.root, Path(bundle.path if bundle else dag.folder))))
+        self._documents = Documents([open_folder(root) for root in roots], dag.dag_id, own)
+        self._connections = project_connections()
+        self._open: dict[str | None, Source] = {}
+
+    def connection_of(self, wait: Wait) -> str | None:
+        is_self = wait.dag_id == self._documents.own_dag_id
+        return None if is_self or wait.project_id is None else self._connections.get(wait.project_id)
+
+    def of_connection(self, conn_id: str | None) -> Source:
+        if conn_id not in self._open:
+            self._open[conn_id] = open_source(conn_id, self._documents)
+        return self._open[conn_id]
+
+    def fresh(self) -> Callable[[Wait], Source]:
+        """For one check: a source remembers its answers for as long as it lives."""
+        self._open.clear()
+        return lambda wait: self.of_connection(self.connection_of(wait))

@@ -1,0 +1,53 @@
+"""Warehouses, through Airflow's common-sql hooks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseHook
+
+from airflow_jm_provider.core.errors import JmError
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.tables.database import Database
+
+#: Connection types whose rules for quoting we have run against, with sqlglot's name for them.
+_DIALECTS = {"sqlite": "sqlite", "postgres": "postgres", "mysql": "mysql"}
+_SQLITE_PATIENCE = "PRAGMA busy_timeout = 600000"  # SQLite has one writer at a time, and groups run side by side
+
+
+def dialect_of(conn_id: str) -> str | None:
+    return _DIALECTS.get(str(BaseHook.get_connection(conn_id).conn_type))
+
+
+def split_statements(sql: str) -> list[str]:
+    from airflow.providers.common.sql.hooks.sql import DbApiHook
+
+    return list(DbApiHook.split_sql_string(sql))
+
+
+def run_statements(conn_id: str, statements: list[str]) -> None:
+    hook = _hook(conn_id)
+    if hook.conn_type == "sqlite":
+        # Its driver starts no transaction for DDL, and one that starts by reading cannot wait its turn to write.
+        own_way = any(statement.upper().startswith(("BEGIN", "VACUUM", "PRAGMA", "ATTACH")) for statement in statements)
+        statements = [_SQLITE_PATIENCE, *([] if own_way else ["BEGIN IMMEDIATE"]), *statements]
+    hook.run(statements)
+
+
+@contextmanager
+def connect(conn_id: str, log: Callable[[str], object] = lambda sql: None) -> Iterator[Database]:
+    from airflow_jm_provider.core.tables.database import Database
+
+    hook = _hook(conn_id)
+    with closing(hook.get_conn()) as connection:
+        yield Database(connection, hook.conn_type, log)
+
+
+def _hook(conn_id: str) -> Any:
+    hook = BaseHook.get_hook(conn_id)
+    if not hasattr(hook, "split_sql_string"):
+        raise JmError(f"the connection `{conn_id}` is not a database; give it an SQL connection type")
+    return hook

@@ -1,0 +1,90 @@
+"""The operators behind `shell`, `sql` and `python` activities."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from airflow.providers.standard.operators.bash import BashOperator
+from airflow.sdk import BaseOperator
+from airflow.sdk.exceptions import AirflowFailException
+
+from airflow_jm_provider.operators.templated import Templated
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from airflow_jm_provider.core.templates import Rendered
+
+
+class ShellActivity(BashOperator, Templated):
+    # Airflow would take a command that ends in `.sh` for the name of a template file.
+    template_ext = ()
+    custom_operator_name = "shell"
+
+    def execute(self, context: Context) -> Any:
+        self.cwd = str(self.origin.directory)
+        return super().execute(context)
+
+
+class SqlActivity(Templated):
+    """Runs its statements in one transaction, as far as the database allows."""
+
+    template_fields = ("sql",)
+    template_fields_renderers = {"sql": "sql"}
+    custom_operator_name = "sql"
+
+    def __init__(self, *, sql: str, conn_id: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.sql: str | list[str] = sql
+        self.conn_id = conn_id
+
+    def renders(self, field: str, value: Any) -> bool:
+        return True
+
+    def fill(self, field: str, rendered: Rendered) -> list[str]:
+        from airflow_jm_provider.core.templates import fill_sql
+        from airflow_jm_provider.hooks.warehouse import dialect_of, split_statements
+
+        # Split first, so that no value can end a statement.
+        dialect = dialect_of(self.conn_id) if rendered.values else None
+        return [fill_sql(rendered, dialect, statement) for statement in split_statements(rendered.text)]
+
+    def execute(self, context: Context) -> None:
+        from airflow_jm_provider.hooks.warehouse import run_statements
+
+        run_statements(self.conn_id, list(self.sql))
+
+
+class PythonActivity(Templated):
+    """Imports its function only when it runs, and passes it whichever values its signature names."""
+
+    template_fields = ("args",)
+    custom_operator_name = "python"
+
+    def __init__(self, *, function: str, args: dict[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.function = function
+        self.args = args
+
+    def execute(self, context: Context) -> Any:
+        sys.path.insert(0, str(self.origin.directory))
+        function = resolve_name(self.function)
+        ours = {name: str(v) if isinstance(v, str) else v for name, v in self.our_names(context).items()}
+        ours["params"] = {name: ours.get(name, value) for name, value in ours["params"].items()}
+        offered: dict[str, Any] = {**context, **ours}
+        accepted = inspect.signature(function).parameters
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
+            offered = {name: value for name, value in offered.items() if name in accepted}
+        return function(**{**offered, **self.args})
+
+
+class BrokenDocument(BaseOperator):
+    def __init__(self, *, errors: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.errors = errors
+
+    def execute(self, context: Context) -> None:
+        raise AirflowFailException(self.errors)

@@ -1,0 +1,34 @@
+"""The task of a logical table's node."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseOperator
+from airflow.sdk.exceptions import AirflowFailException
+
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.tables.model import Node
+from airflow_jm_provider.macros import clock_of
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+
+class MaterialiseOperator(BaseOperator):
+    custom_operator_name = "node"
+    ui_color = "#e3effb"
+
+    def __init__(self, *, node: Node, **kwargs: Any) -> None:
+        super().__init__(doc_md=f"Holds {', '.join(f'`{field.name}`' for field in node.fields)}.", **kwargs)
+        self.node = node
+
+    def execute(self, context: Context) -> None:
+        from airflow_jm_provider.core.tables.materialise import materialise
+        from airflow_jm_provider.hooks.warehouse import connect
+
+        with connect(self.node.table.connection, lambda sql: self.log.info("%s", sql)) as database:
+            try:
+                materialise(database, self.node, clock_of(context))
+            except JmError as error:  # a retry would meet the same data
+                raise AirflowFailException(str(error)) from None

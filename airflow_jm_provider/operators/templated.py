@@ -1,0 +1,83 @@
+"""Gives an operator the documents' templates: date variables, `{{parameter}}`, and values that stay text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseOperator
+
+from airflow_jm_provider.macros import clock_of
+from airflow_jm_provider.timetable import Origin, PipelineTimetable
+
+if TYPE_CHECKING:
+    import jinja2
+    from airflow.sdk import Context
+
+    from airflow_jm_provider.core.templates import Rendered
+
+_LANGUAGES = {"bash_command": "bash", "command": "bash", "sql": "sql", "hql": "sql", "query": "sql"}
+
+
+class Templated(BaseOperator):
+    @property
+    def origin(self) -> Origin:
+        timetable = self.dag.timetable
+        assert isinstance(timetable, PipelineTimetable) and timetable.origin, "only a document makes this operator"
+        return timetable.origin
+
+    def our_names(self, context: Mapping[str, Any]) -> dict[str, Any]:
+        from airflow_jm_provider.core.templates import template_values
+
+        clock, spec = clock_of(context), self.origin.documents[0].model.spec
+        defaults = {parameter.name: parameter.default for parameter in spec.parameters}
+        values = template_values(clock, spec.variables, defaults, context["params"])
+        params = {**context["params"], **{name: values[name] for name in defaults}}
+        times = {"business_time": clock.business_time, "business_date": clock.business_time.date()}
+        return {**times, "params": params, **values}
+
+    def render_template_fields(self, context: Context, jinja_env: jinja2.Environment | None = None) -> None:
+        from airflow_jm_provider.core.templates import render
+
+        environment, clock = jinja_env or self.get_template_env(), clock_of(context)
+        names = {**context, **self.our_names(context)}
+        ours = {field: value for field in self.template_fields if self.renders(field, value := getattr(self, field))}
+        for field in ours:  # out of Jinja's reach, which would read a rendered value as a template again
+            setattr(self, field, None)
+        super().render_template_fields(context, environment)
+        for field, value in ours.items():
+            setattr(
+                self, field, _each_text(value, lambda t, f=field: self.fill(f, render(t, clock, environment, names)))
+            )  # type: ignore[misc]
+
+    def renders(self, field: str, value: Any) -> bool:
+        return isinstance(value, str | list | dict) and any(mark in str(value) for mark in ("${", "{{", "{%", "{#"))
+
+    def fill(self, field: str, rendered: Rendered) -> Any:
+        from airflow_jm_provider.core.templates import fill_shell, fill_sql
+
+        language = _LANGUAGES.get(field) or self.template_fields_renderers.get(field, "")
+        if language == "bash":
+            return fill_shell(rendered)
+        if language.endswith(("sql", "hql")) and rendered.values:
+            from airflow_jm_provider.hooks.warehouse import dialect_of
+
+            conn_id = getattr(self, getattr(self, "conn_id_field", "conn_id"), None)
+            return fill_sql(rendered, dialect_of(conn_id) if conn_id else None)
+        return rendered.plain()
+
+
+@cache
+def with_our_templates(kind: type[BaseOperator]) -> type[BaseOperator]:
+    """The same operator under the same name."""
+    members = {"__module__": kind.__module__}
+    return type(kind)(kind.__name__, (kind, Templated), members)  # type: ignore[misc, no-any-return]
+
+
+def _each_text(value: Any, change: Callable[[str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

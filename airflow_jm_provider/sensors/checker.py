@@ -1,0 +1,131 @@
+"""CheckerSensor."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseSensorOperator, conf
+from airflow.sdk.exceptions import AirflowFailException, AirflowRescheduleException, AirflowSkipException
+
+from airflow_jm_provider.core.catalog.waits import Wait, waits_from_arguments
+from airflow_jm_provider.core.cycles.times import utcnow
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.depends import CHECK_INTERVAL, MAX_CHECK_TIMES, OnSkipped
+from airflow_jm_provider.operators.links import UpstreamRunLink
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from airflow_jm_provider.core.checks.verdict import Verdict
+    from airflow_jm_provider.sensors.session import Session
+
+#: The attribute under which a Python DAG's checker appears in the serialised DAG.
+WAITS_FIELD = "jm_waits"
+
+
+class UpstreamFailed(AirflowFailException):
+    """An awaited upstream failed, or cannot exist."""
+
+
+class ChecksExhausted(AirflowFailException):
+    """The last check found an upstream still not ready."""
+
+
+class CheckerSensor(BaseSensorOperator):
+    """Waits for other pipelines or their activities, by business-date offset.
+
+    :param pipelines: Names, or mappings as under `dependsOn.pipelines` in a document.
+    :param external_activities: Mappings as under `dependsOn.externalActivities`.
+    :param activities: Tasks of this DAG, or their ids, which become its upstream tasks.
+    :param project_id: The project of the dependencies that name none.
+    :param max_check_times: It fails after exactly this many checks, however long they take.
+    :param deferrable: Wait in a triggerer. Default: `[operators] default_deferrable`.
+    :param on_skipped: What a skipped activity does to this task: "fail", "succeed" or "skip".
+    """
+
+    operator_extra_links = (UpstreamRunLink(),)
+    ui_color = "#d8f0ea"
+
+    def __init__(
+        self,
+        *,
+        pipelines: Sequence[str | Mapping[str, Any]] = (),
+        external_activities: Sequence[Mapping[str, Any]] = (),
+        activities: Sequence[Any] = (),
+        project_id: int | None = None,
+        check_interval_in_seconds: int = CHECK_INTERVAL,
+        max_check_times: int = MAX_CHECK_TIMES,
+        deferrable: bool | None = None,
+        on_skipped: OnSkipped = "fail",
+        waits: Sequence[Wait] | None = None,
+        mode: str = "reschedule",
+        **kwargs: Any,
+    ) -> None:
+        if own := {"timeout", "poke_interval"} & kwargs.keys() - kwargs.get("default_args", {}).keys():
+            raise JmError(f"`{own.pop()}` is not supported; write `check_interval_in_seconds` and `max_check_times`")
+        if min(check_interval_in_seconds, max_check_times) < 1:
+            raise JmError("`check_interval_in_seconds` and `max_check_times` must be at least 1")
+        # One time limit would mean a check in one mode and the whole wait in the other, so only the count rules.
+        kwargs.update(poke_interval=check_interval_in_seconds, timeout=check_interval_in_seconds * max_check_times)
+        super().__init__(mode=mode, **{**kwargs, "execution_timeout": None})
+        self.check_interval_in_seconds, self.max_check_times = check_interval_in_seconds, max_check_times
+        self.deferrable = deferrable
+        self.link: str | None = None
+        self.jm_waits: str | None = None
+        if waits is None:
+            if not (pipelines or external_activities or activities):
+                raise JmError("a checker needs `pipelines`, `external_activities` or `activities`")
+            depends_on = {"pipelines": pipelines, "externalActivities": external_activities}
+            self.jm_waits = json.dumps({"dependsOn": depends_on, "projectId": project_id, "onSkipped": on_skipped})
+            waits = waits_from_arguments(self.dag_id, self.task_id, json.loads(self.jm_waits))
+        for task in activities:
+            self.set_upstream(self.dag.get_task(task) if isinstance(task, str) else task)
+        self.waits = waits
+
+    @classmethod
+    def get_serialized_fields(cls) -> frozenset[str]:
+        return frozenset({*super().get_serialized_fields(), WAITS_FIELD})
+
+    def execute(self, context: Context, event: Mapping[str, int] | None = None) -> None:
+        from airflow_jm_provider.sensors.session import Session
+
+        deferrable = self.deferrable
+        if deferrable is None:
+            deferrable = conf.getboolean("operators", "default_deferrable", fallback=False)
+        session = Session(context, self.waits, self.check_interval_in_seconds, self.max_check_times, self.log)
+        if event:
+            session.checks = event["checks"]
+        while not self._settled(session, deferrable):
+            if deferrable:
+                self.defer(trigger=session.trigger(), method_name="execute")
+            if self.reschedule and session.may_reschedule:
+                raise AirflowRescheduleException(utcnow() + timedelta(seconds=self.check_interval_in_seconds))
+            time.sleep(self.check_interval_in_seconds)
+
+    def _settled(self, session: Session, deferrable: bool) -> bool:
+        """Make one check. True if it passed, False if there is to be another."""
+        from airflow_jm_provider.core.checks.verdict import Outcome
+
+        try:
+            verdict = session.check(with_signals=deferrable)
+        except JmError as error:
+            raise self._failure(AirflowFailException, str(error)) from None
+        self.link = _link(verdict)
+        if verdict.outcome is Outcome.FAILED:
+            raise self._failure(UpstreamFailed, f"Upstream failed: {verdict.culprits}")
+        if verdict.outcome is Outcome.SKIPPED:
+            raise AirflowSkipException(f"Upstream skipped: {verdict.culprits}")
+        if verdict.outcome is Outcome.WAITING and session.checks >= self.max_check_times:
+            raise self._failure(ChecksExhausted, f"Not ready after {session.checks} checks: {verdict.culprits}")
+        return verdict.outcome is Outcome.READY
+
+    def _failure(self, kind: type[AirflowFailException], message: str) -> Exception:
+        return AirflowSkipException(message) if self.soft_fail or self.never_fail else kind(message)
+
+
+def _link(verdict: Verdict) -> str | None:
+    return next((observation.url for observation in verdict.observations if observation.url), None)

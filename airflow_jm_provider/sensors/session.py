@@ -1,0 +1,94 @@
+"""A checker's checks within one process: counting them, logging them, and leaving word of what is awaited."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.checks.check import check
+from airflow_jm_provider.core.checks.verdict import CHECKER_KEY, Outcome, Verdict
+from airflow_jm_provider.core.cycles.times import utcnow
+from airflow_jm_provider.core.errors import Unavailable
+from airflow_jm_provider.hooks.sources import Sources
+from airflow_jm_provider.macros import cycle_of
+from airflow_jm_provider.settings import shortest_pause
+
+if TYPE_CHECKING:
+    from airflow.sdk import Context
+
+    from airflow_jm_provider.triggers.checker import CheckerTrigger, Probe
+
+_KEPT_ROWS = 20
+_KEPT_FOR = timedelta(days=30)
+
+
+class Session:
+    def __init__(self, context: Context, waits: Sequence[Wait], interval: int, times: int, log: Any) -> None:
+        self.waits, self.interval, self.times, self.log = waits, interval, times, log
+        self.timing, self.fire = cycle_of(context)
+        self.sources = Sources(context, self.timing)
+        self.store, self.attempt = context["task_state_store"], context["ti"].max_tries
+        # A retry keeps `max_tries` and a clear changes it, so the count goes on or starts again with it.
+        stored: Any = self.store.get(CHECKER_KEY, {})
+        self.checks: int = stored["checks"] if stored.get("attempt") == self.attempt else 0
+        self._signals: dict[Probe, int | None] = {}
+
+    @property
+    def may_reschedule(self) -> bool:
+        return self.interval >= shortest_pause()
+
+    def check(self, with_signals: bool) -> Verdict:
+        # Read before the check, so that a change between the two is not missed.
+        signals = {probe: self._signal(probe) for probe in set(map(self._probe, self.waits))} if with_signals else {}
+        verdict = check(self.timing.schedule, self.fire, self.waits, self.sources.fresh())
+        self.checks += 1
+        waiting = verdict.having(Outcome.WAITING)
+        goes_on = verdict.outcome is Outcome.WAITING and self.checks < self.times
+        next_check = self.timing.schedule.local(utcnow() + timedelta(seconds=self.interval)) if goes_on else None
+        self.log.info("%s", "\n".join(verdict.table(self.checks, self.times, next_check)))
+        if goes_on:
+            self._signals = {p: signals[p] for p in {self._probe(row.wait) for row in waiting} & signals.keys()}
+            self._record(verdict)
+        return verdict
+
+    def trigger(self) -> CheckerTrigger:
+        from airflow_jm_provider.triggers.checker import CheckerTrigger
+
+        probes = [[*probe, signal] for probe, signal in self._signals.items()]
+        return CheckerTrigger(probes, self.checks, self.times, self.interval, time.time(), shortest_pause())
+
+    def _probe(self, wait: Wait) -> Probe:
+        return self.sources.connection_of(wait), wait.dag_id, wait.activity
+
+    def _signal(self, probe: Probe) -> int | None:
+        with suppress(Unavailable):
+            return self.sources.of_connection(probe[0]).signal(probe[1], probe[2])
+        return None
+
+    def _record(self, verdict: Verdict) -> None:
+        waiting = verdict.having(Outcome.WAITING)
+        state: dict[str, Any] = {
+            "attempt": self.attempt,
+            "checks": self.checks,
+            "times": self.times,
+            "interval": self.interval,
+            "businessTime": self.timing.schedule.business_time(self.fire).isoformat(),
+            "ready": len(verdict.observations) - len(waiting),
+            "total": len(verdict.observations),
+            "awaits": [
+                {
+                    "dagId": row.wait.dag_id,
+                    "activity": row.wait.activity,
+                    "businessTime": row.business_time.isoformat(),
+                    "status": row.status,
+                    "runId": row.run_id,
+                    "remote": self.sources.connection_of(row.wait) is not None,
+                }
+                for row in waiting[:_KEPT_ROWS]
+            ],
+        }
+        self.store.set(CHECKER_KEY, state, retention=_KEPT_FOR)

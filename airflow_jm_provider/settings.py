@@ -1,0 +1,46 @@
+"""Airflow's configuration, as this provider reads it. Every task loads this, so the core is imported late."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, urlsplit
+
+from airflow.sdk import conf, timezone
+
+from airflow_jm_provider.core.cycles.times import UTC, zone_name
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.spec.folder import Folder
+
+
+def default_timezone() -> str:
+    return zone_name(timezone.datetime(2000, 1, 1).tzinfo or UTC)
+
+
+def open_folder(root: Path) -> Folder:
+    from airflow_jm_provider.core.spec.folder import Folder
+
+    home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
+    return Folder(root, default_timezone(), hints=home / "jm_hints")
+
+
+def project_connections() -> dict[int, str]:
+    from airflow_jm_provider.core.catalog.waits import parse_project_connections
+
+    return parse_project_connections(conf.get("jm", "project_connections", fallback=""))
+
+
+def ui_prefix() -> str:
+    """The path under which a browser finds Airflow, with no slash at its end."""
+    return urlsplit(conf.get("api", "base_url", fallback="") or "").path.rstrip("/")
+
+
+def run_url(base: str, dag_id: str, run_id: str | None) -> str:
+    return f"{base}/dags/{quote(dag_id)}" + (f"/runs/{quote(run_id, safe='')}" if run_id else "")
+
+
+def shortest_pause() -> float:
+    """Airflow often fails a task that comes back within its heartbeat interval of rescheduling or deferring."""
+    return conf.getfloat("workers", "min_heartbeat_interval", fallback=5) + 1

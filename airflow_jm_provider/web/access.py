@@ -1,0 +1,91 @@
+"""Who is asking, and what they may see and run."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Annotated, Any
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.resource_details import DagAccessEntity, DagDetails
+from airflow.api_fastapi.core_api.security import GetUserDep, get_user
+from airflow.models.dag import DagModel
+from airflow.utils.session import create_session
+from fastapi import Depends, Request
+from sqlalchemy.orm import Session
+
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.errors import JmError, Refused, some
+from airflow_jm_provider.web.store import catalog
+
+#: A page of another site cannot set a header without asking first, and nothing here says yes.
+CSRF_HEADER = "X-JM-Request"
+
+
+class Visitor:
+    """One request's user, database session and view of the catalogue."""
+
+    def __init__(self, user: Any, session: Session) -> None:
+        self.user, self.session = user, session
+        self.definitions, self.dags = catalog.load(session)
+        self.catalog = self.definitions.catalog
+
+    @cached_property
+    def readable(self) -> set[str]:
+        return get_auth_manager().get_authorized_dag_ids(user=self.user, session=self.session)
+
+    @property
+    def may_run_anything(self) -> bool:
+        return bool(get_auth_manager().get_authorized_dag_ids(user=self.user, method="PUT", session=self.session))
+
+    def may_run(self, dag_id: str) -> bool:
+        details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id, session=self.session))
+        allowed = get_auth_manager().is_authorized_dag
+        return all(
+            allowed(method=method, access_entity=DagAccessEntity.RUN, details=details, user=self.user)
+            for method in ("POST", "PUT")
+        )
+
+    def pipeline(self, dag_id: str) -> Pipeline:
+        pipeline = self.catalog[dag_id]
+        self.must_read([dag_id])
+        return pipeline
+
+    def must_read(self, dag_ids: Iterable[str]) -> None:
+        if not self.readable.issuperset(dag_id for dag_id in dag_ids if dag_id in self.dags):
+            raise Refused("this involves a DAG that you may not read; leave it out, or ask for access")
+
+    def must_run(self, dag_ids: Iterable[str]) -> None:
+        if denied := [f"`{dag_id}`" for dag_id in dag_ids if not self.may_run(dag_id)]:
+            raise Refused(f"you may not run {some(denied)}; leave it out, or ask for access")
+
+    def veiled(self, text: str) -> str:
+        """A message without the names of DAGs that the user may not read."""
+        hidden = self.dags.keys() - self.readable
+        return re.sub(r"`([^`]+)`", lambda name: "a hidden DAG" if name[1] in hidden else name[0], text)
+
+
+def _visitor(request: Request, user: GetUserDep) -> Iterator[Visitor]:
+    if not get_auth_manager().is_authorized_dag(method="GET", access_entity=DagAccessEntity.RUN, user=user):
+        raise Refused("you may not read DAG runs; ask for access")
+    with create_session(scoped=False) as session:
+        visitor = Visitor(user, session)
+        if request.method not in ("GET", "HEAD"):
+            by_token = request.headers.get("Authorization", "").lower().startswith("bearer ")
+            from_page = (
+                CSRF_HEADER in request.headers and request.headers.get("Sec-Fetch-Site", "same-origin") == "same-origin"
+            )
+            if not (by_token or from_page):
+                raise Refused(f"a write needs a bearer token, or the header {CSRF_HEADER} from Airflow's own page")
+            if not visitor.may_run_anything:
+                raise Refused("you may not run any DAG; ask for access")
+        try:
+            yield visitor
+        except JmError as error:
+            raise type(error)(visitor.veiled(str(error))) from None
+
+
+# With this scope the transaction is committed before the answer leaves.
+VisitorDep = Annotated[Visitor, Depends(_visitor, scope="function")]
+LoginRequired = Depends(get_user)

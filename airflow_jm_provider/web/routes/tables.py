@@ -1,0 +1,87 @@
+"""Logical tables: fields, code, staleness and lineage."""
+
+from __future__ import annotations
+
+import datetime as dt
+from contextlib import suppress
+from typing import Annotated
+
+from airflow.sdk.exceptions import AirflowNotFoundException
+from fastapi import APIRouter, Query
+from fastapi.responses import JSONResponse
+
+from airflow_jm_provider.core.cycles.times import utcnow
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.tables import describe
+from airflow_jm_provider.core.tables.ledger import Staleness
+from airflow_jm_provider.core.tables.lineage import find_table
+from airflow_jm_provider.core.tables.model import Table
+from airflow_jm_provider.hooks.warehouse import dialect_of
+from airflow_jm_provider.web.access import Visitor, VisitorDep
+from airflow_jm_provider.web.store.ledger import read_ledger
+
+router = APIRouter()
+
+
+def _table(visitor: Visitor, name: str) -> Table:
+    table = find_table(visitor.catalog, name)
+    visitor.must_read([table.dag_id])
+    return table
+
+
+@router.get("/tables")
+def list_tables(visitor: VisitorDep) -> JSONResponse:
+    tables = (table for dag_id, table in visitor.catalog.tables.items() if dag_id in visitor.readable)
+    return JSONResponse({"tables": [describe.summary(table) for table in tables]})
+
+
+@router.get("/tables/{name}")
+def show(visitor: VisitorDep, name: str) -> JSONResponse:
+    return JSONResponse(describe.details(_table(visitor, name)))
+
+
+@router.get("/tables/{name}/sql")
+def sql(
+    visitor: VisitorDep, name: str, date: str | None = None, node: str | None = None, dialect: str | None = None
+) -> JSONResponse:
+    table = _table(visitor, name)
+    with suppress(AirflowNotFoundException):
+        dialect = dialect or dialect_of(table.connection)
+    return JSONResponse(describe.code(table, date, dialect, node, utcnow()))
+
+
+@router.get("/tables/{name}/stale")
+def stale(
+    visitor: VisitorDep,
+    name: str,
+    first: Annotated[str | None, Query(alias="from")] = None,
+    last: Annotated[str | None, Query(alias="to")] = None,
+) -> JSONResponse:
+    return JSONResponse(describe.stale_report(_table(visitor, name), first, last, read_ledger, utcnow()))
+
+
+@router.get("/stale")
+def stale_fields(visitor: VisitorDep) -> JSONResponse:
+    """Of every table, on the recent dates that it has computed. Apart from the list, which must not wait for it."""
+    by_connection: dict[str, dict[Table, list[dt.date]]] = {}
+    for dag_id, table in visitor.catalog.tables.items():
+        if dag_id in visitor.readable:
+            by_connection.setdefault(table.connection, {})[table] = describe.recent_dates(table, utcnow())
+    found, errors = {}, []
+    for tables in by_connection.values():
+        days = [day for dates in tables.values() for day in dates]
+        try:
+            staleness = Staleness(read_ledger, tables, min(days), max(days))
+        except JmError as error:
+            errors.append(str(error))
+            continue
+        for table, dates in tables.items():
+            found[table.dag_id] = list(staleness.by_field(table, (d for d in dates if staleness.ledger(table, d))))
+    return JSONResponse({"stale": found, "errors": errors})
+
+
+@router.get("/lineage")
+def lineage(visitor: VisitorDep, field: str) -> JSONResponse:
+    if "." in field:
+        _table(visitor, field.rpartition(".")[0])
+    return JSONResponse(visitor.definitions.lineage.of(field, visitor.dags.keys() - visitor.readable))

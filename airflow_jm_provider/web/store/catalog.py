@@ -1,0 +1,168 @@
+"""The catalogue from the serialised DAGs, since an API server may have no DAG folder."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+from airflow.models.dag import DagModel
+from airflow.models.dag_version import DagVersion
+from airflow.models.serialized_dag import SerializedDagModel
+from sqlalchemy import Row, func, select
+from sqlalchemy.orm import Session
+
+from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
+from airflow_jm_provider.core.catalog.overview import Overview
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.catalog.waits import Wait, waits_from_arguments
+from airflow_jm_provider.core.cycles.times import to_utc
+from airflow_jm_provider.core.spec.documents import Document, Loaded
+from airflow_jm_provider.core.spec.folder import CONTROLLER_DAG_ID
+from airflow_jm_provider.policy import DELTA_FIELD
+from airflow_jm_provider.sensors.checker import WAITS_FIELD
+from airflow_jm_provider.settings import project_connections
+from airflow_jm_provider.timetable import PipelineTimetable, timing_of_dag
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.tables.lineage import Lineage
+
+_OUR_TIMETABLE = f"{PipelineTimetable.__module__}.{PipelineTimetable.__name__}"
+_BATCH = 500
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """One serialised DAG: documents, the errors of a broken file, or a Python DAG."""
+
+    documents: list[Document[Any]] = field(default_factory=list)
+    errors: list[dict[str, Any]] = field(default_factory=list)
+    python: Pipeline | None = None
+    markdown: str | None = None
+
+
+class Definitions:
+    def __init__(self, entries: dict[str, _Entry]) -> None:
+        documents = {(d.model.kind, d.dag_id): d for entry in entries.values() for d in entry.documents}
+        pipelines = build_pipelines(list(documents.values()), Loaded())
+        pipelines += [entry.python for entry in entries.values() if entry.python]
+        self.catalog = Catalog(sorted(pipelines, key=lambda pipeline: pipeline.dag_id), project_connections())
+        self.broken = {dag_id: entry.errors for dag_id, entry in sorted(entries.items()) if entry.errors}
+        self.overviews: dict[str, Overview] = {}
+        self._entries = entries
+
+    def text(self, dag_id: str) -> str | None:
+        """A document's file, without the fence that `doc_md` puts around it."""
+        markdown = self._entries[dag_id].markdown
+        return markdown and "\n".join(markdown.splitlines()[2:-1])
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        from airflow_jm_provider.core.tables.lineage import Lineage
+
+        return Lineage(self.catalog)
+
+
+class _Cache:
+    """Reads a serialised DAG again only when its hash has changed."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._hashes: dict[str, str] = {}
+        self._entries: dict[str, _Entry] = {}
+        self._definitions = Definitions({})
+
+    def definitions(self, session: Session, rows: dict[str, Row[Any]]) -> Definitions:
+        hashes = {dag_id: row.dag_hash for dag_id, row in rows.items()}
+        with self._lock:
+            if hashes != self._hashes:
+                changed = [dag_id for dag_id in hashes if hashes[dag_id] != self._hashes.get(dag_id)]
+                entries = self._entries | dict(_read(session, changed))
+                self._entries = {dag_id: entry for dag_id, entry in entries.items() if dag_id in hashes}
+                self._hashes, self._definitions = hashes, Definitions(self._entries)
+            return self._definitions
+
+
+_cache = _Cache()
+
+
+def load(session: Session) -> tuple[Definitions, dict[str, Row[Any]]]:
+    """The definitions, and the present state of each DAG, in one query unless a DAG has changed."""
+    latest = select(DagVersion.dag_id, func.max(DagVersion.version_number).label("number")).group_by(DagVersion.dag_id)
+    newest = latest.subquery()
+    query = (
+        select(
+            DagModel.dag_id,
+            DagModel.is_paused,
+            DagModel.max_active_runs,
+            DagModel.owners,
+            DagModel.relative_fileloc,
+            SerializedDagModel.dag_hash,
+        )
+        .join(newest, newest.c.dag_id == DagModel.dag_id)
+        .join(DagVersion, (DagVersion.dag_id == newest.c.dag_id) & (DagVersion.version_number == newest.c.number))
+        .join(SerializedDagModel, SerializedDagModel.dag_version_id == DagVersion.id)
+        .where(~DagModel.is_stale)
+    )
+    rows = {row[0]: row for row in session.connection().execute(query)}
+    return _cache.definitions(session, rows), rows
+
+
+def _read(session: Session, dag_ids: list[str]) -> Iterator[tuple[str, _Entry]]:
+    for start in range(0, len(dag_ids), _BATCH):
+        for model in SerializedDagModel.get_latest_serialized_dags(dag_ids=dag_ids[start:][:_BATCH], session=session):
+            try:
+                yield model.dag_id, _entry(model)
+            except Exception:  # one DAG, say with a timetable that is not installed here, must not hide the others
+                log.exception("Cannot read the serialised DAG %s", model.dag_id)
+
+
+def _entry(model: SerializedDagModel) -> _Entry:
+    data = (model.data or {})["dag"]
+    if data["timetable"]["__type"] != _OUR_TIMETABLE:
+        return _Entry() if model.dag_id == CONTROLLER_DAG_ID else _Entry(python=_python_pipeline(model.dag))
+    carried = data["timetable"]["__var"]
+    documents = [Document.restore(document) for document in json.loads(carried.get("documents", "[]"))]
+    return _Entry(documents, json.loads(carried.get("errors", "[]")), markdown=data.get("doc_md"))
+
+
+def _python_pipeline(dag: Any) -> Pipeline:
+    tasks = list(dag.tasks)
+    starts, ends = ([getattr(task, edge) for task in tasks] for edge in ("start_date", "end_date"))
+    pipeline = Pipeline(
+        dag.dag_id,
+        timing_of_dag(dag),
+        {task.task_id: tuple(sorted(task.upstream_task_ids)) for task in tasks},
+        depends_on_past=any(task.depends_on_past for task in tasks),
+        task_dates=(
+            to_utc(min(starts)) if starts and all(starts) else None,
+            to_utc(max(ends)) if ends and all(ends) else None,
+        ),
+    )
+    for task in tasks:
+        if arguments := getattr(task, WAITS_FIELD, None):
+            pipeline.waits += waits_from_arguments(dag.dag_id, task.task_id, json.loads(arguments))
+        elif "external_dag_id" in task.template_fields and "logical_date" not in task.template_fields:
+            _add_sensor(pipeline, task)
+        elif task.is_mapped and task.task_type == "CheckerSensor":
+            pipeline.unresolved += ((task.task_id, None, "it is a mapped task"),)
+    return pipeline
+
+
+def _add_sensor(pipeline: Pipeline, task: Any) -> None:
+    """An ExternalTaskSensor. One on a task group is taken to wait for the whole run."""
+    upstream = task.partial_kwargs.get("external_dag_id") if task.is_mapped else task.external_dag_id
+    if not isinstance(upstream, str) or "{{" in upstream:
+        pipeline.unresolved += ((task.task_id, None, "its DAG is only known at run time"),)
+    elif (delta := getattr(task, DELTA_FIELD, None)) is None:
+        pipeline.unresolved += ((task.task_id, upstream, "it has no fixed `execution_delta`"),)
+    else:
+        names = getattr(task, "external_task_ids", None)
+        activities = names if isinstance(names, list) and names and "{{" not in str(names) else [None]
+        pipeline.waits += tuple(Wait(task.task_id, upstream, name, delta=float(delta)) for name in activities)

@@ -1,0 +1,131 @@
+"""Runs, as the planner and the page need them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from airflow.models.backfill import Backfill
+from airflow.models.dag import DagModel
+from airflow.models.dagrun import DagRun
+from airflow.models.taskinstance import TaskInstance
+from sqlalchemy import Row, and_, case, exists, or_, select
+from sqlalchemy.orm import Session
+
+from airflow_jm_provider.core.backfill.world import DagState, RunIndex, World, by_cycle
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.checks.airflow_source import FAILED_TASK
+from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.cycles.times import SECOND, to_utc, utcnow
+from airflow_jm_provider.web.store.ledger import read_ledger
+
+_MAX_RANGES = 200  # SQLite refuses a deeper expression
+
+_failed_in_rerun = and_(
+    DagRun.state == "success",
+    DagRun.clear_number > 0,
+    exists().where(
+        TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id, TaskInstance.state.in_(FAILED_TASK)
+    ),
+)
+_RUNS = select(
+    DagRun.dag_id,
+    DagRun.run_id,
+    case((_failed_in_rerun, "failed"), else_=DagRun.state),
+    DagRun.run_type,
+    DagRun.logical_date,
+    DagRun.data_interval_start,
+    DagRun.data_interval_end,
+    DagRun.start_date,
+    DagRun.end_date,
+    DagRun.conf,
+)
+
+
+def _runs(session: Session, condition: Any) -> dict[str, list[Run]]:
+    found: defaultdict[str, list[Run]] = defaultdict(list)
+    rows = session.connection().execute(_RUNS.where(condition, DagRun.logical_date.is_not(None)))
+    for dag_id, run_id, state, kind, logical_date, start, end, started, ended, conf in rows:
+        found[dag_id].append(
+            Run.of(run_id, state, kind, logical_date, (start, end), started=started or ended, conf=conf)
+        )
+    return found
+
+
+def deciding_runs(
+    session: Session, spans: Iterable[tuple[Pipeline, datetime, datetime]]
+) -> dict[str, dict[datetime, Run | None]]:
+    """For each pipeline's cycles from one firing to another, in one query."""
+    pipelines, ranges = {}, defaultdict(list)
+    for pipeline, first, last in spans:
+        assert pipeline.timing
+        pipelines[pipeline.dag_id], schedule = pipeline, pipeline.schedule
+        slack = first - pipeline.timing.logical_date(first), last - pipeline.timing.logical_date(last)
+        ranges[schedule.start(first) - slack[0], schedule.end(last) + slack[1]].append(pipeline.dag_id)
+    if len(ranges) > _MAX_RANGES:
+        ranges = defaultdict(list, {(min(ranges)[0], max(end for _, end in ranges)): list(pipelines)})
+    conditions = [
+        and_(DagRun.dag_id.in_(dag_ids), DagRun.logical_date >= start, DagRun.logical_date < end)
+        for (start, end), dag_ids in ranges.items()
+    ]
+    runs = _runs(session, or_(*conditions)) if conditions else {}
+    return {dag_id: by_cycle(pipeline, runs.get(dag_id, ())) for dag_id, pipeline in pipelines.items()}
+
+
+def missed_firings(session: Session, pipeline: Pipeline, since: datetime) -> list[tuple[datetime, datetime]]:
+    """The logical date and fire time of each firing from then to now that the scheduler owes and has not made."""
+    timing, dag = pipeline.timing, session.get(DagModel, pipeline.dag_id)
+    if not timing or timing.manual or not dag or dag.is_paused:
+        return []
+    last = min(utcnow(), timing.end or utcnow())
+    if not (fires := list(timing.schedule.firings(max(since - SECOND, timing.start or since - SECOND), last))):
+        return []
+    runs = deciding_runs(session, [(pipeline, fires[0], fires[-1])])[pipeline.dag_id]
+    return [(timing.logical_date(fire), fire) for fire in fires if fire not in runs]
+
+
+class DatabaseWorld(World):
+    def __init__(self, session: Session, dags: Mapping[str, Row[Any]]) -> None:
+        super().__init__(utcnow(), read_ledger)
+        self._session, self._dags = session, dags
+        self._index = RunIndex(lambda pipeline, *span: deciding_runs(session, [(pipeline, *span)])[pipeline.dag_id])
+        self._tasks: dict[tuple[str, frozenset[str]], dict[str, list[tuple[str, str | None]]]] = {}
+
+    def dag(self, dag_id: str) -> DagState:
+        row = self._dags[dag_id]
+        return DagState(row.is_paused, row.max_active_runs or 10**6, tuple(self._native_backfills.get(dag_id, ())))
+
+    def run(self, pipeline: Pipeline, fire: datetime) -> Run | None:
+        return self._index.deciding(pipeline, fire)
+
+    def runs_in_flight(self, pipeline: Pipeline) -> list[Run]:
+        active = and_(DagRun.dag_id == pipeline.dag_id, DagRun.state.in_(("queued", "running")))
+        return _runs(self._session, active)[pipeline.dag_id]
+
+    def is_stranded(self, pipeline: Pipeline, run: Run) -> bool:
+        return (pipeline.dag_id, run.run_id) in self._stranded
+
+    def task_states(self, pipeline: Pipeline, run: Run, tasks: frozenset[str]) -> list[tuple[str, str | None]]:
+        if (key := (pipeline.dag_id, tasks)) not in self._tasks:
+            query = select(TaskInstance.run_id, TaskInstance.task_id, TaskInstance.state)
+            query = query.where(TaskInstance.dag_id == pipeline.dag_id, TaskInstance.task_id.in_(tasks))
+            self._tasks[key] = defaultdict(list)
+            for run_id, task, state in self._session.execute(query):
+                self._tasks[key][run_id].append((task, state))
+        return self._tasks[key][run.run_id]
+
+    @cached_property
+    def _native_backfills(self) -> dict[str, list[tuple[datetime, datetime]]]:
+        found = defaultdict(list)
+        for backfill in self._session.scalars(select(Backfill).where(Backfill.completed_at.is_(None))):
+            found[backfill.dag_id].append((to_utc(backfill.from_date), to_utc(backfill.to_date)))
+        return found
+
+    @cached_property
+    def _stranded(self) -> set[tuple[str, str]]:
+        query = select(DagRun.dag_id, DagRun.run_id).join(Backfill, Backfill.id == DagRun.backfill_id)
+        cancelled = query.where(Backfill.is_paused, Backfill.completed_at.is_not(None))
+        return {(dag_id, run_id) for dag_id, run_id in self._session.execute(cancelled)}

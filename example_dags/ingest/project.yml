@@ -1,0 +1,3 @@
+projectId: 1001
+defaults:
+  owner: ingest

@@ -1,0 +1,3 @@
+projectId: 2002
+defaults:
+  owner: retail
