@@ -12,7 +12,7 @@ from airflow_jm_provider.timetable import PipelineTimetable
 
 _BASE = f"{ui_prefix()}/jm"
 _ICON = (
-    "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' fill='none' stroke='{}' "
+    "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24' fill='none' stroke='%237f8ea9' "
     "stroke-width='2' stroke-linecap='round'%3E%3Crect x='3' y='4' width='18' height='17' rx='2'/%3E"
     "%3Cpath d='M3 9h18M8 2v4M16 2v4M7 13h6M11 17h6'/%3E%3C/svg%3E"
 )
@@ -36,8 +36,7 @@ class JmPlugin(AirflowPlugin):
             "destination": "nav",
             "url_route": "jm",
             "nav_top_level": True,
-            "icon": _ICON.format("%23334155"),
-            "icon_dark_mode": _ICON.format("%23e2e8f0"),
+            "icon": _ICON,
         },
         {"name": "Business dates", "href": f"{_BASE}/?dag={{DAG_ID}}", "destination": "dag", "url_route": "jm-dag"},
     ]

@@ -136,6 +136,6 @@ def _setting(timetable: Any, name: str) -> Any:
 
 def _length(delta: Any) -> timedelta | None:
     """A timedelta, or a relativedelta of fixed length."""
-    if not delta or getattr(delta, "months", 0) or getattr(delta, "years", 0):
+    if not delta or getattr(delta, "months", None) or getattr(delta, "years", None):
         return None
     return timedelta(seconds=((EPOCH + delta) - EPOCH).total_seconds())

@@ -60,9 +60,9 @@ def follow(hook: JmHook, backfill_id: str, output: Output) -> dict[str, Any]:
                 lanes = dict(_lanes(status))
                 if live:
                     live.update(Text(printable("\n".join(lanes.values()))), refresh=True)
-                elif changed := [line for key, line in lanes.items() if line != shown.get(key)]:
+                elif changed := [line for key, line in lanes.items() if _news(line) != shown.get(key)]:
                     output.say(*changed)
-                shown = lanes
+                shown = {key: _news(line) for key, line in lanes.items()}
         except KeyboardInterrupt:
             output.say(f"The backfill goes on. To end it: airflow-jm backfill stop {backfill_id}")
             raise
@@ -96,6 +96,11 @@ def _lanes(status: dict[str, Any]) -> Iterator[tuple[tuple[str, int], str]]:
             f"  {head['businessDate']} {head['state']}{': ' + head['reason'] if head['reason'] else ''}" if head else ""
         )
         yield _key(lane), f"{lane['dagId']:<{width}}  group {lane['group']:<2} {bar}{now}"
+
+
+def _news(line: str) -> str:
+    """Without which step it waits for, which changes too often for a log."""
+    return line.partition("pending: waits for")[0]
 
 
 def _key(item: dict[str, Any]) -> tuple[str, int]:

@@ -33,7 +33,8 @@ def reverse(graph: Mapping[Node, Iterable[Node]]) -> dict[Node, set[Node]]:
 def between(graph: Mapping[Node, Iterable[Node]], starts: Iterable[Node], ends: Iterable[Node]) -> set[Node]:
     """Nodes on a path from a start to an end."""
     first, last = set(starts), set(ends)
-    return (first | reachable(graph, first)) & (last | reachable(reverse(graph), last))
+    backwards = reverse(graph)
+    return (first | reachable(graph, first)) & (last | reachable(backwards, last))
 
 
 def find_loop(graph: Mapping[Node, Iterable[Node]]) -> list[Node]:

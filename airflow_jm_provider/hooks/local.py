@@ -83,7 +83,7 @@ class LocalSource(AirflowSource):
             moment = run.logical_date
 
     def task_states(self, dag_id: str, run_ids: list[str], activity: str) -> dict[str, list[str | None]]:
-        found = {}
+        found: dict[str, list[str | None]] = {}
         for start in range(0, len(run_ids), _IDS_PER_CALL):
             message = comms.GetTaskStates(dag_id=dag_id, task_ids=[activity], run_ids=run_ids[start:][:_IDS_PER_CALL])
             found |= {run_id: list(states.values()) for run_id, states in _ask(message).task_states.items()}

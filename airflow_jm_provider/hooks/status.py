@@ -82,14 +82,14 @@ class StatusHook(RestHook, Source):
                 raise JmError(
                     f"`url_template` of `{self.conn_id}` has an unknown {match[0]}{suggest(match[2], values)}"
                 )
-            return quote(clock.value(match[1]) if match[1] else str(values[match[2]]), safe="")
+            return quote(clock.value(match[1]) if match[1] else str(values[str(match[2])]), safe="")
 
         return "/" + re.sub(rf"{VARIABLE.pattern}|\{{(\w*)\}}", value, template).lstrip("/")
 
     def _status(self, path: str) -> str:
         login, password = self.connection.login, self.connection.password
         options = {"auth": (login, password or "")} if login else {"token": password}
-        with self.send("GET", path, stream=True, headers=self.extra.get("headers"), **options) as response:  # type: ignore[arg-type]
+        with self.send("GET", path, stream=True, headers=self.extra.get("headers"), **options) as response:
             if response.status_code == 404:
                 return "no run yet"
             if response.status_code != 200:

@@ -72,7 +72,9 @@ class PythonActivity(Templated):
     def execute(self, context: Context) -> Any:
         sys.path.insert(0, str(self.origin.directory))
         function = resolve_name(self.function)
-        ours = {name: str(v) if isinstance(v, str) else v for name, v in self.our_names(context).items()}
+        ours: dict[str, Any] = {
+            name: str(v) if isinstance(v, str) else v for name, v in self.our_names(context).items()
+        }
         ours["params"] = {name: ours.get(name, value) for name, value in ours["params"].items()}
         offered: dict[str, Any] = {**context, **ours}
         accepted = inspect.signature(function).parameters

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -46,10 +46,16 @@ class Templated(BaseOperator):
         for field in ours:  # out of Jinja's reach, which would read a rendered value as a template again
             setattr(self, field, None)
         super().render_template_fields(context, environment)
+
+        def filled(field: str, value: Any) -> Any:
+            if isinstance(value, dict):
+                return {key: filled(field, item) for key, item in value.items()}
+            if isinstance(value, list):
+                return [filled(field, item) for item in value]
+            return self.fill(field, render(value, clock, environment, names)) if isinstance(value, str) else value
+
         for field, value in ours.items():
-            setattr(
-                self, field, _each_text(value, lambda t, f=field: self.fill(f, render(t, clock, environment, names)))
-            )  # type: ignore[misc]
+            setattr(self, field, filled(field, value))
 
     def renders(self, field: str, value: Any) -> bool:
         return isinstance(value, str | list | dict) and any(mark in str(value) for mark in ("${", "{{", "{%", "{#"))
@@ -73,11 +79,3 @@ def with_our_templates(kind: type[BaseOperator]) -> type[BaseOperator]:
     """The same operator under the same name."""
     members = {"__module__": kind.__module__}
     return type(kind)(kind.__name__, (kind, Templated), members)  # type: ignore[misc, no-any-return]
-
-
-def _each_text(value: Any, change: Callable[[str], Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _each_text(item, change) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
-    return change(value) if isinstance(value, str) else value

@@ -71,7 +71,8 @@ class CheckerSensor(BaseSensorOperator):
             raise JmError("`check_interval_in_seconds` and `max_check_times` must be at least 1")
         # One time limit would mean a check in one mode and the whole wait in the other, so only the count rules.
         kwargs.update(poke_interval=check_interval_in_seconds, timeout=check_interval_in_seconds * max_check_times)
-        super().__init__(mode=mode, **{**kwargs, "execution_timeout": None})
+        kwargs.update(execution_timeout=None)
+        super().__init__(mode=mode, **kwargs)
         self.check_interval_in_seconds, self.max_check_times = check_interval_in_seconds, max_check_times
         self.deferrable = deferrable
         self.link: str | None = None
@@ -88,7 +89,7 @@ class CheckerSensor(BaseSensorOperator):
 
     @classmethod
     def get_serialized_fields(cls) -> frozenset[str]:
-        return frozenset({*super().get_serialized_fields(), WAITS_FIELD})
+        return frozenset({*super().get_serialized_fields(), WAITS_FIELD})  # type: ignore[no-untyped-call]
 
     def execute(self, context: Context, event: Mapping[str, int] | None = None) -> None:
         from airflow_jm_provider.sensors.session import Session

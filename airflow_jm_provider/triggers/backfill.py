@@ -23,7 +23,7 @@ _STAND_ASIDE = 60.0
 
 class BackfillTrigger(BaseTrigger):
     def __init__(self, conn_id: str, backfill_id: str, controller_task: dict[str, Any]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.conn_id, self.backfill_id, self.controller_task = conn_id, backfill_id, controller_task
 
     def serialize(self) -> tuple[str, dict[str, Any]]:

@@ -34,7 +34,7 @@ class CheckerTrigger(BaseTrigger):
     def __init__(
         self, probes: list[list[Any]], checks: int, times: int, interval: int, checked_at: float, shortest_pause: float
     ) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.probes, self.checks, self.times, self.interval = probes, checks, times, interval
         self.checked_at, self.shortest_pause = checked_at, shortest_pause
 

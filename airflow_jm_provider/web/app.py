@@ -12,6 +12,7 @@ from airflow_jm_provider.web.access import LoginRequired
 from airflow_jm_provider.web.routes import backfills, pipelines, tables, waiting
 
 _FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
+_STATUSES: dict[type[JmError], int] = {NotFound: 404, Conflict: 409, Refused: 403}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'self'",
     "X-Content-Type-Options": "nosniff",
@@ -25,8 +26,7 @@ for module in (pipelines, tables, backfills, waiting):
 
 @app.exception_handler(JmError)
 def _refusal(request: Request, error: JmError) -> JSONResponse:
-    status = {NotFound: 404, Conflict: 409, Refused: 403}.get(type(error), 422)
-    return JSONResponse({"detail": str(error)}, status)
+    return JSONResponse({"detail": str(error)}, _STATUSES.get(type(error), 422))
 
 
 @app.get("/")

@@ -20,7 +20,8 @@ class Step(NamedTuple):
     dag_id: str
     #: With the pipeline's own UTC offset, fixed.
     fire: datetime
-    business_date: date
+    #: As ISO 8601, in the pipeline's zone.
+    business_time: str
     group: int
     #: None is the whole run.
     tasks: tuple[str, ...] | None
@@ -37,13 +38,17 @@ class Step(NamedTuple):
         return f"{self.dag_id}@{self.fire.isoformat()}"
 
     @property
+    def business_date(self) -> date:
+        return date.fromisoformat(self.business_time[:10])
+
+    @property
     def cycle(self) -> tuple[str, float]:
         """The same in two plans even if the cron's minute moved between them."""
         return self.dag_id, self.fire.timestamp() + self.start
 
     @property
     def after(self) -> list[int]:
-        return sorted({*self.waits, self.previous} - {None})  # type: ignore[type-var, arg-type]
+        return sorted(self.waits if self.previous is None else {*self.waits, self.previous})
 
     def moment(self, seconds: int) -> datetime:
         return self.fire + timedelta(seconds=seconds)
@@ -85,7 +90,8 @@ class Plan:
             "id": self.ids[index],
             "index": index,
             "dagId": step.dag_id,
-            "businessDate": step.business_date.isoformat(),
+            "businessDate": step.business_time[:10],
+            "businessTime": step.business_time,
             "fireTime": step.fire.isoformat(),
             "group": step.group,
             "tasks": step.tasks and list(step.tasks),
@@ -118,7 +124,7 @@ class Plan:
     def dump(self) -> dict[str, Any]:
         return {
             "request": self.request.dump(),
-            "steps": [[s.dag_id, s.fire.isoformat(), s.business_date.isoformat(), *s[3:]] for s in self.steps],
+            "steps": [[s.dag_id, s.fire.isoformat(), *s[2:]] for s in self.steps],
             "parameters": self.parameters,
             "fields": self.fields,
             "notes": self.notes,
@@ -130,13 +136,13 @@ class Plan:
             Step(
                 dag,
                 datetime.fromisoformat(fire),
-                date.fromisoformat(day),
+                business_time,
                 group,
                 tasks and tuple(tasks),
                 tuple(waits),
                 *rest,
             )
-            for dag, fire, day, group, tasks, waits, *rest in data["steps"]
+            for dag, fire, business_time, group, tasks, waits, *rest in data["steps"]
         ]
         fields = [FieldChoice(*choice) for choice in data["fields"]]
         return cls(Request.parse(data["request"]), steps, data["parameters"], fields, data["notes"])

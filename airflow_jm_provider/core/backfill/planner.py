@@ -122,25 +122,24 @@ class _Builder:
         for wait in self.catalog.dependencies[pipeline.dag_id]:
             planned = self.scope.cycles.get(wait.dag_id, {})
             checked = wait.checker and (own_tasks is None or wait.checker in own_tasks)
-            for cycle in self.catalog.awaited(pipeline, wait, fire):
-                if cycle not in planned:
-                    if checked or (pipeline.depends_on_past and not wait.checker and wait.dag_id == pipeline.dag_id):
-                        self._remark_if_unready(pipeline, wait, cycle)
-                elif self.scope.touches(wait, planned[cycle]):
-                    yield wait.dag_id, cycle
+            cycles = self.catalog.awaited(pipeline, wait, fire)
+            yield from ((wait.dag_id, c) for c in cycles if c in planned and self.scope.touches(wait, planned[c]))
+            if checked or (not wait.checker and wait.dag_id == pipeline.dag_id):
+                self._remark_on_unready(pipeline, wait, cycles)
 
-    def _remark_if_unready(self, pipeline: Pipeline, wait: Wait, cycle: datetime) -> None:
-        up = self.catalog[wait.dag_id]
-        state = self.scope.world.state(up, cycle)
+    def _remark_on_unready(self, pipeline: Pipeline, wait: Wait, cycles: list[datetime]) -> None:
+        """Name the awaited cycles that are neither successful nor planned."""
+        up, planned = self.catalog.pipelines[wait.dag_id], self.scope.cycles.get(wait.dag_id, {})
         start = up.timing and up.timing.start
-        excused = (not wait.checker or (up is pipeline and (not start or cycle < start))) and state == "missing"
-        if state != "success" and not excused:
-            early = " (it passes only where it has a later cycle to check)" if start and cycle < start else ""
-            phrase = {"missing": "has no run", "running": "is still running", "failed": "failed"}[state]
-            remark = (
-                f"`{pipeline.dag_id}` waits for `{up.dag_id}` on {{dates}}, which {phrase} and is not planned{early}."
-            )
-            self.scope.remarks[remark].add(up.schedule.business_date(cycle))
+        for cycle in cycles:
+            if cycle in planned or (state := self.scope.world.state(up, cycle)) == "success":
+                continue
+            # As a checker does, pass over missing cycles from before the start; depends_on_past passes over any.
+            before_start = cycle < start and (up is pipeline or cycles[-1] >= start) if start else False
+            if state != "missing" or not (before_start or not wait.checker):
+                phrase = {"missing": "has no run", "running": "is still running", "failed": "failed"}[state]
+                remark = f"`{pipeline.dag_id}` waits for `{up.dag_id}` on {{dates}}, which {phrase} and is not planned."
+                self.scope.remarks[remark].add(up.schedule.business_date(cycle))
 
     def _in_order(self) -> Iterator[Cycle]:
         """Each cycle after its predecessors; otherwise by pipeline, group and time."""
@@ -178,7 +177,7 @@ class _Builder:
         return Step(
             dag_id,
             fire.astimezone(timezone(schedule.local(fire).utcoffset() or DAY * 0)),
-            schedule.business_date(fire),
+            schedule.business_time(fire).isoformat(),
             self.group[cycle],
             None if tasks is None else tuple(sorted(tasks)),
             tuple(sorted(index[other] for other in self.waits[cycle])),

@@ -22,15 +22,16 @@ def refusals(scope: Scope) -> Iterator[str]:
             yield f"`{dag_id}` is paused, so its runs would stay queued; run `airflow dags unpause {dag_id}`{other_way}"
         if fires := [fire for fire in cycles if not pipeline.has_tasks_on(fire)]:
             yield (
-                f"{_dates(pipeline, fires)} lies outside the DAG's start_date and end_date, where Airflow makes a green "
-                "run with no tasks; move that date in the DAG, or narrow the range"
+                f"{_dates(pipeline, fires)} lies outside the DAG's start_date and end_date, where Airflow makes a "
+                "green run with no tasks; move that date in the DAG, or narrow the range"
             )
         if fires := [f for f in cycles if any(first <= logical[f] <= last for first, last in state.native_backfills)]:
             yield f"{_dates(pipeline, fires)} is part of a backfill of Airflow's own; let that one finish first"
         if fires := [f for f in cycles if (run := world.run(pipeline, f)) and world.is_stranded(pipeline, run)]:
             yield (
                 f"{_dates(pipeline, fires)} belongs to a cancelled backfill of Airflow's own, so a rerun would stay "
-                "queued; mark it failed and run `airflow backfill create --reprocess-behavior failed`, or delete the run"
+                "queued; delete the run, or mark it failed and run `airflow backfill create --reprocess-behavior "
+                "failed`"
             )
         if fires := _slot_holders(scope, pipeline):
             yield (

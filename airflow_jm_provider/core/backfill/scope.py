@@ -159,10 +159,13 @@ class Scope:
             if cycle > self.world.now:
                 break
             retired = down.timing.end is not None and cycle > down.timing.end
-            if (retired or not down.has_tasks_on(cycle)) and not self.world.run(down, cycle):
-                remark = f"`{down.dag_id}` is left out on {{dates}}: it never ran, and that is outside its own dates."
+            idle = self.world.dag(down.dag_id).paused and down.dag_id not in self.request.downstream
+            # What never ran holds nothing stale, so it is no reason to refuse the rest.
+            if not down.has_tasks_on(cycle) or ((retired or idle) and not self.world.run(down, cycle)):
+                why = "it is paused and never ran there" if idle else "that is outside its own dates"
+                remark = f"`{down.dag_id}` is left out on {{dates}}: {why}."
                 self.remarks[remark].add(down.schedule.business_date(cycle))
-            elif down.has_tasks_on(cycle):
+            else:
                 self._note_fields(down, chosen)
                 self._add(down, cycle, tasks)
 

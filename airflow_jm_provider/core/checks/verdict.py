@@ -77,8 +77,8 @@ class Verdict:
         return [
             f"{head}, next check at {next_check:%H:%M}" if next_check else head,
             *(
-                f"  {row.outcome.value:<8} {row.wait.label:<{width}}   {row.business_time:%Y-%m-%d %H:%M}   {row.status}"
-                for row in rows[:_SHOWN_ROWS]
+                f"  {o.outcome.value:<8} {o.wait.label:<{width}}   {o.business_time:%Y-%m-%d %H:%M}   {o.status}"
+                for o in rows[:_SHOWN_ROWS]
             ),
             *([f"  and {len(rows) - _SHOWN_ROWS} more"] if len(rows) > _SHOWN_ROWS else []),
         ]

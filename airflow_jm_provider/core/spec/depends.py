@@ -107,7 +107,7 @@ class ExternalDependsOn(Model):
 
 
 def _siblings(value: Any) -> Any:
-    return [named(item) for item in value] if isinstance(value, list) else [named(value)]
+    return [named(item) for item in value] if isinstance(value, list) else [named(value)] if value else []
 
 
 class DependsOn(ExternalDependsOn):

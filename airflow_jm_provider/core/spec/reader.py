@@ -21,6 +21,8 @@ _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,30})(\.[0-9]+)?")
 _NO_KEY: Any = object()
+_ADVICE = "check the indentation, and put quotes around a value that holds `: ` or starts with `*`, `@` or `{`"
+_TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels; flatten it"
 _BRACES = "a key must be plain text; put quotes around a value that starts with `{{`"
 
 
@@ -55,6 +57,8 @@ def read_documents(source: SourceFile) -> tuple[list[Any], list[Problem]]:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+        if "nesting depth" in str(error.problem):  # the parser's own limit, which it can reach while it reads ahead
+            raise Unreadable(source.problem(line, column, _TOO_DEEP)) from None
         advice = "indent with spaces, not tabs" if "\t" in source.problem(line, 1, "").source else _ADVICE
         raise Unreadable(source.problem(line, column, f"not valid YAML: {error.problem}; {advice}")) from None
     except yaml.reader.ReaderError as error:
@@ -62,7 +66,6 @@ def read_documents(source: SourceFile) -> tuple[list[Any], list[Problem]]:
         raise Unreadable(source.problem(line, 1, f"not valid YAML: {error.reason}; remove the character")) from None
 
 
-_ADVICE = "check the indentation, and put quotes around a value that holds `: ` or starts with `*`, `@` or `{`"
 
 
 def _build(source: SourceFile) -> tuple[list[Any], list[Problem]]:
@@ -98,7 +101,7 @@ def _build(source: SourceFile) -> tuple[list[Any], list[Problem]]:
             stack.append((current, key, event.anchor, nodes, deepest))
             current, key, deepest = {} if kind is MappingStartEvent else [], _NO_KEY, len(stack)
             if deepest > MAX_DEPTH:
-                raise Unreadable(problem(event, f"nested deeper than {MAX_DEPTH} levels; flatten it"))
+                raise Unreadable(problem(event, _TOO_DEEP))
             nodes += 1
             continue
         elif kind is MappingEndEvent or kind is SequenceEndEvent:
@@ -117,7 +120,7 @@ def _build(source: SourceFile) -> tuple[list[Any], list[Problem]]:
             if nodes > MAX_NODES:
                 raise Unreadable(problem(event, f"aliases expand past {MAX_NODES:,} nodes; use fewer of them"))
             if deepest > MAX_DEPTH:
-                raise Unreadable(problem(event, f"aliases nest deeper than {MAX_DEPTH} levels; flatten it"))
+                raise Unreadable(problem(event, _TOO_DEEP))
             if height and key is _NO_KEY and type(current) is dict:
                 raise Unreadable(problem(event, _BRACES))
         else:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 from airflow_jm_provider.core.catalog.pipeline import Budget, Pipeline, start_pipeline
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
-from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
+from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, TableDoc
 from airflow_jm_provider.core.tables.fields import metric_reads
 from airflow_jm_provider.core.tables.model import Node, Table
 from airflow_jm_provider.core.tables.resolver import Findings, Resolver
@@ -86,7 +87,9 @@ def _check_metrics(document: Document[MetricsDoc], resolver: Resolver) -> Findin
     findings, spec = Findings(), document.model.spec
     with findings.at("table"):
         fact = resolver.fact_of(document)
-        for key, definitions in (("atomicMetrics", spec.atomic_metrics), ("businessFilters", spec.business_filters)):
+        lists: dict[str, Sequence[AtomicMetric | BusinessFilter]]
+        lists = {"atomicMetrics": spec.atomic_metrics, "businessFilters": spec.business_filters}
+        for key, definitions in lists.items():
             names = [definition.name for definition in definitions]
             for n, definition in enumerate(definitions):
                 if names.index(definition.name) != n:

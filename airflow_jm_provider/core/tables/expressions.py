@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, cast
 from zlib import crc32
 
-from sqlglot import Dialect, Parser, Tokenizer, TokenType, exp, parse
+from sqlglot import Dialect, TokenType, exp, parse, tokens
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.parsers.base import BaseParser
 
@@ -23,11 +23,11 @@ _AGGREGATES = {
 class Standard(Dialect):
     """Standard SQL with either kind of identifier quotes. Functions pass to the warehouse as they were written."""
 
-    class Tokenizer(Tokenizer):
+    class Tokenizer(tokens.Tokenizer):
         IDENTIFIERS = ['"', "`"]
 
     class Parser(BaseParser):
-        FUNCTIONS = {name: build for name, build in Parser.FUNCTIONS.items() if name in _AGGREGATES}
+        FUNCTIONS = {name: build for name, build in BaseParser.FUNCTIONS.items() if name in _AGGREGATES}
 
 
 def with_stand_ins(text: str) -> str:
@@ -79,9 +79,9 @@ def words(text: str | None, dialect: str | None = None) -> tuple[str, ...]:
 
     Fingerprints are stored, so they rest on tokens and not on how one version of a parser prints a tree.
     """
-    tokens = Dialect.get_or_raise(dialect or Standard).tokenize(with_stand_ins(text or ""))
+    found = Dialect.get_or_raise(dialect or Standard).tokenize(with_stand_ins(text or ""))
     marks = {TokenType.STRING: "'", TokenType.IDENTIFIER: '"'}
-    return tuple(marks[t.token_type] + t.text if t.token_type in marks else t.text.lower() for t in tokens)
+    return tuple(marks[t.token_type] + t.text if t.token_type in marks else t.text.lower() for t in found)
 
 
 def digest(*parts: Any) -> str:

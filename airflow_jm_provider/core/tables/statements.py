@@ -108,7 +108,7 @@ class NodeSql:
         table.set("alias", exp.TableAlias(this=name(source.name)))
         return table
 
-    def _raw(self, identifier: exp.Expression) -> exp.Identifier:
+    def _raw(self, identifier: exp.Expr) -> exp.Identifier:
         """Quoted, so that a reserved word works, but folded as the database would fold it unquoted."""
         folds = self.dialect == "postgres" and not identifier.args.get("quoted")
         return name(identifier.name.lower() if folds else identifier.name)
@@ -152,7 +152,7 @@ class NodeSql:
         return exp.Cast(this=value, to=kind.copy()) if needed else value
 
 
-def _restrict(aggregate: exp.Expression, condition: exp.Expression) -> None:
+def _restrict(aggregate: exp.Expr, condition: exp.Expression) -> None:
     """Make the aggregate see only rows that meet the condition: every aggregate passes over nulls."""
     argument = aggregate.this
     while isinstance(argument, exp.Order | exp.Distinct):

@@ -21,9 +21,11 @@ from airflow_jm_provider.web.access import Visitor, VisitorDep
 from airflow_jm_provider.web.backfill_service import BackfillService
 from airflow_jm_provider.web.store.backfills import Backfill, Task
 from airflow_jm_provider.web.store.checkers import waiting_checkers
-from airflow_jm_provider.web.store.runs import deciding_runs, missed_firings
+from airflow_jm_provider.web.store.runs import deciding_runs, missed_firings, telling_tasks
 
 router = APIRouter()
+
+_LINKED_LOGS = 500
 
 Json = Annotated[Any, Body()]
 PerLane = Annotated[int | None, Query(alias="perLane", ge=0)]
@@ -166,3 +168,7 @@ def _add_states(visitor: Visitor, made: Plan, progress: Progress, rows: list[dic
             awaited = f"`{first['dagId']}` for {first['businessTime'][:16].replace('T', ' ')} ({first['status']})"
             reason = visitor.veiled(f"`{checker['checker']}` waits for {awaited}")
         row.update(state=LABELS[state], reason=reason, runId=run_id)
+    troubled = [row for row in rows if row["runId"] and row["state"] != LABELS[SUCCESS]][:_LINKED_LOGS]
+    tasks = telling_tasks(visitor.session, [(row["dagId"], row["runId"]) for row in troubled])
+    for row in troubled:
+        row["task"] = tasks.get((row["dagId"], row["runId"]))

@@ -14,7 +14,7 @@ from airflow_jm_provider import __version__
 from airflow_jm_provider.core.catalog.explain import explain
 from airflow_jm_provider.core.catalog.overview import Overview, activities, overview_of
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.cycles.times import parse_time, utcnow
+from airflow_jm_provider.core.cycles.times import DAY, parse_time, utcnow
 from airflow_jm_provider.core.spec.folder import CONTROLLER_DAG_ID
 from airflow_jm_provider.core.tables import describe
 from airflow_jm_provider.settings import project_connections, ui_prefix
@@ -90,6 +90,7 @@ def show(visitor: VisitorDep, dag_id: str) -> JSONResponse:
         {
             **_rows(visitor, [dag_id])[0],
             "definition": visitor.definitions.text(dag_id),
+            "yesterday": pipeline.timing and str(pipeline.schedule.day_of(utcnow()) - DAY),
             "activities": activities(pipeline),
             "table": pipeline.table and describe.details(pipeline.table),
         }

@@ -134,9 +134,10 @@ class Backfills:
         self.write(backfill.task, {record.CONTROL: asdict(backfill.control)})
 
     def run_of(self, task: Task) -> DagRun:
-        if run := self.session.scalar(select(DagRun).filter_by(dag_id=task.dag_id, run_id=task.run_id)):
-            return run
-        raise NotFound(f"`{task.dag_id}` has no run {task.run_id}")
+        run: DagRun | None = self.session.scalar(select(DagRun).filter_by(dag_id=task.dag_id, run_id=task.run_id))
+        if not run:
+            raise NotFound(f"`{task.dag_id}` has no run {task.run_id}")
+        return run
 
     def create_run(self, task: Task, conf: dict[str, Any], user: str) -> None:
         dag = SerializedDagModel.get_dag(task.dag_id, session=self.session)

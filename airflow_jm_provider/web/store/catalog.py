@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.models.dag import DagModel
 from airflow.models.dag_version import DagVersion
 from airflow.models.serialized_dag import SerializedDagModel
-from sqlalchemy import Row, func, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
@@ -78,7 +78,7 @@ class _Cache:
         self._entries: dict[str, _Entry] = {}
         self._definitions = Definitions({})
 
-    def definitions(self, session: Session, rows: dict[str, Row[Any]]) -> Definitions:
+    def definitions(self, session: Session, rows: dict[str, Any]) -> Definitions:
         hashes = {dag_id: row.dag_hash for dag_id, row in rows.items()}
         with self._lock:
             if hashes != self._hashes:
@@ -92,7 +92,7 @@ class _Cache:
 _cache = _Cache()
 
 
-def load(session: Session) -> tuple[Definitions, dict[str, Row[Any]]]:
+def load(session: Session) -> tuple[Definitions, dict[str, Any]]:
     """The definitions, and the present state of each DAG, in one query unless a DAG has changed."""
     latest = select(DagVersion.dag_id, func.max(DagVersion.version_number).label("number")).group_by(DagVersion.dag_id)
     newest = latest.subquery()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from airflow.models.backfill import Backfill
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
-from sqlalchemy import Row, and_, case, exists, or_, select
+from sqlalchemy import and_, case, exists, or_, select, true
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.backfill.world import DagState, RunIndex, World, by_cycle
@@ -47,7 +47,7 @@ _RUNS = select(
 
 def _runs(session: Session, condition: Any) -> dict[str, list[Run]]:
     found: defaultdict[str, list[Run]] = defaultdict(list)
-    rows = session.connection().execute(_RUNS.where(condition, DagRun.logical_date.is_not(None)))
+    rows: Any = session.connection().execute(_RUNS.where(condition, DagRun.logical_date.is_not(None)))
     for dag_id, run_id, state, kind, logical_date, start, end, started, ended, conf in rows:
         found[dag_id].append(
             Run.of(run_id, state, kind, logical_date, (start, end), started=started or ended, conf=conf)
@@ -75,6 +75,17 @@ def deciding_runs(
     return {dag_id: by_cycle(pipeline, runs.get(dag_id, ())) for dag_id, pipeline in pipelines.items()}
 
 
+def telling_tasks(session: Session, runs: Collection[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """For each run, the task whose log says most: one that failed, or else one that is under way."""
+    query = select(TaskInstance.dag_id, TaskInstance.run_id, TaskInstance.task_id).where(
+        TaskInstance.dag_id.in_({dag_id for dag_id, _ in runs}),
+        TaskInstance.run_id.in_({run_id for _, run_id in runs}),
+        TaskInstance.state.in_(("failed", "running", "deferred", "up_for_reschedule", "up_for_retry")),
+    )
+    rows = session.execute(query.order_by(case((TaskInstance.state == "failed", 1), else_=0)))
+    return {(dag_id, run_id): task for dag_id, run_id, task in rows}
+
+
 def missed_firings(session: Session, pipeline: Pipeline, since: datetime) -> list[tuple[datetime, datetime]]:
     """The logical date and fire time of each firing from then to now that the scheduler owes and has not made."""
     timing, dag = pipeline.timing, session.get(DagModel, pipeline.dag_id)
@@ -88,7 +99,7 @@ def missed_firings(session: Session, pipeline: Pipeline, since: datetime) -> lis
 
 
 class DatabaseWorld(World):
-    def __init__(self, session: Session, dags: Mapping[str, Row[Any]]) -> None:
+    def __init__(self, session: Session, dags: Mapping[str, Any]) -> None:
         super().__init__(utcnow(), read_ledger)
         self._session, self._dags = session, dags
         self._index = RunIndex(lambda pipeline, *span: deciding_runs(session, [(pipeline, *span)])[pipeline.dag_id])
@@ -127,5 +138,5 @@ class DatabaseWorld(World):
     @cached_property
     def _stranded(self) -> set[tuple[str, str]]:
         query = select(DagRun.dag_id, DagRun.run_id).join(Backfill, Backfill.id == DagRun.backfill_id)
-        cancelled = query.where(Backfill.is_paused, Backfill.completed_at.is_not(None))
+        cancelled = query.where(Backfill.is_paused == true(), Backfill.completed_at.is_not(None))
         return {(dag_id, run_id) for dag_id, run_id in self._session.execute(cancelled)}

@@ -1,0 +1,68 @@
+// What can be done with a pipeline, wherever it is shown.
+import { get, region } from "./api.js";
+import { badge, businessTime, button, dialog, h, labelled } from "./dom.js";
+import { airflowLink, externalLink, route, runLink, scope, session } from "./host.js";
+
+const TYPES = { pipeline: "Pipeline", python: "Python DAG", dimension: "Dimension", fact: "Fact", summary: "Summary", external: "Elsewhere" };
+
+export const typeOptions = Object.entries(TYPES).slice(0, -1);
+export const typeBadge = (row) => badge(TYPES[row.type], row.nodeCount ? "table" : "plain");
+export const mayBackfill = (row) => session.mayRun && row.schedule;
+
+export function actions(row, withGraph = true) {
+  const { dagId } = row;
+  return [
+    withGraph && h("a", { href: route("graph", dagId) }, "Graph"),
+    airflowLink(["dags", dagId, "runs"], "Scheduled instances"),
+    h("a", { href: route("instances", dagId) }, "Backfill instances"),
+    row.type === "python" ? airflowLink(["dags", dagId, "code"], "Definition") : button("Definition", () => showDefinition(dagId)),
+    row.nodeCount && button("Materialisation code", () => showCode(dagId)),
+    row.nodeCount && h("a", { href: route("fields", dagId) }, "Fields"),
+    mayBackfill(row) && h("a", { href: route("new", dagId) }, "Backfill"),
+    airflowLink(["dags", dagId, "events"], "Operation log"),
+    row.editUrl && externalLink(row.editUrl, "Edit"),
+  ].filter(Boolean);
+}
+
+export function actionMenu(row) {
+  const menu = h("div.menu", { popover: "auto", onclick: () => menu.hidePopover() }, actions(row));
+  const opener = button("⋯", () => {}, { "aria-label": `Actions for ${row.dagId}`, "data-key": `menu ${row.dagId}` });
+  opener.popoverTargetElement = menu;
+  menu.addEventListener("beforetoggle", () => {
+    const { right, bottom } = opener.getBoundingClientRect();
+    const top = Math.min(bottom + 4, innerHeight - 34 * menu.childElementCount - 16);
+    Object.assign(menu.style, { right: `${innerWidth - right}px`, top: `${Math.max(4, top)}px` });
+  });
+  return [opener, menu];
+}
+
+/** The head of a view about one pipeline. On a DAG's own tab, Airflow has already said which. */
+export function heading(dagId, title, ...tools) {
+  const own = dagId === scope;
+  return h("header.toolbar", !own && h("h1", dagId, h("span.muted", ` / ${title}`)), h("span.grow"), tools);
+}
+
+export function strip(row) {
+  const cells = row.recent.map(({ businessTime: time, state, runId }) => {
+    const text = `${businessTime(time)}: ${state === "none" ? "no run" : state}`;
+    const attributes = { class: "cell", "data-state": state, title: text, "aria-label": text };
+    return runId ? runLink(row.dagId, runId, null, { ...attributes, tabindex: "-1" }) : h("span", { ...attributes, role: "img" });
+  });
+  return h("span.strip", cells);
+}
+
+function showDefinition(dagId) {
+  const body = h("div");
+  region(body, () => get(["pipelines", dagId]), (row) => [h("p.muted", row.file), h("pre", { tabindex: "0" }, row.definition)]);
+  dialog(`Definition of ${dagId}`, body);
+}
+
+export function showCode(dagId, node) {
+  const body = h("div");
+  const date = h("input", { type: "date", onchange: () => refresh() });
+  const refresh = region(body, () => get(["tables", dagId, "sql"], { date: date.value, node }), (code) => {
+    date.value = code.businessDate;
+    return code.nodes.map(({ task, sql }) => [h("h3", task, h("span.muted", ` ${code.dialect}`)), h("pre", { tabindex: "0" }, sql)]);
+  });
+  dialog(`Materialisation code of ${dagId}`, h("div.toolbar", labelled("Business date", date)), body);
+}

@@ -1,0 +1,100 @@
+// Building blocks. Text only ever enters the page as text nodes.
+
+const SVG = new Set(["svg", "path", "defs", "marker"]);
+
+/** h("button.primary", {onclick}, "Start") */
+export function h(selector, attributes, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = SVG.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  element.classList.add(...classes.filter(Boolean));
+  if (attributes?.constructor !== Object) {
+    children.unshift(attributes);
+  } else {
+    for (const [name, value] of Object.entries(attributes)) {
+      if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+      else if (name === "style") Object.assign(element.style, value);
+      else if (value || value === 0) element.setAttribute(name, value === true ? "" : value);
+    }
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+const nodes = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+
+/** Replace an element's content, and keep the keyboard on the control with the same data-key. */
+export function fill(element, ...children) {
+  const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  element.replaceChildren(...nodes(children));
+  if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
+
+/** A message of the server's, with its `names` set as code. */
+export const prose = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", part) : part));
+
+export const loading = () => h("p.state", { role: "status" }, "Loading…");
+export const empty = (title, advice) => h("div.state", h("strong", title), h("p", prose(advice)));
+export const notice = (text, kind = "warning") =>
+  h(`div.notice.${kind}`, { role: kind === "error" ? "alert" : "note" }, prose(text));
+export const failure = (error, retry) =>
+  h("div.notice.error", { role: "alert" }, h("span", prose(error.message)), retry && button("Try again", retry));
+
+export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
+export const badge = (text, state = text) => h("span.badge", { "data-state": state }, text);
+export const labelled = (text, control) => h("label.labelled", h("span", text), control);
+export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+
+/** As the server wrote it, in the pipeline's own zone: the browser's zone must not move a business date. */
+export const businessTime = (iso) => iso.slice(0, 16).replace("T00:00", "").replace("T", " ");
+export const localTime = (iso) => new Date(iso).toLocaleString("sv").slice(0, 16);
+
+export function select(options, value, onchange, attributes = {}) {
+  const items = options.map(([key, text]) => h("option", { selected: String(key) === String(value) }, text));
+  items.forEach((item, n) => (item.value = options[n][0]));
+  return h("select", { ...attributes, onchange: (event) => onchange(event.target.value) }, items);
+}
+
+export function checkbox(key, label, checked, onchange, { disabled, note, type = "checkbox", name } = {}) {
+  const input = h("input", { type, name, checked, disabled, "data-key": key, onchange: () => onchange(input.checked) });
+  return h("label.check", input, h("span", label), note && h("small", note));
+}
+
+export function table(headings, rows) {
+  const head = h("thead", h("tr", headings.map((text) => h("th", { scope: "col" }, text))));
+  return h("div.scroll", h("table", head, h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell)))))));
+}
+
+export function facts(pairs) {
+  const known = pairs.filter(([, value]) => value || value === 0);
+  return h("dl.facts", known.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+}
+
+export function pager(total, offset, size, go) {
+  if (total <= size) return null;
+  return h(
+    "div.toolbar.end",
+    h("span.muted", `${offset + 1}–${Math.min(total, offset + size)} of ${total.toLocaleString("en")}`),
+    button("Previous", () => go(offset - size), { disabled: !offset, "data-key": "previous" }),
+    button("Next", () => go(offset + size), { disabled: offset + size >= total, "data-key": "next" }),
+  );
+}
+
+export function dialog(title, ...content) {
+  const close = () => box.close();
+  const box = h(
+    "dialog",
+    { "aria-label": title, onclose: () => box.remove(), onclick: (event) => event.target === box && close() },
+    h("div.sheet", h("header", h("h2", title), button("Close", close)), content),
+  );
+  document.body.append(box);
+  box.showModal();
+  return box;
+}
+
+export function debounced(action, milliseconds = 250) {
+  let timer;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(action, milliseconds);
+  };
+}

@@ -1,0 +1,214 @@
+"""The planner and the controller together, against a simulated Airflow that can fail at any call."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+from datetime import timedelta
+from random import Random
+
+import pytest
+
+from airflow_jm_provider.core.backfill import record
+from airflow_jm_provider.core.backfill.controller import Controller, Superseded
+from airflow_jm_provider.core.backfill.planner import make_plan
+from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.backfill.steps import DagLimits
+from airflow_jm_provider.core.backfill.world import World
+from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.cycles.offsets import awaited
+from airflow_jm_provider.core.errors import Unavailable
+from tests.support import DATA, catalog_of, files, pipeline, utc
+
+NOW = utc("2026-03-12T12:00")
+
+
+class Simulation:
+    def __init__(self, plan, seed=0, faults=0.0, failing=()):
+        self.plan, self.random, self.faults, self.failing = plan, Random(seed), faults, set(failing)
+        self.values = json.loads(json.dumps(record.first_record(plan, "test", record.Control())))
+        self.all, self.started, self.succeeded, self.calls, self.now = {}, [], set(), 0, NOW
+        self.index = {(step.dag_id, step.fire): n for n, step in enumerate(plan.steps)}
+        for step in plan.steps:
+            if self.random.random() < 0.5:
+                self.all[step.dag_id, step.id] = Run(step.id, "success", step.fire, step.fire, queued_at=step.fire)
+
+    def _wire(self):
+        self.calls += 1
+        if self.random.random() < self.faults:
+            raise Unavailable
+
+    def get(self, key):
+        self._wire()
+        return self.values[key]
+
+    def set(self, key, value):
+        self._wire()
+        self.values[key] = json.loads(json.dumps(value))
+        self._wire()
+
+    def limits(self, dag_id):
+        self._wire()
+        return DagLimits(None, 16, self.now + timedelta(hours=1))
+
+    def active_runs(self, dag_ids):
+        self._wire()
+        return {dag: {key[1] for key, run in self.all.items() if key[0] == dag and not run.finished} for dag in dag_ids}
+
+    def run(self, dag_id, run_id):
+        self._wire()
+        return self.all.get((dag_id, run_id))
+
+    def runs(self, dag_id, first, end):
+        self._wire()
+        return [run for key, run in self.all.items() if key[0] == dag_id and first <= run.logical_date < end]
+
+    def run_tasks(self, dag_id, run_id):
+        return [("work", self.run(dag_id, run_id).state)]
+
+    def create_run(self, dag_id, run_id, logical_date, fire):
+        self._queue(dag_id, Run(run_id, "queued", logical_date, fire))
+        return True
+
+    def clear_run(self, dag_id, run_id, tasks, only_failed):
+        self._queue(dag_id, self.all[dag_id, run_id])
+
+    def _queue(self, dag_id, run):
+        self._wire()
+        index = self.index[dag_id, run.fire_time]
+        step, in_flight = self.plan.steps[index], self.in_flight()
+        assert self.succeeded.issuperset(step.waits) and step.previous not in in_flight
+        assert sum(self.plan.steps[n].dag_id == dag_id for n in in_flight) < self.plan.request.groups
+        assert len(in_flight) < (self.plan.request.max_active_runs or 1000)
+        self.started.append(index)
+        self.all[dag_id, run.run_id] = replace(run, state="queued", queued_at=self.now)
+        self._wire()  # it took effect, but the answer is lost
+
+    def in_flight(self):
+        return {self.index[key[0], run.fire_time]: key for key, run in self.all.items() if not run.finished}
+
+    def controller(self):
+        return Controller(self, self, lambda line: None, lambda: self.now)
+
+    def drive(self):
+        controller = None
+        while self.now < NOW + timedelta(days=1):
+            self.now += timedelta(seconds=2)
+            for index, key in self.in_flight().items():
+                if self.random.random() < 0.6:
+                    self.all[key] = replace(self.all[key], state="failed" if index in self.failing else "success")
+                    self.succeeded |= {index} - self.failing
+            try:
+                if outcome := (controller := controller or self.controller()).poll():
+                    return outcome
+            except Unavailable:
+                controller = None
+        raise AssertionError("it never ended")
+
+    def resume(self):
+        progress = record.read_progress(self.values[record.PROGRESS])
+        progress.resume()
+        self.values[record.PROGRESS], self.failing = record.dump_progress(progress), set()
+
+
+def random_pipelines(random):
+    crons, documents = ["0 2 * * *", "30 9 * * *", "10 */8 * * *", "0 5 * * 1-5", "0 6 * * 3"], []
+    for n in range(random.randint(2, 5)):
+        waits = [
+            {
+                "name": f"p{other}",
+                "offsetsType": random.choice(["ALL", "SET"]),
+                "offsets": random.sample([-2, -1, 0], 2),
+            }
+            for other in random.sample(range(n), min(n, random.randint(1, 2)))
+        ]
+        waits += [{"name": f"p{n}", "offsets": [-1]}] * (random.random() < 0.2)
+        documents.append(
+            pipeline(f"p{n}", random.choice(crons), waits=waits, trigger={"timezone": random.choice(["UTC", "+08:00"])})
+        )
+    return documents
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_graphs_with_failures_and_crashes(folder, seed):
+    random = Random(seed)
+    catalog = catalog_of(folder(files(*random_pipelines(random))))
+    request = {
+        "targets": "p0",
+        "from": "2026-03-01",
+        "to": "2026-03-05",
+        "downstream": "all",
+        "groups": random.randint(1, 4),
+    }
+    request |= {"continueOnFailure": random.random() < 0.3, "maxActiveRuns": random.choice([None, 2])}
+    request |= {"order": random.choice(["ascending", "descending"])}
+    plan = make_plan(catalog, Request.parse(request), World(NOW, None))
+
+    # What is affected, found forwards and by brute force.
+    affected = {
+        ("p0", fire): set() for fire in catalog["p0"].schedule.cycles_of_dates(plan.request.first, plan.request.last)
+    }
+    for down in catalog.pipelines.values():
+        for fire in down.schedule.firings(utc("2026-02-20"), NOW):
+            needs = {
+                (w.dag_id, c)
+                for w in down.waits
+                for c in awaited(down.schedule, catalog[w.dag_id].schedule, w.offsets, fire)
+            }
+            if needs := needs & affected.keys():
+                affected[down.dag_id, fire] = needs
+    cycles = [(step.dag_id, step.fire) for step in plan.steps]
+    assert len(cycles) == len(affected)
+    assert {cycles[n]: {cycles[other] for other in step.waits} for n, step in enumerate(plan.steps)} == affected
+    assert all(other < n for n, step in enumerate(plan.steps) for other in step.after)
+
+    failing = {n for n in range(len(cycles)) if random.random() < 0.08}
+    simulation = Simulation(plan, seed, 0.03, failing)
+    assert simulation.drive() == ("failed" if failing else "success")
+    blocked = set()
+    for n, step in enumerate(plan.steps):
+        if (blocked | failing) & set(step.waits if plan.request.continue_on_failure else step.after):
+            blocked.add(n)
+    assert sorted(simulation.started) == sorted(set(range(len(cycles))) - blocked)
+    simulation.resume()
+    assert simulation.drive() == "success"
+    assert Counter(simulation.started) == {n: 2 if n in failing - blocked else 1 for n in range(len(cycles))}
+
+
+def simple(folder, first):
+    request = Request.parse({"targets": "a", "from": first, "to": "2026-03-08", "groups": 4})
+    return Simulation(make_plan(catalog_of(folder(files(pipeline("a")))), request, World(NOW, None)))
+
+
+def test_the_calls_of_a_poll_do_not_grow_with_the_dates(folder):
+    calls = []
+    for first in ("2026-03-01", "2016-03-01"):
+        simulation = simple(folder, first)
+        controller = simulation.controller()
+        controller.poll()
+        simulation.calls = 0
+        controller.poll()
+        calls.append(simulation.calls)
+    assert calls == [1, 1]
+
+
+def test_a_controller_that_was_taken_for_dead_starts_nothing(folder):
+    simulation = simple(folder, "2026-03-01")
+    old, _ = simulation.controller(), simulation.controller()
+    with pytest.raises(Superseded):
+        old.poll()
+    assert not simulation.started
+
+
+def test_a_record_of_format_1_opens_whole():
+    values = json.loads((DATA / "backfill-format-1.json").read_text())
+    plan, progress = record.read_plan(values.get), record.read_progress(values[record.PROGRESS])
+    assert [(plan.ids[n], state, progress.reason(plan, n)) for n, state in enumerate(progress.states)] == [
+        ("a@2026-03-02T02:00:00+08:00", "f", "work failed"),
+        ("a@2026-03-03T02:00:00+08:00", "b", "a@2026-03-02T02:00:00+08:00 failed"),
+        ("a@2026-03-04T02:00:00+08:00", "r", None),
+    ]
+    assert (plan.request.groups, plan.steps[0].tasks, progress.claims[2].run_id) == (2, ("work",), "scheduled__x")
+    assert record.Control(**values[record.CONTROL]).events[0]["user"] == "admin"
+    values[record.HEADER]["format"] = 2
+    with pytest.raises(ValueError, match="upgrade"):
+        record.read_plan(values.get)
