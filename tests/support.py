@@ -7,7 +7,10 @@ import os
 import socket
 import textwrap
 from datetime import datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
+from uuid import uuid4
 
 import pytest
 import yaml
@@ -100,3 +103,53 @@ def cli(*arguments):
 
 def cli_json(*arguments):
     return json.loads(cli(*arguments, "-o", "json")[1])
+
+
+@contextlib.contextmanager
+def scratch_database(kind, directory):
+    """Yields an Airflow connection to a new database, and drops that afterwards."""
+    name = f"jm_test_{uuid4().hex[:10]}"
+    if kind == "sqlite":
+        yield {"conn_type": kind, "host": str(directory / f"{name}.db")}
+        return
+    if kind == "postgres":
+        import psycopg
+
+        login, server = "postgres", psycopg.connect(host="127.0.0.1", user="postgres", autocommit=True)
+    else:
+        import MySQLdb
+
+        login, server = "root", MySQLdb.connect(host="127.0.0.1", user="root")
+    with contextlib.closing(server):
+        server.cursor().execute(f"CREATE DATABASE {name}" + (" CHARACTER SET utf8mb4" if kind == "mysql" else ""))
+        try:
+            yield {"conn_type": kind, "host": "127.0.0.1", "login": login, "schema": name}
+        finally:
+            server.cursor().execute(f"DROP DATABASE {name}" + (" WITH (FORCE)" if kind == "postgres" else ""))
+
+
+@contextlib.contextmanager
+def http_service(answer, tls=None):
+    """A server on 127.0.0.1 that replies with `answer(path)`. Yields its URL, and the requests that it saw."""
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append((self.path, self.headers["Authorization"]))
+            status, body = answer(self.path)
+            with contextlib.suppress(OSError):
+                self.send_response(status)
+                self.end_headers()
+                self.wfile.write(body.encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}", seen
+        finally:
+            server.shutdown()

@@ -62,11 +62,13 @@ class Stack:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
         return {**inherited, "AIRFLOW_HOME": str(self.home), "PATH": path, "no_proxy": HOST, _MARKER: self._id}
 
-    def prepare(self, connections: Mapping[str, Mapping[str, Any]], users: Iterable[str] = ("admin",)) -> None:
+    def configure(self, users: Iterable[str] = ("admin",)) -> None:
         """Each user has the role of the same name."""
         self.dags.mkdir(parents=True, exist_ok=True)
-        kept = self._secrets(users)
-        self._configure(kept, users)
+        self._write_settings(self._secrets(users), users)
+
+    def prepare(self, connections: Mapping[str, Mapping[str, Any]], users: Iterable[str] = ("admin",)) -> None:
+        self.configure(users)
         own = {"conn_type": "jm", "host": self.url, "login": "admin", "password": self.passwords["admin"]}
         file = self._write("connections.json", json.dumps({"jm_default": own, **connections}))
         self.airflow("db", "migrate")
@@ -161,7 +163,7 @@ class Stack:
         self._write("passwords.json", json.dumps(self.passwords))
         return kept
 
-    def _configure(self, kept: Mapping[str, str], users: Iterable[str]) -> None:
+    def _write_settings(self, kept: Mapping[str, str], users: Iterable[str]) -> None:
         settings = {
             "core.load_examples": "False",
             "core.executor": "LocalExecutor",

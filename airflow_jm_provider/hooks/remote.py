@@ -33,7 +33,7 @@ class RemoteSource(AirflowSource):
 
     def upstream(self, wait: Wait) -> Upstream | None:
         with self._answering():
-            if not (dag := self._details(wait.dag_id)):
+            if (dag := self._details(wait.dag_id)) is None:
                 return None
             parameters = {name: param["value"] for name, param in (dag["params"] or {}).items()}
             cron, zone, start = (

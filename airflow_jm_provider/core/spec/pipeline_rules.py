@@ -26,8 +26,8 @@ TEMPLATE_NAMES = frozenset(
     ds_nodash exception expanded_ti_count inlet_events inlets logical_date macros map_index_template outlet_events
     outlets params partition_date partition_key prev_data_interval_end_success prev_data_interval_start_success
     prev_end_date_success prev_start_date_success reason run_id start_date task task_instance task_instance_key_str
-    task_reschedule_count task_state_store test_mode ti triggering_asset_events try_number ts ts_nodash
-    ts_nodash_with_tz var""".split()  # noqa: SIM905
+    task_reschedule_count task_state_store templates_dict test_mode ti triggering_asset_events try_number ts
+    ts_nodash ts_nodash_with_tz var""".split()  # noqa: SIM905
 )
 #: Jinja's `{#` would swallow a shell's `${#array[@]}`, so its comments are put out of reach.
 JINJA_SYNTAX: dict[str, Any] = {"comment_start_string": "\0{#", "keep_trailing_newline": True}

@@ -66,8 +66,6 @@ def read_documents(source: SourceFile) -> tuple[list[Any], list[Problem]]:
         raise Unreadable(source.problem(line, 1, f"not valid YAML: {error.reason}; remove the character")) from None
 
 
-
-
 def _build(source: SourceFile) -> tuple[list[Any], list[Problem]]:
     # One flat loop over the C parser's events: it cannot overflow a stack, and it is the loader's hottest path.
     def problem(event: Any, message: str) -> Problem:

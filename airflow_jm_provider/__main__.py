@@ -1,0 +1,3 @@
+from airflow_jm_provider.cli.main import main
+
+main()

@@ -1,0 +1,78 @@
+"""Each command with --dir, as a whole process, on small and on ten times larger input."""
+
+import os
+import subprocess
+import sys
+import time
+from statistics import median
+
+from benchmarks.common import report, seconds, warehouse_of
+from tests.retail import field, table
+from tests.support import files, pipeline, write
+
+HOOK = """
+import airflow.configuration, airflow.cli.cli_config, sys, time
+from airflow.providers_manager import ProvidersManager
+if sys.argv[1] == "without":
+    manager = ProvidersManager()
+    manager.initialize_providers_list()
+    del manager._provider_dict["airflow-jm-provider"]
+sys.argv[1:] = ["version"]
+from airflow.__main__ import main
+main()
+"""
+
+
+def command(*arguments):
+    """Wall seconds and peak megabytes."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "airflow_jm_provider", *map(str, arguments)], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, arguments
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def tables_of(count):
+    """Chains of ten tables of 30 fields, each with a report that reads it."""
+    documents = []
+    for n in range(count):
+        source = f"t{n - 1}" if n % 10 else "raw"
+        fields = [field("id", "s.id"), *(field(f"f{m}", f"s.f{m} + s.f{(m + 1) % 30} * {n}") for m in range(30))]
+        sql = f"INSERT INTO r{n} WITH c AS (SELECT * FROM t{n}) SELECT id, sum(f1) FROM c WHERE f2 > {n} GROUP BY id"
+        reader = [{"name": "read", "type": "sql", "connection": "warehouse", "sql": sql}]
+        documents += [table(f"t{n}", "fact", ["id"], fields, [{"name": "s", "table": source}])]
+        documents += [pipeline(f"r{n}", activities=reader, waits=[f"t{n}"])]
+    return files(*documents)
+
+
+def run(directory):
+    span = ("--from", "2026-03-01", "--to", "2026-03-10", "--groups", 4, "--downstream", "all", "-o", "json")
+    for count in (50, 500, 5000):
+        folder = write(directory / f"pipelines{count}", warehouse_of(count, 20))
+        report(
+            f"{count} pipelines x 20 activities, seconds",
+            validate=command("validate", folder)[0],
+            explain=command("explain", f"p{count - 1}", "--dir", folder)[0],
+            plan=command("backfill", "plan", "p0", "--dir", folder, *span)[0],
+        )
+    for count in (20, 200):
+        folder = write(directory / f"tables{count}", tables_of(count))
+        report(
+            f"{count} tables x 30 fields and their reports, seconds",
+            validate=command("validate", folder)[0],
+            lineage=command("lineage", "t0.f1", "--dir", folder)[0],
+            plan=command("backfill", "plan", "t0", "--fields", "f1", "--dir", folder, *span)[0],
+        )
+    folder = write(directory / "long", files(pipeline("hourly", "10 * * * *"), pipeline("daily", waits=["hourly"])))
+    for steps, first in ((10_000, "2024-11-27"), (100_000, "2015-01-19")):
+        span = ("--from", first, "--to", "2025-12-31", "--groups", 12, "--downstream", "all", "-o", "json")
+        spent, megabytes = command("backfill", "plan", "hourly", "--dir", folder, *span)
+        report(f"a plan of {steps:,} steps, made and printed", seconds=spent, megabytes=megabytes)
+    times = {"with": [], "without": []}
+    for _ in range(11):
+        for way, found in times.items():
+            found.append(seconds(lambda w=way: subprocess.check_output([sys.executable, "-c", HOOK, w]), repeats=1))
+    hooked, plain = map(median, times.values())
+    report("airflow version, seconds", hooked=hooked, plain=plain, percent=100 * (hooked / plain - 1))

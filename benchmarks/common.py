@@ -1,0 +1,70 @@
+import time
+from contextlib import contextmanager, suppress
+from statistics import median
+
+import psutil
+
+from airflow_jm_provider.cli.stack import Stack, free_port
+from tests.live.harness import NOT_YET, Airflow
+from tests.support import checker, files, pipeline, scratch_database
+
+
+def report(what, **figures):
+    shown = (f"{name} {value:,.3g}" if 0 < value < 100 else f"{name} {value:,.0f}" for name, value in figures.items())
+    print(f"{what:<58} {'   '.join(shown)}", flush=True)
+
+
+def seconds(action, repeats=5):
+    """The median wall time."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return median(times)
+
+
+def cpu(stack, *components):
+    """Of the components and every process that they have run so far."""
+    total = 0.0
+    for process in {process for name in components for process in stack.family(name)}:
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+def warehouse_of(count, activities):
+    """Pipelines in layers of 25 that each wait for two of the layer before, in folders of 100."""
+    content = {}
+    for n in range(count):
+        steps = [
+            {"name": f"t{m}", "type": "shell", "command": f"./step.sh {n} {m} ${{date}}"}
+            | ({"dependsOn": {"activities": [f"t{m - 1}"]}} if m else {})
+            for m in range(activities)
+        ]
+        if n >= 25:
+            steps[0] = checker("t0", f"p{n - 25}", f"p{n - 25 - n % 25 + (n + 1) % 25}")
+        document = pipeline(f"p{n}", f"{n % 60} {2 + n % 4} * * *", steps, trigger=NOT_YET, owner=f"team{n % 9}")
+        content |= {f"part{n // 100}/{name}": text for name, text in files(document).items()}
+    return content
+
+
+@contextmanager
+def real_airflow(directory, **settings):
+    """LocalExecutor on PostgreSQL, with Airflow's own defaults for scheduling."""
+    with scratch_database("postgres", directory) as database:
+        settings = {
+            "database.sql_alchemy_conn": f"postgresql+psycopg2://postgres@127.0.0.1/{database['schema']}",
+            "core.parallelism": "32",
+            "core.dags_are_paused_at_creation": "False",
+            "dag_processor.refresh_interval": "2",
+            "dag_processor.min_file_process_interval": "86400",
+            **{name.replace("__", "."): value for name, value in settings.items()},
+        }
+        stack = Stack(directory / "airflow", free_port(), settings)
+        try:
+            stack.prepare({})
+            stack.start()
+            yield Airflow(stack)
+        finally:
+            stack.stop(grace=3)

@@ -1,0 +1,190 @@
+"""The topology of docker-compose.yaml, as local processes: its own commands and settings, with local addresses."""
+
+import json
+import re
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+from string import Template
+from uuid import uuid4
+
+import pytest
+import yaml
+
+from airflow_jm_provider.cli.stack import Stack, free_port
+from airflow_jm_provider.core.errors import Refused
+from tests.live.harness import SETTINGS, Airflow, fire_of, idle
+from tests.retail import field, table
+from tests.support import ROOT, files, need_service, scratch_database, unavailable
+
+SERVICES = yaml.safe_load((ROOT / "docker-compose.yaml").read_text())["services"]
+
+
+@pytest.fixture(scope="module")
+def secrets_file(tmp_path_factory):
+    if not shutil.which("make"):
+        unavailable("make is not installed")
+    folder = tmp_path_factory.mktemp("compose")
+    subprocess.run(["make", "-s", "-f", ROOT / "Makefile", ".env"], cwd=folder, check=True)
+    return folder / ".env"
+
+
+def test_the_compose_file_is_valid_local_and_holds_no_secret(secrets_file, tmp_path):
+    if not shutil.which("docker-compose"):
+        unavailable("docker-compose is not installed")
+    (tmp_path / "empty").touch()
+
+    def config(env_file):
+        return subprocess.run(
+            ["docker-compose", "--env-file", env_file, "config"], cwd=ROOT, capture_output=True, text=True
+        )
+
+    assert "run make .env" in config(tmp_path / "empty").stderr
+    assert config(secrets_file).returncode == 0, config(secrets_file).stderr
+    assert [port for service in SERVICES.values() for port in service.get("ports", ())] == ["127.0.0.1:8080:8080"]
+    assert [name for name, service in SERVICES.items() if "healthcheck" not in service] == ["init"]
+
+
+@pytest.fixture(scope="module")
+def airflow(tmp_path_factory, secrets_file):
+    need_service("PostgreSQL")
+    need_service("Redis")
+    import redis
+
+    home, queue = tmp_path_factory.mktemp("celery"), f"jm-test-{uuid4().hex}"
+    secrets = dict(line.split("=", 1) for line in secrets_file.read_text().splitlines())
+    stack = Stack(
+        home,
+        free_port(),
+        {**SETTINGS, "operators.default_queue": queue, "celery.worker_enable_remote_control": "False"},
+    )
+    with scratch_database("postgres", home) as database:
+
+        def environment(service):
+            text = Template(re.sub(r":\?[^}]*", "", json.dumps(SERVICES[service]["environment"]))).substitute(secrets)
+            local = {
+                r"postgresql\+psycopg2://[^\"]*": f"postgresql+psycopg2://postgres@127.0.0.1/{database['schema']}",
+                r"redis://[^@]*@redis": "redis://127.0.0.1",
+                r"http://(api-server|127.0.0.1):8080": stack.url,
+                r"/opt/airflow/warehouse": str(home),
+            }
+            for pattern, address in local.items():
+                text = re.sub(pattern, address, text)
+            return json.loads(text)
+
+        try:
+            stack.configure()
+            (home / "host.py").write_text("import os\ndef name(): return os.environ['NAME']\n")
+            script = SERVICES["init"]["command"][2].replace("$$", "$")
+            script += """ && airflow roles create narrow && airflow users create -u narrow -r narrow -f N -l N -e n@example.com -p narrow"""
+            subprocess.run(
+                ["bash", "-c", script], env=stack.environment | environment("init"), check=True, capture_output=True
+            )
+            stack.passwords = {"admin": secrets["JM_ADMIN_PASSWORD"]}
+            apart = {
+                "api-server": {"AIRFLOW__CORE__DAGS_FOLDER": str(home / "nowhere")},
+                "worker": {"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{home}/nowhere/airflow.db"},
+            }
+            for name in (
+                "api-server",
+                "scheduler",
+                "dag-processor",
+                "triggerer-1",
+                "triggerer-2",
+                "worker-1",
+                "worker-2",
+            ):
+                service = name.rstrip("-12")
+                if service == "triggerer":  # so that Airflow says which of the two has a trigger
+                    apart[service] = {
+                        "AIRFLOW__CORE__HOSTNAME_CALLABLE": "host.name",
+                        "NAME": name,
+                        "PYTHONPATH": str(home),
+                    }
+                own = ["-H", name, "--pid", str(home / f"{name}.pid")] if service == "worker" else []
+                stack.launch(
+                    name, [*SERVICES[service]["command"][1:], *own], environment(service) | apart.get(service, {})
+                )
+            stack.wait_until(stack.healthy, "Airflow to start")
+            running = Airflow(stack)
+            running.server_environment = stack.environment | environment("scheduler")
+            yield running
+        finally:
+            stack.stop(grace=3)
+            redis.Redis("127.0.0.1").delete(queue, f"_kombu.binding.{queue}")
+
+
+@pytest.fixture(scope="module")
+def deployed(airflow):
+    with closing(sqlite3.connect(airflow.stack.home / "warehouse.db")) as warehouse:
+        warehouse.executescript("CREATE TABLE raw (id); INSERT INTO raw VALUES (1)")
+    copy = table("copy", "dimension", ["id"], [field("id", "id")], [{"name": "r", "table": "raw"}])
+    copy["spec"]["trigger"]["startDate"] = "2999-01-01"
+    documents = [
+        idle("feed", dataOutputs=["raw"]),
+        copy,
+        idle("report", waits=["copy"], deferrable=True),
+        idle("secret", waits=["feed"]),
+    ]
+    airflow.deploy("all", files(*documents), with_controller=True)
+
+
+def test_a_backfill_with_downstream_outlives_its_triggerer(airflow, deployed):
+    waiter = airflow.trigger("report", fire_of(4))
+    airflow.mark("hold", "feed", 1, 3)
+    backfill = airflow.backfill("feed", 1, 4, groups=2, downstream="report")
+    airflow.started("feed", 1, 3)
+    controller = airflow.status(backfill)["controller"]["runId"]
+    airflow.until(
+        lambda: (
+            airflow.states("report", waiter)["wait"]
+            == airflow.states("jm_backfill", controller)["backfill"]
+            == "deferred"
+        ),
+        "both to defer",
+    )
+
+    def driver():
+        instance = next(airflow.hook.task_instances("jm_backfill", controller))
+        return instance["triggerer_job"] and instance["triggerer_job"]["hostname"]
+
+    airflow.stack.stop(airflow.until(driver, "a triggerer to take it"), grace=0)
+    airflow.mark("hold", "feed", 1, 3, on=False)
+    assert airflow.outcome(backfill) == "success"
+    assert (sorted(airflow.days("feed")), sorted(airflow.days("report"))) == ([1, 2, 3, 4], [1, 2, 3, 4, 4])
+    stale = airflow.hook.plugin("GET", "tables/copy/stale", params={"from": "2026-03-01", "to": "2026-03-05"})["stale"]
+    assert stale == {"id": {"2026-03-05": "missing"}}
+    assert all(
+        "Task execute_workload" in (airflow.stack.home / f"{name}.log").read_text() for name in ("worker-1", "worker-2")
+    )
+    assert not (airflow.stack.home / "nowhere").exists()
+
+
+def test_a_user_sees_and_runs_only_their_own_dags(airflow, deployed):
+    grants = [
+        ("can_read", ["DAG Runs", "DAG:feed", "DAG:copy", "DAG:report"]),
+        ("can_edit", ["DAG Runs", "DAG:feed"]),
+        ("can_create", ["DAG Runs"]),
+    ]
+    for action, resources in grants:
+        command = ["airflow", "roles", "add-perms", "narrow", "-a", action, "-r", *resources]
+        subprocess.run(command, env=airflow.server_environment, check=True, capture_output=True)
+    hidden = airflow.backfill("secret", 1, dates="failed")
+    narrow = airflow.login("narrow", "narrow").plugin
+    assert [row["dagId"] for row in narrow("GET", "pipelines")["pipelines"]] == ["copy", "feed", "report"]
+    seen = [narrow("GET", path, params={"dag": "feed"}) for path in ("graph", "waiting", "backfills")]
+    assert "secret" not in json.dumps(seen) and hidden not in json.dumps(narrow("GET", "backfills"))
+    request = {"targets": "feed", "from": "2026-03-09", "to": "2026-03-09"}
+    assert [row["dagId"] for row in narrow("POST", "downstream", json=request)["downstream"]] == ["copy", "report"]
+    refusals = [
+        ("GET", "pipelines/secret", None, "may not read"),
+        ("GET", "pipelines/secrt", None, "did you mean a hidden DAG"),
+        ("GET", f"backfills/{hidden}", None, "no backfill"),
+        ("POST", "backfills", {**request, "downstream": "all"}, "may not read"),
+        ("POST", "backfills", {**request, "downstream": "copy"}, "may not run `copy`"),
+    ]
+    for method, path, body, refusal in refusals:
+        with pytest.raises(Refused, match=refusal):
+            narrow(method, path, json=body)
+    assert airflow.outcome(narrow("POST", "backfills", json=request)["id"]) == "success"

@@ -1,0 +1,104 @@
+"""One empty database for each test, on each of the three kinds, reached through Airflow's own hooks."""
+
+import json
+import os
+from datetime import date
+from importlib.util import find_spec
+from uuid import uuid4
+
+import pytest
+
+from airflow_jm_provider.core.cycles.variables import Clock
+from airflow_jm_provider.core.tables.ledger import Staleness
+from airflow_jm_provider.core.tables.materialise import materialise
+from airflow_jm_provider.core.tables.records import ledger_reader
+from airflow_jm_provider.hooks.warehouse import connect
+from tests.support import catalog_of, need_service, scratch_database, unavailable, write
+
+DAYS = [date(2026, 3, day) for day in (1, 2, 3)]
+RAW = """
+CREATE TABLE ods_user (id BIGINT, email VARCHAR(40), region VARCHAR(40));
+CREATE TABLE ods_order (id BIGINT, user_id BIGINT, channel VARCHAR(40), order_date VARCHAR(10), listed BIGINT);
+CREATE TABLE ods_payment (order_id BIGINT, amount DOUBLE PRECISION, fee DOUBLE PRECISION, void INTEGER);
+INSERT INTO ods_user VALUES (1, 'a@example.com', 'north'), (2, 'b@example.com', '南'), (3, NULL, NULL);
+INSERT INTO ods_order VALUES (1, 1, 'app', '2026-03-01', 11), (2, 2, 'web', '2026-03-01', 21), (3, NULL, 'app', '2026-03-01', 31),
+  (4, 1, 'web', '2026-03-02', 41), (5, 3, 'app', '2026-03-02', 51), (6, 1, 'app', '2026-03-03', 61),
+  (7, NULL, NULL, '2026-03-03', 71), (NULL, 9, 'app', '2026-03-03', 81);
+INSERT INTO ods_payment VALUES (1, 10.25, 1, 0), (2, 20, 2, 0), (2, 99, 9, 1), (3, 30, 3, 0), (5, 50.25, 5, 0), (6, 60, 6, 0), (7, 70, 7, 0)
+"""
+
+
+class Warehouse:
+    def __init__(self, root, connection):
+        self.root, self.connection, self.dialect = root, connection, connection["conn_type"]
+        self.tables = {}
+        for statement in RAW.split(";"):
+            self.sql(statement)
+
+    def use(self):
+        os.environ["AIRFLOW_CONN_WAREHOUSE"] = json.dumps(self.connection)
+
+    def sql(self, statement):
+        self.use()
+        with connect("warehouse") as db, db.transaction("test"):
+            return db.run(statement.replace('"', "`") if self.dialect == "mysql" else statement)
+
+    def rows(self, statement):
+        """In a form that is the same whichever types the database chose."""
+
+        def plain(value):
+            return (
+                value
+                if value is None or isinstance(value, str)
+                else str(value)
+                if isinstance(value, date)
+                else float(value)
+            )
+
+        return sorted((tuple(map(plain, row)) for row in self.sql(statement)), key=repr)
+
+    def define(self, files):
+        self.tables = catalog_of(write(self.root / uuid4().hex, files)).tables
+
+    def run_node(self, node, day):
+        schedule = node.table.spec.trigger.schedule
+        with connect("warehouse") as db:
+            materialise(db, node, Clock.of(schedule, next(schedule.cycles_of_dates(day, day))))
+
+    def build(self, *names, days=DAYS, fields=None):
+        self.use()
+        for table in (self.tables[name] for name in names or ("dim_user", "fct_order", "dws_user")):
+            for day in days:
+                for node in table.nodes_holding(fields or table.fields):
+                    self.run_node(node, day)
+
+    def staleness(self):
+        self.use()
+        return Staleness(ledger_reader(connect), self.tables.values(), DAYS[0], DAYS[-1])
+
+    def stale(self, name):
+        found = self.staleness().by_field(self.tables[name], DAYS)
+        return {field: {day.day: cause for day, cause in dates.items()} for field, dates in found.items()}
+
+
+@pytest.fixture(params=["sqlite", "postgres", "mysql"])
+def new_warehouse(request, tmp_path, monkeypatch):
+    kind = request.param
+    if kind != "sqlite":
+        need_service({"postgres": "PostgreSQL", "mysql": "MariaDB"}[kind])
+    if not find_spec(f"airflow.providers.{kind}"):
+        unavailable(f"apache-airflow-providers-{kind} is not installed")
+    monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", "")
+
+    def make():
+        manager = scratch_database(kind, tmp_path)
+        connection = manager.__enter__()
+        request.addfinalizer(lambda: manager.__exit__(None, None, None))
+        return Warehouse(tmp_path, connection)
+
+    return make
+
+
+@pytest.fixture
+def warehouse(new_warehouse):
+    return new_warehouse()
