@@ -31,11 +31,13 @@ constraints: $(VENV)/ready
 .venv-demo/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install --quiet -c constraints.txt -e .
+	.venv-demo/bin/python -m compileall -q airflow_jm_provider
 	touch $@
 
 $(VENV)/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[test]'
+	$(BIN)/python -m compileall -q airflow_jm_provider
 	touch $@
 
 # Kept apart, since an installed dag-factory is loaded into every Airflow process.

@@ -2,7 +2,7 @@
 # `make .env` writes the secrets that it needs.
 x-airflow: &airflow
   image: airflow-jm
-  build: .
+  pull_policy: never
   restart: unless-stopped
   volumes:
     - ./example_dags:/opt/airflow/dags:ro
@@ -59,6 +59,7 @@ services:
 
   init:
     <<: *airflow
+    build: .
     restart: "no"
     environment:
       <<: *server-environment

@@ -47,7 +47,14 @@ class PipelineTimetable(Timetable):
 
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> Timetable:
-        return cls(data)
+        # Only the server shows the description, and making it costs more than the rest of a task's start.
+        from airflow.timetables.trigger import CronTriggerTimetable
+
+        timetable = cls(data)
+        timetable.description = "Never, external triggers only"
+        if cron := data.get("cron"):
+            timetable.description = f"{CronTriggerTimetable(cron, timezone='UTC').description} ({data['timezone']})"
+        return timetable
 
     def serialize(self) -> dict[str, Any]:
         if not self.origin:
@@ -58,14 +65,6 @@ class PipelineTimetable(Timetable):
     @property
     def summary(self) -> str:
         return str(self.data.get("cron"))
-
-    @property
-    def description(self) -> str:  # type: ignore[override]
-        if not self.periodic:
-            return "Never, external triggers only"
-        from airflow.timetables.trigger import CronTriggerTimetable
-
-        return f"{CronTriggerTimetable(self.summary, timezone='UTC').description} ({self.data['timezone']})"
 
     @cached_property
     def _schedule(self) -> Schedule:

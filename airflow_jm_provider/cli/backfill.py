@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from argparse import Namespace
 from typing import Any
 
@@ -12,12 +13,13 @@ from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.cycles.times import utcnow
+from airflow_jm_provider.core.errors import JmError
 
 
 def plan(arguments: Namespace, output: Output) -> None:
     request = _request(arguments)
     if arguments.dir:
-        catalog = folder.sound_catalog(arguments.dir)
+        catalog = folder.catalog(arguments.dir)
         made = make_plan(catalog, request, World(utcnow(), folder.baseline(arguments, catalog)))
         data = made.describe(None if output.as_json else 1)
     else:
@@ -64,19 +66,28 @@ def list_all(arguments: Namespace, output: Output) -> None:
 
 
 def status(arguments: Namespace, output: Output) -> None:
-    output.result(deployment.get("backfills", arguments.backfill), status_lines)
+    output.result(deployment.get("backfills", _id_of(arguments)), status_lines)
 
 
 def stop(arguments: Namespace, output: Output) -> None:
     ending = "Its running steps will be failed." if arguments.kill else "Its running steps may end."
-    data = deployment.post("backfills", arguments.backfill, "stop", kill=arguments.kill)
+    data = deployment.post("backfills", _id_of(arguments), "stop", kill=arguments.kill)
     output.result(data, lambda _: [f"Stopping {data['name']}. {ending}"])
 
 
 def resume(arguments: Namespace, output: Output) -> bool:
-    resumed = deployment.post("backfills", arguments.backfill, "resume")
+    resumed = deployment.post("backfills", _id_of(arguments), "resume")
     output.say(f"Resumed {resumed['name']}.")
     return _conclude(resumed, output, not arguments.no_wait)
+
+
+def _id_of(arguments: Namespace) -> str:
+    """Of several backfills with one name, the newest is meant."""
+    if named := deployment.get("backfills", name=arguments.backfill, limit=1)["backfills"]:
+        return str(named[0]["id"])
+    if not re.fullmatch(r"[0-9a-f]+", arguments.backfill):
+        raise JmError(f"no backfill has the id or name {arguments.backfill}; `airflow-jm backfill list` shows them")
+    return str(arguments.backfill)
 
 
 def _conclude(backfill: dict[str, Any], output: Output, wait: bool) -> bool:

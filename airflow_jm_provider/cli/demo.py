@@ -23,7 +23,7 @@ from airflow_jm_provider.cli.progress import follow
 from airflow_jm_provider.cli.stack import Stack, free_port
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.cycles.times import DAY, utcnow
-from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.errors import JmError, Unavailable
 
 _PACKAGE = Path(__file__).parents[1]
 #: Inside the package in a wheel, and beside it in a checkout.
@@ -89,7 +89,7 @@ def _copy_examples(stack: Stack) -> tuple[date, date]:
     """Keeps the user's edits. Returns the last week that is due, which the examples are made to start with."""
     if not stack.dags.exists():
         shutil.copytree(EXAMPLES, stack.dags, ignore=shutil.ignore_patterns("__pycache__"))
-    schedules = [pipeline.schedule for pipeline in folder.sound_catalog(str(stack.dags)).pipelines.values()]
+    schedules = [pipeline.schedule for pipeline in folder.catalog(str(stack.dags), strict=True).pipelines.values()]
     last = min(schedule.business_date(schedule.after(utcnow())) for schedule in schedules) - DAY
     first, project = last - 6 * DAY, stack.dags / "project.yml"
     project.write_text(re.sub(r"startDate: [0-9-]+", f"startDate: {first + DAY}", project.read_text("utf-8")), "utf-8")
@@ -99,12 +99,18 @@ def _copy_examples(stack: Stack) -> tuple[date, date]:
 def _switch_on(stack: Stack, output: Output) -> None:
     started, hook = utcnow().isoformat(), deployment.hook()
 
-    def parsed() -> list[str]:
+    def parsed() -> bool:
         dags = hook.api("GET", "dags", params={"tags": "jm"})["dags"]
-        return [dag["dag_id"] for dag in dags if dag["last_parsed_time"][:19] >= started[:19]]
+        return any(dag["last_parsed_time"][:19] >= started[:19] for dag in dags)
 
-    for dag_id in stack.wait_until(parsed, "the examples to load"):
-        hook.api("PATCH", f"dags/{dag_id}", json={"is_paused": False})
+    def unpaused() -> bool:
+        with suppress(Unavailable):
+            query = {"tags": "jm", "dag_id_pattern": "~", "update_mask": "is_paused"}
+            return bool(hook.api("PATCH", "dags", params=query, json={"is_paused": False}))
+        return False
+
+    stack.wait_until(parsed, "the examples to load")
+    stack.wait_until(unpaused, "the examples to be switched on")
     for backfill in deployment.get("backfills")["backfills"]:
         if backfill["active"]:
             output.say(f"Letting {backfill['name']} from the last start finish first.")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from airflow_jm_provider.cli.output import printable
 from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
 from airflow_jm_provider.core.catalog.waits import parse_project_connections
 from airflow_jm_provider.core.errors import JmError
@@ -20,26 +22,32 @@ if TYPE_CHECKING:
     from airflow_jm_provider.core.tables.ledger import Ledger, LedgerReader
     from airflow_jm_provider.core.tables.model import Table
 
+_SHOWN_ERRORS = 10
+
 
 def read(directory: str) -> tuple[Catalog, Loaded]:
     gc.disable()  # the command ends soon, and collections would take a third of its time
     zone = os.environ.get("AIRFLOW__CORE__DEFAULT_TIMEZONE", "UTC")
     loaded = Folder(Path(directory), "UTC" if zone.lower() in ("utc", "system") else zone).load()
     remote = parse_project_connections(os.environ.get("AIRFLOW__JM__PROJECT_CONNECTIONS", ""))
-    return Catalog(build_pipelines(loaded.documents, loaded), remote), loaded
+    pipelines = build_pipelines(loaded.documents, loaded)
+    return Catalog(pipelines, remote, len({error.file for error in loaded.errors})), loaded
 
 
-def sound_catalog(directory: str) -> Catalog:
-    """An answer that left out a broken document could miss an upstream or a downstream without saying so."""
-    catalog, loaded = read(directory)
-    if loaded.errors:
-        raise JmError("\n".join([f"mend the documents in {directory} first:", *map(str, sorted(loaded.errors)[:20])]))
-    return catalog
+def catalog(directory: str, strict: bool = False) -> Catalog:
+    """Of the sound documents. The errors of the others are shown, since they may be why something is missing."""
+    found, loaded = read(directory)
+    errors = "\n".join(map(str, sorted(set(loaded.errors))[:_SHOWN_ERRORS]))
+    if errors and strict:
+        raise JmError(f"mend the documents in {directory} first:\n{errors}")
+    if errors:
+        print(f"warning: {found.broken_files} broken file(s) are left out:\n{printable(errors)}", file=sys.stderr)
+    return found
 
 
-def baseline(arguments: Namespace, catalog: Catalog) -> LedgerReader:
+def baseline(arguments: Namespace, present: Catalog) -> LedgerReader:
     """Without --baseline, nothing has changed."""
-    older = sound_catalog(arguments.baseline) if arguments.baseline else catalog
+    older = catalog(arguments.baseline, strict=True) if arguments.baseline else present
 
     def read_ledger(tables: list[Table], first: date, last: date) -> Ledger:
         from airflow_jm_provider.core.tables.ledger import baseline_ledger

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from importlib import import_module
+from io import TextIOWrapper
 
 from airflow_jm_provider import __version__
 from airflow_jm_provider.cli.tree import COMMANDS, Command
@@ -26,6 +27,8 @@ def run(target: str, arguments: argparse.Namespace) -> None:
     from airflow_jm_provider.cli.output import Output
     from airflow_jm_provider.core.errors import JmError, Unavailable
 
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name must not end the command in an ASCII locale
     module, _, function = target.partition(".")
     output = Output(sys.stdout, as_json=getattr(arguments, "output", None) == "json")
     try:

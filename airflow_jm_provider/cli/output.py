@@ -24,7 +24,10 @@ class Output:
 
     def document(self, data: Any) -> None:
         # Only the compact form is written in C, which matters for a plan of 100,000 steps.
-        print(json.dumps(data, ensure_ascii=False, indent=2 if self.stream.isatty() else None), file=self.stream)
+        print(
+            json.dumps(data, ensure_ascii=False, indent=2) if self.stream.isatty() else json.dumps(data),
+            file=self.stream,
+        )
 
     def say(self, *lines: str) -> None:
         print(printable("\n".join(lines)), file=self.text_stream, flush=True)

@@ -83,10 +83,14 @@ class Stack:
     def launch(
         self, name: str, arguments: list[str] | None = None, environment: Mapping[str, str] | None = None
     ) -> None:
+        own = {_MARKER: f"{self._id}:{name}"}
+        if name == "api-server" and "database.sql_alchemy_conn" not in self._settings:
+            # On SQLite two of its requests can block each other until one gives up, and the others must outlast that.
+            own["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"] = self._sqlite(patience=3)
         with (self.home / f"{name}.log").open("ab") as log:
             self.processes[name] = subprocess.Popen(
                 _command(arguments or COMPONENTS[name]),
-                env={**self.environment, _MARKER: f"{self._id}:{name}", **(environment or {})},
+                env={**self.environment, **own, **(environment or {})},
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -148,6 +152,9 @@ class Stack:
                 os.killpg(self.processes[key].pid, signal.SIGKILL)
             self.processes.pop(key).wait()
 
+    def _sqlite(self, patience: int) -> str:
+        return f"sqlite:///{self.home}/airflow.db?timeout={patience}"
+
     def _write(self, name: str, text: str) -> Path:
         (path := self.home / name).touch(0o600)
         path.write_text(text, "utf-8")
@@ -173,6 +180,7 @@ class Stack:
             "core.simple_auth_manager_users": ",".join(f"{name}:{name}" for name in users),
             "core.simple_auth_manager_passwords_file": str(self.home / "passwords.json"),
             "core.min_serialized_dag_update_interval": "0",
+            "database.sql_alchemy_conn": self._sqlite(patience=60),
             "api.host": HOST,
             "api.port": str(self.port),
             "api.base_url": self.url,

@@ -29,14 +29,14 @@ def lineage(arguments: Namespace, output: Output) -> None:
         yield from data["notes"]
 
     if arguments.dir:
-        output.result(Lineage(folder.sound_catalog(arguments.dir)).of(arguments.field), lines)
+        output.result(Lineage(folder.catalog(arguments.dir)).of(arguments.field), lines)
     else:
         output.result(deployment.get("lineage", field=arguments.field), lines)
 
 
 def list_all(arguments: Namespace, output: Output) -> None:
     if arguments.dir:
-        data = {"tables": [describe.summary(each) for each in folder.sound_catalog(arguments.dir).tables.values()]}
+        data = {"tables": [describe.summary(each) for each in folder.catalog(arguments.dir).tables.values()]}
     else:
         data = deployment.get("tables")
     keys = ("dagId", "tableType", "fieldCount", "nodeCount", "owners", "priorities")
@@ -56,14 +56,14 @@ def show(arguments: Namespace, output: Output) -> None:
         yield from table(("node", "physical table"), ((node["task"], node["physical"]) for node in data["nodes"]))
 
     if arguments.dir:
-        output.result(describe.details(find_table(folder.sound_catalog(arguments.dir), arguments.name)), lines)
+        output.result(describe.details(find_table(folder.catalog(arguments.dir), arguments.name)), lines)
     else:
         output.result(deployment.get("tables", arguments.name), lines)
 
 
 def sql(arguments: Namespace, output: Output) -> None:
     if arguments.dir:
-        found = find_table(folder.sound_catalog(arguments.dir), arguments.name)
+        found = find_table(folder.catalog(arguments.dir), arguments.name)
         data = describe.code(found, arguments.date, arguments.dialect, arguments.node, utcnow())
     else:
         options = {key: getattr(arguments, key) for key in ("date", "node", "dialect")}
@@ -84,7 +84,7 @@ def stale(arguments: Namespace, output: Output) -> None:
         return table(("field", "stale on", "because"), rows) if rows else [f"Nothing is stale{span}."]
 
     if arguments.dir:
-        catalog = folder.sound_catalog(arguments.dir)
+        catalog = folder.catalog(arguments.dir)
         found, ledger = find_table(catalog, arguments.name), folder.baseline(arguments, catalog)
         output.result(describe.stale_report(found, arguments.first, arguments.last, ledger, utcnow()), lines)
     else:

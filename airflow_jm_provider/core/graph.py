@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
 
@@ -35,6 +36,17 @@ def between(graph: Mapping[Node, Iterable[Node]], starts: Iterable[Node], ends: 
     first, last = set(starts), set(ends)
     backwards = reverse(graph)
     return (first | reachable(graph, first)) & (last | reachable(backwards, last))
+
+
+def loop_suspects(graph: Mapping[Node, Iterable[Node]]) -> set[Node]:
+    """In one pass, every node that is on a loop, and those that lead to one."""
+    sorter, suspects = TopologicalSorter(graph), set(graph)
+    with suppress(CycleError):
+        sorter.prepare()
+    while ready := sorter.get_ready():
+        suspects.difference_update(ready)
+        sorter.done(*ready)
+    return suspects
 
 
 def find_loop(graph: Mapping[Node, Iterable[Node]]) -> list[Node]:

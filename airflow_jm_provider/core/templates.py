@@ -158,8 +158,8 @@ def fill_sql(rendered: Rendered, dialect: str | None, statement: str | None = No
     for slot in slots:
         value = values[int(slot[1])]
         token = next((token for token in tokens if token.start <= slot.start() <= token.end), None)
-        if dialect is None and re.search(r"['\\]", value):
-            raise JmError(f"cannot quote {value!r} for this kind of connection; give a value without ' or \\")
+        if dialect is None and re.search(r"['\"`\\\n]", value):
+            raise JmError(f"cannot quote {value!r} for this kind of connection; leave out quotes and backslashes")
         literal = exp.Literal.string(value).sql(dialect)
         opener = text[token.start] if token else ""
         if token is None:  # in a comment

@@ -12,9 +12,11 @@ from airflow.sdk import DAG, BaseOperator
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.variables import has_date_variable
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.common import RetryPolicy
 from airflow_jm_provider.core.spec.pipeline import Activity, Checker, Empty, Operator, PipelineSpec, Python, Shell, Sql
 from airflow_jm_provider.core.spec.problems import Finding
 from airflow_jm_provider.factory.arguments import task_arguments
+from airflow_jm_provider.factory.copying import add_copy
 from airflow_jm_provider.operators.activities import PythonActivity, ShellActivity, SqlActivity
 from airflow_jm_provider.operators.templated import with_our_templates
 from airflow_jm_provider.sensors.checker import CheckerSensor
@@ -22,6 +24,7 @@ from airflow_jm_provider.sensors.checker import CheckerSensor
 if TYPE_CHECKING:
     from airflow_jm_provider.core.tables.model import Node
 
+#: An operator, and its arguments beside Airflow's own.
 Recipe = tuple[Callable[..., BaseOperator], dict[str, Any]]
 
 
@@ -32,6 +35,7 @@ class TaskBuilder:
         self.spec = self.document.model.spec
         #: What a checker takes over from the task that it stands in front of.
         self._handed_over: dict[str, dict[str, Any]] = {}
+        self._prototypes: dict[tuple[str, RetryPolicy | None], BaseOperator] = {}
 
     def add_all(self) -> list[Finding]:
         findings = []
@@ -55,16 +59,24 @@ class TaskBuilder:
                 tasks[other].downstream_task_ids.add(name)
         return []
 
-    def _add(self, name: str, recipe: Recipe, arguments: dict[str, Any]) -> None:
-        recipe[0](task_id=name, dag=self.dag, **{**arguments, **recipe[1]})
+    def _add(self, name: str, recipe: Recipe, arguments: dict[str, Any]) -> BaseOperator:
+        return recipe[0](task_id=name, dag=self.dag, **{**arguments, **recipe[1]})
 
     def _add_activity(self, activity: Activity) -> None:
+        recipe, likeness = self._recipe(activity), (activity.type, activity.retry_policy)
+        # These keep each argument as the attribute of that name, and do nothing else with it.
+        plain = not activity.airflow and not isinstance(activity, Checker | Operator)
+        if plain and (prototype := self._prototypes.get(likeness)):
+            add_copy(prototype, task_id=activity.name, doc_md=activity.description, **recipe[1])
+            return
         arguments = task_arguments(activity.airflow, activity.retry_policy, self.spec)
         if activity.description:
             arguments["doc_md"] = activity.description
         if (guard := self.pipeline.guards.get(activity.name)) and "trigger_rule" in arguments:
             self._handed_over[guard] = {"trigger_rule": arguments.pop("trigger_rule")}
-        self._add(activity.name, self._recipe(activity), arguments)
+        task = self._add(activity.name, recipe, arguments)
+        if plain:
+            self._prototypes[likeness] = task
 
     def _recipe(self, activity: Activity) -> Recipe:
         match activity:

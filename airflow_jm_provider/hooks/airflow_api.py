@@ -11,10 +11,11 @@ from urllib.parse import quote
 import requests
 from airflow.sdk import Connection
 from airflow.sdk.log import mask_secret
+from dateutil.parser import isoparse
 
 from airflow_jm_provider.core.backfill.steps import DagLimits
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.cycles.times import parse_time, to_utc
+from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.core.errors import Conflict, JmError, NotFound, Refused, Unavailable
 from airflow_jm_provider.hooks.rest import RestHook
 
@@ -106,7 +107,7 @@ class JmHook(RestHook):
 
     def missed_firings(self, dag_id: str, since: str) -> list[tuple[datetime, datetime]]:
         missed = self.plugin("GET", "missed", params={"dag": dag_id, "since": since})
-        return [(to_utc(parse_time(logical_date)), to_utc(parse_time(fire))) for logical_date, fire in missed]
+        return [(to_utc(isoparse(logical_date)), to_utc(isoparse(fire))) for logical_date, fire in missed]
 
     def create_run(self, dag_id: str, run_id: str, logical_date: datetime, fire: datetime) -> bool:
         """False if the id or the logical date is taken."""
@@ -187,7 +188,7 @@ def dag_path(dag_id: str, run_id: str | None = None) -> str:
 
 
 def moment(text: str | None) -> datetime | None:
-    return to_utc(parse_time(text)) if text else None
+    return to_utc(isoparse(text)) if text else None
 
 
 def run_of(data: dict[str, Any]) -> Run:
@@ -195,7 +196,7 @@ def run_of(data: dict[str, Any]) -> Run:
         data["dag_run_id"],
         data["state"],
         data["run_type"],
-        to_utc(parse_time(data["logical_date"])),
+        to_utc(isoparse(data["logical_date"])),
         (moment(data["data_interval_start"]), moment(data["data_interval_end"])),
         started=moment(data["start_date"] or data["end_date"]),
         conf=data["conf"],

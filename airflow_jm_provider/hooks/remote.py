@@ -36,13 +36,9 @@ class RemoteSource(AirflowSource):
             if (dag := self._details(wait.dag_id)) is None:
                 return None
             parameters = {name: param["value"] for name, param in (dag["params"] or {}).items()}
-            cron, zone, start = (
-                wait.cron or dag["timetable_summary"],
-                wait.timezone or dag["timezone"],
-                dag["start_date"],
-            )
-        with suppress(JmError):  # its schedule is no cron
-            return Upstream(Timing(cron_schedule(cron or "", zone or "UTC"), moment(start), parameters=parameters))
+            cron, zone = wait.cron or dag["timetable_summary"] or "", wait.timezone or dag["timezone"] or "UTC"
+            with suppress(JmError):  # its schedule is no cron
+                return Upstream(Timing(cron_schedule(cron, zone), moment(dag["start_date"]), parameters=parameters))
         return None
 
     def observe(self, question: Question) -> list[Observation]:
@@ -102,5 +98,7 @@ class RemoteSource(AirflowSource):
             yield
         except Refused as error:
             raise Unavailable(str(error)) from None
-        except (LookupError, TypeError, AttributeError):
+        except JmError:
+            raise
+        except (LookupError, TypeError, AttributeError, ValueError):
             raise Unavailable(f"`{self.hook.conn_id}` sent a reply that is not Airflow's") from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 #: Connection types whose rules for quoting we have run against, with sqlglot's name for them.
 _DIALECTS = {"sqlite": "sqlite", "postgres": "postgres", "mysql": "mysql"}
 _SQLITE_PATIENCE = "PRAGMA busy_timeout = 600000"  # SQLite has one writer at a time, and groups run side by side
+_OWN_TRANSACTION = re.compile(r"^\s*(BEGIN|VACUUM|PRAGMA|ATTACH)\b", re.IGNORECASE | re.MULTILINE)
 
 
 def dialect_of(conn_id: str) -> str | None:
@@ -23,16 +25,18 @@ def dialect_of(conn_id: str) -> str | None:
 
 
 def split_statements(sql: str) -> list[str]:
-    from airflow.providers.common.sql.hooks.sql import DbApiHook
+    """Not by the hook's own method, which reformats each statement and gives up on a long one."""
+    from sqlparse.engine import FilterStack
 
-    return list(DbApiHook.split_sql_string(sql))
+    statements = FilterStack(strip_semicolon=True).run(sql)
+    return [str(statement).strip() for statement in statements if statement.token_first(skip_cm=True)]
 
 
 def run_statements(conn_id: str, statements: list[str]) -> None:
     hook = _hook(conn_id)
     if hook.conn_type == "sqlite":
         # Its driver starts no transaction for DDL, and one that starts by reading cannot wait its turn to write.
-        own_way = any(statement.upper().startswith(("BEGIN", "VACUUM", "PRAGMA", "ATTACH")) for statement in statements)
+        own_way = any(map(_OWN_TRANSACTION.search, statements))
         statements = [_SQLITE_PATIENCE, *([] if own_way else ["BEGIN IMMEDIATE"]), *statements]
     hook.run(statements)
 

@@ -34,12 +34,11 @@ class BackfillService:
         hidden = self.visitor.dags.keys() - self.visitor.readable
         return [b for b in self.store.all() if hidden.isdisjoint([*b.header["dags"], *b.header["request"]["targets"]])]
 
-    def find(self, reference: str) -> Backfill:
-        """By id, or the newest of that name."""
+    def find(self, backfill_id: str) -> Backfill:
         for backfill in self.visible():
-            if reference in (backfill.task.backfill_id, backfill.header["name"]):
+            if backfill.task.backfill_id == backfill_id:
                 return self.store.detailed([backfill])[0]
-        raise NotFound(f"no backfill has the id or name {reference}; `airflow-jm backfill list` shows them")
+        raise NotFound(f"no backfill has the id {backfill_id}; `airflow-jm backfill list` shows them")
 
     def preview(self, request: Request) -> Plan:
         plan = self._plan(request)
@@ -76,9 +75,9 @@ class BackfillService:
         self.store.write_control(backfill)
         return backfill
 
-    def stop(self, reference: str, kill: bool) -> Backfill:
+    def stop(self, backfill_id: str, kill: bool) -> Backfill:
         self.store.lock()
-        backfill = self.find(reference)
+        backfill = self.find(backfill_id)
         self.visitor.must_run(backfill.header["dags"])
         if not backfill.active:
             raise Conflict(f"the backfill {backfill.label} has already ended")
@@ -87,8 +86,8 @@ class BackfillService:
             self._record(backfill, "killed" if kill else "stopped", self.user)
         return backfill
 
-    def resume(self, reference: str) -> Backfill:
-        backfill, deadline = self.find(reference), time.monotonic() + _TASK_END_PATIENCE
+    def resume(self, backfill_id: str) -> Backfill:
+        backfill, deadline = self.find(backfill_id), time.monotonic() + _TASK_END_PATIENCE
         task = backfill.task
         self.visitor.must_run([*backfill.header["dags"], *({task.dag_id} - {CONTROLLER_DAG_ID})])
         self._need_controller(task)
@@ -100,9 +99,9 @@ class BackfillService:
         ):
             self.visitor.session.rollback()
             time.sleep(0.5)
-            backfill = self.find(reference)
+            backfill = self.find(backfill_id)
         self.store.lock()
-        backfill = self.find(reference)
+        backfill = self.find(backfill_id)
         if backfill.progress["outcome"] == "success":
             raise Conflict(f"the backfill {backfill.label} succeeded; start a new one to run its dates again")
         if not backfill.task_ended:

@@ -31,6 +31,8 @@ SETTINGS = {
     "scheduler.scheduler_idle_sleep_time": "0.3",
     "dag_processor.refresh_interval": "1",
     "dag_processor.min_file_process_interval": "3600",
+    "dag_processor.stale_dag_threshold": "3",
+    "scheduler.parsing_cleanup_interval": "2",
     "triggerer.triggerer_health_check_threshold": "12",
     "triggerer.job_heartbeat_sec": "2",
     "api.maximum_page_limit": "20",  # so that paging is always put to work
@@ -54,6 +56,13 @@ def fire_of(day, clock="02:00"):
     return utc(f"2026-03-{day:02}T{clock}") + timedelta(days=1)
 
 
+class Client(JmHook):
+    def send(self, *arguments, **options):
+        """On SQLite, Airflow turns away one of two writes that meet, before it has done anything."""
+        responses = (JmHook.send(self, *arguments, **options) for _ in range(3))
+        return next(response for response in responses if response.status_code != 500)
+
+
 @dataclass
 class Airflow:
     stack: Stack
@@ -65,7 +74,9 @@ class Airflow:
 
     def login(self, user, password=None):
         password = password or self.stack.passwords[user]
-        return JmHook(connection=Connection("test", conn_type="jm", host=self.stack.url, login=user, password=password))
+        return Client(
+            connection=Connection(conn_id="test", conn_type="jm", host=self.stack.url, login=user, password=password)
+        )
 
     def deploy(self, name, files, with_controller=False):
         """Writes or changes a folder with a loader of its own, and waits until Airflow has read it."""
@@ -94,8 +105,10 @@ class Airflow:
         return self.api("POST", f"{dag_path(dag_id)}/dagRuns", json=body)["dag_run_id"]
 
     def ended(self, dag_id, run_id):
-        self.until(lambda: self.hook.run(dag_id, run_id).finished, f"{dag_id} {run_id} to end", 150, 0.4)
-        return self.hook.run(dag_id, run_id).state
+        def state():
+            return {self.api("GET", dag_path(dag_id, run_id))["state"]} & {"success", "failed"}
+
+        return self.until(state, f"{dag_id} {run_id} to end", 150, 0.4).pop()
 
     def run(self, dag_id, *logical_dates, **body):
         """Runs them side by side, and returns their ids."""

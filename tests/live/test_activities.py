@@ -103,9 +103,12 @@ def test_a_run_with_no_logical_date_and_the_macros_of_a_python_dag(airflow):
 
 
 def test_airflows_own_backfill_runs_a_generated_dag_before_its_start(airflow):
-    result = airflow.command(
-        "airflow", "backfill", "create", "--dag-id", "native", "--from-date", "2026-03-02", "--to-date", "2026-03-04"
-    )
+    # On SQLite, Airflow's command fails if the scheduler writes between its read and its write.
+    airflow.stack.stop("scheduler")
+    span = ("--from-date", "2026-03-02", "--to-date", "2026-03-04")
+    results = (airflow.command("airflow", "backfill", "create", "--dag-id", "native", *span) for _ in range(3))
+    result = next(result for result in results if "database is locked" not in result.stderr)
+    airflow.stack.launch("scheduler")
     assert result.returncode == 0, result.stderr
     airflow.until(lambda: sorted(airflow.days("native")) == [1, 2], "the backfill")
 
@@ -117,7 +120,8 @@ def test_a_broken_file_shows_with_its_line_until_it_is_mended(airflow):
     doctor = airflow.command("airflow", "jm", "doctor")
     assert doctor.returncode == 1
     assert [line for line in doctor.stdout.splitlines() if not line.startswith("ok")] == [
-        "FAIL  every document loads: mend wrong.pipeline.yml; `airflow-jm validate` shows how"
+        "FAIL  every document loads: mend wrong.pipeline.yml; `airflow-jm validate` shows how",
+        "FAIL  the connection service exists: run `airflow connections add service`, unless the workers have it in their environment",
     ]
     airflow.deploy("activities", {**files(idle("wrong")), "load.py": PYTHON})
     airflow.until(

@@ -85,6 +85,11 @@ def deployed(airflow):
             up("counted"),
             down("counting", "counted", maxCheckTimes=3, retryPolicy={"maxRetries": 2, "minRetryIntervalMillis": 0}),
         ),
+        up(
+            "crashing",
+            activities=[checker("wait", "counted", maxCheckTimes=4, checkIntervalInSeconds=3)],
+            retryPolicy={"maxRetries": 2, "minRetryIntervalMillis": 0},
+        ),
         down("hasty", "counted", maxCheckTimes=3, checkIntervalInSeconds=1),
         *(up("partial", activities=[work("a"), work("b", "a"), work("c", "b")]), down("on_partial", "partial")),
         *(
@@ -261,6 +266,20 @@ def test_exactly_so_many_checks_whatever_the_delays(airflow):
     assert waiter.verdict("Not ready after 3 checks") == "failed"
     assert waiter.checks() == [[1, 2, 3] * 2, [1, 3] * 2]  # the trigger makes the second
     assert [task["try_number"] for task in airflow.hook.task_instances("counting", waiter.run_id)] == [2, 2]  # no retry
+
+
+def test_a_retry_after_a_crash_goes_on_counting(airflow):
+    run_id = airflow.trigger("crashing", fire_of(1, "08:00"))
+    airflow.until(lambda: len(airflow.checks("crashing", run_id, "wait")) == 2, "two checks", 60, 0.1)
+    time.sleep(0.7)  # it now waits out its interval inside the task
+    (process,) = [
+        p
+        for p in airflow.stack.family("scheduler")
+        if p.pid == next(airflow.hook.task_instances("crashing", run_id))["pid"]
+    ]
+    process.kill()
+    assert (airflow.ended("crashing", run_id), airflow.checks("crashing", run_id, "wait")) == ("failed", [1, 2, 3, 4])
+    assert next(airflow.hook.task_instances("crashing", run_id))["try_number"] == 2
 
 
 def test_success_on_the_last_check_passes(airflow):

@@ -205,6 +205,17 @@ def test_projects_nest_and_a_document_has_the_last_word(folder):
     assert (spec.retry_policy.max_retries, spec.retry_policy.timeout_seconds, loaded.budgets["wait"].times) == (9, 5, 7)
 
 
+def test_a_project_holds_from_whichever_root_it_is_seen(folder):
+    root = folder({"project.yml": "name: another tool's", "a/project.yml": "projectId: 7", "a/b/p.pipeline.yml": FIRST})
+    assert [list(catalog_of(root / below).pipelines) for below in ("a", "a/b")] == [["7.first"]] * 2
+
+
+def test_a_broken_file_leaves_the_others_usable_and_a_plan_says_so(folder):
+    root = folder({"a.pipeline.yml": FIRST, "b.pipeline.yml": "spec: ["})
+    made = cli_json("backfill", "plan", "first", "--dir", root, "--to", "2026-01-01", "--downstream", "all")
+    assert len(made["steps"]) == 1 and made["notes"][0].startswith("1 file(s) are broken")
+
+
 def test_a_broken_project_holds_back_only_its_own_folder(folder):
     root = folder({"a/project.yml": "projectID: x", "a/a.pipeline.yml": FIRST, **files(pipeline("other"))})
     report = cli_json("validate", root)
@@ -296,6 +307,9 @@ def test_each_limit_is_refused_under_a_cap_on_memory_and_time(folder):
         "wide": (FIRST + "    - {name: a, type: empty}\n" * 5000, "more than 5,000 entries"),
         "gbk": ("# 报表\n".encode("gbk") + FIRST.encode(), "save it as UTF-8"),
         "tabs": (FIRST.replace("  trigger", "\ttrigger"), "spaces, not tabs"),
+        "nbsp": (FIRST.replace("metadata: ", "metadata:\xa0"), "no-break spaces"),
+        "colon": (FIRST.replace("spec:", "spec："), "full-width colon"),
+        "fence": (f"```yaml\n{FIRST}```", "Markdown fence"),
         "braces": (FIRST.replace("echo $HOME", "{{dt}}"), "put quotes around"),
         "tag": ("a: !!python/name:os.system ''", "tags are not supported"),
     }

@@ -9,7 +9,7 @@ import pytest
 
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.choice import choose_fields
-from airflow_jm_provider.hooks.warehouse import run_statements
+from airflow_jm_provider.hooks.warehouse import run_statements, split_statements
 from tests.retail import Retail, field, table
 from tests.support import ROOT, files, write
 from tests.unit.test_templates import TRICKY, fill_sql, rendered
@@ -245,6 +245,18 @@ def test_random_edits_and_a_backfill_of_what_is_stale_equal_a_rebuild(new_wareho
     for name in ("fct_order", "dws_user"):
         query = f"SELECT ds, {', '.join(rebuilt.tables[name].fields)} FROM {name}"
         assert edited.rows(query) == rebuilt.rows(query) != []
+
+
+def test_a_long_script_with_comments_runs_whole_or_not_at_all(warehouse):
+    rows = ",\n".join(f"    ({n}, 'a;b', NULL)" for n in range(10, 3010))
+    script = (
+        f"-- it's long\nINSERT INTO ods_user VALUES {rows}; /* ; */ DELETE FROM ods_user WHERE id < 10;\n-- the end\n"
+    )
+    with pytest.raises(Exception, match="nowhere"):
+        run_statements("warehouse", split_statements(script + "DELETE FROM nowhere"))
+    assert warehouse.rows("SELECT count(*) FROM ods_user") == [(3,)]
+    run_statements("warehouse", split_statements(script))
+    assert warehouse.rows("SELECT count(*) FROM ods_user") == [(3000,)]
 
 
 def test_a_parameter_stays_text_in_each_dialect(warehouse):

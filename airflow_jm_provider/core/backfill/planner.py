@@ -17,7 +17,7 @@ from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.errors import JmError, some
-from airflow_jm_provider.core.graph import find_loop, reachable
+from airflow_jm_provider.core.graph import find_loop, loop_suspects, reachable
 
 MAX_EDGES = 5_000_000
 
@@ -70,6 +70,7 @@ class _Builder:
 
     def __init__(self, scope: Scope) -> None:
         self.scope, self.catalog = scope, scope.catalog
+        self.looping = loop_suspects({dag_id: below - {dag_id} for dag_id, below in self.catalog.children.items()})
         self.notes: list[str] = []
         self.group: dict[Cycle, int] = {}
         self.previous: dict[Cycle, Cycle] = {}
@@ -113,7 +114,7 @@ class _Builder:
             return "depends_on_past"
         if dag_id in children.get(dag_id, ()):
             return "it waits for itself"
-        below = reachable(children, [dag_id])
+        below = reachable(children, [dag_id]) if dag_id in self.looping else ()
         loop = [wait.dag_id for wait in self.catalog.dependencies[dag_id] if wait.dag_id in below]
         return f"through `{loop[0]}`" if loop else None
 
@@ -192,6 +193,8 @@ def _unfollowed(scope: Scope) -> Iterator[str]:
     """The waits on planned pipelines that a backfill with downstream cannot follow."""
     if not scope.request.downstream:
         return
+    if broken := scope.catalog.broken_files:
+        yield f"{broken} file(s) are broken, so any downstream in them is not included; see `airflow-jm validate`."
     for pipeline in scope.catalog.pipelines.values():
         unscheduled = (
             [] if pipeline.timing else [(w.checker, w.dag_id, "it has no time schedule") for w in pipeline.waits]

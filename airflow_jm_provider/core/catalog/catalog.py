@@ -29,10 +29,13 @@ def build_pipelines(documents: list[Document[Any]], problems: Loaded) -> list[Pi
 
 
 class Catalog:
-    def __init__(self, pipelines: Iterable[Pipeline], remote_projects: Collection[int] = ()) -> None:
+    def __init__(
+        self, pipelines: Iterable[Pipeline], remote_projects: Collection[int] = (), broken_files: int = 0
+    ) -> None:
         self.pipelines = {pipeline.dag_id: pipeline for pipeline in pipelines}
         self.tables = {p.dag_id: p.table for p in self.pipelines.values() if p.table}
         self.remote_projects = remote_projects
+        self.broken_files = broken_files
 
     def __getitem__(self, dag_id: str) -> Pipeline:
         if dag_id in self.pipelines:

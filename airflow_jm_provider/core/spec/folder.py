@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from posixpath import basename, dirname, join
 from typing import Any
@@ -31,7 +32,7 @@ class Folder:
         """`hints` is a directory in which to remember the file of each DAG; it is only ever a shortcut."""
         if not root.is_dir():
             raise JmError(f"`{root}` is not a folder; name the folder that holds the documents")
-        self.root = root
+        self.root = root.absolute()  # links stay: a synced folder is one that moves with each commit
         self.timezone = timezone
         self._hints = hints
         self._files: dict[str, Loaded] = {}
@@ -62,16 +63,16 @@ class Folder:
     def find(self, dag_id: str, search: bool = True) -> Document[Any] | None:
         """A DAG's document, reading as few files as possible. Without `search`, only where it is known or likely."""
         hint = self._hints and self._hints / hashlib.sha256(dag_id.encode()).hexdigest()[:32]
-        with suppress(OSError):
-            name = hint.read_text("utf-8") if hint else ""
-            if name.lower().endswith(SUFFIXES) and not name.startswith("/") and (document := self._in(name, dag_id)):
-                return document
-        for name in self._candidates(dag_id, search):
+        known: list[str] = []
+        with suppress(OSError, ValueError):
+            known = hint.read_text("utf-8").splitlines() if hint else []
+        known = [name for name in known if name.lower().endswith(SUFFIXES) and not name.startswith("/")]
+        for name in chain(known, self._candidates(dag_id, search)):
             if document := self._in(name, dag_id):
                 with suppress(OSError):
-                    if hint:
+                    if hint and name not in known:  # seen from another root, the same file has another name
                         hint.parent.mkdir(parents=True, exist_ok=True)
-                        hint.write_text(name, "utf-8")
+                        hint.write_text("\n".join([name, *known[:3]]), "utf-8")
                 return document
         return None
 
@@ -118,11 +119,16 @@ class Folder:
         return self._files[name]
 
     def _project(self, directory: str) -> tuple[dict[str, Any], list[Problem]]:
-        """The settings of the nearest project.yml over those above it."""
+        """The settings of the nearest project.yml over those above it, so the same from whichever root it is seen."""
         if directory not in self._projects:
-            settings, errors = self._project(dirname(directory)) if directory else ({"timezone": self.timezone}, [])
+            above = not directory or directory.startswith("..")
+            at_top = above and directory.count("..") == len(self.root.parents)
+            parent = join(directory, "..") if above else dirname(directory)
+            settings, errors = ({"timezone": self.timezone}, []) if at_top else self._project(parent)
             names = [join(directory, file) for file in ("project.yml", "project.yaml")]
             names = [name for name in names if (self.root / name).is_file()]
+            if directory.startswith(".."):  # other tools use this file name too
+                names = [name for name in names if _is_ours(self.root, name)]
             if len(names) > 1:
                 errors = [*errors, Problem(names[1], 1, 1, "this folder has a project.yml too; keep one")]
             elif names:
@@ -130,6 +136,12 @@ class Folder:
                 settings, errors = merge(settings, own), errors + own_errors
             self._projects[directory] = settings, errors
         return self._projects[directory]
+
+
+def _is_ours(root: Path, name: str) -> bool:
+    with suppress(Unreadable):
+        return bool(re.search(r"^\W{0,2}(projectId|timezone|defaults)\W?:", read_source(root, name).text, re.MULTILINE))
+    return False
 
 
 def _read_project(root: Path, name: str) -> tuple[dict[str, Any], list[Problem]]:

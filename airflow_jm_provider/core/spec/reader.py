@@ -22,6 +22,13 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,30})(\.[0-9]+)?")
 _NO_KEY: Any = object()
 _ADVICE = "check the indentation, and put quotes around a value that holds `: ` or starts with `*`, `@` or `{`"
+_LOOK_ALIKES = {
+    "\t": "indent with spaces, not tabs",
+    "\xa0": "replace the no-break spaces here with plain ones",
+    "\u3000": "replace the full-width spaces here with plain ones",
+    "：": "replace the full-width colon here with `: `",
+    "```": "remove the Markdown fence",
+}
 _TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels; flatten it"
 _BRACES = "a key must be plain text; put quotes around a value that starts with `{{`"
 
@@ -59,7 +66,8 @@ def read_documents(source: SourceFile) -> tuple[list[Any], list[Problem]]:
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
         if "nesting depth" in str(error.problem):  # the parser's own limit, which it can reach while it reads ahead
             raise Unreadable(source.problem(line, column, _TOO_DEEP)) from None
-        advice = "indent with spaces, not tabs" if "\t" in source.problem(line, 1, "").source else _ADVICE
+        near = "".join(source.text.splitlines()[max(0, line - 2) : line])
+        advice = next((advice for mark, advice in _LOOK_ALIKES.items() if mark in near), _ADVICE)
         raise Unreadable(source.problem(line, column, f"not valid YAML: {error.problem}; {advice}")) from None
     except yaml.reader.ReaderError as error:
         line = source.text.encode()[: error.position].count(b"\n") + 1

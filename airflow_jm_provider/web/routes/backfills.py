@@ -65,11 +65,12 @@ def downstream(visitor: VisitorDep, body: Json) -> JSONResponse:
 def list_backfills(
     visitor: VisitorDep,
     dag: str | None = None,
+    name: str | None = None,
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
     offset: Annotated[int, Query(ge=0)] = 0,
 ) -> JSONResponse:
     service = BackfillService(visitor)
-    matching = [backfill for backfill in service.visible() if dag is None or dag in backfill.header["dags"]]
+    matching = [b for b in service.visible() if dag in (None, *b.header["dags"]) and name in (None, b.header["name"])]
     page = service.store.detailed(matching[offset:][:limit])
     return JSONResponse({"total": len(matching), "backfills": [_summary(backfill) for backfill in page]})
 
@@ -93,20 +94,20 @@ def admit(visitor: VisitorDep, body: _Admission) -> JSONResponse:
     return JSONResponse({**_summary(backfill), "notes": service.store.plan(backfill).notes})
 
 
-@router.post("/backfills/{reference:path}/stop")
-def stop(visitor: VisitorDep, reference: str, kill: bool = False, person: Person = None) -> JSONResponse:
-    return JSONResponse(_summary(BackfillService(visitor, person).stop(reference, kill)))
+@router.post("/backfills/{backfill_id}/stop")
+def stop(visitor: VisitorDep, backfill_id: str, kill: bool = False, person: Person = None) -> JSONResponse:
+    return JSONResponse(_summary(BackfillService(visitor, person).stop(backfill_id, kill)))
 
 
-@router.post("/backfills/{reference:path}/resume")
-def resume(visitor: VisitorDep, reference: str, person: Person = None) -> JSONResponse:
-    return JSONResponse(_summary(BackfillService(visitor, person).resume(reference)))
+@router.post("/backfills/{backfill_id}/resume")
+def resume(visitor: VisitorDep, backfill_id: str, person: Person = None) -> JSONResponse:
+    return JSONResponse(_summary(BackfillService(visitor, person).resume(backfill_id)))
 
 
-@router.get("/backfills/{reference:path}")
-def status(visitor: VisitorDep, reference: str, per_lane: PerLane = None) -> JSONResponse:
+@router.get("/backfills/{backfill_id}")
+def status(visitor: VisitorDep, backfill_id: str, per_lane: PerLane = None) -> JSONResponse:
     service = BackfillService(visitor)
-    backfill = service.find(reference)
+    backfill = service.find(backfill_id)
     made, progress = service.store.plan(backfill), record.read_progress(backfill.progress)
     # A lane that is cut short shows the steps around its first that has not succeeded.
     skip = {}

@@ -52,8 +52,9 @@ class Definitions:
         documents = {(d.model.kind, d.dag_id): d for entry in entries.values() for d in entry.documents}
         pipelines = build_pipelines(list(documents.values()), Loaded())
         pipelines += [entry.python for entry in entries.values() if entry.python]
-        self.catalog = Catalog(sorted(pipelines, key=lambda pipeline: pipeline.dag_id), project_connections())
+        pipelines.sort(key=lambda pipeline: pipeline.dag_id)
         self.broken = {dag_id: entry.errors for dag_id, entry in sorted(entries.items()) if entry.errors}
+        self.catalog = Catalog(pipelines, project_connections(), len(self.broken))
         self.overviews: dict[str, Overview] = {}
         self._entries = entries
 
