@@ -66,7 +66,9 @@ def pipeline(name, cron="0 2 * * *", activities=None, waits=(), trigger=None, **
 
 
 def checker(name, *waits, **settings):
-    of_activities = [wait for wait in waits if isinstance(wait, dict) and "pipelineName" in wait]
+    of_activities = [
+        wait for wait in waits if isinstance(wait, dict) and "name" in wait and wait.keys() & {"pipelineName", "dagId"}
+    ]
     depends_on = {"pipelines": [w for w in waits if w not in of_activities], "externalActivities": of_activities}
     return {"name": name, "type": "checker", "dependsOn": depends_on, **settings}
 

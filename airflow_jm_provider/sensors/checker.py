@@ -112,7 +112,7 @@ class CheckerSensor(BaseSensorOperator):
         from airflow_jm_provider.core.checks.verdict import Outcome
 
         try:
-            verdict = session.check(with_signals=deferrable)
+            verdict = session.check(deferring=deferrable)
         except JmError as error:
             raise self._failure(AirflowFailException, str(error)) from None
         self.link = _link(verdict)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.check import check
-from airflow_jm_provider.core.checks.verdict import CHECKER_KEY, Outcome, Verdict
+from airflow_jm_provider.core.checks.tally import TALLY_KEY, checks_made
+from airflow_jm_provider.core.checks.verdict import Outcome, Verdict
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Unavailable
 from airflow_jm_provider.hooks.sources import Sources
@@ -32,18 +33,17 @@ class Session:
         self.timing, self.fire = cycle_of(context)
         self.sources = Sources(context, self.timing)
         self.store, self.attempt = context["task_state_store"], context["ti"].max_tries
-        # A retry keeps `max_tries` and a clear changes it, so the count goes on or starts again with it.
-        stored: Any = self.store.get(CHECKER_KEY, {})
-        self.checks: int = stored["checks"] if stored.get("attempt") == self.attempt else 0
+        tally: Any = self.store.get(TALLY_KEY, {})
+        self.checks = checks_made(tally, self.attempt, utcnow())
         self._signals: dict[Probe, int | None] = {}
 
     @property
     def may_reschedule(self) -> bool:
         return self.interval >= shortest_pause()
 
-    def check(self, with_signals: bool) -> Verdict:
+    def check(self, deferring: bool) -> Verdict:
         # Read before the check, so that a change between the two is not missed.
-        signals = {probe: self._signal(probe) for probe in set(map(self._probe, self.waits))} if with_signals else {}
+        signals = {probe: self._signal(probe) for probe in set(map(self._probe, self.waits))} if deferring else {}
         verdict = check(self.timing.schedule, self.fire, self.waits, self.sources.fresh())
         self.checks += 1
         waiting = verdict.having(Outcome.WAITING)
@@ -52,7 +52,7 @@ class Session:
         self.log.info("%s", "\n".join(verdict.table(self.checks, self.times, next_check)))
         if goes_on:
             self._signals = {p: signals[p] for p in {self._probe(row.wait) for row in waiting} & signals.keys()}
-            self._record(verdict)
+            self._record(verdict, deferring)
         return verdict
 
     def trigger(self) -> CheckerTrigger:
@@ -69,11 +69,13 @@ class Session:
             return self.sources.of_connection(probe[0]).signal(probe[1], probe[2])
         return None
 
-    def _record(self, verdict: Verdict) -> None:
+    def _record(self, verdict: Verdict, deferring: bool) -> None:
         waiting = verdict.having(Outcome.WAITING)
         state: dict[str, Any] = {
             "attempt": self.attempt,
             "checks": self.checks,
+            "checkedAt": utcnow().isoformat(),
+            "deferred": deferring,
             "times": self.times,
             "interval": self.interval,
             "businessTime": self.timing.schedule.business_time(self.fire).isoformat(),
@@ -91,4 +93,4 @@ class Session:
                 for row in waiting[:_KEPT_ROWS]
             ],
         }
-        self.store.set(CHECKER_KEY, state, retention=_KEPT_FOR)
+        self.store.set(TALLY_KEY, state, retention=_KEPT_FOR)

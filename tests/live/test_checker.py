@@ -259,6 +259,7 @@ def test_exactly_so_many_checks_whatever_the_delays(airflow):
     airflow.ended("counting", waiter.run_id)
     airflow.hook.clear_run("counting", waiter.run_id, None, only_failed=False)
     waiter.waits()
+    time.sleep(5.5)  # Airflow fails a task that comes back before the scheduler has seen it leave
     scheduler = airflow.stack.processes["scheduler"]
     scheduler.send_signal(signal.SIGSTOP)
     time.sleep(19)  # longer than the nominal time-out of 3 x 6 s

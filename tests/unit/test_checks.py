@@ -10,6 +10,7 @@ from airflow_jm_provider.core.catalog.waits import Wait, parse_project_connectio
 from airflow_jm_provider.core.checks.airflow_source import AirflowSource, DagFacts
 from airflow_jm_provider.core.checks.check import Upstream, check
 from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.checks.tally import checks_made
 from airflow_jm_provider.core.cycles.offsets import Offsets
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.errors import JmError
@@ -161,6 +162,14 @@ def test_an_upstream_of_unknown_schedule():
 def test_runs_that_contradict_the_assumed_schedule_ask_for_it(times, pace):
     with pytest.raises(JmError, match=f"runs {pace} often; state its schedule"):
         outcome(Runs([run(time) for time in times], None))
+
+
+def test_a_count_goes_on_over_a_retry_and_starts_again_after_a_clear():
+    tally = {"attempt": 2, "checks": 1, "times": 5, "interval": 60, "checkedAt": NOW.isoformat(), "deferred": False}
+    later = NOW + timedelta(seconds=130)
+    assert [checks_made(tally, 2, later), checks_made(tally, 3, later), checks_made({}, 0, later)] == [1, 0, 0]
+    deferred = {**tally, "deferred": True}
+    assert [checks_made(deferred, 2, later), checks_made(deferred, 2, later + timedelta(days=1))] == [3, 4]
 
 
 def test_project_connections():

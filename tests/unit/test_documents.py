@@ -329,7 +329,8 @@ def test_each_limit_is_refused_under_a_cap_on_memory_and_time(folder):
         )
         for call in (["validate", str(root)], [*plan, "--from", "1971-01-01", "--to", "2020-01-01"])
     ]
-    found = {error["file"].split(".")[0]: error["message"] for error in json.loads(reports[0].stdout)["errors"]}
+    errors = json.loads(reports[0].stdout)["errors"]
+    found = {name: str([e["message"] for e in errors if e["file"] == f"{name}.pipeline.yml"]) for name in cases}
     assert {name: cause in found[name] for name, (_, cause) in cases.items()} == dict.fromkeys(cases, True), found
     assert "more than 100,000 steps" in json.loads(reports[1].stdout)["error"]
 

@@ -16,8 +16,6 @@ SUCCESS_ALIASES = frozenset(
 FAILURE_ALIASES = frozenset(("failed", "failed_retry", "canceled", "aborted", "deleted"))
 _ALIAS_OF_STATE = {"success": "succeeded", "upstream_failed": "failed", "removed": "deleted", None: "not started"}
 _SHOWN_ROWS = 50
-#: Where a waiting checker keeps its count and what it awaits, in its task state store.
-CHECKER_KEY = "jm.checker"
 
 
 class Outcome(Enum):

@@ -22,7 +22,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 _NUMBER = re.compile(r"[-+]?(?:0|[1-9][0-9]{0,30})(\.[0-9]+)?")
 _NO_KEY: Any = object()
 _ADVICE = "check the indentation, and put quotes around a value that holds `: ` or starts with `*`, `@` or `{`"
-_LOOK_ALIKES = {
+LOOK_ALIKES = {
     "\t": "indent with spaces, not tabs",
     "\xa0": "replace the no-break spaces here with plain ones",
     "\u3000": "replace the full-width spaces here with plain ones",
@@ -67,7 +67,7 @@ def read_documents(source: SourceFile) -> tuple[list[Any], list[Problem]]:
         if "nesting depth" in str(error.problem):  # the parser's own limit, which it can reach while it reads ahead
             raise Unreadable(source.problem(line, column, _TOO_DEEP)) from None
         near = "".join(source.text.splitlines()[max(0, line - 2) : line])
-        advice = next((advice for mark, advice in _LOOK_ALIKES.items() if mark in near), _ADVICE)
+        advice = next((advice for mark, advice in LOOK_ALIKES.items() if mark in near), _ADVICE)
         raise Unreadable(source.problem(line, column, f"not valid YAML: {error.problem}; {advice}")) from None
     except yaml.reader.ReaderError as error:
         line = source.text.encode()[: error.position].count(b"\n") + 1

@@ -13,6 +13,7 @@ from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.spec.base import Model
 from airflow_jm_provider.core.spec.pipeline import ACTIVITY_TYPES, NO_SENSORS, Ignored
 from airflow_jm_provider.core.spec.problems import Finding, Location
+from airflow_jm_provider.core.spec.reader import LOOK_ALIKES
 
 M = TypeVar("M", bound=Model)
 
@@ -105,6 +106,8 @@ def _finding(root: type[Model], error: ErrorDetails) -> Finding:
     key = next((part for part in reversed(location) if isinstance(part, str) and part != "[key]"), "the document")
     shown = f", not `{value[:60]}`" if isinstance(value, str) else ""
     if kind == "extra_forbidden":
+        if advice := next((advice for mark, advice in LOOK_ALIKES.items() if mark in key), None):
+            return Finding(location, f"unknown key `{key}`; {advice}")
         if key in holder.instead:
             return Finding(location, f"`{key}` is not supported; {holder.instead[key]}")
         keys = (field.alias or name for name, field in holder.model_fields.items() if name not in Ignored.model_fields)

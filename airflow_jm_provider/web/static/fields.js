@@ -50,7 +50,8 @@ export function fieldsView(dagId) {
       field.owner,
       h("span.strip.wrap", report.dates.map((day) => staleCell(day, report.stale[field.name]?.[day]))),
     ]);
-    if (!chains.hasChildNodes()) showChains(chains, dagId, (fields.find((field) => report.stale[field.name]) ?? fields.find((field) => !field.key) ?? fields[0]).name);
+    const values = fields.filter((field) => !field.key);
+    if (!chains.hasChildNodes()) showChains(chains, dagId, (values.find((field) => report.stale[field.name]) ?? values[0] ?? fields[0]).name);
     const legend = [["success", "up to date"], ["stale", "stale"], ["none", "never computed"]];
     return [
       report.error && notice(`Staleness is unknown: ${report.error}`),
