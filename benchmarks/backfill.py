@@ -45,17 +45,7 @@ def run(directory):
                 runs = airflow.api("GET", f"dags/{dag_ids[-1]}/dagRuns", params=query)["dag_runs"]
                 return len(runs) == dates and [parse_time(run["end_date"]) for run in runs]
 
-            spent = (max(airflow.until(ends, "the backfill", 900, 2)) - began).total_seconds()
-            airflow.until(
-                lambda: all(
-                    b["completed_at"]
-                    for b in airflow.api("GET", "backfills", params={"dag_id": dag_ids[-1]})["backfills"]
-                ),
-                "its end",
-                120,
-                2,
-            )
-            return spent
+            return (max(airflow.until(ends, "the backfill", 900, 2)) - began).total_seconds()
 
         def native(dag_ids, dates):
             def start(first, last):
@@ -70,6 +60,13 @@ def run(directory):
                         )
                     )
 
+            earlier = {"dag_id": dag_ids[0]}
+            airflow.until(
+                lambda: all(b["completed_at"] for b in airflow.api("GET", "backfills", params=earlier)["backfills"]),
+                "the last to close",
+                120,
+                2,
+            )
             return timed(dag_ids, dates, start)
 
         def ours(dag_ids, dates):

@@ -8,7 +8,7 @@ from tests.live.harness import NO_MORE, fire_of, idle
 from tests.support import chain, checker, files
 
 UPSTREAMS = [f"up{n}" for n in range(10)]
-WINDOW = 120
+WINDOW = 60
 PEERS = """
     from datetime import datetime
     from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
@@ -52,24 +52,24 @@ def run(directory):
 
         everything, rounds = ("scheduler", "api-server"), {}
         time.sleep(10)
-        resting = watch(everything, b"^$", 40)[0] / 40
+        resting = watch(everything, b"^$", 20)[0] / 20
         for dag_id, tasks in (("our_round", 1), ("peer_round", 10)):
             run_id = airflow.trigger(dag_id, fire_of(1))
-            time.sleep(25)
+            time.sleep(15)
             spent, starts = watch(everything, rb"/execution/task-instances/[^/]+/run\b")
             rounds[dag_id] = (spent - resting * WINDOW) / (starts / tasks)
             remove(dag_id, [run_id])
         ours, peer = rounds.values()
         report("a round on 10 upstreams, CPU seconds above idle", ours=ours, peer=peer, ratio=peer / ours)
 
-        resting, found = watch(["triggerer"], b"^$", 40)[0] * 60 / 40, {}
+        resting, found = watch(["triggerer"], b"^$", 20)[0] * 3, {}
         for dag_id in ("our_deferred", "peer_deferred"):
             run_ids = [airflow.trigger(dag_id, fire_of(1) + (fire_of(2) - fire_of(1)) * n) for n in range(40)]
             path, waiting = f"dags/{dag_id}/dagRuns/~/taskInstances", {"state": "deferred", "limit": 1}
             airflow.until(
                 lambda p=path, w=waiting: airflow.api("GET", p, params=w)["total_entries"] == 200, "200 waits", 600, 3
             )
-            time.sleep(95)
+            time.sleep(30)  # until every checker has had a tick
             spent, queries = watch(["triggerer"], rb"/execution/(?:dag-runs|task-instances)/(?:count|states)")
             found[dag_id] = spent * 60 / WINDOW, queries * 60 / WINDOW
             remove(dag_id, run_ids)

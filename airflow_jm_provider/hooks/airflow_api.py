@@ -20,6 +20,7 @@ from airflow_jm_provider.core.errors import Conflict, JmError, NotFound, Refused
 from airflow_jm_provider.hooks.rest import RestHook
 
 _PAGE = 100
+_NAMES_IN_URL = 10
 _PLANNING_TIMEOUT = 300
 
 
@@ -85,9 +86,9 @@ class JmHook(RestHook):
 
     def active_runs(self, dag_ids: Collection[str]) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
-        body = {"dag_ids": sorted(dag_ids), "states": ["queued", "running"], "order_by": "id"}
-        for run in self.pages("dags/~/dagRuns/list", "dag_runs", body):
-            found.setdefault(run["dag_id"], set()).add(run["dag_run_id"])
+        named = sorted(dag_ids) if len(dag_ids) <= _NAMES_IN_URL else None
+        for dag_id, run_id in self.plugin("GET", "active", params={"dag": named}, timeout=self._timeout):
+            found.setdefault(dag_id, set()).add(run_id)
         return found
 
     def run(self, dag_id: str, run_id: str) -> Run | None:

@@ -16,7 +16,7 @@ from airflow_jm_provider.hooks.airflow_api import JmHook, TaskStore
 from airflow_jm_provider.settings import shortest_pause
 
 # Polls are quick while steps keep ending, and slow down to a twentieth of the time since the last change.
-_FASTEST, _SLOWEST = 0.4, 5.0
+_FASTEST, _SLOWEST = 0.2, 5.0
 _RETRY = 3.0
 _STAND_ASIDE = 60.0
 

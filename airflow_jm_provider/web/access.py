@@ -15,9 +15,10 @@ from airflow.utils.session import create_session
 from fastapi import Depends, Request
 from sqlalchemy.orm import Session
 
+from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.errors import JmError, Refused, some
-from airflow_jm_provider.web.store import catalog
+from airflow_jm_provider.web.store.catalog import Definitions, load
 
 #: A page of another site cannot set a header without asking first, and nothing here says yes.
 CSRF_HEADER = "X-JM-Request"
@@ -28,8 +29,23 @@ class Visitor:
 
     def __init__(self, user: Any, session: Session) -> None:
         self.user, self.session = user, session
-        self.definitions, self.dags = catalog.load(session)
-        self.catalog = self.definitions.catalog
+
+    @cached_property
+    def _loaded(self) -> tuple[Definitions, dict[str, Any]]:
+        return load(self.session)
+
+    @property
+    def definitions(self) -> Definitions:
+        return self._loaded[0]
+
+    @property
+    def dags(self) -> dict[str, Any]:
+        """The present state of each DAG."""
+        return self._loaded[1]
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.definitions.catalog
 
     @cached_property
     def readable(self) -> set[str]:

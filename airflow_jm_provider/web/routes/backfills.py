@@ -21,7 +21,7 @@ from airflow_jm_provider.web.access import Visitor, VisitorDep
 from airflow_jm_provider.web.backfill_service import BackfillService
 from airflow_jm_provider.web.store.backfills import Backfill, Task
 from airflow_jm_provider.web.store.checkers import waiting_checkers
-from airflow_jm_provider.web.store.runs import deciding_runs, missed_firings, telling_tasks
+from airflow_jm_provider.web.store.runs import active_runs, deciding_runs, missed_firings, telling_tasks
 
 router = APIRouter()
 
@@ -121,6 +121,12 @@ def status(visitor: VisitorDep, backfill_id: str, per_lane: PerLane = None) -> J
     notes = [visitor.veiled(note) for note in made.notes]
     notes += [f"{progress.made_up} displaced firing(s) were made up."] if progress.made_up else []
     return JSONResponse({**described, **_summary(backfill), "notes": notes})
+
+
+@router.get("/active")
+def active(visitor: VisitorDep, dag: Annotated[list[str] | None, Query()] = None) -> JSONResponse:
+    """What a controller asks several times a second. Airflow's own list of runs loads every task of each."""
+    return JSONResponse([run for run in active_runs(visitor.session, dag or ()) if run[0] in visitor.readable])
 
 
 @router.get("/missed")

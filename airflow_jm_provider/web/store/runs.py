@@ -75,6 +75,13 @@ def deciding_runs(
     return {dag_id: by_cycle(pipeline, runs.get(dag_id, ())) for dag_id, pipeline in pipelines.items()}
 
 
+def active_runs(session: Session, dag_ids: Collection[str]) -> list[tuple[str, str]]:
+    """Of these DAGs, or with none given, of all."""
+    query = select(DagRun.dag_id, DagRun.run_id).where(DagRun.state.in_(("queued", "running")))
+    rows = session.connection().execute(query.where(DagRun.dag_id.in_(dag_ids)) if dag_ids else query)
+    return [(dag_id, run_id) for dag_id, run_id in rows]
+
+
 def telling_tasks(session: Session, runs: Collection[tuple[str, str]]) -> dict[tuple[str, str], str]:
     """For each run, the task whose log says most: one that failed, or else one that is under way."""
     query = select(TaskInstance.dag_id, TaskInstance.run_id, TaskInstance.task_id).where(
