@@ -1,6 +1,5 @@
 """Each command with --dir, as a whole process, on small and on ten times larger input."""
 
-import os
 import subprocess
 import sys
 import time
@@ -23,15 +22,19 @@ main()
 """
 
 
+MEASURED = """
+import pathlib, re, sys
+from airflow_jm_provider.cli.main import main
+main()
+print(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1], file=sys.stderr)
+"""
+
+
 def command(*arguments):
     """Wall seconds and peak megabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "airflow_jm_provider", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    start, call = time.perf_counter(), [sys.executable, "-c", MEASURED, *map(str, arguments)]
+    result = subprocess.run(call, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    return time.perf_counter() - start, int(result.stderr) / 1024
 
 
 def tables_of(count):

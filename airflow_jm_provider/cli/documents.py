@@ -36,7 +36,7 @@ def schema(arguments: Namespace, output: Output) -> None:
 def explain(arguments: Namespace, output: Output) -> None:
     if arguments.dir:
         at = parse_time(arguments.at) if arguments.at else utcnow()
-        data = explain_cycle(folder.catalog(arguments.dir), arguments.name, at)
+        data = explain_cycle(folder.around(arguments.dir, arguments.name), arguments.name, at)
     else:
         data = deployment.get("explain", dag=arguments.name, at=arguments.at)
     output.result(data, _explanation)

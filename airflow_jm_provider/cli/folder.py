@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from airflow_jm_provider.cli.output import printable
 from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
+from airflow_jm_provider.core.catalog.pipeline import pipeline_of
 from airflow_jm_provider.core.catalog.waits import parse_project_connections
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.folder import Folder
+from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 
 if TYPE_CHECKING:
     from datetime import date
@@ -25,13 +27,31 @@ if TYPE_CHECKING:
 _SHOWN_ERRORS = 10
 
 
-def read(directory: str) -> tuple[Catalog, Loaded]:
+def _open(directory: str) -> Folder:
     gc.disable()  # the command ends soon, and collections would take a third of its time
     zone = os.environ.get("AIRFLOW__CORE__DEFAULT_TIMEZONE", "UTC")
-    loaded = Folder(Path(directory), "UTC" if zone.lower() in ("utc", "system") else zone).load()
+    return Folder(Path(directory), "UTC" if zone.lower() in ("utc", "system") else zone)
+
+
+def _catalog_of(loaded: Loaded) -> Catalog:
     remote = parse_project_connections(os.environ.get("AIRFLOW__JM__PROJECT_CONNECTIONS", ""))
     pipelines = build_pipelines(loaded.documents, loaded)
-    return Catalog(pipelines, remote, len({error.file for error in loaded.errors})), loaded
+    return Catalog(pipelines, remote, len({error.file for error in loaded.errors}))
+
+
+def read(directory: str) -> tuple[Catalog, Loaded]:
+    loaded = _open(directory).load()
+    return _catalog_of(loaded), loaded
+
+
+def around(directory: str, dag_id: str) -> Catalog:
+    """Just a pipeline and its upstreams, if all of them are sound pipeline documents; otherwise everything."""
+    folder = _open(directory)
+    if (own := folder.find(dag_id)) and isinstance(own.model, PipelineDoc):
+        found = [folder.find(name) for name in {dag_id, *(wait.dag_id for wait in pipeline_of(own).waits)}]
+        if len(documents := [d for d in found if d and isinstance(d.model, PipelineDoc)]) == len(found):
+            return _catalog_of(Loaded(documents))
+    return catalog(directory)
 
 
 def catalog(directory: str, strict: bool = False) -> Catalog:

@@ -31,6 +31,22 @@ def has_the_weeks_rows(printed):
     return len(re.findall(r"^\d{4}-\d\d-\d\d +(north|south) +\d+ +\d+", printed, re.M)) == 14
 
 
+def walk_through(programs, home):
+    """The manual's own commands, but for the first, which says where `make demo` keeps things."""
+    section = (ROOT / "docs/tables.md").read_text("utf-8").partition("## Walk-through")[2]
+    _, edit, look, mend = re.findall(r"```sh\n(.*?)```", section, re.S)
+    environment = {**ENVIRONMENT, "AIRFLOW_HOME": str(home), "PATH": f"{programs}:{os.environ['PATH']}"}
+
+    def run(script):
+        return subprocess.check_output(["bash", "-ec", script], env=environment, text=True, timeout=600)
+
+    run(edit)
+    stale = run(look)
+    assert re.findall(r"^(\w+) +\d{4}", stale, re.M) == ["amount", "pay_7d", "pay_app_7d"]
+    first, last = re.search(r"(\S+)\.\.(\S+)", stale).groups()
+    assert "Nothing is stale" in run(mend.replace("FIRST_DATE", first).replace("LAST_DATE", last))
+
+
 def test_the_demo_from_a_wheel_and_from_git(tmp_path):
     """The first start is interrupted while it serves, and the second takes over its folder."""
     subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", tmp_path, ROOT], check=True)
@@ -43,6 +59,7 @@ def test_the_demo_from_a_wheel_and_from_git(tmp_path):
             listening = {
                 c.laddr.ip for p in family if p.is_running() for c in p.net_connections() if c.status == "LISTEN"
             }
+            walk_through(from_wheel, tmp_path / "jm-demo")
         finally:
             demo.send_signal(signal.SIGINT)
     assert (demo.returncode, has_the_weeks_rows(printed), listening, left_behind(tmp_path)) == (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from itertools import islice
 
 from airflow_jm_provider.core.cycles.rules import Frequency
@@ -48,6 +49,7 @@ class Offsets:
         return f"{'ALL ' if self.whole else ''}[{spans}]"
 
 
+@lru_cache(maxsize=4096)  # neighbouring steps of a plan ask about the same cycles
 def offset_zero(down: Schedule, up: Schedule, fire: datetime) -> datetime:
     if up.frequency >= Frequency.WEEKLY and down.frequency < up.frequency:
         return up.at_or_before(fire)

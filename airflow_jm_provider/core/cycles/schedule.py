@@ -24,6 +24,7 @@ class Schedule:
         # Planning asks about the same few days again and again.
         self._on = lru_cache(maxsize=512)(self._firings_on)
         self._near = lru_cache(maxsize=512)(self._nearest_day)
+        self.start = lru_cache(maxsize=512)(self._start)
         self.frequency = self._read_frequency() if frequency is None else frequency
 
     def __str__(self) -> str:
@@ -81,7 +82,7 @@ class Schedule:
             yield fire
             fire = self.after(fire)
 
-    def start(self, fire: datetime) -> datetime:
+    def _start(self, fire: datetime) -> datetime:
         """Where the firing's slot starts, and with it the cycle."""
         if self.by_day:
             return self.midnight(self.day_of(fire))

@@ -36,9 +36,10 @@ def with_stand_ins(text: str) -> str:
 
 
 def parse_expression(text: str, dialect: str | None, clock: Clock | None = None) -> exp.Expression:
+    """Without a clock the tree is only for reading, and is shared."""
     if unknown := next(unknown_variables(text), None):
         raise JmError(unknown_message(unknown))
-    return _parse(clock.expand(text) if clock else with_stand_ins(text), dialect, text).copy()
+    return _parse(clock.expand(text), dialect, text).copy() if clock else _parse(with_stand_ins(text), dialect, text)
 
 
 @lru_cache(maxsize=4096)

@@ -1,0 +1,56 @@
+"""200 deferred waits on 5 upstreams, beside ExternalTaskSensor: one 60 s interval of the triggerer."""
+
+import time
+from datetime import timedelta
+
+from benchmarks.checker import UPSTREAMS, WINDOW, deploy, watch
+from benchmarks.common import real_airflow, report
+from tests.live.harness import fire_of
+from tests.support import checker, write
+
+# The triggerer answers its triggers from the database itself, so their queries are counted there.
+COUNTER = """
+import os
+from sqlalchemy import Engine, event
+
+if os.environ["JM_STACK"].endswith("triggerer"):
+    @event.listens_for(Engine, "before_cursor_execute")
+    def count(connection, cursor, statement, *rest):
+        if "dag_run.dag_id = %" in statement or "task_instance.dag_id = %" in statement:
+            with open(os.environ["AIRFLOW_HOME"] + "/queries", "a") as file:
+                file.write(".")
+"""
+# What the triggerer costs by itself with as many triggers.
+ASLEEP = """
+    from datetime import timedelta
+    from airflow.providers.standard.sensors.time_delta import WaitSensor
+
+    with DAG("asleep", schedule=None, max_active_runs=40, max_active_tasks=200):
+        for n in range(5):
+            WaitSensor(task_id=f"w{n}", time_to_wait=timedelta(days=1), deferrable=True)
+"""
+
+
+def run(directory):
+    write(directory / "airflow", {"config/airflow_local_settings.py": COUNTER, "queries": ""})
+    with real_airflow(directory, core__parallelism="8") as airflow:
+        checkers = [checker(f"w{n}", UPSTREAMS[n], deferrable=True, checkIntervalInSeconds=WINDOW) for n in range(5)]
+        deploy(airflow, checkers, 5, "deferrable=True")
+        airflow.deploy("asleep", {"load.py": ASLEEP})
+        probe = airflow.stack, ["triggerer"], airflow.stack.home / "queries", b"."
+        found = []
+        for dag_id in ("asleep", "ours", "peer"):
+            run_ids = [airflow.trigger(dag_id, fire_of(1) + timedelta(days=n)) for n in range(40)]
+            path, waiting = f"dags/{dag_id}/dagRuns/~/taskInstances", {"state": "deferred", "limit": 1}
+            airflow.until(
+                lambda p=path, w=waiting: airflow.api("GET", p, params=w)["total_entries"] == 200, "200 waits", 600, 3
+            )
+            time.sleep(20)
+            found.append(watch(*probe))
+            report(dag_id, cpu=found[-1][0], queries=found[-1][1])
+            for run_id in run_ids:
+                airflow.hook.fail_run(dag_id, run_id)
+        (floor, _), (our_cpu, our_queries), (peer_cpu, peer_queries) = found
+        report("queries", ours=our_queries, peer=peer_queries, ratio=peer_queries / our_queries)
+        report("triggerer CPU seconds", ours=our_cpu, peer=peer_cpu, ratio=peer_cpu / our_cpu)
+        report("the same, above 200 triggers that only sleep", ours=our_cpu - floor, peer=peer_cpu - floor)
