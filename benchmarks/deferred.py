@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from benchmarks.checker import UPSTREAMS, WINDOW, deploy, watch
 from benchmarks.common import real_airflow, report
-from tests.live.harness import fire_of
-from tests.support import checker, write
+from tests.live.harness import fire_of, idle
+from tests.support import checker, files, write
 
 # The triggerer answers its triggers from the database itself, so their queries are counted there.
 COUNTER = """
@@ -20,15 +20,6 @@ if os.environ["JM_STACK"].endswith("triggerer"):
             with open(os.environ["AIRFLOW_HOME"] + "/queries", "a") as file:
                 file.write(".")
 """
-# What the triggerer costs by itself with as many triggers.
-ASLEEP = """
-    from datetime import timedelta
-    from airflow.providers.standard.sensors.time_delta import WaitSensor
-
-    with DAG("asleep", schedule=None, max_active_runs=40, max_active_tasks=200):
-        for n in range(5):
-            WaitSensor(task_id=f"w{n}", time_to_wait=timedelta(days=1), deferrable=True)
-"""
 
 
 def run(directory):
@@ -36,21 +27,24 @@ def run(directory):
     with real_airflow(directory, core__parallelism="8") as airflow:
         checkers = [checker(f"w{n}", UPSTREAMS[n], deferrable=True, checkIntervalInSeconds=WINDOW) for n in range(5)]
         deploy(airflow, checkers, 5, "deferrable=True")
-        airflow.deploy("asleep", {"load.py": ASLEEP})
+        # A triggerer's first query builds its API application, which takes seconds and belongs to neither side.
+        warm_up = checker("w", UPSTREAMS[9], deferrable=True, checkIntervalInSeconds=1, maxCheckTimes=4)
+        airflow.deploy("first", files(idle("first", activities=[warm_up])))
+        airflow.run("first", fire_of(1))
         probe = airflow.stack, ["triggerer"], airflow.stack.home / "queries", b"."
-        found = []
-        for dag_id in ("asleep", "ours", "peer"):
+        resting, found = watch(*probe, 15)[0] * WINDOW / 15, []
+        for dag_id in ("ours", "peer"):
             run_ids = [airflow.trigger(dag_id, fire_of(1) + timedelta(days=n)) for n in range(40)]
             path, waiting = f"dags/{dag_id}/dagRuns/~/taskInstances", {"state": "deferred", "limit": 1}
             airflow.until(
                 lambda p=path, w=waiting: airflow.api("GET", p, params=w)["total_entries"] == 200, "200 waits", 600, 3
             )
-            time.sleep(20)
+            time.sleep(8)
             found.append(watch(*probe))
-            report(dag_id, cpu=found[-1][0], queries=found[-1][1])
             for run_id in run_ids:
                 airflow.hook.fail_run(dag_id, run_id)
-        (floor, _), (our_cpu, our_queries), (peer_cpu, peer_queries) = found
+        (our_cpu, our_queries), (peer_cpu, peer_queries) = found
         report("queries", ours=our_queries, peer=peer_queries, ratio=peer_queries / our_queries)
-        report("triggerer CPU seconds", ours=our_cpu, peer=peer_cpu, ratio=peer_cpu / our_cpu)
-        report("the same, above 200 triggers that only sleep", ours=our_cpu - floor, peer=peer_cpu - floor)
+        report("triggerer CPU seconds", ours=our_cpu, peer=peer_cpu, ratio=peer_cpu / our_cpu, idle=resting)
+        ours, peer = our_cpu - resting, peer_cpu - resting
+        report("the same, above an idle triggerer", ours=ours, peer=peer, ratio=peer / ours)

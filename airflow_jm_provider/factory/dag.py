@@ -39,7 +39,8 @@ def build_dag(pipeline: Pipeline, root: Path, problems: Loaded) -> DAG | None:
 def fenced(text: str, language: str = "") -> str:
     """Markdown that shows the text as it is."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"```+", text))])
-    return f"{fence}{language}\n{text[:_SHOWN_CHARACTERS].rstrip()}\n{fence}"
+    cut = "\n# ... the rest is not shown" if len(text) > _SHOWN_CHARACTERS else ""
+    return f"{fence}{language}\n{text[:_SHOWN_CHARACTERS].rstrip()}{cut}\n{fence}"
 
 
 def _empty_dag(pipeline: Pipeline, origin: Origin) -> DAG:
@@ -73,7 +74,6 @@ def _empty_dag(pipeline: Pipeline, origin: Origin) -> DAG:
 
 
 def _airflow_zone(name: str) -> pendulum.Timezone | pendulum.FixedTimezone:
+    """Pendulum takes a zone's name, or a fixed offset in seconds."""
     offset = zone(name).utcoffset(None)
-    return pendulum.timezone(
-        int(offset.total_seconds()) if offset else "UTC" if offset is not None else zone_name(zone(name))
-    )
+    return pendulum.timezone(zone_name(zone(name)) if offset is None else int(offset.total_seconds()) or "UTC")

@@ -49,6 +49,7 @@ class BackfillOperator(BaseOperator):
     :param downstream: "none", "all", or DAG ids.
     :param dates: "all", "missing", "failed" or "incomplete".
     :param max_active_runs: The most runs in flight across the plan.
+    :param jm_conn_id: Not `conn_id`, which a DAG's `default_args` often set to its database.
     """
 
     template_fields = ("request",)
@@ -73,13 +74,13 @@ class BackfillOperator(BaseOperator):
         continue_on_failure: bool = False,
         max_active_runs: int | None = None,
         name: str | None = None,
-        conn_id: str = "jm_default",
+        jm_conn_id: str = "jm_default",
         **kwargs: Any,
     ) -> None:
         given = locals()
         super().__init__(**kwargs)
         self.request = {key: given[argument] for argument, key in _ARGUMENTS.items()} if targets is not None else {}
-        self.conn_id = conn_id
+        self.jm_conn_id = jm_conn_id
         self.link: str | None = None
         if isinstance(groups, int):
             Request.parse({"targets": "any", "groups": groups})
@@ -93,7 +94,7 @@ class BackfillOperator(BaseOperator):
         try:
             request = Request.parse(self.request or dict(params))
             body = {"task": task, "attempt": ti.max_tries, "request": request.dump()}
-            status = JmHook(self.conn_id).plugin("POST", "backfills/admit", json=body)
+            status = JmHook(self.jm_conn_id).plugin("POST", "backfills/admit", json=body)
         except JmError as error:
             raise AirflowFailException(f"The backfill is refused, and nothing has changed: {error}") from None
         self.log.info("Backfill %s: %d steps", status["name"], sum(status["counts"].values()))
@@ -103,7 +104,7 @@ class BackfillOperator(BaseOperator):
             self.conclude(context, status)
             return
         self._set_link(status)
-        trigger = BackfillTrigger(self.conn_id, status["id"], task)
+        trigger = BackfillTrigger(self.jm_conn_id, status["id"], task)
         with suppress(Unavailable):  # the first steps need not wait for a triggerer to take this up
             trigger.controller(self.log.info).poll()
         self.defer(trigger=trigger, method_name="conclude")

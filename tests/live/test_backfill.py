@@ -127,6 +127,12 @@ def test_downstream_reruns_after_each_parents_new_success(airflow):
     assert before(rows, "a.work.01 done", "lagging.work.02 start") and len(airflow.runs("c")) == 1
 
 
+@pytest.mark.parametrize("groups", [0, 13])
+def test_too_few_or_too_many_groups_are_refused(airflow, groups):
+    with pytest.raises(JmError, match="must be 1 to 12"):
+        airflow.backfill("a", 1, groups=groups)
+
+
 def test_24_hours_and_then_their_day(airflow):
     assert airflow.outcome(airflow.backfill("hours", 1, downstream="all")) == "success"
     hours, (day,) = airflow.runs("hours"), airflow.runs("day")

@@ -82,7 +82,8 @@ class Controller:
             progress.ended_at = self.now().isoformat()
         self._save(about_to_act=bool(unacted))
         for index in unacted:
-            self._act(index)
+            if index in progress.claims:
+                self._act(index)
 
     def _collect(self, index: int) -> bool:
         """Settle a claim whose run is not active. True if it has yet to act."""
@@ -95,10 +96,8 @@ class Controller:
         elif run and steps.has_acted(claim, run):
             self._finish(index, steps.failure_of(self.airflow, step, run))
         elif run and index in self._acted:
-            idle = "Airflow found none of its tasks to clear"
-            self._finish(
-                index, steps.failure_of(self.airflow, step, run) if self.plan.request.only_failed_tasks else idle
-            )
+            expected = self.plan.request.only_failed_tasks  # with none failed, there is nothing to clear
+            self._finish(index, steps.failure_of(self.airflow, step, run) if expected else "it has no task to clear")
         elif self._stop:
             self.progress.release(index)
         else:
@@ -151,11 +150,8 @@ class Controller:
         # The last slot is the scheduler's, unless the backfill could not move at all without it.
         if free < 1 or (free == 1 and limits.next_firing and ours):
             return f"`{dag_id}` has no free slot of its max_active_runs ({limits.max_active_runs})"
-        if (
-            free == 1
-            and limits.next_firing
-            and (dag_id in self.progress.crowded or limits.next_firing <= self.now() + SECOND)
-        ):
+        due = limits.next_firing and (dag_id in self.progress.crowded or limits.next_firing <= self.now() + SECOND)
+        if free == 1 and due:
             return f"a scheduled run of `{dag_id}` is due and goes first"
         return None
 
@@ -166,11 +162,11 @@ class Controller:
             missed = self.airflow.missed_firings(dag_id, self.progress.crowded[dag_id])
             if not missed:
                 del self.progress.crowded[dag_id]
+            # The scheduler's own next firing is left to it, unless a stop should not have to wait for that.
+            left_to_it = self._limits_of(dag_id).next_firing if missed and not self._stop else None
             for logical_date, fire in missed:
                 run_id = steps.run_id_for(logical_date)
-                if fire != self._limits_of(dag_id).next_firing and self.airflow.create_run(
-                    dag_id, run_id, logical_date, fire
-                ):
+                if fire != left_to_it and self.airflow.create_run(dag_id, run_id, logical_date, fire):
                     self.progress.made_up += 1
                     active.setdefault(dag_id, set()).add(run_id)
                     self.log(f"Made up the firing of {dag_id} at {fire.isoformat()}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cache
+from itertools import pairwise
 
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
@@ -81,7 +82,7 @@ def _loops(catalog: Catalog) -> Iterator[tuple[Pipeline, Finding]]:
                 waits[edge] = pipeline, wait
     for _ in range(_MAX_LOOPS):
         loop = find_loop(graph)
-        if not (edges := [edge for edge in zip(loop, loop[1:], strict=False) if edge in waits]):  # noqa: RUF007
+        if not (edges := [edge for edge in pairwise(loop) if edge in waits]):
             return
         path = " > ".join([edges[0][0][0], *(waits[edge][1].label for edge in edges)])
         pipeline, wait = waits[edges[0]]

@@ -77,12 +77,12 @@ class _Cache:
         self._lock = Lock()
         self._hashes: dict[str, str] = {}
         self._entries: dict[str, _Entry] = {}
-        self._definitions = Definitions({})
+        self._definitions: Definitions | None = None
 
     def definitions(self, session: Session, rows: dict[str, Any]) -> Definitions:
         hashes = {dag_id: row.dag_hash for dag_id, row in rows.items()}
         with self._lock:
-            if hashes != self._hashes:
+            if hashes != self._hashes or not self._definitions:
                 changed = [dag_id for dag_id in hashes if hashes[dag_id] != self._hashes.get(dag_id)]
                 entries = self._entries | dict(_read(session, changed))
                 self._entries = {dag_id: entry for dag_id, entry in entries.items() if dag_id in hashes}
