@@ -1,6 +1,6 @@
 // Backfills: the list, and one in detail.
 import { get, post, region } from "./api.js";
-import { badge, businessTime, button, dialog, empty, facts, fill, h, localTime, notice, pager, prose, table } from "./dom.js";
+import { badge, businessTime, button, dialog, empty, facts, fill, h, localTime, notes, notice, pager, prose, table } from "./dom.js";
 import { logLink, route, runLink, scope, session } from "./host.js";
 import { lanes, PER_LANE, progressBar } from "./lanes.js";
 
@@ -60,7 +60,7 @@ export function backfillDetail(id) {
         ]),
       ),
       state === "interrupted" && notice("Its controller task ended before the backfill did. Resume it to go on.", "error"),
-      state !== "success" && backfill.notes.map((note) => notice(note)),
+      state !== "success" && notes(backfill.notes),
       h("div.card", lanes(backfill), legend(backfill.counts)),
       attention(backfill.steps),
     ];

@@ -36,6 +36,7 @@ export const loading = () => h("p.state", { role: "status" }, "Loading…");
 export const empty = (title, advice) => h("div.state", h("strong", title), h("p", prose(advice)));
 export const notice = (text, kind = "warning") =>
   h(`div.notice.${kind}`, { role: kind === "error" ? "alert" : "note" }, prose(text));
+export const notes = (texts) => texts.length > 0 && notice(texts.join("\n"));
 export const failure = (error, retry) =>
   h("div.notice.error", { role: "alert" }, h("span", prose(error.message)), retry && button("Try again", retry));
 

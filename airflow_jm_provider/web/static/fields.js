@@ -2,7 +2,7 @@
 import { heading, showCode } from "./actions.js";
 import { get, region } from "./api.js";
 import { arrows, at, canvas, course } from "./canvas.js";
-import { badge, button, empty, fill, h, labelled, notice, select, table } from "./dom.js";
+import { badge, button, empty, fill, h, labelled, notes, notice, select, table } from "./dom.js";
 import { route, session } from "./host.js";
 import { layered } from "./layout.js";
 
@@ -77,7 +77,7 @@ function showChains(section, dagId, name, reveal) {
     const nodes = lineage.production.map(({ node }, n) => [n, node]);
     if (reveal) requestAnimationFrame(() => section.scrollIntoView({ block: "nearest", behavior: "smooth" }));
     return [
-      lineage.notes.map((note) => notice(note)),
+      notes(lineage.notes),
       h(
         "div.columns",
         h("div", h("div.toolbar.subhead", h("h2", `Production chain of ${name}`), nodes.length > 1 && select(nodes, 0, choose, { "aria-label": "Production chain" })), production),

@@ -1,7 +1,7 @@
 // The backfill form. The server plans; this only asks and shows.
 import { heading } from "./actions.js";
 import { get, post, region } from "./api.js";
-import { button, checkbox, count, debounced, empty, fill, h, labelled, notice, select } from "./dom.js";
+import { button, checkbox, count, debounced, empty, fill, h, labelled, notes, notice, select } from "./dom.js";
 import { route, session } from "./host.js";
 import { lanes, PER_LANE } from "./lanes.js";
 
@@ -55,7 +55,7 @@ function form(pipeline, query) {
     if (unchosen) return empty(`Choose ${table ? "fields" : "activities"}`, "The plan appears here.");
     if (!plan.stepCount) return empty("There is nothing to run", "No date in this range matches. Widen the range, or choose all dates.");
     const summary = `${count(plan.stepCount, "step")} in ${count(plan.lanes.length, "lane")}. A lane runs from left to right, and lanes run side by side.`;
-    return [h("p.muted", summary), plan.notes.map((note) => notice(note)), lanes(plan)];
+    return [h("p.muted", summary), notes(plan.notes), lanes(plan)];
   }
 
   const later = debounced(() => refresh());
