@@ -60,6 +60,17 @@ def test_a_repeated_key_fails_names_its_source_and_writes_nothing(warehouse, ret
     assert warehouse.stale("dws_user") == {}
 
 
+def test_a_key_of_several_fields_may_repeat_only_in_part(warehouse):
+    users = Retail().users
+    users["spec"]["primaryKey"] = ["user_id", "region"]
+    warehouse.define(files(users))
+    warehouse.sql("INSERT INTO ods_user VALUES (3, 'c', 'west')")
+    warehouse.build("dim_user")
+    warehouse.sql("INSERT INTO ods_user VALUES (3, 'd', NULL)")
+    with pytest.raises(JmError, match="user_id = 3, region = None"):
+        warehouse.build("dim_user")
+
+
 def test_a_field_that_moves_keeps_its_old_dates_and_they_are_stale(warehouse, retail):
     retail.field("amount")["expression"] = "o.listed"
     warehouse.define(retail.files)

@@ -35,8 +35,8 @@ def materialise(db: Database, node: Node, clock: Clock) -> None:
             db.run("SET LOCAL enable_nestloop = off")
         db.run(sql.delete(), logged=True)
         db.run(sql.insert(), logged=True)
-        if (check := sql.repeated_key()) and (repeated := db.run(check)):
-            raise JmError(_blame(db, sql, repeated[0]))
+        if (check := sql.count_repeats()) and db.run(check)[0][0]:
+            raise JmError(_blame(db, sql))
         token = uuid4().hex
         entries = {
             f.name: Entry(f.stamp, node.physical, token, inputs_digest(table, f, day, ledger)) for f in node.fields
@@ -81,10 +81,10 @@ def _read(db: Database, node: Node, upstream: Table, day: date, ledger: Ledger) 
     return relation(upstream, needed, branches, merge, db.dialect)
 
 
-def _blame(db: Database, sql: NodeSql, key: tuple[object, ...]) -> str:
-    source, key = next(
-        ((source, rows[0]) for source, query in sql.suspects() if (rows := db.run(query))), (sql.node.sources[-1], key)
-    )
+def _blame(db: Database, sql: NodeSql) -> str:
+    # If a source has changed since the insert, only the written rows still show the key.
+    suspects = [*sql.suspects(), (sql.node.sources[-1], sql.repeated_key())]
+    source, key = next((source, rows[0]) for source, query in suspects if (rows := db.run(query)))
     table = sql.node.table
     values = ", ".join(f"{field.name} = {value}" for field, value in zip(table.keys, key, strict=True))
     advice = "make its `join` or `where` match one row" if source.join else "narrow its `where`, or widen `primaryKey`"

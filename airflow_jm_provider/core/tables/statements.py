@@ -70,12 +70,24 @@ class NodeSql:
         query = query.select(day, *(self._stored(value, field) for value, field in zip(values, fields, strict=True)))
         return exp.insert(query, table_named(node.physical), columns=[name(DS), *(name(f.name) for f in fields)])
 
-    def repeated_key(self) -> exp.Select | None:
-        """Finds one key that the date holds twice. A summary groups by its key, so it needs no such check."""
+    def count_repeats(self) -> exp.Select | None:
+        """Gives 0 unless the date holds a key twice. A summary groups by its key, so it needs no such check."""
+        keys = self.node.table.keys
         if self.node.fact:
             return None
-        query = exp.select().from_(table_named(self.node.physical)).where(on_dates([self.day]))
-        return _repeated(query, [column(key.name) for key in self.node.table.keys])
+        if len(keys) > 1:
+            return exp.select("COUNT(*)").from_(aliased(self.repeated_key(), "repeated"))
+        # A quarter of the cost of grouping. The last term is for the one row whose key may be null.
+        key = column(keys[0].name).sql()
+        return self._written().select(
+            f"COUNT(*) - COUNT(DISTINCT {key}) - CASE COUNT({key}) WHEN COUNT(*) THEN 0 ELSE 1 END"
+        )
+
+    def repeated_key(self) -> exp.Select:
+        return _repeated(self._written(), [column(key.name) for key in self.node.table.keys])
+
+    def _written(self) -> exp.Select:
+        return exp.select().from_(table_named(self.node.physical)).where(on_dates([self.day]))
 
     def suspects(self) -> list[tuple[Source, exp.Select]]:
         """For each source in turn, a query that finds a repeated key once that source is joined."""
@@ -85,7 +97,7 @@ class NodeSql:
         return [(sources[n], _repeated(self._joined(sources[: n + 1]), values)) for n in range(first, len(sources))]
 
     def text(self) -> str:
-        statements = filter(None, (self.delete(), self.insert(), self.repeated_key()))
+        statements = filter(None, (self.delete(), self.insert(), self.count_repeats()))
         return "\n\n".join(f"{statement.sql(self.dialect, pretty=True)};" for statement in statements)
 
     def _joined(self, sources: Sequence[Source]) -> exp.Select:
