@@ -19,7 +19,7 @@ def cycle_of(context: Mapping[str, Any]) -> tuple[Timing, datetime]:
     from airflow_jm_provider.core.checks.runs import fire_time
     from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, cron_schedule
     from airflow_jm_provider.core.cycles.times import to_utc, zone_name
-    from airflow_jm_provider.timetable import timing_of_dag
+    from airflow_jm_provider.timing import timing_of_dag
 
     dag, run = context["dag"], context["dag_run"]
     timing = timing_of_dag(dag) or Timing(cron_schedule(MANUAL_CRON, zone_name(dag.timezone)), manual=True)

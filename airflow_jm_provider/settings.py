@@ -27,7 +27,7 @@ def open_folder(root: Path) -> Folder:
 
 
 def project_connections() -> dict[int, str]:
-    from airflow_jm_provider.core.catalog.waits import parse_project_connections
+    from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections
 
     return parse_project_connections(conf.get("jm", "project_connections", fallback=""))
 

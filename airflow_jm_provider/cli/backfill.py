@@ -8,8 +8,9 @@ from typing import Any
 
 from airflow_jm_provider.cli import deployment, folder
 from airflow_jm_provider.cli.output import Output, table
-from airflow_jm_provider.cli.progress import counted, follow, plan_lines, status_lines
+from airflow_jm_provider.cli.progress import follow, plan_lines, status_lines
 from airflow_jm_provider.core.backfill.planner import make_plan
+from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.cycles.times import utcnow
@@ -99,5 +100,4 @@ def _conclude(backfill: dict[str, Any], output: Output, wait: bool) -> bool:
 
 
 def _request(arguments: Namespace) -> Request:
-    keys = {field.alias: name for name, field in Request.model_fields.items()}
-    return Request.parse({alias: getattr(arguments, name) for alias, name in keys.items()})
+    return Request.parse(Request.keyed(vars(arguments)))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from airflow_jm_provider.cli.output import printable
 from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
 from airflow_jm_provider.core.catalog.pipeline import pipeline_of
-from airflow_jm_provider.core.catalog.waits import parse_project_connections
+from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.folder import Folder

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from airflow_jm_provider.cli.output import Output, printable, table
+from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -15,10 +16,6 @@ if TYPE_CHECKING:
 
 _POLL = 1.0
 _BAR = 20
-
-
-def counted(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count} {state}" for state, count in counts.items() if count) or "no steps"
 
 
 def plan_lines(plan: dict[str, Any]) -> Iterator[str]:

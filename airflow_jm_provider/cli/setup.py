@@ -13,9 +13,7 @@ from airflow_jm_provider import __version__
 from airflow_jm_provider.cli import deployment
 from airflow_jm_provider.cli.output import Output
 from airflow_jm_provider.core.errors import JmError, Unavailable, some
-from airflow_jm_provider.core.spec.folder import CONTROLLER_DAG_ID
-
-CONN_ID = "jm_default"
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, DEFAULT_CONN_ID
 
 #: What was checked, and how to mend it if it is not in order.
 Finding = tuple[str, str | None]
@@ -35,17 +33,23 @@ def connect(arguments: Namespace, output: Output) -> None:
         raise JmError("give --login, a user who may run the DAGs")
     login = arguments.login or input("Login: ")
     password = arguments.password or (getpass.getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n"))
-    values: dict[str, Any] = {"conn_id": CONN_ID, "conn_type": "jm", "host": url, "login": login, "password": password}
+    values: dict[str, Any] = {
+        "conn_id": DEFAULT_CONN_ID,
+        "conn_type": "jm",
+        "host": url,
+        "login": login,
+        "password": password,
+    }
     session = JmHook(connection=Connection(**values)).plugin("GET", "session")
     if session["controller"] and not session["mayRun"]:
         raise JmError(f"{login} may not run DAGs, so nothing was stored; give a user of the role User or above")
     with create_session() as database:
-        database.execute(delete(StoredConnection).filter_by(conn_id=CONN_ID))
+        database.execute(delete(StoredConnection).filter_by(conn_id=DEFAULT_CONN_ID))
         database.add(StoredConnection(**values))
-    lines = [f"Logged in to {url} as {login}, and stored that as {CONN_ID}."]
+    lines = [f"Logged in to {url} as {login}, and stored that as {DEFAULT_CONN_ID}."]
     if "AIRFLOW_CONN_JM_DEFAULT" in os.environ:
         lines.append("AIRFLOW_CONN_JM_DEFAULT is set here and takes precedence; unset it.")
-    output.result({"connection": CONN_ID, "url": url, "login": login}, lambda _: lines)
+    output.result({"connection": DEFAULT_CONN_ID, "url": url, "login": login}, lambda _: lines)
 
 
 def doctor(arguments: Namespace, output: Output) -> bool:
@@ -59,7 +63,7 @@ def doctor(arguments: Namespace, output: Output) -> bool:
 def _examine() -> Iterator[Finding]:
     hook = deployment.hook()
     try:
-        check = f"the connection {CONN_ID} logs in"
+        check = f"the connection {DEFAULT_CONN_ID} logs in"
         health = hook.api("GET", "monitor/health")
         yield check, None
         check = "the API server has the plugin"

@@ -1,8 +1,7 @@
-"""An embedded Airflow in a folder of its own, on 127.0.0.1 only."""
+"""The processes of an embedded Airflow, in a folder of its own, on 127.0.0.1 only."""
 
 from __future__ import annotations
 
-import configparser
 import json
 import os
 import secrets
@@ -11,8 +10,7 @@ import socket
 import subprocess
 import sys
 import time
-from base64 import urlsafe_b64encode
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,7 +18,9 @@ from typing import Any, TypeVar
 import psutil
 import requests
 
+from airflow_jm_provider.cli.stack_home import configure_home, sqlite_url, write_private
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.names import DEFAULT_CONN_ID
 
 T = TypeVar("T")
 
@@ -62,15 +62,15 @@ class Stack:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
         return {**inherited, "AIRFLOW_HOME": str(self.home), "PATH": path, "no_proxy": HOST, _MARKER: self._id}
 
-    def configure(self, users: Iterable[str] = ("admin",)) -> None:
+    def configure(self, users: Collection[str] = ("admin",)) -> None:
         """Each user has the role of the same name."""
         self.dags.mkdir(parents=True, exist_ok=True)
-        self._write_settings(self._secrets(users), users)
+        self.passwords = configure_home(self.home, self.url, users, self._settings)
 
-    def prepare(self, connections: Mapping[str, Mapping[str, Any]], users: Iterable[str] = ("admin",)) -> None:
+    def prepare(self, connections: Mapping[str, Mapping[str, Any]], users: Collection[str] = ("admin",)) -> None:
         self.configure(users)
         own = {"conn_type": "jm", "host": self.url, "login": "admin", "password": self.passwords["admin"]}
-        file = self._write("connections.json", json.dumps({"jm_default": own, **connections}))
+        file = write_private(self.home / "connections.json", json.dumps({DEFAULT_CONN_ID: own, **connections}))
         self.airflow("db", "migrate")
         self.airflow("connections", "import", "--overwrite", str(file))
         file.unlink()
@@ -86,7 +86,7 @@ class Stack:
         own = {_MARKER: f"{self._id}:{name}"}
         if name == "api-server" and "database.sql_alchemy_conn" not in self._settings:
             # On SQLite two of its requests can block each other until one gives up, and the others must outlast that.
-            own["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"] = self._sqlite(patience=3)
+            own["AIRFLOW__DATABASE__SQL_ALCHEMY_CONN"] = sqlite_url(self.home, patience=3)
         with (self.home / f"{name}.log").open("ab") as log:
             self.processes[name] = subprocess.Popen(
                 _command(arguments or COMPONENTS[name]),
@@ -151,52 +151,6 @@ class Stack:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.processes[key].pid, signal.SIGKILL)
             self.processes.pop(key).wait()
-
-    def _sqlite(self, patience: int) -> str:
-        return f"sqlite:///{self.home}/airflow.db?timeout={patience}"
-
-    def _write(self, name: str, text: str) -> Path:
-        (path := self.home / name).touch(0o600)
-        path.write_text(text, "utf-8")
-        return path
-
-    def _secrets(self, users: Iterable[str]) -> dict[str, str]:
-        path = self.home / "secrets.json"
-        fresh = {name: secrets.token_urlsafe(12) for name in users}
-        fresh |= {"fernet": urlsafe_b64encode(os.urandom(32)).decode(), "signing": secrets.token_hex(32)}
-        kept: dict[str, str] = fresh | (json.loads(path.read_text("utf-8")) if path.exists() else {})
-        self.passwords = {name: kept[name] for name in users}
-        self._write(path.name, json.dumps(kept))
-        self._write("passwords.json", json.dumps(self.passwords))
-        return kept
-
-    def _write_settings(self, kept: Mapping[str, str], users: Iterable[str]) -> None:
-        settings = {
-            "core.load_examples": "False",
-            "core.executor": "LocalExecutor",
-            "core.parallelism": "4",
-            "core.fernet_key": kept["fernet"],
-            "core.execution_api_server_url": f"{self.url}/execution/",
-            "core.simple_auth_manager_users": ",".join(f"{name}:{name}" for name in users),
-            "core.simple_auth_manager_passwords_file": str(self.home / "passwords.json"),
-            "core.min_serialized_dag_update_interval": "0",
-            "database.sql_alchemy_conn": self._sqlite(patience=60),
-            "api.host": HOST,
-            "api.port": str(self.port),
-            "api.base_url": self.url,
-            "api.secret_key": kept["signing"],
-            "api_auth.jwt_secret": kept["signing"],
-            "dag_processor.min_file_process_interval": "10",
-            "dag_processor.refresh_interval": "10",
-            "dag_processor.parsing_processes": "1",
-            **self._settings,
-        }
-        config = configparser.ConfigParser(interpolation=None)
-        for name, value in settings.items():
-            section, _, key = name.partition(".")
-            config.read_dict({section: {key: value.replace("%", "%%")}})
-        with self._write("airflow.cfg", "").open("w", encoding="utf-8") as file:
-            config.write(file)
 
 
 def _command(arguments: Iterable[str]) -> list[str]:

@@ -1,9 +1,9 @@
-"""Walks over graphs, each given as a mapping from a node to its neighbours."""
+"""Walks over graphs, each given by its nodes' neighbours."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeVar
@@ -11,16 +11,20 @@ from typing import TypeVar
 Node = TypeVar("Node", bound=Hashable)
 
 
-def reachable(graph: Mapping[Node, Iterable[Node]], starts: Iterable[Node]) -> set[Node]:
+def walk(neighbours: Callable[[Node], Iterable[Node]], starts: Iterable[Node]) -> set[Node]:
     """Nodes one or more edges from the starts, so a start is among them only if a path leads to it."""
     found: set[Node] = set()
     todo = list(starts)
     while todo:
-        for node in graph.get(todo.pop(), ()):
+        for node in neighbours(todo.pop()):
             if node not in found:
                 found.add(node)
                 todo.append(node)
     return found
+
+
+def reachable(graph: Mapping[Node, Iterable[Node]], starts: Iterable[Node]) -> set[Node]:
+    return walk(lambda node: graph.get(node, ()), starts)
 
 
 def reverse(graph: Mapping[Node, Iterable[Node]]) -> dict[Node, set[Node]]:

@@ -6,13 +6,14 @@ import json
 import re
 from dataclasses import asdict
 from itertools import groupby
+from typing import Any
 from zlib import crc32
 
-from airflow.sdk import DAG
+from airflow.sdk import DAG, BaseOperator
+from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.spec.problems import Problem
 from airflow_jm_provider.factory.dag import fenced
-from airflow_jm_provider.operators.activities import BrokenDocument
 from airflow_jm_provider.timetable import PipelineTimetable
 
 BROKEN_PREFIX = "jm_broken."
@@ -23,12 +24,12 @@ def broken_dags(errors: list[Problem]) -> list[DAG]:
 
 
 def _placeholder(file: str, errors: list[Problem]) -> DAG:
-    text, first = "\n\n".join(map(str, errors)), errors[0]
+    text = "\n\n".join(map(str, errors))
     slug = re.sub(r"\W+", "_", file)[-180:]
     dag = DAG(
         f"{BROKEN_PREFIX}{slug}_{crc32(file.encode(errors='replace')):08x}",
         dag_display_name=f"Broken: {file}"[:250],
-        description=f"{first.file}:{first.line}:{first.column}: {first.message}"[:1000],
+        description=errors[0].headline[:1000],
         doc_md=f"This file is not loaded. Mend it, and this placeholder goes away.\n\n{fenced(text)}",
         schedule=PipelineTimetable({"errors": json.dumps([asdict(error) for error in errors])}),
         tags={"jm-broken"},
@@ -36,3 +37,12 @@ def _placeholder(file: str, errors: list[Problem]) -> DAG:
     )
     BrokenDocument(task_id="show_errors", errors=text, dag=dag)
     return dag
+
+
+class BrokenDocument(BaseOperator):
+    def __init__(self, *, errors: str, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.errors = errors
+
+    def execute(self, context: Any) -> None:
+        raise AirflowFailException(self.errors)

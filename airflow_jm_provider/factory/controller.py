@@ -8,7 +8,7 @@ from typing import Any
 from airflow.sdk import DAG, Param
 
 from airflow_jm_provider.core.backfill.request import MAX_GROUPS
-from airflow_jm_provider.core.spec.folder import CONTROLLER_DAG_ID, CONTROLLER_TASK_ID
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, CONTROLLER_TASK_ID
 from airflow_jm_provider.operators.backfill import BackfillOperator
 
 

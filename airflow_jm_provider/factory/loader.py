@@ -15,8 +15,10 @@ from airflow.sdk import DAG, get_parsing_context
 
 from airflow_jm_provider.core.catalog.catalog import build_pipelines
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.core.spec.documents import Loaded
-from airflow_jm_provider.core.spec.folder import CONTROLLER_DAG_ID, Folder
+from airflow_jm_provider.core.spec.folder import Folder
+from airflow_jm_provider.core.spec.inputs import with_inputs
 from airflow_jm_provider.factory.broken import BROKEN_PREFIX, broken_dags
 from airflow_jm_provider.factory.dag import build_dag
 from airflow_jm_provider.settings import open_folder
@@ -63,7 +65,7 @@ def _build(folder: Folder, loaded: Loaded, wanted: str | None) -> list[DAG]:
     found = Loaded()
     dags = [
         build_dag(pipeline, folder.root, found)
-        for pipeline in build_pipelines(folder.with_inputs(loaded), found)
+        for pipeline in build_pipelines(with_inputs(folder, loaded), found)
         if id(pipeline.document) in own
     ]
     errors = loaded.errors + [error for error in found.errors if error.file in files]

@@ -33,6 +33,7 @@ class TaskBuilder:
         assert pipeline.document
         self.dag, self.pipeline, self.document = dag, pipeline, pipeline.document
         self.spec = self.document.model.spec
+        self._waits = pipeline.waits_by_checker()
         #: What a checker takes over from the task that it stands in front of.
         self._handed_over: dict[str, dict[str, Any]] = {}
         self._prototypes: dict[tuple[str, RetryPolicy | None], BaseOperator] = {}
@@ -83,7 +84,7 @@ class TaskBuilder:
             case Shell():
                 return ShellActivity, {"bash_command": activity.command}
             case Sql():
-                connection = activity.connection or self.spec.connection
+                connection = self.spec.connection_of(activity)
                 return SqlActivity, {"sql": self.document.sql_of(activity), "conn_id": connection}
             case Python():
                 return PythonActivity, {"function": activity.callable, "args": activity.args}
@@ -97,7 +98,7 @@ class TaskBuilder:
     def _checker(self, name: str) -> Recipe:
         budget = self.pipeline.budgets[name]
         return CheckerSensor, {
-            "waits": [wait for wait in self.pipeline.waits if wait.checker == name],
+            "waits": self._waits.get(name, []),
             "check_interval_in_seconds": budget.interval,
             "max_check_times": budget.times,
             "deferrable": budget.deferrable,

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from contextlib import suppress
-from datetime import datetime
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
 import requests
 from airflow.sdk import Connection
 from airflow.sdk.log import mask_secret
-from dateutil.parser import isoparse
 
-from airflow_jm_provider.core.backfill.steps import DagLimits
-from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.core.errors import Conflict, JmError, NotFound, Refused, Unavailable
+from airflow_jm_provider.core.names import DEFAULT_CONN_ID
 from airflow_jm_provider.hooks.rest import RestHook
 
 _PAGE = 100
-_NAMES_IN_URL = 10
 _PLANNING_TIMEOUT = 300
 
 
@@ -28,7 +22,7 @@ class JmHook(RestHook):
     """Logs in with the connection's login and password. A password alone is used as a token."""
 
     conn_name_attr = "conn_id"
-    default_conn_name = "jm_default"
+    default_conn_name = DEFAULT_CONN_ID
     conn_type = "jm"
     hook_name = "Airflow REST API (jm)"
 
@@ -77,63 +71,6 @@ class JmHook(RestHook):
             if not page[key] or offset >= page["total_entries"]:
                 return
 
-    def limits(self, dag_id: str) -> DagLimits:
-        dag = self.api("GET", dag_path(dag_id))
-        if dag["is_stale"]:  # its runs stay queued, exactly as if it were paused
-            return DagLimits("its file is broken or gone", 0, None)
-        halted = "it is paused" if dag["is_paused"] else None
-        return DagLimits(halted, dag["max_active_runs"] or 10**6, moment(dag["next_dagrun_run_after"]))
-
-    def active_runs(self, dag_ids: Collection[str]) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = {}
-        named = sorted(dag_ids) if len(dag_ids) <= _NAMES_IN_URL else None
-        for dag_id, run_id in self.plugin("GET", "active", params={"dag": named}, timeout=self._timeout):
-            found.setdefault(dag_id, set()).add(run_id)
-        return found
-
-    def run(self, dag_id: str, run_id: str) -> Run | None:
-        with suppress(NotFound):
-            return run_of(self.api("GET", dag_path(dag_id, run_id)))
-        return None
-
-    def runs(self, dag_id: str, first: datetime, end: datetime) -> list[Run]:
-        window = {"logical_date_gte": first.isoformat(), "logical_date_lt": end.isoformat()}
-        return list(map(run_of, self.pages(f"{dag_path(dag_id)}/dagRuns", "dag_runs", None, _PAGE, **window)))
-
-    def task_instances(self, dag_id: str, run_id: str, **filters: Any) -> Iterator[dict[str, Any]]:
-        return self.pages(f"{dag_path(dag_id, run_id)}/taskInstances", "task_instances", order_by="id", **filters)
-
-    def run_tasks(self, dag_id: str, run_id: str) -> list[tuple[str, str | None]]:
-        return [(instance["task_id"], instance["state"]) for instance in self.task_instances(dag_id, run_id)]
-
-    def missed_firings(self, dag_id: str, since: str) -> list[tuple[datetime, datetime]]:
-        missed = self.plugin("GET", "missed", params={"dag": dag_id, "since": since})
-        return [(to_utc(isoparse(logical_date)), to_utc(isoparse(fire))) for logical_date, fire in missed]
-
-    def create_run(self, dag_id: str, run_id: str, logical_date: datetime, fire: datetime) -> bool:
-        """False if the id or the logical date is taken."""
-        body = {
-            "dag_run_id": run_id,
-            **dict.fromkeys(("logical_date", "data_interval_start"), logical_date.isoformat()),
-            **dict.fromkeys(("run_after", "data_interval_end"), fire.isoformat()),
-        }
-        try:
-            self.api("POST", f"{dag_path(dag_id)}/dagRuns", json=body)
-        except Conflict:
-            return False
-        return True
-
-    def clear_run(self, dag_id: str, run_id: str, tasks: Collection[str] | None, only_failed: bool) -> None:
-        body = {"dry_run": False, "run_on_latest_version": True}
-        named = {"dag_run_id": run_id, "only_failed": only_failed, "task_ids": tasks and list(tasks)}
-        cleared = self.api("POST", f"{dag_path(dag_id)}/clearTaskInstances", json={**body, **named})
-        if not cleared["total_entries"]:  # they may all be newer than the run
-            self.api("POST", f"{dag_path(dag_id, run_id)}/clear", json={**body, "only_new": True})
-
-    def fail_run(self, dag_id: str, run_id: str) -> None:
-        with suppress(NotFound):
-            self.api("PATCH", dag_path(dag_id, run_id), json={"state": "failed"})
-
     def _call(self, method: str, path: str, **options: Any) -> Any:
         response = self.send(method, path, self._token or self._log_in(), **options)
         if response.status_code == 401 or (response.status_code == 403 and "JWT" in response.text):
@@ -170,36 +107,5 @@ class JmHook(RestHook):
             raise Unavailable(f"`{self.conn_id}` did not answer with JSON; {advice}") from None
 
 
-class TaskStore:
-    """The state store of one task instance."""
-
-    def __init__(self, hook: JmHook, task: dict[str, Any]) -> None:
-        self._hook, self._params = hook, {"map_index": task["mapIndex"]}
-        self._path = f"{dag_path(task['dagId'], task['runId'])}/taskInstances/{quote(task['taskId'])}/state-store"
-
-    def get(self, key: str) -> Any:
-        return self._hook.api("GET", f"{self._path}/{key}", params=self._params)["value"]
-
-    def set(self, key: str, value: Any) -> None:
-        self._hook.api("PUT", f"{self._path}/{key}", params=self._params, json={"value": value, "expires_at": None})
-
-
 def dag_path(dag_id: str, run_id: str | None = None) -> str:
     return f"dags/{quote(dag_id, safe='')}" + (f"/dagRuns/{quote(run_id, safe='')}" if run_id else "")
-
-
-def moment(text: str | None) -> datetime | None:
-    return to_utc(isoparse(text)) if text else None
-
-
-def run_of(data: dict[str, Any]) -> Run:
-    return Run.of(
-        data["dag_run_id"],
-        data["state"],
-        data["run_type"],
-        to_utc(isoparse(data["logical_date"])),
-        (moment(data["data_interval_start"]), moment(data["data_interval_end"])),
-        started=moment(data["start_date"] or data["end_date"]),
-        conf=data["conf"],
-        queued_at=moment(data["queued_at"]),
-    )

@@ -16,15 +16,10 @@ from airflow.sdk.execution_time import comms, task_runner
 
 from airflow_jm_provider.core.catalog.pipeline import Timing, pipeline_of, timing_of
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.checks.airflow_source import (
-    FAILED_TASK,
-    FINISHED_RUN,
-    FINISHED_TASK,
-    AirflowSource,
-    DagFacts,
-)
+from airflow_jm_provider.core.checks.airflow_source import AirflowSource, DagFacts
 from airflow_jm_provider.core.checks.check import Upstream
 from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_RUN, FINISHED_TASK
 from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.core.errors import Unavailable
 from airflow_jm_provider.core.spec.folder import Folder

@@ -10,24 +10,20 @@ from typing import Any
 
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.checks.airflow_source import (
-    FAILED_TASK,
-    FINISHED_RUN,
-    FINISHED_TASK,
-    AirflowSource,
-    DagFacts,
-)
+from airflow_jm_provider.core.checks.airflow_source import AirflowSource, DagFacts
 from airflow_jm_provider.core.checks.check import Question, Upstream
 from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_RUN, FINISHED_TASK
 from airflow_jm_provider.core.checks.verdict import Observation
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.errors import JmError, NotFound, Refused, Unavailable
-from airflow_jm_provider.hooks.airflow_api import JmHook, dag_path, moment, run_of
+from airflow_jm_provider.hooks.airflow_api import dag_path
+from airflow_jm_provider.hooks.runs import RunsHook, moment, run_of
 from airflow_jm_provider.settings import run_url
 
 
 class RemoteSource(AirflowSource):
-    def __init__(self, hook: JmHook) -> None:
+    def __init__(self, hook: RunsHook) -> None:
         self.hook = hook
         self._details = cache(self._read_details)
 

@@ -11,6 +11,7 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 from requests.adapters import HTTPAdapter, Retry
 
 from airflow_jm_provider.core.errors import JmError, Unavailable
+from airflow_jm_provider.core.names import DEFAULT_CONN_ID
 
 # Only reads are repeated. A write that may have arrived is for its caller to look into.
 _RETRY = Retry(
@@ -32,7 +33,7 @@ def find_connection(conn_id: str) -> Connection:
     try:
         return BaseHook.get_connection(conn_id)
     except AirflowNotFoundException:
-        advice = "run `airflow-jm connect`" if conn_id == "jm_default" else "add it under Admin > Connections"
+        advice = "run `airflow-jm connect`" if conn_id == DEFAULT_CONN_ID else "add it under Admin > Connections"
         raise JmError(f"the connection `{conn_id}` is not defined; {advice}") from None
 
 

@@ -19,15 +19,15 @@ if TYPE_CHECKING:
 def open_source(conn_id: str | None, documents: Documents | None = None) -> Source:
     if conn_id is None:
         return LocalSource(documents)
-    from airflow_jm_provider.hooks.airflow_api import JmHook
     from airflow_jm_provider.hooks.remote import RemoteSource
     from airflow_jm_provider.hooks.rest import find_connection
+    from airflow_jm_provider.hooks.runs import RunsHook
     from airflow_jm_provider.hooks.status import StatusHook
 
     connection = find_connection(conn_id)
     if connection.conn_type == StatusHook.conn_type or "url_template" in connection.extra_dejson:
         return StatusHook(conn_id, documents)
-    return RemoteSource(JmHook(conn_id, timeout=15))
+    return RemoteSource(RunsHook(conn_id, timeout=15))
 
 
 class Sources:

@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import BaseHook
 
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.table import DIALECTS
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.tables.database import Database
 
-#: Connection types whose rules for quoting we have run against, with sqlglot's name for them.
-_DIALECTS = {"sqlite": "sqlite", "postgres": "postgres", "mysql": "mysql"}
 _SQLITE_PATIENCE = "PRAGMA busy_timeout = 600000"  # SQLite has one writer at a time, and groups run side by side
 _OWN_TRANSACTION = re.compile(r"^\s*(BEGIN|VACUUM|PRAGMA|ATTACH)\b", re.IGNORECASE | re.MULTILINE)
 
 
 def dialect_of(conn_id: str) -> str | None:
-    return _DIALECTS.get(str(BaseHook.get_connection(conn_id).conn_type))
+    return kind if (kind := BaseHook.get_connection(conn_id).conn_type) in DIALECTS else None
 
 
 def split_statements(sql: str) -> list[str]:

@@ -8,15 +8,13 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.operators.bash import BashOperator
-from airflow.sdk import BaseOperator
-from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.operators.templated import Templated
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
-    from airflow_jm_provider.core.templates import Rendered
+    from airflow_jm_provider.core.templates.render import Rendered
 
 
 class ShellActivity(BashOperator, Templated):
@@ -45,7 +43,7 @@ class SqlActivity(Templated):
         return True
 
     def fill(self, field: str, rendered: Rendered) -> list[str]:
-        from airflow_jm_provider.core.templates import fill_sql
+        from airflow_jm_provider.core.templates.sql import fill_sql
         from airflow_jm_provider.hooks.warehouse import dialect_of, split_statements
 
         # Split first, so that no value can end a statement.
@@ -81,12 +79,3 @@ class PythonActivity(Templated):
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
             offered = {name: value for name, value in offered.items() if name in accepted}
         return function(**{**offered, **self.args})
-
-
-class BrokenDocument(BaseOperator):
-    def __init__(self, *, errors: str, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.errors = errors
-
-    def execute(self, context: Context) -> None:
-        raise AirflowFailException(self.errors)

@@ -10,30 +10,16 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
+from airflow_jm_provider.core.backfill.progress import counted
+from airflow_jm_provider.core.backfill.record import Task
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.errors import JmError, Unavailable
+from airflow_jm_provider.core.names import DEFAULT_CONN_ID
 from airflow_jm_provider.operators.links import BackfillLink
 from airflow_jm_provider.settings import ui_prefix
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
-
-_ARGUMENTS = {
-    "targets": "targets",
-    "from_date": "from",
-    "to_date": "to",
-    "groups": "groups",
-    "activities": "activities",
-    "fields": "fields",
-    "stale": "stale",
-    "downstream": "downstream",
-    "order": "order",
-    "dates": "dates",
-    "only_failed_tasks": "onlyFailedTasks",
-    "continue_on_failure": "continueOnFailure",
-    "max_active_runs": "maxActiveRuns",
-    "name": "name",
-}
 
 
 class BackfillOperator(BaseOperator):
@@ -74,12 +60,12 @@ class BackfillOperator(BaseOperator):
         continue_on_failure: bool = False,
         max_active_runs: int | None = None,
         name: str | None = None,
-        jm_conn_id: str = "jm_default",
+        jm_conn_id: str = DEFAULT_CONN_ID,
         **kwargs: Any,
     ) -> None:
-        given = locals()
+        given = {**locals(), "first": from_date, "last": to_date}
         super().__init__(**kwargs)
-        self.request = {key: given[argument] for argument, key in _ARGUMENTS.items()} if targets is not None else {}
+        self.request = Request.keyed(given) if targets is not None else {}
         self.jm_conn_id = jm_conn_id
         self.link: str | None = None
         if isinstance(groups, int):
@@ -90,7 +76,7 @@ class BackfillOperator(BaseOperator):
         from airflow_jm_provider.triggers.backfill import BackfillTrigger
 
         ti, params = context["ti"], context["params"]
-        task = {"dagId": ti.dag_id, "runId": ti.run_id, "taskId": ti.task_id, "mapIndex": _map_index(ti.map_index)}
+        task = Task(ti.dag_id, ti.run_id, ti.task_id, -1 if ti.map_index is None else ti.map_index)
         try:
             request = Request.parse(self.request or dict(params))
             body = {"task": task, "attempt": ti.max_tries, "request": request.dump()}
@@ -104,14 +90,14 @@ class BackfillOperator(BaseOperator):
             self.conclude(context, status)
             return
         self._set_link(status)
-        trigger = BackfillTrigger(self.jm_conn_id, status["id"], task)
+        trigger = BackfillTrigger(self.jm_conn_id, task)
         with suppress(Unavailable):  # the first steps need not wait for a triggerer to take this up
             trigger.controller(self.log.info).poll()
         self.defer(trigger=trigger, method_name="conclude")
 
     def conclude(self, context: Context, event: dict[str, Any]) -> None:
         self._set_link(event)
-        counts = ", ".join(f"{count} {state}" for state, count in event["counts"].items() if count) or "no steps"
+        counts = counted(event["counts"])
         if event["outcome"] != "success":
             failures = "".join(f"\n  {failure}" for failure in event.get("failures", ()))
             ending = "was stopped" if event["outcome"] == "stopped" else "failed"
@@ -120,7 +106,3 @@ class BackfillOperator(BaseOperator):
 
     def _set_link(self, status: dict[str, Any]) -> None:
         self.link = f"{ui_prefix()}/jm/#/backfills/{status['id']}"
-
-
-def _map_index(index: int | None) -> int:
-    return -1 if index is None else index

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import jinja2
     from airflow.sdk import Context
 
-    from airflow_jm_provider.core.templates import Rendered
+    from airflow_jm_provider.core.templates.render import Rendered
 
 _LANGUAGES = {"bash_command": "bash", "command": "bash", "sql": "sql", "hql": "sql", "query": "sql"}
 
@@ -28,17 +28,16 @@ class Templated(BaseOperator):
         return timetable.origin
 
     def our_names(self, context: Mapping[str, Any]) -> dict[str, Any]:
-        from airflow_jm_provider.core.templates import template_values
+        from airflow_jm_provider.core.templates.render import template_values
 
         clock, spec = clock_of(context), self.origin.documents[0].model.spec
-        defaults = {parameter.name: parameter.default for parameter in spec.parameters}
-        values = template_values(clock, spec.variables, defaults, context["params"])
-        params = {**context["params"], **{name: values[name] for name in defaults}}
+        values = template_values(clock, spec.variables, spec.defaults, context["params"])
+        params = {**context["params"], **{name: values[name] for name in spec.defaults}}
         times = {"business_time": clock.business_time, "business_date": clock.business_time.date()}
         return {**times, "params": params, **values}
 
     def render_template_fields(self, context: Context, jinja_env: jinja2.Environment | None = None) -> None:
-        from airflow_jm_provider.core.templates import render
+        from airflow_jm_provider.core.templates.render import render
 
         environment, clock = jinja_env or self.get_template_env(), clock_of(context)
         names = {**context, **self.our_names(context)}
@@ -61,7 +60,8 @@ class Templated(BaseOperator):
         return isinstance(value, str | list | dict) and any(mark in str(value) for mark in ("${", "{{", "{%", "{#"))
 
     def fill(self, field: str, rendered: Rendered) -> Any:
-        from airflow_jm_provider.core.templates import fill_shell, fill_sql
+        from airflow_jm_provider.core.templates.shell import fill_shell
+        from airflow_jm_provider.core.templates.sql import fill_sql
 
         language = _LANGUAGES.get(field) or self.template_fields_renderers.get(field, "")
         if language == "bash":

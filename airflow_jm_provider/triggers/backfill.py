@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from airflow_jm_provider.core.backfill.controller import Controller, Superseded
+from airflow_jm_provider.core.backfill.record import Task
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Unavailable
-from airflow_jm_provider.hooks.airflow_api import JmHook, TaskStore
+from airflow_jm_provider.hooks.runs import RunsHook
+from airflow_jm_provider.hooks.task_store import TaskStore
 from airflow_jm_provider.settings import shortest_pause
 
 # Polls are quick while steps keep ending, and slow down to a twentieth of the time since the last change.
@@ -22,16 +24,16 @@ _STAND_ASIDE = 60.0
 
 
 class BackfillTrigger(BaseTrigger):
-    def __init__(self, conn_id: str, backfill_id: str, controller_task: dict[str, Any]) -> None:
+    def __init__(self, conn_id: str, controller_task: Sequence[Any]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.conn_id, self.backfill_id, self.controller_task = conn_id, backfill_id, controller_task
+        self.conn_id, self.controller_task = conn_id, Task(*controller_task)
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
-        arguments = {"conn_id": self.conn_id, "backfill_id": self.backfill_id, "controller_task": self.controller_task}
+        arguments = {"conn_id": self.conn_id, "controller_task": list(self.controller_task)}
         return f"{__name__}.{type(self).__name__}", arguments
 
     def controller(self, log: Callable[..., object]) -> Controller:
-        hook = JmHook(self.conn_id)
+        hook = RunsHook(self.conn_id)
         return Controller(hook, TaskStore(hook, self.controller_task), lambda line: log("%s", line))
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
@@ -40,9 +42,8 @@ class BackfillTrigger(BaseTrigger):
         await asyncio.sleep(earliest - time.monotonic())
         progress = controller.progress
         failures = [f"{controller.plan.ids[index]}: {reason}" for index, reason in progress.failures.items()][:20]
-        yield TriggerEvent(
-            {"id": self.backfill_id, "outcome": progress.outcome, "counts": progress.counts, "failures": failures}
-        )
+        ending = {"outcome": progress.outcome, "counts": progress.counts, "failures": failures}
+        yield TriggerEvent({"id": self.controller_task.backfill_id, **ending})
 
     async def _drive(self) -> Controller:
         while True:

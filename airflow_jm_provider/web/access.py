@@ -51,6 +51,10 @@ class Visitor:
     def readable(self) -> set[str]:
         return get_auth_manager().get_authorized_dag_ids(user=self.user, session=self.session)
 
+    @cached_property
+    def hidden(self) -> set[str]:
+        return self.dags.keys() - self.readable
+
     @property
     def may_run_anything(self) -> bool:
         return bool(get_auth_manager().get_authorized_dag_ids(user=self.user, method="PUT", session=self.session))
@@ -69,7 +73,7 @@ class Visitor:
         return pipeline
 
     def must_read(self, dag_ids: Iterable[str]) -> None:
-        if not self.readable.issuperset(dag_id for dag_id in dag_ids if dag_id in self.dags):
+        if not self.hidden.isdisjoint(dag_ids):
             raise Refused("this involves a DAG that you may not read; leave it out, or ask for access")
 
     def must_run(self, dag_ids: Iterable[str]) -> None:
@@ -78,8 +82,7 @@ class Visitor:
 
     def veiled(self, text: str) -> str:
         """A message without the names of DAGs that the user may not read."""
-        hidden = self.dags.keys() - self.readable
-        return re.sub(r"`([^`]+)`", lambda name: "a hidden DAG" if name[1] in hidden else name[0], text)
+        return re.sub(r"`([^`]+)`", lambda name: "a hidden DAG" if name[1] in self.hidden else name[0], text)
 
 
 def _visitor(request: Request, user: GetUserDep) -> Iterator[Visitor]:

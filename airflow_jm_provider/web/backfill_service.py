@@ -8,15 +8,15 @@ from dataclasses import replace
 from airflow_jm_provider.core.backfill import record
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.planner import make_plan
-from airflow_jm_provider.core.backfill.record import Control
+from airflow_jm_provider.core.backfill.record import Control, Task
 from airflow_jm_provider.core.backfill.refusals import refuse_overlap
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Conflict, JmError, NotFound
-from airflow_jm_provider.core.spec.folder import CONTROLLER_DAG_ID, CONTROLLER_TASK_ID
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, CONTROLLER_TASK_ID
 from airflow_jm_provider.web.access import Visitor
-from airflow_jm_provider.web.store.backfills import Backfill, Backfills, Task
-from airflow_jm_provider.web.store.runs import DatabaseWorld
+from airflow_jm_provider.web.store.backfills import Backfill, Backfills
+from airflow_jm_provider.web.store.world import DatabaseWorld
 
 _TASK_END_PATIENCE = 45
 
@@ -31,7 +31,7 @@ class BackfillService:
         return DatabaseWorld(self.visitor.session, self.visitor.dags)
 
     def visible(self) -> list[Backfill]:
-        hidden = self.visitor.dags.keys() - self.visitor.readable
+        hidden = self.visitor.hidden
         return [b for b in self.store.all() if hidden.isdisjoint([*b.header["dags"], *b.header["request"]["targets"]])]
 
     def find(self, backfill_id: str) -> Backfill:

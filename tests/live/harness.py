@@ -13,7 +13,8 @@ from airflow.sdk import Connection
 
 from airflow_jm_provider.cli.stack import Stack
 from airflow_jm_provider.core.errors import NotFound, Unavailable
-from airflow_jm_provider.hooks.airflow_api import JmHook, dag_path
+from airflow_jm_provider.hooks.airflow_api import dag_path
+from airflow_jm_provider.hooks.runs import RunsHook
 from tests.support import pipeline, utc, write
 
 LOADER = "from airflow_jm_provider import load_airflow_dags\nload_airflow_dags(globals(), backfill_dag={})\n"
@@ -56,10 +57,10 @@ def fire_of(day, clock="02:00"):
     return utc(f"2026-03-{day:02}T{clock}") + timedelta(days=1)
 
 
-class Client(JmHook):
+class Client(RunsHook):
     def send(self, *arguments, **options):
         """On SQLite, Airflow turns away one of two writes that meet, before it has done anything."""
-        responses = (JmHook.send(self, *arguments, **options) for _ in range(3))
+        responses = (RunsHook.send(self, *arguments, **options) for _ in range(3))
         return next(response for response in responses if response.status_code != 500)
 
 

@@ -16,7 +16,7 @@ from airflow_jm_provider.core.backfill import steps
 from airflow_jm_provider.triggers.backfill import BackfillTrigger
 deployment.enter_airflow()
 steps.act = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)
-controller = BackfillTrigger("jm_default", "", {"dagId": "jm_backfill", "runId": sys.argv[1], "taskId": "backfill", "mapIndex": -1}).controller(print)
+controller = BackfillTrigger("jm_default", ["jm_backfill", sys.argv[1], "backfill"]).controller(print)
 while not controller.poll():
     time.sleep(0.3)
 """

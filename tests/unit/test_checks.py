@@ -6,7 +6,8 @@ from itertools import permutations
 import pytest
 
 from airflow_jm_provider.core.catalog.pipeline import Timing
-from airflow_jm_provider.core.catalog.waits import Wait, parse_project_connections
+from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections
+from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.airflow_source import AirflowSource, DagFacts
 from airflow_jm_provider.core.checks.check import Upstream, check
 from airflow_jm_provider.core.checks.runs import Run

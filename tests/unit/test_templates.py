@@ -7,7 +7,9 @@ from jinja2 import Environment
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.templates import fill_shell, fill_sql, render, template_values
+from airflow_jm_provider.core.templates.render import render, template_values
+from airflow_jm_provider.core.templates.shell import fill_shell
+from airflow_jm_provider.core.templates.sql import fill_sql
 from tests.support import utc
 
 CLOCK = Clock.of(cron_schedule("0 2 * * *", "UTC"), utc("2026-03-10T02:00"))

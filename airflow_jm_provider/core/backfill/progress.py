@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -101,3 +101,7 @@ class Progress:
             step.waits if plan.request.continue_on_failure or step.previous is None else (*step.waits, step.previous)
         )
         return next((other for other in needed if self.states[other] in (FAILED, BLOCKED)), None)
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {state}" for state, count in counts.items() if count) or "no steps"

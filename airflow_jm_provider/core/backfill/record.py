@@ -5,15 +5,16 @@ The header and the plan never change. The controller writes the progress, and pe
 
 from __future__ import annotations
 
+import hashlib
 import json
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from airflow_jm_provider.core.backfill.plan import Plan
-from airflow_jm_provider.core.backfill.progress import Claim, Progress
+from airflow_jm_provider.core.backfill.progress import PENDING, Claim, Progress
 from airflow_jm_provider.core.errors import JmError
 
 FORMAT = 1
@@ -37,7 +38,7 @@ def first_record(plan: Plan, name: str, control: Control) -> dict[str, Any]:
     header = {"format": FORMAT, "name": name, "request": plan.request.dump(), "dags": list(plan.parameters)}
     return {
         HEADER: {**header, "pieces": len(pieces)},
-        PROGRESS: dump_progress(Progress(["p"] * len(plan.steps))),
+        PROGRESS: dump_progress(Progress([PENDING] * len(plan.steps))),
         CONTROL: asdict(control),
         **{_PLAN.format(n): piece for n, piece in enumerate(pieces)},
     }
@@ -69,3 +70,16 @@ def _pack(data: Any) -> str:
 
 def _unpack(text: str) -> Any:
     return json.loads(zlib.decompress(b64decode(text)))
+
+
+class Task(NamedTuple):
+    """A controller task instance."""
+
+    dag_id: str
+    run_id: str
+    task_id: str
+    map_index: int = -1
+
+    @property
+    def backfill_id(self) -> str:
+        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:10]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -75,6 +76,11 @@ class Request(Model):
         if findings or not request:
             raise JmError("\n".join(finding.message.replace("the document", "request") for finding in findings))
         return request
+
+    @classmethod
+    def keyed(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Values that are named as the fields are, under the request's own keys."""
+        return {str(field.alias): values[name] for name, field in cls.model_fields.items()}
 
     def dump(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True)

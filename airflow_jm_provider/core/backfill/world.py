@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.checks.airflow_source import FAILED_TASK
-from airflow_jm_provider.core.checks.runs import Run, counting, deciding
-from airflow_jm_provider.core.cycles.rules import Frequency
-from airflow_jm_provider.core.cycles.times import DAY, HOUR, UTC
+from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.checks.states import FAILED_TASK
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.tables.ledger import LedgerReader
 
 CycleState = Literal["missing", "running", "success", "failed"]
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_BATCH = {Frequency.MINUTELY: 12 * HOUR, Frequency.HOURLY: 30 * DAY}
 
 
 @dataclass(frozen=True)
@@ -67,29 +60,3 @@ class World:
         if any(state in FAILED_TASK for _, state in instances):
             return "failed"
         return "missing" if tasks - {task for task, _ in instances} else "success"
-
-
-class RunIndex:
-    """Deciding runs by cycle, fetched for a stretch of time at once."""
-
-    def __init__(self, fetch: Callable[[Pipeline, datetime, datetime], dict[datetime, Run | None]]) -> None:
-        """`fetch` gives the deciding runs of the cycles from one firing to another."""
-        self._fetch = fetch
-        self._batches: dict[tuple[str, int], dict[datetime, Run | None]] = {}
-
-    def deciding(self, pipeline: Pipeline, fire: datetime) -> Run | None:
-        schedule = pipeline.schedule
-        length: timedelta = _BATCH.get(schedule.frequency, 400 * DAY)
-        key = pipeline.dag_id, (fire - _EPOCH) // length
-        if key not in self._batches:
-            first, last = (schedule.cycle_at(_EPOCH + length * n) for n in (key[1], key[1] + 1))
-            self._batches[key] = self._fetch(pipeline, first, last)
-        return self._batches[key].get(fire)
-
-
-def by_cycle(pipeline: Pipeline, runs: Iterable[Run]) -> dict[datetime, Run | None]:
-    assert pipeline.timing
-    found: defaultdict[datetime, list[Run]] = defaultdict(list)
-    for run in runs:
-        found[pipeline.schedule.cycle_at(run.fire_time)].append(run)
-    return {fire: deciding(counting(held, fire, pipeline.timing.parameters)) for fire, held in found.items()}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -51,9 +50,7 @@ def overview_of(pipeline: Pipeline, airflow_owners: str, python_file: str | None
 def activities(pipeline: Pipeline) -> list[dict[str, Any]]:
     spec = pipeline.document.model.spec if pipeline.document else None
     written = {activity.name: activity for activity in spec.activities} if isinstance(spec, PipelineSpec) else {}
-    waits: defaultdict[str, list[str]] = defaultdict(list)
-    for wait in pipeline.waits:
-        waits[wait.checker].append(f"{wait.label} {wait.span}")
+    waits = {name: [f"{w.label} {w.span}" for w in own] for name, own in pipeline.waits_by_checker().items()}
     rows = []
     for name, upstream in pipeline.tasks.items():
         activity = written.get(name)

@@ -35,6 +35,9 @@ class Timing:
     def logical_date(self, fire: datetime) -> datetime:
         return self.schedule.before(fire) if self.interval == "cycle" else fire - self.interval
 
+    def is_before_start(self, fire: datetime) -> bool:
+        return self.start is not None and self.logical_date(fire) < self.start
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -80,6 +83,12 @@ class Pipeline:
     def name(self) -> str:
         return str(self.document.model.metadata.name) if self.document else self.dag_id
 
+    def waits_by_checker(self) -> dict[str, list[Wait]]:
+        found: dict[str, list[Wait]] = {}
+        for wait in self.waits:
+            found.setdefault(wait.checker, []).append(wait)
+        return found
+
     def has_tasks_on(self, fire: datetime) -> bool:
         assert self.timing
         (first, last), logical = self.task_dates, self.timing.logical_date(fire)
@@ -105,7 +114,7 @@ class Pipeline:
 
 def timing_of(spec: DagSpec) -> Timing:
     trigger = spec.trigger
-    parameters = {p.name: p.default for p in spec.parameters} if isinstance(spec, PipelineSpec) else {}
+    parameters = spec.defaults if isinstance(spec, PipelineSpec) else {}
     return Timing(trigger.schedule, trigger.start, trigger.end, trigger.manual, parameters=parameters)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,12 +12,10 @@ from airflow_jm_provider.core.cycles.schedule import Schedule, cron_schedule
 from airflow_jm_provider.core.cycles.times import DAY, zone, zone_name
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.base import Model, ProjectId
-from airflow_jm_provider.core.spec.depends import ExternalDependsOn, OnSkipped, dag_id_of
+from airflow_jm_provider.core.spec.depends import ExternalDependsOn, OnSkipped
 from airflow_jm_provider.core.spec.pipeline_rules import check_self_waits
 from airflow_jm_provider.core.spec.problems import Location
 from airflow_jm_provider.core.spec.validation import validate
-
-_PROJECT_CONNECTION = re.compile(r'"?([0-9]+)"?\s*[:=]\s*"?([\w.-]+)"?')
 
 
 @dataclass(frozen=True)
@@ -72,22 +69,10 @@ def waits_of(
     checker: str, depends_on: ExternalDependsOn, own_project: int | None, on_skipped: OnSkipped, at: Location = ()
 ) -> tuple[Wait, ...]:
     waits = []
-    for place, upstream in depends_on.located():
-        # A bare `dagId` is in this Airflow, whatever the pipeline's own project.
-        project = own_project if upstream.project_id is None and not upstream.dag_id else upstream.project_id
-        waits.append(
-            Wait(
-                checker,
-                upstream.dag_id or dag_id_of(str(upstream.pipeline), project),
-                upstream.activity,
-                Offsets.of(upstream.offsets_type, upstream.offsets),
-                project,
-                upstream.cron_expression,
-                upstream.timezone,
-                on_skipped,
-                location=(*at, *place),
-            )
-        )
+    for place, up in depends_on.located():
+        (dag_id, project), here = up.target(own_project), (*at, *place)
+        stated = up.cron_expression, up.timezone
+        waits.append(Wait(checker, dag_id, up.activity, up.awaited, project, *stated, on_skipped, location=here))
     return tuple(waits)
 
 
@@ -105,10 +90,3 @@ def waits_from_arguments(dag_id: str, checker: str, data: dict[str, Any]) -> tup
     if findings or not arguments:
         raise JmError(f"checker `{checker}`: {'; '.join(finding.message for finding in findings)}")
     return waits_of(checker, arguments.depends_on, arguments.project_id, arguments.on_skipped)
-
-
-def parse_project_connections(text: str) -> dict[int, str]:
-    """`[jm] project_connections`: a JSON object, or `456=other, 789=third`."""
-    if _PROJECT_CONNECTION.sub("", text).strip("{}, \t\n"):
-        raise JmError(f'cannot read [jm] project_connections; write it as {{"456": "a_connection_id"}}, not {text}')
-    return {int(project): connection for project, connection in _PROJECT_CONNECTION.findall(text)}

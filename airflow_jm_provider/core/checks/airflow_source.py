@@ -13,13 +13,11 @@ from itertools import islice
 from airflow_jm_provider.core.checks import assumed
 from airflow_jm_provider.core.checks.check import Question, Source
 from airflow_jm_provider.core.checks.runs import Run, counting, deciding
+from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_TASK
 from airflow_jm_provider.core.checks.verdict import Observation, Outcome, alias_of, outcome_of
 from airflow_jm_provider.core.cycles.times import DAY, utcnow
 from airflow_jm_provider.core.errors import JmError, suggest
 
-FINISHED_RUN = ["success", "failed"]
-FINISHED_TASK = ["success", "failed", "upstream_failed", "skipped", "removed"]
-FAILED_TASK = ("failed", "upstream_failed")
 _EVIDENCE = 3  # runs that are enough to tell a schedule's frequency
 _ABSENT = "absent"
 
@@ -117,8 +115,8 @@ class _Inspection:
         return counting(runs, fire, self.upstream.timing.parameters)
 
     def _before_start(self, fire: datetime) -> bool:
-        if start := self.upstream.timing.start:
-            return self.upstream.timing.logical_date(fire) < start
+        if self.upstream.timing.start:
+            return self.upstream.timing.is_before_start(fire)
         # With no start date, a pipeline's own history starts at its first run.
         earlier = self.source.runs_before(self.wait.dag_id, self.windows[fire][0])
         defaults = self.upstream.timing.parameters

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from airflow_jm_provider.core.checks.states import FINISHED_RUN
+
 #: Airflow's REST API can only make manual runs, so a backfill marks its own by their id.
 BACKFILL_RUN_PREFIX = "jm__"
 
@@ -41,7 +43,7 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        return self.state in ("success", "failed")
+        return self.state in FINISHED_RUN
 
     def counts(self, fire: datetime, defaults: Mapping[str, Any] | None) -> bool:
         if self.regular:

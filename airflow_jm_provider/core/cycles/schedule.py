@@ -82,6 +82,11 @@ class Schedule:
             yield fire
             fire = self.after(fire)
 
+    def recent(self, now: datetime, count: int) -> list[datetime]:
+        """The last firings that are due, the oldest first."""
+        last = self.at_or_before(now)
+        return list(self.firings(self.shift(last, 1 - count), last))
+
     def _start(self, fire: datetime) -> datetime:
         """Where the firing's slot starts, and with it the cycle."""
         if self.by_day:

@@ -49,6 +49,15 @@ class Upstream(Model):
     def activity(self) -> str | None:
         return None
 
+    @property
+    def awaited(self) -> Offsets:
+        return Offsets.of(self.offsets_type, self.offsets)
+
+    def target(self, own_project: int | None) -> tuple[str, int | None]:
+        """Its DAG id and its project. A bare `dagId` is in this Airflow, whatever the pipeline's own project."""
+        project = own_project if self.project_id is None and not self.dag_id else self.project_id
+        return self.dag_id or dag_id_of(str(self.pipeline), project), project
+
     @model_validator(mode="after")
     def _check(self) -> Upstream:
         if bool(self.pipeline) == bool(self.dag_id):

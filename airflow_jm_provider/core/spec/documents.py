@@ -8,10 +8,11 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Generic, TypeVar
 
 from airflow_jm_provider.core.errors import nearest, suggest
+from airflow_jm_provider.core.spec.code_rules import check_code
 from airflow_jm_provider.core.spec.common import Head
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc, Sql
-from airflow_jm_provider.core.spec.pipeline_rules import check_code, check_pipeline, check_self_waits
-from airflow_jm_provider.core.spec.problems import Finding, Location, Problem, SourceFile
+from airflow_jm_provider.core.spec.pipeline_rules import check_pipeline, check_self_waits
+from airflow_jm_provider.core.spec.problems import Finding, Location, Problem, SourceFile, sound
 from airflow_jm_provider.core.spec.reader import MAX_BYTES, Unreadable, read_documents
 from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
 from airflow_jm_provider.core.spec.validation import validate
@@ -73,16 +74,16 @@ class Loaded:
         for finding in findings:
             problem = source.locate(index, finding.location, finding.message)
             (self.warnings if finding.warning else self.errors).append(problem)
-        return all(finding.warning for finding in findings)
+        return sound(findings)
 
 
 def read_source(root: Path, name: str) -> SourceFile:
     """Raises `Unreadable`."""
     try:
         with (root / name).open("rb") as file:
-            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+            if (size := os.fstat(file.fileno()).st_size) > MAX_BYTES:
                 raise Unreadable(Problem(name, 1, 1, f"the file is larger than {MAX_BYTES >> 20} MB; split it"))
-            return SourceFile(name, file.read(MAX_BYTES).decode("utf-8-sig"))
+            return SourceFile(name, file.read(size).decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise Unreadable(Problem(name, line, 1, "the file is not UTF-8; save it as UTF-8")) from None
@@ -160,6 +161,5 @@ def _read_scripts(root: Path, name: str, doc: PipelineDoc, scripts: dict[str, st
             except Unreadable as error:
                 findings.append(Finding(at, f"`{activity.path}`: {error.problem.message}"))
                 continue
-            known = {*doc.spec.variables, *(parameter.name for parameter in doc.spec.parameters)}
-            findings += check_code(scripts[activity.path], at, known, strict=True)
+            findings += check_code(scripts[activity.path], at, {*doc.spec.variables, *doc.spec.defaults}, strict=True)
     return findings

@@ -132,6 +132,19 @@ class PipelineSpec(DagSpec, Ignored):
     data_outputs: Datasets = ()
     activities: list[Activity] = Field(min_length=1, max_length=MAX_ACTIVITIES)
 
+    @property
+    def defaults(self) -> dict[str, str]:
+        return {parameter.name: parameter.default for parameter in self.parameters}
+
+    @property
+    def outputs(self) -> list[tuple[str, str | None]]:
+        """Each table that it writes, with the activity if one claims it."""
+        of_activities = [(output.name, a.name) for a in self.activities for output in a.data_outputs]
+        return [*((output.name, None) for output in self.data_outputs), *of_activities]
+
+    def connection_of(self, activity: Sql) -> str | None:
+        return activity.connection or self.connection
+
 
 class PipelineDoc(Head):
     kind: Literal["Pipeline"] = "Pipeline"

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from airflow_jm_provider.core.cycles.offsets import Offsets
-from airflow_jm_provider.core.cycles.variables import resembles_ours, unknown_message, unknown_variables
 from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.graph import find_loop
-from airflow_jm_provider.core.spec.depends import ExternalDependsOn, dag_id_of
+from airflow_jm_provider.core.spec.code_rules import check_code, check_variables
+from airflow_jm_provider.core.spec.depends import ExternalDependsOn
 from airflow_jm_provider.core.spec.pipeline import Activity, Checker, Ignored, PipelineDoc, PipelineSpec, Shell, Sql
 from airflow_jm_provider.core.spec.problems import Finding, Location
 
@@ -20,18 +17,6 @@ from airflow_jm_provider.core.spec.problems import Finding, Location
 GATE = "wait_for_upstreams"
 GUARD_SUFFIX = "__wait"
 
-#: The names that Airflow gives every template, and ours.
-TEMPLATE_NAMES = frozenset(
-    """asset_state_store business_date business_time conn dag dag_run data_interval_end data_interval_start ds
-    ds_nodash exception expanded_ti_count inlet_events inlets logical_date macros map_index_template outlet_events
-    outlets params partition_date partition_key prev_data_interval_end_success prev_data_interval_start_success
-    prev_end_date_success prev_start_date_success reason run_id start_date task task_instance task_instance_key_str
-    task_reschedule_count task_state_store templates_dict test_mode ti triggering_asset_events try_number ts
-    ts_nodash ts_nodash_with_tz var""".split()  # noqa: SIM905
-)
-#: Jinja's `{#` would swallow a shell's `${#array[@]}`, so its comments are put out of reach.
-JINJA_SYNTAX: dict[str, Any] = {"comment_start_string": "\0{#", "keep_trailing_newline": True}
-_PLAIN_NAME = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
 _IGNORED = frozenset(Ignored.model_fields)
 
 
@@ -41,12 +26,12 @@ def check_pipeline(doc: PipelineDoc) -> Iterator[Finding]:
     yield from check_self_waits(doc.dag_id, doc.metadata.project_id, spec.depends_on, ("spec", "dependsOn"))
     known = set(spec.variables)
     for name, value in spec.variables.items():
-        yield from _check_variables(value, ("spec", "variables", name))
+        yield from check_variables(value, ("spec", "variables", name))
     for n, parameter in enumerate(spec.parameters):
         if parameter.name in known:
             yield Finding(("spec", "parameters", n), f"`{parameter.name}` is already a parameter or a variable")
         known.add(parameter.name)
-        yield from _check_variables(parameter.default, ("spec", "parameters", n, "default"), strict=True)
+        yield from check_variables(parameter.default, ("spec", "parameters", n, "default"), strict=True)
     yield from _check_graph(spec)
     for n, activity in enumerate(spec.activities):
         yield from _check_activity(doc, activity, ("spec", "activities", n), known)
@@ -56,10 +41,7 @@ def check_self_waits(
     dag_id: str, own_project: int | None, depends_on: ExternalDependsOn | None, at: Location
 ) -> Iterator[Finding]:
     for place, upstream in depends_on.located() if depends_on else ():
-        project = own_project if upstream.project_id is None else upstream.project_id
-        if (upstream.dag_id or dag_id_of(str(upstream.pipeline), project)) != dag_id:
-            continue
-        if Offsets.of(upstream.offsets_type, upstream.offsets).spans[-1][1] >= 0:
+        if upstream.target(own_project)[0] == dag_id and upstream.awaited.spans[-1][1] >= 0:
             yield Finding(
                 (*at, *place),
                 "a pipeline can only wait for its own past; write `offsets: [-1]`, or for an activity of the same "
@@ -106,7 +88,7 @@ def _check_activity(doc: PipelineDoc, activity: Activity, at: Location, known: s
     if isinstance(activity, Shell):
         yield from check_code(activity.command, (*at, "command"), known)
     elif isinstance(activity, Sql):
-        if not (activity.connection or doc.spec.connection):
+        if not doc.spec.connection_of(activity):
             yield Finding(at, "`connection` is missing; add the id of an Airflow connection")
         if bool(activity.sql) == bool(activity.path):
             yield Finding(at, "write either `sql` or `path`")
@@ -114,34 +96,6 @@ def _check_activity(doc: PipelineDoc, activity: Activity, at: Location, known: s
     elif isinstance(activity, Checker) and activity.retry_policy and activity.retry_policy.timeout_seconds:
         message = "`timeoutSeconds` is ignored on a checker: it waits for `checkIntervalInSeconds` x `maxCheckTimes`"
         yield Finding((*at, "retryPolicy"), message, warning=True)
-
-
-def check_code(code: str, at: Location, known: set[str], strict: bool = False) -> Iterator[Finding]:
-    """Date variables and `{{ }}` in a command or a query. `strict` makes any unknown `${...}` an error."""
-    if "{" not in code:
-        return
-    yield from _check_variables(code, at, strict)
-    rest = _PLAIN_NAME.sub("", code)
-    names = set(_PLAIN_NAME.findall(code))
-    if "{{" in rest or "{%" in rest:
-        import jinja2.meta
-
-        environment = jinja2.Environment(extensions=["jinja2.ext.do"], **JINJA_SYNTAX)
-        environment.filters.update(dict.fromkeys(TEMPLATE_NAMES, str))  # Airflow's `ds` and its kin
-        try:
-            names = jinja2.meta.find_undeclared_variables(environment.parse(code))
-        except (jinja2.TemplateSyntaxError, RecursionError) as error:
-            advice = "put `{% raw %}` and `{% endraw %}` around braces that are meant as they stand"
-            yield Finding(at, f"not a valid template ({error}); {advice}")
-            return
-    for name in sorted(names - known - TEMPLATE_NAMES):
-        yield Finding(at, f"`{{{{{name}}}}}` is no parameter or variable{suggest(name, known) or '; declare it'}")
-
-
-def _check_variables(text: str, at: Location, strict: bool = False) -> Iterator[Finding]:
-    for expression in unknown_variables(text):
-        if strict or resembles_ours(expression):
-            yield Finding(at, unknown_message(expression), warning=not strict)
 
 
 def _ignored(model: Ignored, at: Location) -> Iterator[Finding]:

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
 import yaml
+
+from airflow_jm_provider.core.errors import JmError
 
 Location = tuple[str | int, ...]
 
@@ -18,11 +22,14 @@ class Problem:
     message: str
     source: str = ""
 
+    @property
+    def headline(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}: {self.message}"
+
     def __str__(self) -> str:
-        head = f"{self.file}:{self.line}:{self.column}: {self.message}"
         if not self.source:
-            return head
-        return f"{head}\n{self.line:>5} | {self.source}\n      | {' ' * (self.column - 1)}^"
+            return self.headline
+        return f"{self.headline}\n{self.line:>5} | {self.source}\n      | {' ' * (self.column - 1)}^"
 
 
 @dataclass(frozen=True)
@@ -72,3 +79,20 @@ class SourceFile:
 def _entry(mapping: yaml.MappingNode, key: str | int) -> tuple[yaml.Node, yaml.Node] | None:
     merged = [value for name, value in mapping.value if name.value == "<<" and isinstance(value, yaml.MappingNode)]
     return next((pair for node in (mapping, *merged) for pair in node.value if pair[0].value == key), None)
+
+
+class Findings(list[Finding]):
+    @contextmanager
+    def at(self, *location: str | int) -> Iterator[None]:
+        """Record a refusal of the block under `spec`, and go on."""
+        try:
+            yield
+        except JmError as error:
+            self.add(location, str(error))
+
+    def add(self, location: Location, message: str, warning: bool = False) -> None:
+        self.append(Finding(("spec", *location), message, warning))
+
+
+def sound(findings: Iterable[Finding]) -> bool:
+    return all(finding.warning for finding in findings)

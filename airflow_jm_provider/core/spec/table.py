@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -13,7 +13,9 @@ MAX_FIELDS = 1000
 
 Word = Annotated[str, Field(pattern=r"^\w+$", max_length=63)]
 Priority = Annotated[int, Field(ge=-(10**6), le=10**6, description="Airflow's priority_weight: higher runs first.")]
-Dialect = Annotated[Literal["sqlite", "postgres", "mysql"], Lower]
+#: The warehouses that we have run against. Airflow's connection types and sqlglot call them the same.
+Dialect = Literal["sqlite", "postgres", "mysql"]
+DIALECTS: tuple[str, ...] = get_args(Dialect)
 
 
 class Source(Model):
@@ -39,7 +41,7 @@ class TableSpec(DagSpec):
     table_type: Annotated[Literal["dimension", "fact", "summary"], Lower]
     business_unit: Text | None = None
     priority: Priority | None = None
-    dialect: Dialect | None = Field(None, description="Read the expressions in this dialect, not as standard SQL.")
+    dialect: Annotated[Dialect, Lower] | None = Field(None, description="Of the expressions. Default: standard SQL.")
     primary_key: Annotated[tuple[Word, ...], OneOrMany]
     sources: tuple[Source, ...] = Field((), max_length=60)
     fields: tuple[FieldSpec, ...] = Field(min_length=1, max_length=MAX_FIELDS)

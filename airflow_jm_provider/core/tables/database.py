@@ -44,6 +44,10 @@ class Database:
             cursor.execute(sql)
             return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
+    @property
+    def date_type(self) -> str:
+        return "TEXT" if self.dialect == "sqlite" else "DATE"
+
     def quote(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.dialect)
 

@@ -10,10 +10,11 @@ from airflow_jm_provider.core.catalog.pipeline import Budget, Pipeline, start_pi
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
+from airflow_jm_provider.core.spec.problems import Findings
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, TableDoc
-from airflow_jm_provider.core.tables.fields import metric_reads
+from airflow_jm_provider.core.tables.metric_fields import metric_reads
 from airflow_jm_provider.core.tables.model import Node, Table
-from airflow_jm_provider.core.tables.resolver import Findings, Resolver
+from airflow_jm_provider.core.tables.resolver import Resolver
 
 #: A table's name -> the pipelines that write it, each with the activity if one claims it.
 Producers = dict[str, list[tuple[Document[PipelineDoc], str | None]]]
@@ -72,10 +73,8 @@ def _producers(documents: list[Document[Any]]) -> Producers:
     found: Producers = defaultdict(list)
     for document in documents:
         if isinstance(document.model, PipelineDoc):
-            spec = document.model.spec
-            for activity, outputs in ((None, spec.data_outputs), *((a.name, a.data_outputs) for a in spec.activities)):
-                for output in outputs:
-                    found[_plain(output.name)].append((document, activity))
+            for table, activity in document.model.spec.outputs:
+                found[_plain(table)].append((document, activity))
     return found
 
 

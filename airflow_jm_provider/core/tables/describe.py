@@ -9,9 +9,10 @@ from typing import Any
 from airflow_jm_provider.core.cycles.times import parse_date
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.errors import JmError, NotFound, suggest
+from airflow_jm_provider.core.spec.table import DIALECTS
 from airflow_jm_provider.core.tables.ledger import LedgerReader, Staleness
 from airflow_jm_provider.core.tables.model import Field, Table
-from airflow_jm_provider.core.tables.statements import DIALECTS, NodeSql
+from airflow_jm_provider.core.tables.statements import NodeSql
 
 MAX_STALE_DATES = 3660
 RECENT_DATES = 30
@@ -74,8 +75,7 @@ def code(table: Table, written: str | None, dialect: str | None, node: str | Non
 
 def recent_dates(table: Table, now: datetime) -> list[date]:
     schedule = table.spec.trigger.schedule
-    last = schedule.at_or_before(now)
-    return [schedule.business_date(fire) for fire in schedule.firings(schedule.shift(last, 1 - RECENT_DATES), last)]
+    return [schedule.business_date(fire) for fire in schedule.recent(now, RECENT_DATES)]
 
 
 def stale_report(table: Table, start: str | None, end: str | None, read: LedgerReader, now: datetime) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.errors import JmError, NotFound, suggest
-from airflow_jm_provider.core.graph import reachable, reverse
+from airflow_jm_provider.core.graph import reachable, reverse, walk
 from airflow_jm_provider.core.tables.model import Table
 from airflow_jm_provider.core.tables.readers import reads_by_pipeline
 
@@ -72,13 +72,11 @@ class Lineage:
 
 def _part(graph: dict[_Vertex, set[_Vertex]], start: _Vertex, hidden: Collection[str]) -> dict[_Vertex, set[_Vertex]]:
     """What is reached from the start without passing a hidden DAG."""
-    part: dict[_Vertex, set[_Vertex]] = {}
-    todo = [start]
-    while todo:
-        if (vertex := todo.pop()) not in part:
-            part[vertex] = {other for other in graph.get(vertex, ()) if other[0] not in hidden}
-            todo += part[vertex]
-    return part
+
+    def visible(vertex: _Vertex) -> set[_Vertex]:
+        return {other for other in graph.get(vertex, ()) if other[0] not in hidden}
+
+    return {vertex: visible(vertex) for vertex in {start} | walk(visible, [start])}
 
 
 def _named(edges: list[tuple[_Vertex, _Vertex]]) -> list[list[str]]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 
 from airflow_jm_provider.core.cycles.times import DAY, date_range
 from airflow_jm_provider.core.errors import JmError, suggest
+from airflow_jm_provider.core.graph import walk
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, Source, TableDoc, TableSpec
 from airflow_jm_provider.core.tables.expressions import digest, words
@@ -100,6 +101,10 @@ class Node:
         return max((field.priority for field in self.fields if field.priority is not None), default=None)
 
     @property
+    def names(self) -> frozenset[str]:
+        return frozenset(field.name for field in self.fields)
+
+    @property
     def values(self) -> list[Field]:
         """Its columns beside the key and `ds`."""
         return [field for field in self.fields if field not in self.table.keys]
@@ -176,9 +181,7 @@ class Table:
 
     def nodes_holding(self, names: Iterable[str]) -> list[Node]:
         names = set(names)
-        return (
-            self.nodes if names - self.owned.keys() else [n for n in self.nodes if names & {f.name for f in n.fields}]
-        )
+        return self.nodes if names - self.owned.keys() else [n for n in self.nodes if names & n.names]
 
     def column(self, written: str) -> str:
         """The name of a field, or `ds`, as SQL would match it."""
@@ -202,13 +205,9 @@ class Table:
             for up in upstreams
         }
 
-    def ancestry(self) -> Iterator[Table]:
+    def ancestry(self) -> set[Table]:
         """Itself, and every logical table that it is built from."""
-        seen, todo = {self}, [self]
-        while todo:
-            yield (table := todo.pop())
-            todo += set(table.upstreams.values()) - seen
-            seen.update(table.upstreams.values())
+        return {self} | walk(lambda table: table.upstreams.values(), [self])
 
     @cached_property
     def lookback(self) -> int:

@@ -5,16 +5,8 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
-
-from sqlglot import exp, parse
-from sqlglot.errors import SqlglotError
-from sqlglot.optimizer.pushdown_projections import pushdown_projections
-from sqlglot.optimizer.qualify import qualify
-from sqlglot.optimizer.scope import traverse_scope
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.errors import JmError
@@ -23,14 +15,12 @@ from airflow_jm_provider.core.spec.pipeline import Activity, Checker, Dataset, E
 from airflow_jm_provider.core.spec.problems import Finding
 from airflow_jm_provider.core.tables.expressions import with_stand_ins
 from airflow_jm_provider.core.tables.model import DS, Table
+from airflow_jm_provider.core.tables.sql_columns import EVERY, columns_read
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.catalog.catalog import Catalog
 
 _JINJA = re.compile(r"\{\{\s*(.*?)\s*\}\}", re.DOTALL)
-_EVERY = "*"
-#: A table's name in lower case, with its columns.
-_Schema = tuple[tuple[str, tuple[str, ...]], ...]
 
 
 @dataclass(frozen=True)
@@ -91,21 +81,20 @@ def _reads(
 ) -> Iterator[Read]:
     spec = document.model.spec
     if isinstance(activity, Sql) and not activity.data_inputs:
-        connection = activity.connection or spec.connection
-        known = {**spec.variables, **{parameter.name: parameter.default for parameter in spec.parameters}}
+        connection, known = spec.connection_of(activity), spec.variables | spec.defaults
         sql = with_stand_ins(_JINJA.sub(lambda match: known.get(match[1]) or "0", document.sql_of(activity)))
         # Two connections can lead to one database, so an awaited table counts on any connection.
         named = (table for word in set(re.findall(r"[\w-]+|\w+", sql.lower())) for table in by_name.get(word, ()))
         tables = {t.name.lower(): t for t in named if t.connection == connection or t in awaited}
         schema = tuple(sorted((name, (*map(str.lower, table.fields), DS)) for name, table in tables.items()))
-        columns = _columns_read(sql, schema) if tables or awaited else {}
+        columns = columns_read(sql, schema) if tables or awaited else {}
         if columns is None:
             for table in dict.fromkeys([*tables.values(), *awaited]):
                 yield Read(activity.name, table, frozenset(table.fields), "its SQL cannot be parsed")
             return
         for name, read in columns.items():
             table = tables[name]
-            fields = {field for field in table.fields if field.lower() in read or _EVERY in read}
+            fields = {field for field in table.fields if field.lower() in read or EVERY in read}
             yield Read(activity.name, table, frozenset(fields or (key.name for key in table.keys)))
     elif not isinstance(activity, Checker | Empty):
         yield from _declared(document, activity.name, activity.data_inputs or spec.data_inputs, by_name)
@@ -121,49 +110,5 @@ def _declared(
             name, fields = name.rpartition(".")[0], (dataset.name.rpartition(".")[2],)
         tables = by_name.get(name, [])
         for table in [t for t in tables if t.document.model.metadata.project_id == project] or tables:
-            every = not fields or _EVERY in fields
+            every = not fields or EVERY in fields
             yield Read(activity, table, frozenset(table.fields if every else map(table.column, fields)) - {DS})
-
-
-@lru_cache(maxsize=8192)
-def _columns_read(sql: str, schema: _Schema) -> dict[str, set[str]] | None:
-    """The columns of the given tables that the SQL reads anywhere, in lower case; None if it cannot be parsed."""
-    for dialect in (None, "postgres", "mysql", "sqlite"):
-        with suppress(SqlglotError, RecursionError):
-            statements = [statement for statement in parse(sql, dialect) if statement]
-            if any(
-                isinstance(s, exp.Command | exp.Condition | exp.Alias) and not s.find(exp.Query) for s in statements
-            ):
-                continue
-            found: defaultdict[str, set[str]] = defaultdict(set)
-            for statement in statements:
-                for identifier in statement.find_all(exp.Identifier):
-                    identifier.set("this", identifier.name.lower())
-                _collect(statement, dict(schema), found)
-            return dict(found)
-    return None
-
-
-def _collect(statement: Any, schema: dict[str, tuple[str, ...]], found: defaultdict[str, set[str]]) -> None:
-    query = statement.expression if isinstance(statement, exp.Insert | exp.Create) else statement
-    for table in statement.find_all(exp.Table):
-        table.set("db", None)
-        table.set("catalog", None)
-    natural = any(join.method == "NATURAL" for join in statement.find_all(exp.Join))
-    if isinstance(query, exp.Query) and not natural and (query is statement or not statement.args.get("with_")):
-        with suppress(SqlglotError):
-            typed: dict[str, Any] = {name: dict.fromkeys(columns, "TEXT") for name, columns in schema.items()}
-            pruned = pushdown_projections(qualify(query.copy(), schema=typed, validate_qualify_columns=False))
-            for scope in traverse_scope(pruned):
-                tables = {a: s.name for a, s in scope.sources.items() if isinstance(s, exp.Table) and s.name in schema}
-                starred = isinstance(scope.expression, exp.Select) and scope.expression.is_star
-                for alias, name in tables.items():
-                    found[name] |= {_EVERY} if starred else {c.name for c in scope.columns if c.table in (alias, "")}
-            return
-    # Without scopes, a column counts for every table of the statement that has one of its name.
-    names = {identifier.name for identifier in statement.find_all(exp.Identifier)}
-    if natural or any(not isinstance(star.parent, exp.Count) for star in statement.find_all(exp.Star)):
-        names.add(_EVERY)
-    for table in statement.find_all(exp.Table):
-        if table.name in schema:
-            found[table.name] |= names

@@ -32,7 +32,6 @@ class Registration:
 def create_records(db: Database) -> None:
     if len(db.existing([TABLES, FIELDS])) == 2:
         return
-    day = "TEXT" if db.dialect == "sqlite" else "DATE"
     text, options = (
         ("LONGTEXT", " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin") if db.dialect == "mysql" else ("TEXT", "")
     )
@@ -41,7 +40,7 @@ def create_records(db: Database) -> None:
         f"registration {text} NOT NULL){options}"
     )
     db.run(
-        f"CREATE TABLE IF NOT EXISTS {FIELDS} (table_name VARCHAR(63) NOT NULL, ds {day} NOT NULL, "
+        f"CREATE TABLE IF NOT EXISTS {FIELDS} (table_name VARCHAR(63) NOT NULL, ds {db.date_type} NOT NULL, "
         "field_name VARCHAR(63) NOT NULL, format INTEGER NOT NULL, physical VARCHAR(63) NOT NULL, stamp TEXT NOT NULL, "
         "token VARCHAR(32) NOT NULL, inputs VARCHAR(32) NOT NULL, written_at VARCHAR(32) NOT NULL, "
         f"PRIMARY KEY (table_name, ds, field_name)){options}"

@@ -3,32 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.spec.documents import Document, Loaded
-from airflow_jm_provider.core.spec.problems import Finding, Location
+from airflow_jm_provider.core.spec.problems import Findings
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, TableDoc
-from airflow_jm_provider.core.tables.fields import build_table
+from airflow_jm_provider.core.tables.build import build_table
 from airflow_jm_provider.core.tables.model import Table
 
 Item = TypeVar("Item")
 Named = dict[str, list[tuple[Document[Any], Item]]]
-
-
-class Findings(list[Finding]):
-    @contextmanager
-    def at(self, *location: str | int) -> Iterator[None]:
-        """Record a refusal of the block under `spec`, and go on."""
-        try:
-            yield
-        except JmError as error:
-            self.add(location, str(error))
-
-    def add(self, location: Location, message: str, warning: bool = False) -> None:
-        self.append(Finding(("spec", *location), message, warning))
 
 
 class Resolver:

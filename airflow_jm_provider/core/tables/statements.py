@@ -23,8 +23,6 @@ from airflow_jm_provider.core.tables.relations import (
     table_named,
 )
 
-DIALECTS = ("sqlite", "postgres", "mysql")
-
 
 @dataclass(frozen=True)
 class NodeSql:
@@ -41,10 +39,7 @@ class NodeSql:
 
         def read(upstream: Table) -> exp.Query:
             sources = upstream.nodes_holding(node.needs[upstream])
-            branches = [
-                Branch(n.physical, Layout.of(n), lambda _: on_dates(days), frozenset(f.name for f in n.fields))
-                for n in sources
-            ]
+            branches = [Branch(n.physical, Layout.of(n), lambda _: on_dates(days), n.names) for n in sources]
             return relation(upstream, node.needs[upstream], branches, len(branches) > 1, dialect)
 
         return cls(node, clock, dialect, read)

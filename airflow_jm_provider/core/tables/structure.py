@@ -48,7 +48,7 @@ def synchronise(db: Database, table: Table) -> bool:
 
 def _create(db: Database, node: Node) -> None:
     physical = db.quote(node.physical)
-    columns = [f"{DS} {'TEXT' if db.dialect == 'sqlite' else 'DATE'} NOT NULL"]
+    columns = [f"{DS} {db.date_type} NOT NULL"]
     columns += [
         f"{db.quote(name)} {parse_type(kind).sql(db.dialect)}" for name, kind in Layout.of(node).columns.items()
     ]
@@ -60,7 +60,7 @@ def _create(db: Database, node: Node) -> None:
 
 
 def _branches(db: Database, table: Table, layouts: dict[str, Layout]) -> list[Branch]:
-    holders = {node.physical: {field.name for field in node.fields} for node in table.nodes}
+    holders = {node.physical: set(node.names) for node in table.nodes}
     placed = records.placements(db, table)
     retired = {p: held for p in sorted(placed.keys() - holders.keys()) if (held := placed[p] & table.owned.keys())}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Annotated, Any
 from urllib.parse import quote
 
@@ -10,14 +10,11 @@ from airflow.sdk import conf
 from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse
 
-from airflow_jm_provider import __version__
 from airflow_jm_provider.core.catalog.explain import explain
 from airflow_jm_provider.core.catalog.overview import Overview, activities, overview_of
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.times import DAY, parse_time, utcnow
-from airflow_jm_provider.core.spec.folder import CONTROLLER_DAG_ID
 from airflow_jm_provider.core.tables import describe
-from airflow_jm_provider.settings import project_connections, ui_prefix
 from airflow_jm_provider.web.access import Visitor, VisitorDep
 from airflow_jm_provider.web.store.runs import deciding_runs
 
@@ -27,22 +24,6 @@ _RECENT_CYCLES = 14
 _MAX_NODES = 300
 
 Levels = Annotated[int, Query(ge=0, le=50)]
-
-
-@router.get("/session")
-def session(visitor: VisitorDep) -> JSONResponse:
-    controller = visitor.dags.get(CONTROLLER_DAG_ID)
-    return JSONResponse(
-        {
-            "version": __version__,
-            "user": visitor.user.get_name(),
-            "mayRun": visitor.may_run_anything,
-            "airflow": ui_prefix(),
-            "controller": None if not controller else "paused" if controller.is_paused else "ready",
-            "keepsRecords": not conf.getboolean("state_store", "clear_on_success", fallback=False),
-            "connections": sorted({*project_connections().values(), *_connections(visitor)}),
-        }
-    )
 
 
 @router.get("/pipelines")
@@ -105,8 +86,7 @@ def explain_cycle(visitor: VisitorDep, dag: str, at: str | None = None) -> JSONR
 @router.get("/graph")
 def graph(visitor: VisitorDep, dag: str, up: Levels = 1, down: Levels = 1) -> JSONResponse:
     """The pipelines within so many levels, and every edge at one of them, so that answers can be laid together."""
-    links = visitor.catalog.links
-    hidden = visitor.dags.keys() - visitor.readable
+    links, hidden = visitor.catalog.links, visitor.hidden
     found = {visitor.pipeline(dag).dag_id: None}
     for levels, neighbours in ((up, links.parents), (down, links.children)):
         frontier = [dag]
@@ -128,14 +108,6 @@ def graph(visitor: VisitorDep, dag: str, up: Levels = 1, down: Levels = 1) -> JS
     )
 
 
-def _connections(visitor: Visitor) -> Iterator[str]:
-    for dag_id, pipeline in visitor.catalog.pipelines.items():
-        if pipeline.document and dag_id in visitor.readable:
-            spec = pipeline.document.model.spec
-            users = [spec] if pipeline.table else [activity for activity in spec.activities if activity.type == "sql"]
-            yield from (user.connection or spec.connection for user in users)
-
-
 def _overview(visitor: Visitor, pipeline: Pipeline) -> Overview:
     cache = visitor.definitions.overviews
     if pipeline.dag_id not in cache:
@@ -146,12 +118,7 @@ def _overview(visitor: Visitor, pipeline: Pipeline) -> Overview:
 
 def _rows(visitor: Visitor, dag_ids: Iterable[str], cycles: int = _RECENT_CYCLES) -> list[dict[str, Any]]:
     now, pipelines = utcnow(), [visitor.catalog.pipelines[dag_id] for dag_id in dag_ids]
-    fires = {}
-    for pipeline in pipelines:
-        if pipeline.timing:
-            schedule = pipeline.schedule
-            last = schedule.at_or_before(now)
-            fires[pipeline.dag_id] = list(schedule.firings(schedule.shift(last, 1 - cycles), last))
+    fires = {pipeline.dag_id: pipeline.schedule.recent(now, cycles) for pipeline in pipelines if pipeline.timing}
     runs = deciding_runs(visitor.session, ((p, fires[p.dag_id][0], fires[p.dag_id][-1]) for p in pipelines if p.timing))
     rows = []
     for pipeline in pipelines:

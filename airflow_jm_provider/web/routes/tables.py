@@ -84,4 +84,4 @@ def stale_fields(visitor: VisitorDep) -> JSONResponse:
 def lineage(visitor: VisitorDep, field: str) -> JSONResponse:
     if "." in field:
         _table(visitor, field.rpartition(".")[0])
-    return JSONResponse(visitor.definitions.lineage.of(field, visitor.dags.keys() - visitor.readable))
+    return JSONResponse(visitor.definitions.lineage.of(field, visitor.hidden))

@@ -27,7 +27,7 @@ def waiting(visitor: VisitorDep, dag: str | None = None) -> JSONResponse:
     for checker in checkers:
         by_run[checker["dagId"], checker["runId"]].append(checker)
         for awaited in checker["awaits"]:
-            if awaited["dagId"] in visitor.dags and awaited["dagId"] not in visitor.readable:
+            if awaited["dagId"] in visitor.hidden:
                 awaited.update(_HIDDEN)
     matching = [checker for checker in checkers if dag in (None, checker["dagId"])]
     rows = [{**checker, "root": _root(visitor, checker, by_run)} for checker in matching[:_SHOWN]]

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from threading import Lock
+from typing import Any
 
 from airflow.models.dagbundle import DagBundleModel
 from airflow.models.dagrun import DagRun
@@ -16,13 +16,14 @@ from airflow.models.task_state_store import TaskStateStoreModel as Stored
 from airflow.models.taskinstance import TaskInstance, clear_task_instances
 from airflow.utils.state import DagRunState
 from airflow.utils.types import DagRunTriggeredByType, DagRunType
+from cachetools import LRUCache, cached
 from sqlalchemy import and_, delete, func, select, update
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.backfill import record
 from airflow_jm_provider.core.backfill.plan import Plan
-from airflow_jm_provider.core.backfill.record import Control
-from airflow_jm_provider.core.checks.airflow_source import FINISHED_TASK
+from airflow_jm_provider.core.backfill.record import Control, Task
+from airflow_jm_provider.core.checks.states import FINISHED_TASK
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import NotFound
 
@@ -32,30 +33,11 @@ OF_ITS_TASK = and_(
     TaskInstance.task_id == Stored.task_id,
     TaskInstance.map_index == Stored.map_index,
 )
-_KEPT_PLANS = 8
-_plans: dict[tuple[str, int], Plan] = {}
-
-
-class Task(NamedTuple):
-    """A controller task instance."""
-
-    dag_id: str
-    run_id: str
-    task_id: str
-    map_index: int = -1
-
-    @property
-    def backfill_id(self) -> str:
-        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:10]
-
-    def matches(self, table: Any) -> Any:
-        return and_(*(getattr(table, name) == value for name, value in self._asdict().items()))
 
 
 @dataclass
 class Backfill:
     task: Task
-    row_id: int
     header: dict[str, Any]
     task_state: str | None
     #: Both are there after `Backfills.detailed`.
@@ -81,10 +63,10 @@ class Backfills:
 
     def all(self, task: Task | None = None) -> list[Backfill]:
         """The newest first, with their headers only."""
-        query = select(Stored.id, Stored.value, TaskInstance.state, *(getattr(Stored, name) for name in Task._fields))
+        query = select(Stored.value, TaskInstance.state, *(getattr(Stored, name) for name in Task._fields))
         query = query.join(TaskInstance, OF_ITS_TASK).where(Stored.key == record.HEADER).order_by(Stored.id.desc())
-        rows = self.session.execute(query.where(task.matches(Stored)) if task else query)
-        return [Backfill(Task(*rest), row_id, json.loads(value), state) for row_id, value, state, *rest in rows]
+        rows = self.session.execute(query.where(_of(task, Stored)) if task else query)
+        return [Backfill(Task(*rest), json.loads(value), state) for value, state, *rest in rows]
 
     def detailed(self, backfills: Sequence[Backfill]) -> Sequence[Backfill]:
         by_task = {backfill.task: backfill for backfill in backfills}
@@ -104,15 +86,11 @@ class Backfills:
     def of_task(self, task: Task) -> Backfill | None:
         return next(iter(self.detailed(self.all(task))), None)
 
+    # A deleted run can come back under the same ids, but not with the same start.
+    @cached(LRUCache(8), key=lambda _, backfill: (backfill.task, str(backfill.control.events[0])), lock=Lock())
     def plan(self, backfill: Backfill) -> Plan:
-        key = backfill.task.backfill_id, backfill.row_id
-        if not (plan := _plans.pop(key, None)):
-            rows = self.session.execute(select(Stored.key, Stored.value).where(backfill.task.matches(Stored)))
-            plan = record.read_plan({name: json.loads(value) for name, value in rows}.__getitem__)
-        _plans[key] = plan
-        for old in list(_plans)[:-_KEPT_PLANS]:
-            _plans.pop(old, None)
-        return plan
+        rows = self.session.execute(select(Stored.key, Stored.value).where(_of(backfill.task, Stored)))
+        return record.read_plan({name: json.loads(value) for name, value in rows}.__getitem__)
 
     def lock(self) -> None:
         """Until the commit, no other request changes a backfill. A write is the one lock that SQLite has too."""
@@ -123,7 +101,7 @@ class Backfills:
 
     def write(self, task: Task, values: dict[str, Any]) -> None:
         run_id = self.run_of(task).id
-        self.session.execute(delete(Stored).where(task.matches(Stored), Stored.key.in_(values)))
+        self.session.execute(delete(Stored).where(_of(task, Stored), Stored.key.in_(values)))
         self.session.add_all(
             Stored(**task._asdict(), dag_run_id=run_id, key=key, value=json.dumps(value))
             for key, value in values.items()
@@ -154,7 +132,7 @@ class Backfills:
         )
 
     def clear_task(self, task: Task) -> None:
-        instances = self.session.scalars(select(TaskInstance).where(task.matches(TaskInstance)))
+        instances = self.session.scalars(select(TaskInstance).where(_of(task, TaskInstance)))
         clear_task_instances(list(instances), self.session)
 
     def who_cleared(self, task: Task) -> str | None:
@@ -168,3 +146,7 @@ class Backfills:
         """So that each DAG's audit log shows who is behind the runs that `jm_default` makes."""
         extra = json.dumps({"backfill": label}, ensure_ascii=False)
         self.session.add_all(Log(f"jm_backfill_{action}", owner=user, extra=extra, dag_id=dag_id) for dag_id in dag_ids)
+
+
+def _of(task: Task, table: Any) -> Any:
+    return and_(*(getattr(table, name) == value for name, value in task._asdict().items()))

@@ -19,14 +19,11 @@ from sqlalchemy.orm import Session
 from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
 from airflow_jm_provider.core.catalog.overview import Overview
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.catalog.waits import Wait, waits_from_arguments
-from airflow_jm_provider.core.cycles.times import to_utc
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.core.spec.documents import Document, Loaded
-from airflow_jm_provider.core.spec.folder import CONTROLLER_DAG_ID
-from airflow_jm_provider.policy import DELTA_FIELD
-from airflow_jm_provider.sensors.checker import WAITS_FIELD
 from airflow_jm_provider.settings import project_connections
-from airflow_jm_provider.timetable import PipelineTimetable, timing_of_dag
+from airflow_jm_provider.timetable import PipelineTimetable
+from airflow_jm_provider.web.store.python_dags import python_pipeline
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.tables.lineage import Lineage
@@ -127,43 +124,7 @@ def _read(session: Session, dag_ids: list[str]) -> Iterator[tuple[str, _Entry]]:
 def _entry(model: SerializedDagModel) -> _Entry:
     data = (model.data or {})["dag"]
     if data["timetable"]["__type"] != _OUR_TIMETABLE:
-        return _Entry() if model.dag_id == CONTROLLER_DAG_ID else _Entry(python=_python_pipeline(model.dag))
+        return _Entry() if model.dag_id == CONTROLLER_DAG_ID else _Entry(python=python_pipeline(model.dag))
     carried = data["timetable"]["__var"]
     documents = [Document.restore(document) for document in json.loads(carried.get("documents", "[]"))]
     return _Entry(documents, json.loads(carried.get("errors", "[]")), markdown=data.get("doc_md"))
-
-
-def _python_pipeline(dag: Any) -> Pipeline:
-    tasks = list(dag.tasks)
-    starts, ends = ([getattr(task, edge) for task in tasks] for edge in ("start_date", "end_date"))
-    pipeline = Pipeline(
-        dag.dag_id,
-        timing_of_dag(dag),
-        {task.task_id: tuple(sorted(task.upstream_task_ids)) for task in tasks},
-        depends_on_past=any(task.depends_on_past for task in tasks),
-        task_dates=(
-            to_utc(min(starts)) if starts and all(starts) else None,
-            to_utc(max(ends)) if ends and all(ends) else None,
-        ),
-    )
-    for task in tasks:
-        if arguments := getattr(task, WAITS_FIELD, None):
-            pipeline.waits += waits_from_arguments(dag.dag_id, task.task_id, json.loads(arguments))
-        elif "external_dag_id" in task.template_fields and "logical_date" not in task.template_fields:
-            _add_sensor(pipeline, task)
-        elif task.is_mapped and task.task_type == "CheckerSensor":
-            pipeline.unresolved += ((task.task_id, None, "it is a mapped task"),)
-    return pipeline
-
-
-def _add_sensor(pipeline: Pipeline, task: Any) -> None:
-    """An ExternalTaskSensor. One on a task group is taken to wait for the whole run."""
-    upstream = task.partial_kwargs.get("external_dag_id") if task.is_mapped else task.external_dag_id
-    if not isinstance(upstream, str) or "{{" in upstream:
-        pipeline.unresolved += ((task.task_id, None, "its DAG is only known at run time"),)
-    elif (delta := getattr(task, DELTA_FIELD, None)) is None:
-        pipeline.unresolved += ((task.task_id, upstream, "it has no fixed `execution_delta`"),)
-    else:
-        names = getattr(task, "external_task_ids", None)
-        activities = names if isinstance(names, list) and names and "{{" not in str(names) else [None]
-        pipeline.waits += tuple(Wait(task.task_id, upstream, name, delta=float(delta)) for name in activities)

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 
-from airflow.models.backfill import Backfill
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
-from sqlalchemy import and_, case, exists, or_, select, true
+from sqlalchemy import and_, case, exists, or_, select
 from sqlalchemy.orm import Session
 
-from airflow_jm_provider.core.backfill.world import DagState, RunIndex, World, by_cycle
+from airflow_jm_provider.core.backfill.run_index import by_cycle
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.checks.airflow_source import FAILED_TASK
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.cycles.times import SECOND, to_utc, utcnow
-from airflow_jm_provider.web.store.ledger import read_ledger
+from airflow_jm_provider.core.checks.states import ACTIVE_RUN, FAILED_TASK
+from airflow_jm_provider.core.cycles.times import SECOND, utcnow
 
 _MAX_RANGES = 200  # SQLite refuses a deeper expression
 
@@ -45,7 +42,7 @@ _RUNS = select(
 )
 
 
-def _runs(session: Session, condition: Any) -> dict[str, list[Run]]:
+def read_runs(session: Session, condition: Any) -> dict[str, list[Run]]:
     found: defaultdict[str, list[Run]] = defaultdict(list)
     rows: Any = session.connection().execute(_RUNS.where(condition, DagRun.logical_date.is_not(None)))
     for dag_id, run_id, state, kind, logical_date, start, end, started, ended, conf in rows:
@@ -71,13 +68,13 @@ def deciding_runs(
         and_(DagRun.dag_id.in_(dag_ids), DagRun.logical_date >= start, DagRun.logical_date < end)
         for (start, end), dag_ids in ranges.items()
     ]
-    runs = _runs(session, or_(*conditions)) if conditions else {}
+    runs = read_runs(session, or_(*conditions)) if conditions else {}
     return {dag_id: by_cycle(pipeline, runs.get(dag_id, ())) for dag_id, pipeline in pipelines.items()}
 
 
 def active_runs(session: Session, dag_ids: Collection[str]) -> list[tuple[str, str]]:
     """Of these DAGs, or with none given, of all."""
-    query = select(DagRun.dag_id, DagRun.run_id).where(DagRun.state.in_(("queued", "running")))
+    query = select(DagRun.dag_id, DagRun.run_id).where(DagRun.state.in_(ACTIVE_RUN))
     rows = session.connection().execute(query.where(DagRun.dag_id.in_(dag_ids)) if dag_ids else query)
     return [(dag_id, run_id) for dag_id, run_id in rows]
 
@@ -103,47 +100,3 @@ def missed_firings(session: Session, pipeline: Pipeline, since: datetime) -> lis
         return []
     runs = deciding_runs(session, [(pipeline, fires[0], fires[-1])])[pipeline.dag_id]
     return [(timing.logical_date(fire), fire) for fire in fires if fire not in runs]
-
-
-class DatabaseWorld(World):
-    def __init__(self, session: Session, dags: Mapping[str, Any]) -> None:
-        super().__init__(utcnow(), read_ledger)
-        self._session, self._dags = session, dags
-        self._index = RunIndex(lambda pipeline, *span: deciding_runs(session, [(pipeline, *span)])[pipeline.dag_id])
-        self._tasks: dict[tuple[str, frozenset[str]], dict[str, list[tuple[str, str | None]]]] = {}
-
-    def dag(self, dag_id: str) -> DagState:
-        row = self._dags[dag_id]
-        return DagState(row.is_paused, row.max_active_runs or 10**6, tuple(self._native_backfills.get(dag_id, ())))
-
-    def run(self, pipeline: Pipeline, fire: datetime) -> Run | None:
-        return self._index.deciding(pipeline, fire)
-
-    def runs_in_flight(self, pipeline: Pipeline) -> list[Run]:
-        active = and_(DagRun.dag_id == pipeline.dag_id, DagRun.state.in_(("queued", "running")))
-        return _runs(self._session, active)[pipeline.dag_id]
-
-    def is_stranded(self, pipeline: Pipeline, run: Run) -> bool:
-        return (pipeline.dag_id, run.run_id) in self._stranded
-
-    def task_states(self, pipeline: Pipeline, run: Run, tasks: frozenset[str]) -> list[tuple[str, str | None]]:
-        if (key := (pipeline.dag_id, tasks)) not in self._tasks:
-            query = select(TaskInstance.run_id, TaskInstance.task_id, TaskInstance.state)
-            query = query.where(TaskInstance.dag_id == pipeline.dag_id, TaskInstance.task_id.in_(tasks))
-            self._tasks[key] = defaultdict(list)
-            for run_id, task, state in self._session.execute(query):
-                self._tasks[key][run_id].append((task, state))
-        return self._tasks[key][run.run_id]
-
-    @cached_property
-    def _native_backfills(self) -> dict[str, list[tuple[datetime, datetime]]]:
-        found = defaultdict(list)
-        for backfill in self._session.scalars(select(Backfill).where(Backfill.completed_at.is_(None))):
-            found[backfill.dag_id].append((to_utc(backfill.from_date), to_utc(backfill.to_date)))
-        return found
-
-    @cached_property
-    def _stranded(self) -> set[tuple[str, str]]:
-        query = select(DagRun.dag_id, DagRun.run_id).join(Backfill, Backfill.id == DagRun.backfill_id)
-        cancelled = query.where(Backfill.is_paused == true(), Backfill.completed_at.is_not(None))
-        return {(dag_id, run_id) for dag_id, run_id in self._session.execute(cancelled)}

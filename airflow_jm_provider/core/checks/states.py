@@ -1,0 +1,8 @@
+"""Airflow's states, by what they mean for a wait."""
+
+from __future__ import annotations
+
+ACTIVE_RUN = ["queued", "running"]
+FINISHED_RUN = ["success", "failed"]
+FINISHED_TASK = ["success", "failed", "upstream_failed", "skipped", "removed"]
+FAILED_TASK = ("failed", "upstream_failed")

@@ -1,0 +1,52 @@
+"""What the date variables and templates in a command or a query must satisfy."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from airflow_jm_provider.core.cycles.variables import resembles_ours, unknown_message, unknown_variables
+from airflow_jm_provider.core.errors import suggest
+from airflow_jm_provider.core.spec.problems import Finding, Location
+
+#: The names that Airflow gives every template, and ours.
+TEMPLATE_NAMES = frozenset(
+    """asset_state_store business_date business_time conn dag dag_run data_interval_end data_interval_start ds
+    ds_nodash exception expanded_ti_count inlet_events inlets logical_date macros map_index_template outlet_events
+    outlets params partition_date partition_key prev_data_interval_end_success prev_data_interval_start_success
+    prev_end_date_success prev_start_date_success reason run_id start_date task task_instance task_instance_key_str
+    task_reschedule_count task_state_store templates_dict test_mode ti triggering_asset_events try_number ts
+    ts_nodash ts_nodash_with_tz var""".split()  # noqa: SIM905
+)
+#: Jinja's `{#` would swallow a shell's `${#array[@]}`, so its comments are put out of reach.
+JINJA_SYNTAX: dict[str, Any] = {"comment_start_string": "\0{#", "keep_trailing_newline": True}
+_PLAIN_NAME = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
+
+
+def check_code(code: str, at: Location, known: set[str], strict: bool = False) -> Iterator[Finding]:
+    """Date variables and `{{ }}` in a command or a query. `strict` makes any unknown `${...}` an error."""
+    if "{" not in code:
+        return
+    yield from check_variables(code, at, strict)
+    rest = _PLAIN_NAME.sub("", code)
+    names = set(_PLAIN_NAME.findall(code))
+    if "{{" in rest or "{%" in rest:
+        import jinja2.meta
+
+        environment = jinja2.Environment(extensions=["jinja2.ext.do"], **JINJA_SYNTAX)
+        environment.filters.update(dict.fromkeys(TEMPLATE_NAMES, str))  # Airflow's `ds` and its kin
+        try:
+            names = jinja2.meta.find_undeclared_variables(environment.parse(code))
+        except (jinja2.TemplateSyntaxError, RecursionError) as error:
+            advice = "put `{% raw %}` and `{% endraw %}` around braces that are meant as they stand"
+            yield Finding(at, f"not a valid template ({error}); {advice}")
+            return
+    for name in sorted(names - known - TEMPLATE_NAMES):
+        yield Finding(at, f"`{{{{{name}}}}}` is no parameter or variable{suggest(name, known) or '; declare it'}")
+
+
+def check_variables(text: str, at: Location, strict: bool = False) -> Iterator[Finding]:
+    for expression in unknown_variables(text):
+        if strict or resembles_ours(expression):
+            yield Finding(at, unknown_message(expression), warning=not strict)

@@ -1,0 +1,1 @@
+"""Commands and queries as templates in which a value can never become code."""

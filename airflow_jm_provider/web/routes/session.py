@@ -1,0 +1,43 @@
+"""Who is logged in, and whether the deployment is ready."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from airflow.sdk import conf
+from fastapi import APIRouter
+from fastapi.responses import JSONResponse
+
+from airflow_jm_provider import __version__
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
+from airflow_jm_provider.core.spec.pipeline import Sql
+from airflow_jm_provider.settings import project_connections, ui_prefix
+from airflow_jm_provider.web.access import Visitor, VisitorDep
+
+router = APIRouter()
+
+
+@router.get("/session")
+def session(visitor: VisitorDep) -> JSONResponse:
+    controller = visitor.dags.get(CONTROLLER_DAG_ID)
+    return JSONResponse(
+        {
+            "version": __version__,
+            "user": visitor.user.get_name(),
+            "mayRun": visitor.may_run_anything,
+            "airflow": ui_prefix(),
+            "controller": None if not controller else "paused" if controller.is_paused else "ready",
+            "keepsRecords": not conf.getboolean("state_store", "clear_on_success", fallback=False),
+            "connections": sorted({*project_connections().values(), *_connections(visitor)}),
+        }
+    )
+
+
+def _connections(visitor: Visitor) -> Iterator[str]:
+    for dag_id, pipeline in visitor.catalog.pipelines.items():
+        if pipeline.document and dag_id in visitor.readable:
+            spec = pipeline.document.model.spec
+            if pipeline.table:
+                yield pipeline.table.connection
+            else:
+                yield from (spec.connection_of(each) for each in spec.activities if isinstance(each, Sql))
