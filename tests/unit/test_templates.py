@@ -24,6 +24,7 @@ TRICKY = [
     "*  ?",
     "",
     "订单",
+    "a[$(echo no)]",
 ]
 
 
@@ -39,7 +40,7 @@ def rendered(source, value, default="${date}"):
         "printf '<%s>' {{v}}",
         'printf %s "<{{ v }}>"',
         "printf %s '<{{v}}>'",
-        "# it's {{v}}\nx=(a); : ${#x[@]}; printf %s \"$(printf '<%s>' {{v}})\"",
+        "# it's {{v}}\nx=(a); : ${#x[@]} ${x[0]} ${HOME:-x}; printf %s \"$(printf '<%s>' {{v}})\"",
         "cat <<END\n<{{v}}>\nEND",
         "cat <<'END'\n<{{v}}>\nEND",
         ": <<END\nit's\nEND\nprintf '<%s>' {{v}}",
@@ -56,6 +57,25 @@ def test_a_value_stays_text_in_a_command(command, value):
 def test_a_value_that_cannot_stay_text_is_refused(command, value):
     with pytest.raises(JmError):
         fill_shell(rendered(command, value))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "[[ {{v}} -gt 5 ]]",
+        "n={{v}}; (( n > 5 ))",
+        "let n={{v}}",
+        "declare -i n={{v}}",
+        "s=abc; echo ${s:{{v}}}",
+        "s=(a); echo ${s[{{v}}]}",
+        "echo $[ {{v}} ]",
+        "[[ -v {{v}} ]]",
+    ],
+)
+def test_no_arithmetic_runs_a_command_in_a_subscript(command):
+    with pytest.raises(JmError, match="subscript"):
+        fill_shell(rendered(command, "a[$(id)]"))
+    assert "7" in fill_shell(rendered(command, "7"))
 
 
 @pytest.mark.parametrize("value", [*TRICKY, "1 OR 1", "name", "2026-01-01"])

@@ -9,6 +9,12 @@ from airflow_jm_provider.core.templates.render import Rendered
 
 _SHELL_SAFE = re.compile(r"[\w.,:/@%+=-]+")
 _ARITHMETIC_SAFE = re.compile(r"-?[0-9]+")
+# Wherever bash takes text for a number or a variable's name, even by way of a variable, it expands a subscript.
+_EVALUATES = re.compile(
+    r"\(\(|\$\[|\s-(?:eq|ne|lt|le|gt|ge)\s|(?:\[|test) -v\s|\blet\s|\b(?:declare|typeset|local)\s+-\w*[in]"
+    r"|\w\[(?![@*]]|[0-9]+])|\$\{(?:!|\w+:[^-=+?])"
+)
+_LIVE_SUBSCRIPT = re.compile(r"\A(?=[^[]*\[).*?(?:\$[({]|`)", re.DOTALL)
 _HEREDOC = re.compile(r"<<-?[ \t]*(['\"\\]?)([\w.-]+)['\"]?")
 
 
@@ -21,6 +27,8 @@ def fill_shell(rendered: Rendered) -> str:
         name = f"JM_VALUE_{match[1]}"
         if place == "((" and not _ARITHMETIC_SAFE.fullmatch(value):
             raise JmError(f"the command does arithmetic on {value!r}; give a whole number")
+        if _LIVE_SUBSCRIPT.search(value) and _EVALUATES.search(text):
+            raise JmError(f"the command does arithmetic, in which bash would run the subscript of {value!r}")
         if place.startswith("<<'"):
             if place[3:] in (line.strip() for line in value.splitlines()):
                 raise JmError(f"a value holds the line `{place[3:]}`, which would end the command's here-document")
