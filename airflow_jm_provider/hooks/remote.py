@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cache
 from typing import Any
+from urllib.parse import quote
 
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
@@ -15,11 +16,12 @@ from airflow_jm_provider.core.checks.check import Question, Upstream
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_RUN, FINISHED_TASK
 from airflow_jm_provider.core.checks.verdict import Observation
-from airflow_jm_provider.core.cycles.schedule import cron_schedule
+from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, cron_schedule
 from airflow_jm_provider.core.errors import JmError, NotFound, Refused, Unavailable
 from airflow_jm_provider.hooks.airflow_api import dag_path
 from airflow_jm_provider.hooks.runs import RunsHook, moment, run_of
 from airflow_jm_provider.settings import run_url
+from airflow_jm_provider.timetable import EPOCH, TAG
 
 
 class RemoteSource(AirflowSource):
@@ -32,6 +34,8 @@ class RemoteSource(AirflowSource):
             if (dag := self._details(wait.dag_id)) is None:
                 return None
             parameters = {name: param["value"] for name, param in (dag["params"] or {}).items()}
+            if moment(dag["start_date"]) == EPOCH and TAG in (tag["name"] for tag in dag["tags"]):
+                return self._document(wait.dag_id, parameters)
             cron, zone = wait.cron or dag["timetable_summary"] or "", wait.timezone or dag["timezone"] or "UTC"
             with suppress(JmError):  # its schedule is no cron
                 return Upstream(Timing(cron_schedule(cron, zone), moment(dag["start_date"]), parameters=parameters))
@@ -78,6 +82,13 @@ class RemoteSource(AirflowSource):
 
     def url(self, dag_id: str, run_id: str | None) -> str:
         return run_url(self.hook.base_url, dag_id, run_id)
+
+    def _document(self, dag_id: str, parameters: dict[str, Any]) -> Upstream:
+        """Airflow's own API shows neither its start date nor a stated frequency."""
+        row = self.hook.plugin("GET", f"pipelines/{quote(dag_id)}", timeout=self.hook.timeout)
+        cron = MANUAL_CRON if row["schedule"] == "manual" else row["schedule"]
+        schedule = cron_schedule(cron, row["timezone"], row["frequency"])
+        return Upstream(Timing(schedule, moment(row["startDate"]), parameters=parameters), is_document=True)
 
     def _read_details(self, dag_id: str) -> dict[str, Any] | None:
         try:

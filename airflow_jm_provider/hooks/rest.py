@@ -40,7 +40,7 @@ def find_connection(conn_id: str) -> Connection:
 class RestHook(BaseHook):
     def __init__(self, conn_id: str, timeout: float, connection: Connection | None = None) -> None:
         super().__init__()
-        self.conn_id, self._timeout, self._connection = conn_id, timeout, connection
+        self.conn_id, self.timeout, self._connection = conn_id, timeout, connection
 
     @cached_property
     def connection(self) -> Connection:
@@ -78,7 +78,7 @@ class RestHook(BaseHook):
 
         verify = self.extra.get("verify", True)
         verify = {"true": True, "false": False}.get(str(verify).lower(), verify)
-        options = {"timeout": float(self.extra.get("timeout", self._timeout)), "verify": verify, **options}
+        options = {"timeout": float(self.extra.get("timeout", self.timeout)), "verify": verify, **options}
         if token:
             options["auth"] = authorise
         try:

@@ -29,7 +29,7 @@ class RunsHook(JmHook):
     def active_runs(self, dag_ids: Collection[str]) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         named = sorted(dag_ids) if len(dag_ids) <= _NAMES_IN_URL else None
-        for dag_id, run_id in self.plugin("GET", "active", params={"dag": named}, timeout=self._timeout):
+        for dag_id, run_id in self.plugin("GET", "active", params={"dag": named}, timeout=self.timeout):
             found.setdefault(dag_id, set()).add(run_id)
         return found
 

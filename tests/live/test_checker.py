@@ -104,6 +104,8 @@ def deployed(airflow):
             456, up("far", "0 */12 * * *", [work("a"), work("b", "a")], parameters=[{"name": "n", "default": "1"}])
         ),
         down("on_far", {"name": "far", "projectId": 456}, activity("far", "a", projectId=456), **patient),
+        in_project(456, up("young", trigger=CATCH_UP)),
+        down("on_young", {"name": "young", "projectId": 456, "offsetsType": "INTERVAL", "offsets": [-6, 0]}),
         down("on_service", activity("jobs", "load", projectId=789), **patient),
     ]
     content = files(*documents)
@@ -326,6 +328,11 @@ def test_an_upstream_in_another_airflow(airflow):
         "failed",
     ]
     assert airflow.stack.passwords["user"] not in airflow.log("on_far", waiter.run_id, "deferred")
+
+
+def test_cycles_before_the_start_of_a_document_elsewhere_are_passed_over(airflow):
+    airflow.until(lambda: [run["state"] for run in airflow.runs("456.young")] == ["success"] * 2, "the scheduled runs")
+    assert Waiter(airflow, "on_young", 2).verdict("7 of 7 ready", "before its start date") == "success"
 
 
 def test_an_upstream_behind_a_status_service(airflow):

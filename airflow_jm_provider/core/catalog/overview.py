@@ -35,6 +35,7 @@ def overview_of(pipeline: Pipeline, airflow_owners: str, python_file: str | None
         "schedule": timing and ("manual" if timing.manual else str(timing.schedule)),
         "frequency": timing and timing.schedule.frequency.label,
         "timezone": timing and zone_name(timing.schedule.tz),
+        "startDate": timing and timing.start and timing.start.isoformat(),
         "file": document.source.name if document else python_file,
         "activityCount": len(pipeline.tasks),
     }
