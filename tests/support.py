@@ -83,7 +83,7 @@ def chain(*names, **shared):
 
 def catalog_of(root):
     loaded = Folder(root).load()
-    pipelines = build_pipelines(loaded.documents, loaded)
+    pipelines = build_pipelines(loaded)
     assert not loaded.errors, "\n".join(map(str, loaded.errors))
     return Catalog(pipelines)
 

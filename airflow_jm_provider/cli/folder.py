@@ -35,7 +35,7 @@ def _open(directory: str) -> Folder:
 
 def _catalog_of(loaded: Loaded) -> Catalog:
     remote = parse_project_connections(os.environ.get("AIRFLOW__JM__PROJECT_CONNECTIONS", ""))
-    pipelines = build_pipelines(loaded.documents, loaded)
+    pipelines = build_pipelines(loaded)
     return Catalog(pipelines, remote, len({error.file for error in loaded.errors}))
 
 

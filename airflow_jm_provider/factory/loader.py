@@ -62,11 +62,9 @@ def _read(folder: Folder, wanted: str | None, shard: tuple[int, int]) -> Loaded:
 def _build(folder: Folder, loaded: Loaded, wanted: str | None) -> list[DAG]:
     own = {id(document) for document in loaded.documents}
     files = {document.source.name for document in loaded.documents}
-    found = Loaded()
+    found = with_inputs(folder, loaded)
     dags = [
-        build_dag(pipeline, folder.root, found)
-        for pipeline in build_pipelines(with_inputs(folder, loaded), found)
-        if id(pipeline.document) in own
+        build_dag(pipeline, folder.root, found) for pipeline in build_pipelines(found) if id(pipeline.document) in own
     ]
     errors = loaded.errors + [error for error in found.errors if error.file in files]
     return [dag for dag in (*dags, *broken_dags(errors)) if dag and wanted in (None, dag.dag_id)]

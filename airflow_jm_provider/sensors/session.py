@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
     from airflow_jm_provider.triggers.checker import CheckerTrigger, Probe
 
+#: No count shows that a file was mended, so the task looks for itself on every check.
+_NO_PROBE = (None, "", None)
 _KEPT_ROWS = 20
 _KEPT_FOR = timedelta(days=30)
 
@@ -62,11 +64,13 @@ class Session:
         return CheckerTrigger(probes, self.checks, self.times, self.interval, time.time(), shortest_pause())
 
     def _probe(self, wait: Wait) -> Probe:
+        if wait.broken:
+            return _NO_PROBE
         return self.sources.connection_of(wait), wait.dag_id, wait.activity
 
     def _signal(self, probe: Probe) -> int | None:
         with suppress(Unavailable):
-            return self.sources.of_connection(probe[0]).signal(probe[1], probe[2])
+            return None if probe == _NO_PROBE else self.sources.of_connection(probe[0]).signal(probe[1], probe[2])
         return None
 
     def _record(self, verdict: Verdict, deferring: bool) -> None:

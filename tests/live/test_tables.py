@@ -95,3 +95,14 @@ def test_a_pipeline_that_only_filters_on_the_field_is_offered(airflow, retail):
     assert "mailing" in [row["dagId"] for row in airflow.hook.plugin("POST", "downstream", json=request)["downstream"]]
     lineage = json.loads(airflow.command("airflow", "jm", "lineage", "dim_user.email", "-o", "json").stdout)
     assert lineage["downstream"] == ["mailing.mail"]
+
+
+def test_a_table_waits_while_its_input_is_broken_and_goes_on_once_it_is_mended(airflow, retail):
+    retail.orders["spec"]["checkIntervalInSeconds"] = 6
+    run_id, before = airflow.runs("fct_order")[0]["dag_run_id"], tries(airflow, "fct_order")["node-o-u"]
+    airflow.deploy("tables", {**retail.files, "dim_user.table.yml": {**retail.users, "colour": "red"}})
+    airflow.hook.clear_run("fct_order", run_id, ["wait-o-u", "node-o-u"], only_failed=False)
+    airflow.until(lambda: "dim_user.table.yml is broken" in airflow.log("fct_order", run_id, "wait-o-u"), "a check")
+    assert tries(airflow, "fct_order")["node-o-u"] == before
+    airflow.deploy("tables", retail.files)
+    assert airflow.ended("fct_order", run_id) == airflow.states("fct_order", run_id)["node-o-u"] == "success"

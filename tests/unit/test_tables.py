@@ -1,9 +1,16 @@
 """Nodes, waits, lineage and the choice of fields. tests/warehouse runs the SQL."""
 
 import pytest
+import yaml
 
+from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
+from airflow_jm_provider.core.checks.check import check
+from airflow_jm_provider.core.cycles.schedule import cron_schedule
+from airflow_jm_provider.core.spec.documents import Loaded
+from airflow_jm_provider.core.spec.folder import Folder
+from airflow_jm_provider.core.spec.inputs import with_inputs
 from tests.retail import Retail, field
-from tests.support import catalog_of, cli, cli_json, pipeline
+from tests.support import catalog_of, cli, cli_json, files, pipeline, utc
 
 
 @pytest.fixture
@@ -248,3 +255,65 @@ def test_materialisation_code_for_a_date(folder, retail):
     )
     assert code == 0 and printed.startswith("-- node-o-p, 2026-03-05, sqlite\nDELETE FROM")
     assert '"o"."order_date" = \'2026-03-05\'' in printed and "dim_user" not in printed
+
+
+BREAKS = {
+    "an unknown key": lambda text: text.replace("spec:", "spec:\n  colour: red").encode(),
+    "invalid YAML": lambda text: text.replace("spec:", "spec: {").encode(),
+    "another encoding": lambda text: f"# 订单\n{text}".encode("gbk"),
+    "a repeated name": lambda text: f"{text}---\n{text}".encode(),
+}
+
+
+@pytest.mark.parametrize("damage", BREAKS)
+@pytest.mark.parametrize(("file", "checker"), [("dim_user.table.yml", "wait-o-u"), ("feed.pipeline.yml", "wait-o-p")])
+def test_a_broken_input_holds_its_readers_and_drops_no_wait(folder, retail, file, checker, damage):
+    retail.others = [pipeline("feed", dataOutputs=["ods_payment"])]
+    root = folder(retail.files)
+    (root / "moved").mkdir()
+    moved = f"moved/other.{file.partition('.')[2]}"
+    (root / moved).write_bytes(BREAKS[damage]((root / file).read_text("utf-8")))
+    (root / file).unlink()
+    for loaded in (Folder(root).load(), at_start(root, "fct_order"), at_start(root, "fct_order")):
+        waits = Catalog(build_pipelines(loaded))["fct_order"].waits
+        assert [(wait.checker, wait.broken) for wait in waits if wait.broken] == [(checker, moved)]
+    held = check(cron_schedule("0 2 * * *", "UTC"), utc("2026-03-05T02:00"), [w for w in waits if w.broken], None)
+    assert (held.outcome.value, held.observations[0].status) == ("waiting", f"{moved} is broken")
+
+
+def at_start(root, dag_id):
+    found = Folder(root, hints=root / ".hints")
+    return with_inputs(found, Loaded([found.find(dag_id)]))
+
+
+def test_a_broken_reader_holds_nothing(folder, retail):
+    retail.others = [reader("report", "SELECT * FROM dim_user, ods_order", dataOutputs=["rpt"], colour="red")]
+    loaded = Folder(folder(retail.files)).load()
+    assert loaded.errors and not any(wait.broken for p in build_pipelines(loaded) for wait in p.waits)
+
+
+def test_a_broken_metric_is_not_taken_from_another_project(folder, retail):
+    theirs = {**retail.metrics, "metadata": {"name": "theirs", "projectId": 2}}
+    retail.metrics = {**retail.metrics, "spec": {**retail.metrics["spec"], "colour": "red"}}
+    retail.others = [theirs]
+    errors = cli_json("validate", folder(retail.files))["errors"]
+    assert any(e["file"] == "dws_user.table.yml" and "order_metrics.metrics.yml" in e["message"] for e in errors)
+
+
+def test_a_tables_start_reads_only_its_inputs_until_a_file_changes(folder, retail, mocker):
+    retail.others = [reader(f"r{n}", "SELECT * FROM ods_order") for n in range(20)]
+    root = folder(retail.files)
+    assert len(at_start(root, "dws_user").documents) == 4
+    searched = mocker.spy(Folder, "_text")
+    assert len(at_start(root, "dws_user").documents) == 4
+    assert not any("pipeline" in call.args[1] for call in searched.call_args_list)
+    folder({"r7.pipeline.yml": pipeline("r7", dataOutputs=["ods_order"])})
+    assert Catalog(build_pipelines(at_start(root, "dws_user")))["fct_order"].waits[0].dag_id == "r7"
+
+
+@pytest.mark.parametrize("name", ["Ärzte", "用户"])
+@pytest.mark.parametrize("as_written", [True, False])
+def test_a_tables_start_finds_an_input_in_any_letters(folder, retail, name, as_written):
+    retail.users["metadata"]["name"] = retail.orders["spec"]["sources"][2]["table"] = name
+    root = folder({**files(retail.orders), "u.table.yml": yaml.safe_dump(retail.users, allow_unicode=as_written)})
+    assert [document.dag_id for document in at_start(root, "fct_order").documents] == ["fct_order", name]

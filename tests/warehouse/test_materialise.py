@@ -130,6 +130,41 @@ def test_a_physical_table_dropped_by_hand_is_missing_and_not_empty(warehouse, re
     assert warehouse.stale("dim_user")["email"] == {2: "missing", 3: "missing"}
 
 
+def test_a_logical_table_without_its_document_is_not_read_across_all_dates(warehouse, retail):
+    fields = [field("id", "f.order_id"), field("amount", "f.amount", "DOUBLE")]
+    copy = table("copy", "fact", ["id"], fields, [{"name": "f", "table": "fct_order"}])
+    warehouse.define(files(copy))
+    with pytest.raises(JmError, match=r"`fct_order` is a logical table.*every date"):
+        warehouse.build("copy", days=DAYS[:1])
+    copy["spec"]["sources"][0]["where"] = "f.ds = '${DATE}'"
+    warehouse.define(files(copy))
+    warehouse.build("copy", days=DAYS[:1])
+    assert warehouse.rows("SELECT id FROM copy") == [(1,), (2,), (3,)]
+
+
+def test_an_edit_keeps_the_views_grants_and_the_views_on_top_of_it(warehouse, retail):
+    if warehouse.dialect == "postgres":
+        warehouse.sql("GRANT SELECT ON dim_user TO pg_monitor WITH GRANT OPTION")
+        warehouse.sql("GRANT SELECT (email), SELECT (region) ON dim_user TO PUBLIC")
+    fields = retail.users["spec"]["fields"]
+    fields[1:2] = [field("twice", "u.id * 2")]
+    warehouse.define(retail.files)
+    warehouse.build("dim_user")
+    warehouse.sql("CREATE VIEW own AS SELECT user_id, twice FROM dim_user")
+    fields.insert(1, field("thrice", "u.id * 3"))
+    warehouse.define(retail.files)
+    warehouse.build("dim_user")
+    assert warehouse.rows("SELECT DISTINCT twice, thrice FROM own JOIN dim_user USING (user_id, twice)")[0] == (2, 3)
+    if warehouse.dialect == "postgres":
+        granted = "has_table_privilege('pg_monitor', 'dim_user', 'SELECT WITH GRANT OPTION')"
+        columns = (f"has_column_privilege('public', 'dim_user', '{name}', 'SELECT')" for name in ("region", "twice"))
+        assert warehouse.sql(f"SELECT {granted}, {', '.join(columns)}") == [(True, True, False)]
+        del fields[1]
+        warehouse.define(retail.files)
+        with pytest.raises(JmError, match="`own` stands on it"):
+            warehouse.build("dim_user")
+
+
 def test_someone_elses_table_is_never_replaced(warehouse):
     warehouse.sql("CREATE VIEW dim_user AS SELECT 1 AS mine")
     warehouse.define(Retail().files)

@@ -7,24 +7,23 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any
 
 from airflow_jm_provider.core.catalog.overview import Links
 from airflow_jm_provider.core.catalog.pipeline import Pipeline, pipeline_of
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.cycles.offsets import Offsets
 from airflow_jm_provider.core.errors import NotFound, nearest
-from airflow_jm_provider.core.spec.documents import Document, Loaded
+from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 
 
-def build_pipelines(documents: list[Document[Any]], problems: Loaded) -> list[Pipeline]:
-    """A pipeline for each document that makes a DAG. Faults of logical tables go to `problems`."""
-    pipelines = [pipeline_of(document) for document in documents if isinstance(document.model, PipelineDoc)]
-    if len(pipelines) < len(documents):
+def build_pipelines(loaded: Loaded) -> list[Pipeline]:
+    """A pipeline for each document that makes a DAG. Faults of logical tables are added to its problems."""
+    pipelines = [pipeline_of(document) for document in loaded.documents if isinstance(document.model, PipelineDoc)]
+    if len(pipelines) < len(loaded.documents):
         from airflow_jm_provider.core.tables.derive import table_pipelines  # brings sqlglot
 
-        pipelines += table_pipelines(documents, problems)
+        pipelines += table_pipelines(loaded)
     return pipelines
 
 

@@ -34,6 +34,9 @@ def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
         return nearest(dag_id, catalog.pipelines, 0.75) if guess.cache_info().currsize < _MAX_SUGGESTIONS else None
 
     def check(pipeline: Pipeline, wait: Wait) -> Iterator[Finding]:
+        if wait.broken:
+            yield Finding(wait.location, f"what reads this source waits until {wait.broken} is mended", warning=True)
+            return
         known = catalog.upstream(wait)
         if not known and not wait.cron and wait.project_id not in catalog.remote_projects:
             advice = f"did you mean `{name}`? If" if (name := guess(wait.dag_id)) else "if"

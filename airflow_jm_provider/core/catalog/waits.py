@@ -34,6 +34,8 @@ class Wait:
     delta: float | None = None
     #: On a logical table: each field that is read, with the fields or activities that read it. None is all.
     reads: Mapping[str, frozenset[str]] | None = None
+    #: A file that seems to define or write the source in `dag_id`. The wait lasts until that file is mended.
+    broken: str | None = None
     location: Location = ("spec",)
 
     @property

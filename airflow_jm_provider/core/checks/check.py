@@ -60,6 +60,8 @@ def check(down: Schedule, fire: datetime, waits: Iterable[Wait], source_of: Call
     questions = []
     for wait in waits:
         try:
+            if wait.broken:
+                raise Unavailable(f"{wait.broken} is broken")
             upstream = source_of(wait).upstream(wait) or _unknown(wait, down)
         except Unavailable as error:
             observations.append(Observation(wait, fire, down.business_time(fire), Outcome.WAITING, str(error)))

@@ -63,6 +63,8 @@ class Loaded:
     warnings: list[Problem] = field(default_factory=list)
     #: Whether every file of the folder was read.
     complete: bool = False
+    #: Tables and metrics that a broken file may be meant to define or write, each with that file.
+    claims: dict[str, str] = field(default_factory=dict)
 
     def add(self, other: Loaded) -> None:
         self.documents += other.documents

@@ -16,6 +16,7 @@ from typing import Any
 
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
+from airflow_jm_provider.core.spec.claims import claimed, defined
 from airflow_jm_provider.core.spec.documents import KIND_OF_SUFFIX, Document, Loaded, load_file
 from airflow_jm_provider.core.spec.hints import Hints
 from airflow_jm_provider.core.spec.problems import Problem
@@ -56,7 +57,12 @@ class Folder:
         for name in names:
             loaded.add(self.file(name))
         loaded.errors = list(dict.fromkeys(loaded.errors))  # files under one broken project.yml repeat its errors
-        return _without_clashes(loaded)
+        kept = {id(document) for document in _without_clashes(loaded).documents}
+        for name in names:
+            sound = [document for document in self.file(name).documents if id(document) in kept]
+            if self.file(name).errors or len(sound) < len(self.file(name).documents):
+                loaded.claims |= dict.fromkeys(claimed(name, self._text(name)).difference(*map(defined, sound)), name)
+        return loaded
 
     def find(self, dag_id: str, search: bool = True) -> Document[Any] | None:
         """A DAG's document, reading as few files as possible. Without `search`, only where it is known or likely."""
@@ -86,7 +92,7 @@ class Folder:
         patterns = [re.escape(word.lower()) + "(?![a-z0-9_])" for word in words]
         escaped = [] if all(map(str.isascii, words)) else [r"\\[ux]"]  # as programs write other letters
         pattern = re.compile("|".join(patterns + escaped))
-        return (name for name in among if pattern.search(self._text(name).lower()))
+        return (name for name in among if pattern.search(f"{basename(name)} {self._text(name)}".lower()))
 
     def file(self, name: str) -> Loaded:
         if name not in self._files:

@@ -8,6 +8,7 @@ from typing import Any
 
 from airflow_jm_provider.core.catalog.pipeline import Budget, Pipeline, start_pipeline
 from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.spec.claims import words
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 from airflow_jm_provider.core.spec.problems import Findings
@@ -20,22 +21,22 @@ from airflow_jm_provider.core.tables.resolver import Resolver
 Producers = dict[str, list[tuple[Document[PipelineDoc], str | None]]]
 
 
-def table_pipelines(documents: list[Document[Any]], problems: Loaded) -> list[Pipeline]:
-    resolver, producers, pipelines = Resolver(documents, problems), _producers(documents), []
-    for document in documents:
+def table_pipelines(loaded: Loaded) -> list[Pipeline]:
+    resolver, producers, pipelines = Resolver(loaded), _producers(loaded.documents), []
+    for document in loaded.documents:
         if isinstance(document.model, TableDoc) and (table := resolver.build(document)):
-            pipelines.append(_pipeline(table, producers))
+            pipelines.append(_pipeline(table, producers, loaded.claims))
         elif isinstance(document.model, MetricsDoc):
-            problems.report(document.source, document.index, _check_metrics(document, resolver))
+            loaded.report(document.source, document.index, _check_metrics(document, resolver))
     return pipelines
 
 
-def _pipeline(table: Table, producers: Producers) -> Pipeline:
+def _pipeline(table: Table, producers: Producers, claims: dict[str, str]) -> Pipeline:
     pipeline = start_pipeline(table.document)
     pipeline.table = table
     for node in table.nodes:
         pipeline.tasks[node.task] = ()
-        if waits := (*_table_waits(node), *_producer_waits(node, producers)):
+        if waits := (*_table_waits(node), *_producer_waits(node, producers, claims)):
             pipeline.add_guard(node.task, node.checker, waits, Budget.of(table.spec))
     pipeline.add_gate(table.spec, table.document.model.metadata.project_id)
     return pipeline
@@ -59,13 +60,16 @@ def _table_waits(node: Node) -> list[Wait]:
     ]
 
 
-def _producer_waits(node: Node, producers: Producers) -> list[Wait]:
-    waits = {}
+def _producer_waits(node: Node, producers: Producers, claims: dict[str, str]) -> list[Wait]:
+    waits: dict[tuple[str, str | None], Wait] = {}
     for source in node.sources:
         if source.name not in node.table.upstreams:
+            at = ("spec", "sources", node.table.spec.sources.index(source), "table")
             for document, activity in producers.get(_plain(source.table), []):
-                at = ("spec", "sources", node.table.spec.sources.index(source), "table")
                 waits[document.dag_id, activity] = Wait(node.checker, document.dag_id, activity, location=at)
+            # A typo upstream must not let the node run early, on data that is not there yet.
+            if file := claims.get(words([source.table]).pop()):
+                waits[file, source.table] = Wait(node.checker, source.table, broken=file, location=at)
     return list(waits.values())
 
 

@@ -16,7 +16,7 @@ from airflow_jm_provider.core.errors import JmError, some
 from airflow_jm_provider.core.tables import records
 from airflow_jm_provider.core.tables.database import Database
 from airflow_jm_provider.core.tables.ledger import Entry, Ledger, inputs_digest
-from airflow_jm_provider.core.tables.model import Node, Table
+from airflow_jm_provider.core.tables.model import DS, Node, Table
 from airflow_jm_provider.core.tables.relations import Branch, Layout, on_dates, relation
 from airflow_jm_provider.core.tables.statements import NodeSql
 from airflow_jm_provider.core.tables.structure import synchronise
@@ -27,6 +27,7 @@ def materialise(db: Database, node: Node, clock: Clock) -> None:
     table, day = node.table, clock.business_time.date()
     has_older_tables = synchronise(db, table)
     with db.transaction(f"{node.physical} {day}"):
+        _refuse_undated_views(db, node)
         ledger = records.read_entries(db, node.needs, node.window(day)[0], day)
         inputs = {upstream: _read(db, node, upstream, day, ledger) for upstream in node.needs}
         sql = NodeSql(node, clock, db.dialect, lambda upstream: inputs[upstream].copy())
@@ -44,6 +45,17 @@ def materialise(db: Database, node: Node, clock: Clock) -> None:
         records.write_entries(db, table, day, entries)
     if has_older_tables:
         synchronise(db, table)  # this may have been the last date that kept one of them in the view
+
+
+def _refuse_undated_views(db: Database, node: Node) -> None:
+    """Without its document, a logical table looks like a raw one, and its view would give every date at once."""
+    dated = {ref.table for field in node.fields for ref in field.inputs if ref.field.lower() == DS}
+    raw = {s.table.lower() for s in node.sources if s.name not in node.table.upstreams and s.table not in dated}
+    for name in records.registered(db, raw):
+        raise JmError(
+            f"`{name}` is a logical table, but its document is broken or not under this loader, so every date of it "
+            "would be read; mend or move that document, or give the source a `where` on `ds`"
+        )
 
 
 def _read(db: Database, node: Node, upstream: Table, day: date, ledger: Ledger) -> exp.Query:

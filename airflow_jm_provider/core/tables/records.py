@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from datetime import date
@@ -57,6 +57,12 @@ def read_registration(db: Database, table: Table) -> Registration | None:
             {n: Layout(**layout) for n, layout in data["layouts"].items()}, data["view"], data["columns"]
         )
     return None
+
+
+def registered(db: Database, names: Collection[str]) -> set[str]:
+    """Which of these names, in lower case, are views of ours."""
+    query = f"SELECT LOWER(table_name) FROM {TABLES} WHERE LOWER(table_name) IN ({{}})"
+    return {row[0] for row in db.run(query.format(db.literals(*names)))} if names else set()
 
 
 def write_registration(db: Database, table: Table, registration: Registration) -> None:

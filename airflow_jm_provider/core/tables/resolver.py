@@ -19,14 +19,14 @@ Named = dict[str, list[tuple[Document[Any], Item]]]
 class Resolver:
     """Finds tables and metric definitions by name, preferring the project of the document that asks."""
 
-    def __init__(self, documents: list[Document[Any]], problems: Loaded) -> None:
-        self.problems = problems
+    def __init__(self, loaded: Loaded) -> None:
+        self.loaded = loaded
         self.tables: Named[Document[TableDoc]] = defaultdict(list)
         self.metrics: Named[AtomicMetric] = defaultdict(list)
         self.filters: Named[BusinessFilter] = defaultdict(list)
         self._built: dict[str, Table | None] = {}
         self._building: list[str] = []
-        for document in documents:
+        for document in loaded.documents:
             model = document.model
             if isinstance(model, TableDoc):
                 for name in {model.metadata.name.lower(), document.dag_id.lower()}:
@@ -44,7 +44,7 @@ class Resolver:
             self._building.append(document.dag_id)
             table = build_table(document, self, findings)
             self._building.pop()
-            sound = self.problems.report(document.source, document.index, findings)
+            sound = self.loaded.report(document.source, document.index, findings)
             self._built[document.dag_id] = table if sound else None
         return self._built[document.dag_id]
 
@@ -63,8 +63,10 @@ class Resolver:
     def pick(self, kind: str, named: Named[Item], name: str, asking: Document[Any]) -> tuple[Document[Any], Item]:
         found = named.get(name, [])
         project = asking.model.metadata.project_id
-        found = [entry for entry in found if entry[0].model.metadata.project_id == project] or found
-        if not found:
+        own = [entry for entry in found if entry[0].model.metadata.project_id == project]
+        if not own and (file := self.loaded.claims.get(name.lower())):
+            raise JmError(f"the {kind} `{name}` seems to be in {file}, which has errors; mend those first")
+        if not (found := own or found):
             raise JmError(f"no sound document defines the {kind} `{name}`{suggest(name, named)}")
         if len(found) > 1:
             raise JmError(

@@ -10,9 +10,10 @@ from sqlglot import exp
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables import records
 from airflow_jm_provider.core.tables.database import Database
-from airflow_jm_provider.core.tables.expressions import digest, parse_type
+from airflow_jm_provider.core.tables.expressions import parse_type
 from airflow_jm_provider.core.tables.model import DS, Node, Table
-from airflow_jm_provider.core.tables.relations import Branch, Layout, column, column_types, relation
+from airflow_jm_provider.core.tables.relations import Branch, Layout, column
+from airflow_jm_provider.core.tables.view import update_view
 
 
 def synchronise(db: Database, table: Table) -> bool:
@@ -36,13 +37,7 @@ def synchronise(db: Database, table: Table) -> bool:
         for physical in current.keys() - existing:
             _create(db, current[physical])
         branches = _branches(db, table, layouts)
-        query = relation(table, table.fields, branches, len(branches) > 1, db.dialect).sql(db.dialect)
-        if digest(query) != registration.view or table.name not in existing:
-            types = column_types(table, table.fields, branches)
-            order = [*(key.name for key in table.keys), *table.owned]
-            columns = [f"{len(table.keys)} keys", *(f"{name} {types[name].sql()}" for name in dict.fromkeys(order))]
-            _replace_view(db, table, query, extends=columns[: len(registration.columns)] == registration.columns)
-            records.write_registration(db, table, records.Registration(layouts, digest(query), columns))
+        update_view(db, table, branches, registration, exists=table.name in existing)
         return len(branches) > len(current)
 
 
@@ -77,13 +72,3 @@ def _branches(db: Database, table: Table, layouts: dict[str, Layout]) -> list[Br
         return column(DS).isin(query=dates)
 
     return [Branch(p, layouts[p], partial(holds, p), frozenset(held)) for p, held in (holders | retired).items()]
-
-
-def _replace_view(db: Database, table: Table, query: str, extends: bool) -> None:
-    view = db.quote(table.name)
-    # Replacing in place keeps grants and dependent views, but PostgreSQL only allows it for added columns.
-    if db.dialect == "mysql" or (db.dialect == "postgres" and extends):
-        db.run(f"CREATE OR REPLACE VIEW {view} AS {query}", logged=True)
-    else:
-        db.run(f"DROP VIEW IF EXISTS {view}")
-        db.run(f"CREATE VIEW {view} AS {query}", logged=True)

@@ -47,7 +47,7 @@ class _Entry:
 class Definitions:
     def __init__(self, entries: dict[str, _Entry]) -> None:
         documents = {(d.model.kind, d.dag_id): d for entry in entries.values() for d in entry.documents}
-        pipelines = build_pipelines(list(documents.values()), Loaded())
+        pipelines = build_pipelines(Loaded(list(documents.values())))
         pipelines += [entry.python for entry in entries.values() if entry.python]
         pipelines.sort(key=lambda pipeline: pipeline.dag_id)
         self.broken = {dag_id: entry.errors for dag_id, entry in sorted(entries.items()) if entry.errors}

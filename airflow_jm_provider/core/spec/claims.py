@@ -1,0 +1,36 @@
+"""The names that a document offers to logical tables, and those that a broken file may be meant to offer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from posixpath import basename
+from typing import Any
+
+from airflow_jm_provider.core.spec.documents import Document
+from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
+
+#: A key's own line, and the lines that are indented below it.
+_BLOCK = r"^([ \t]*)(?=\S).*?\b(?:{})\b(.*(?:\r?\n(?:\1[ \t-].*|#.*)?)*)"
+
+
+def claimed(file: str, text: str) -> set[str]:
+    """Judged on the bare text, which need not be YAML. It errs on the side of too many."""
+    is_table = ".table." in file.lower() or "logicaltable" in text.lower()
+    keys = "dataOutputs|atomicMetrics|businessFilters" + ("|metadata" if is_table else "")
+    blocks = [block for _, block in re.findall(_BLOCK.format(keys), text, re.MULTILINE | re.IGNORECASE)]
+    return words(re.findall(r"[\w-]+", " ".join([*blocks, basename(file) if is_table else ""])))
+
+
+def defined(document: Document[Any]) -> set[str]:
+    model = document.model
+    if isinstance(model, TableDoc):
+        return words([model.metadata.name])
+    if isinstance(model, MetricsDoc):
+        return words([m.name for m in model.spec.atomic_metrics] + [f.name for f in model.spec.business_filters])
+    return words(table for table, _ in model.spec.outputs)
+
+
+def words(names: Iterable[str]) -> set[str]:
+    """Without a schema or a project, so that every spelling of a name meets the others."""
+    return {name.lower().rpartition(".")[2].strip('"` ') for name in names}
