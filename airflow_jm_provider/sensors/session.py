@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.check import check
-from airflow_jm_provider.core.checks.tally import TALLY_KEY, checks_made
-from airflow_jm_provider.core.checks.verdict import Outcome, Verdict
+from airflow_jm_provider.core.checks.tally import TALLY_KEY, checks_made, pauses_are_due
+from airflow_jm_provider.core.checks.verdict import PAUSED, Outcome, Verdict
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Unavailable
 from airflow_jm_provider.hooks.sources import Sources
@@ -35,8 +35,8 @@ class Session:
         self.timing, self.fire = cycle_of(context)
         self.sources = Sources(context, self.timing)
         self.store, self.attempt = context["task_state_store"], context["ti"].max_tries
-        tally: Any = self.store.get(TALLY_KEY, {})
-        self.checks = checks_made(tally, self.attempt, utcnow())
+        self._tally: Any = self.store.get(TALLY_KEY, {})
+        self.checks = checks_made(self._tally, self.attempt, utcnow())
         self._signals: dict[Probe, int | None] = {}
 
     @property
@@ -46,15 +46,16 @@ class Session:
     def check(self, deferring: bool) -> Verdict:
         # Read before the check, so that a change between the two is not missed.
         signals = {probe: self._signal(probe) for probe in set(map(self._probe, self.waits))} if deferring else {}
-        verdict = check(self.timing.schedule, self.fire, self.waits, self.sources.fresh())
         self.checks += 1
+        pauses = self.checks >= self.times or pauses_are_due(self._tally, self.attempt, utcnow())
+        verdict = check(self.timing.schedule, self.fire, self.waits, self.sources.fresh(), pauses)
         waiting = verdict.having(Outcome.WAITING)
         goes_on = verdict.outcome is Outcome.WAITING and self.checks < self.times
         next_check = self.timing.schedule.local(utcnow() + timedelta(seconds=self.interval)) if goes_on else None
         self.log.info("%s", "\n".join(verdict.table(self.checks, self.times, next_check)))
         if goes_on:
             self._signals = {p: signals[p] for p in {self._probe(row.wait) for row in waiting} & signals.keys()}
-            self._record(verdict, deferring)
+            self._record(verdict, deferring, pauses)
         return verdict
 
     def trigger(self) -> CheckerTrigger:
@@ -73,12 +74,14 @@ class Session:
             return None if probe == _NO_PROBE else self.sources.of_connection(probe[0]).signal(probe[1], probe[2])
         return None
 
-    def _record(self, verdict: Verdict, deferring: bool) -> None:
+    def _record(self, verdict: Verdict, deferring: bool, pauses: bool) -> None:
         waiting = verdict.having(Outcome.WAITING)
-        state: dict[str, Any] = {
+        none_paused = None if any(row.status.endswith(PAUSED) for row in waiting) else utcnow().isoformat()
+        self._tally = {
             "attempt": self.attempt,
             "checks": self.checks,
             "checkedAt": utcnow().isoformat(),
+            "nonePausedAt": none_paused if pauses else self._tally["nonePausedAt"],
             "deferred": deferring,
             "times": self.times,
             "interval": self.interval,
@@ -97,4 +100,4 @@ class Session:
                 for row in waiting[:_KEPT_ROWS]
             ],
         }
-        self.store.set(TALLY_KEY, state, retention=_KEPT_FOR)
+        self.store.set(TALLY_KEY, self._tally, retention=_KEPT_FOR)

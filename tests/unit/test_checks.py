@@ -11,7 +11,7 @@ from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.airflow_source import AirflowSource, DagFacts
 from airflow_jm_provider.core.checks.check import Upstream, check
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.checks.tally import checks_made
+from airflow_jm_provider.core.checks.tally import checks_made, pauses_are_due
 from airflow_jm_provider.core.cycles.offsets import Offsets
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.errors import JmError
@@ -171,6 +171,18 @@ def test_a_count_goes_on_over_a_retry_and_starts_again_after_a_clear():
     assert [checks_made(tally, 2, later), checks_made(tally, 3, later), checks_made({}, 0, later)] == [1, 0, 0]
     deferred = {**tally, "deferred": True}
     assert [checks_made(deferred, 2, later), checks_made(deferred, 2, later + timedelta(days=1))] == [3, 4]
+
+
+def test_pauses_are_read_at_first_then_every_few_minutes_and_always_while_one_lasts(mocker):
+    tally = {"attempt": 2, "nonePausedAt": NOW.isoformat()}
+    soon, late = NOW + timedelta(minutes=4), NOW + timedelta(minutes=5)
+    asked = [({}, 2, soon), (tally, 3, soon), (tally, 2, late), ({**tally, "nonePausedAt": None}, 2, soon)]
+    assert all(pauses_are_due(*case) for case in asked) and not pauses_are_due(tally, 2, soon)
+    source = Runs([], facts=DagFacts(paused=True))
+    facts = mocker.spy(source, "facts")
+    for pauses, status in ((False, "no run yet"), (True, "no run yet, the DAG is paused")):
+        verdict = check(DAILY, NOW, [Wait("c", "up")], lambda _: source, pauses)
+        assert (verdict.observations[0].status, facts.called) == (status, pauses)
 
 
 def test_project_connections():

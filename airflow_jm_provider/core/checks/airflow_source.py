@@ -14,7 +14,7 @@ from airflow_jm_provider.core.checks import assumed
 from airflow_jm_provider.core.checks.check import Question, Source
 from airflow_jm_provider.core.checks.runs import Run, counting, deciding
 from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_TASK
-from airflow_jm_provider.core.checks.verdict import Observation, Outcome, alias_of, outcome_of
+from airflow_jm_provider.core.checks.verdict import PAUSED, Observation, Outcome, alias_of, outcome_of
 from airflow_jm_provider.core.cycles.times import DAY, utcnow
 from airflow_jm_provider.core.errors import JmError, suggest
 
@@ -154,8 +154,8 @@ class _Inspection:
             outcome, status = judged[run.run_id]
         else:
             outcome, status = self._without_run(ignored)
-        if outcome is Outcome.WAITING and self.facts and self.facts.paused:
-            status += ", the DAG is paused"
+        if outcome is Outcome.WAITING and self.question.pauses and self.facts and self.facts.paused:
+            status += PAUSED
         run_id = run.run_id if run else None
         return self.question.answer(fire, outcome, status, run_id, self.source.url(self.wait.dag_id, run_id))
 

@@ -32,6 +32,8 @@ class Question:
     wait: Wait
     upstream: Upstream
     cycles: list[datetime]
+    #: Whether the answer should say that the upstream is paused.
+    pauses: bool = True
 
     def answer(
         self, fire: datetime, outcome: Outcome, status: str, run_id: str | None = None, url: str | None = None
@@ -55,7 +57,9 @@ class Source(ABC):
         """A cheap count that changes when the upstream may have finished; None if there is no such count."""
 
 
-def check(down: Schedule, fire: datetime, waits: Iterable[Wait], source_of: Callable[[Wait], Source]) -> Verdict:
+def check(
+    down: Schedule, fire: datetime, waits: Iterable[Wait], source_of: Callable[[Wait], Source], pauses: bool = True
+) -> Verdict:
     observations: list[Observation] = []
     questions = []
     for wait in waits:
@@ -66,7 +70,7 @@ def check(down: Schedule, fire: datetime, waits: Iterable[Wait], source_of: Call
         except Unavailable as error:
             observations.append(Observation(wait, fire, down.business_time(fire), Outcome.WAITING, str(error)))
             continue
-        questions.append(Question(wait, upstream, wait.awaited(down, upstream.timing.schedule, fire)))
+        questions.append(Question(wait, upstream, wait.awaited(down, upstream.timing.schedule, fire), pauses))
         if sum(len(question.cycles) for question in questions) > MAX_AWAITED:
             raise JmError(TOO_MANY)
     for question in questions:

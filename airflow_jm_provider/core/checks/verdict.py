@@ -14,6 +14,7 @@ SUCCESS_ALIASES = frozenset(
     ("succeeded", "force_succeed", "succeeded_downstream", "succeed_dual_run", "succeed_dual_run_downstream")
 )
 FAILURE_ALIASES = frozenset(("failed", "failed_retry", "canceled", "aborted", "deleted"))
+PAUSED = ", the DAG is paused"
 _ALIAS_OF_STATE = {"success": "succeeded", "upstream_failed": "failed", "removed": "deleted", None: "not started"}
 _SHOWN_ROWS = 50
 
