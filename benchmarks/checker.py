@@ -38,11 +38,16 @@ def run(directory):
             airflow, [checker("w", *UPSTREAMS, checkIntervalInSeconds=10)], 10, 'mode="reschedule", poke_interval=10'
         )
         probe = airflow.stack, ("scheduler", "api-server"), airflow.stack.home / "api-server.log", b"/run "
-        resting, rounds = watch(*probe, 20)[0] * WINDOW / 20, []
+        # A worker's first task is slow, and one task at a time would meet a new worker in each round.
+        warm_up = airflow.trigger("peer", fire_of(2))
+        time.sleep(25)
+        airflow.hook.fail_run("peer", warm_up)
+        time.sleep(5)
+        resting, rounds = watch(*probe)[0] * 2, []
         for dag_id, tasks in (("ours", 1), ("peer", 10)):
             run_id = airflow.trigger(dag_id, fire_of(1))
             time.sleep(15)
-            spent, starts = watch(*probe)
+            spent, starts = watch(*probe, 2 * WINDOW)
             rounds.append((spent - resting) / (starts / tasks))
             airflow.hook.fail_run(dag_id, run_id)
         report(

@@ -5,8 +5,7 @@ import sys
 import time
 from statistics import median
 
-from benchmarks.common import report, seconds, warehouse_of
-from tests.retail import field, table
+from benchmarks.common import report, seconds, tables_of, warehouse_of
 from tests.support import files, pipeline, write
 
 HOOK = """
@@ -35,19 +34,6 @@ def command(*arguments):
     start, call = time.perf_counter(), [sys.executable, "-c", MEASURED, *map(str, arguments)]
     result = subprocess.run(call, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
     return time.perf_counter() - start, int(result.stderr) / 1024
-
-
-def tables_of(count):
-    """Chains of ten tables of 30 fields, each with a report that reads it."""
-    documents = []
-    for n in range(count):
-        source = f"t{n - 1}" if n % 10 else "raw"
-        fields = [field("id", "s.id"), *(field(f"f{m}", f"s.f{m} + s.f{(m + 1) % 30} * {n}") for m in range(30))]
-        sql = f"INSERT INTO r{n} WITH c AS (SELECT * FROM t{n}) SELECT id, sum(f1) FROM c WHERE f2 > {n} GROUP BY id"
-        reader = [{"name": "read", "type": "sql", "connection": "warehouse", "sql": sql}]
-        documents += [table(f"t{n}", "fact", ["id"], fields, [{"name": "s", "table": source}])]
-        documents += [pipeline(f"r{n}", activities=reader, waits=[f"t{n}"])]
-    return files(*documents)
 
 
 def run(directory):

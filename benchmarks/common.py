@@ -6,6 +6,7 @@ import psutil
 
 from airflow_jm_provider.cli.stack import Stack, free_port
 from tests.live.harness import NOT_YET, Airflow
+from tests.retail import field, table
 from tests.support import checker, files, pipeline, scratch_database
 
 
@@ -47,6 +48,20 @@ def warehouse_of(count, activities):
         document = pipeline(f"p{n}", f"{n % 60} {2 + n % 4} * * *", steps, trigger=NOT_YET, owner=f"team{n % 9}")
         content |= {f"part{n // 100}/{name}": text for name, text in files(document).items()}
     return content
+
+
+def tables_of(count):
+    """Chains of ten tables of 30 fields, each with a report that reads it."""
+    documents = []
+    for n in range(count):
+        source = f"t{n - 1}" if n % 10 else "raw"
+        fields = [field("id", "s.id"), *(field(f"f{m}", f"s.f{m} + s.f{(m + 1) % 30} * {n}") for m in range(30))]
+        sql = f"INSERT INTO r{n} WITH c AS (SELECT * FROM t{n}) SELECT id, sum(f1) FROM c WHERE f2 > {n} GROUP BY id"
+        reader = [{"name": "read", "type": "sql", "connection": "warehouse", "sql": sql}]
+        trigger = {"cronExpression": "0 2 * * *", **NOT_YET}
+        documents += [table(f"t{n}", "fact", ["id"], fields, [{"name": "s", "table": source}], trigger=trigger)]
+        documents += [pipeline(f"r{n}", activities=reader, waits=[f"t{n}"], trigger=NOT_YET)]
+    return files(*documents)
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def run(directory):
         airflow.deploy("first", files(idle("first", activities=[warm_up])))
         airflow.run("first", fire_of(1))
         probe = airflow.stack, ["triggerer"], airflow.stack.home / "queries", b"."
-        resting, found = watch(*probe, 15)[0] * WINDOW / 15, []
+        resting, found = watch(*probe)[0], []
         for dag_id in ("ours", "peer"):
             run_ids = [airflow.trigger(dag_id, fire_of(1) + timedelta(days=n)) for n in range(40)]
             path, waiting = f"dags/{dag_id}/dagRuns/~/taskInstances", {"state": "deferred", "limit": 1}

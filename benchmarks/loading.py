@@ -2,11 +2,12 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from statistics import median
 
-from benchmarks.common import report, warehouse_of
+from benchmarks.common import report, tables_of, warehouse_of
 from tests.support import ROOT, files, pipeline, write
 
 PROBE = """
@@ -84,6 +85,10 @@ def run(directory):
             first_start=first,
             start=later,
         )
+        write(folder / "tables", tables_of(3))
+        first, later = (measure(folder, "", "\n".join(OURS), "t2", repeats=repeats)[0] for repeats in (1, 7))
+        report("a logical table among them", start_after_an_edit=first, start=later)
+        shutil.rmtree(folder / "tables")
     report(
         "one of 10 shards of those 5,000, loaded and serialised",
         seconds=measure(folder, OURS[0], SERIALISE, repeats=1)[0],

@@ -59,13 +59,17 @@ class Visitor:
     def may_run_anything(self) -> bool:
         return bool(get_auth_manager().get_authorized_dag_ids(user=self.user, method="PUT", session=self.session))
 
+    def may_read(self, dag_id: str) -> bool:
+        """For a few DAGs, where `readable` would go through all of them."""
+        return self._may("GET", dag_id)
+
     def may_run(self, dag_id: str) -> bool:
+        return self._may("POST", dag_id, DagAccessEntity.RUN) and self._may("PUT", dag_id, DagAccessEntity.RUN)
+
+    def _may(self, method: Any, dag_id: str, entity: DagAccessEntity | None = None) -> bool:
         details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id, session=self.session))
         allowed = get_auth_manager().is_authorized_dag
-        return all(
-            allowed(method=method, access_entity=DagAccessEntity.RUN, details=details, user=self.user)
-            for method in ("POST", "PUT")
-        )
+        return allowed(method=method, access_entity=entity, details=details, user=self.user)
 
     def pipeline(self, dag_id: str) -> Pipeline:
         pipeline = self.catalog[dag_id]

@@ -10,14 +10,18 @@ from typing import Any
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
 
+_TABLE = r"\.table\.ya?ml|tabletype"
+_KEYS = "dataoutputs|atomicmetrics|businessfilters"
+#: A file offers nothing unless its name or its text, in lower case, has this.
+OFFERS = f"{_TABLE}|{_KEYS}"
 #: A key's own line, and the lines that are indented below it.
 _BLOCK = r"^([ \t]*)(?=\S).*?\b(?:{})\b(.*(?:\r?\n(?:\1[ \t-].*|#.*)?)*)"
 
 
 def claimed(file: str, text: str) -> set[str]:
     """Judged on the bare text, which need not be YAML. It errs on the side of too many."""
-    is_table = ".table." in file.lower() or "logicaltable" in text.lower()
-    keys = "dataOutputs|atomicMetrics|businessFilters" + ("|metadata" if is_table else "")
+    is_table = re.search(_TABLE, f"{file} {text}".lower())
+    keys = f"{_KEYS}|metadata" if is_table else _KEYS
     blocks = [block for _, block in re.findall(_BLOCK.format(keys), text, re.MULTILINE | re.IGNORECASE)]
     return words(re.findall(r"[\w-]+", " ".join([*blocks, basename(file) if is_table else ""])))
 

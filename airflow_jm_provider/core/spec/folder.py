@@ -87,12 +87,15 @@ class Folder:
                 marks.append((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
         return hashlib.sha256(repr(marks).encode()).hexdigest()
 
-    def mentioning(self, words: Collection[str], among: Iterable[str]) -> Iterator[str]:
-        """The files that may hold one of these names, found without parsing them."""
+    def mentioning(self, words: Collection[str], among: Iterable[str], beside: str = "") -> Iterator[str]:
+        """The files that may hold one of these names and the pattern `beside`, found without parsing them."""
         patterns = [re.escape(word.lower()) + "(?![a-z0-9_])" for word in words]
         escaped = [] if all(map(str.isascii, words)) else [r"\\[ux]"]  # as programs write other letters
         pattern = re.compile("|".join(patterns + escaped))
-        return (name for name in among if pattern.search(f"{basename(name)} {self._text(name)}".lower()))
+        for name in among:
+            text = f"{basename(name)} {self._text(name)}".lower()
+            if pattern.search(text) and re.search(beside, text):
+                yield name
 
     def file(self, name: str) -> Loaded:
         if name not in self._files:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from airflow_jm_provider.core.spec.claims import defined, words
+from airflow_jm_provider.core.spec.claims import OFFERS, defined, words
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.folder import Folder
 from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
@@ -34,7 +34,7 @@ def _search(folder: Folder, own: list[Document[Any]], among: list[str]) -> tuple
         asked |= wanted
         names = [
             name
-            for name in folder.mentioning(wanted, among)
+            for name in folder.mentioning(wanted, among, beside=OFFERS)
             if folder.file(name).errors or any(defined(d) & wanted for d in folder.file(name).documents)
         ]
         files.update(names)

@@ -36,7 +36,9 @@ def admit(visitor: VisitorDep, body: _Admission) -> JSONResponse:
 @router.get("/active")
 def active(visitor: VisitorDep, dag: Annotated[list[str] | None, Query()] = None) -> JSONResponse:
     """What a controller asks several times a second. Airflow's own list of runs loads every task of each."""
-    return JSONResponse([run for run in active_runs(visitor.session, dag or ()) if run[0] in visitor.readable])
+    runs = active_runs(visitor.session, dag or ())
+    readable = set(filter(visitor.may_read, {dag_id for dag_id, _ in runs}))
+    return JSONResponse([run for run in runs if run[0] in readable])
 
 
 @router.get("/missed")
