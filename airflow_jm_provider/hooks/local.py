@@ -6,7 +6,6 @@ This is the one module that uses the Task SDK's internal messages.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -14,38 +13,18 @@ from typing import Any
 from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.sdk.execution_time import comms, task_runner
 
-from airflow_jm_provider.core.catalog.pipeline import Timing, pipeline_of, timing_of
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.airflow_source import AirflowSource, DagFacts
 from airflow_jm_provider.core.checks.check import Upstream
+from airflow_jm_provider.core.checks.documents import Documents
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_RUN, FINISHED_TASK
 from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.core.errors import Unavailable
-from airflow_jm_provider.core.spec.folder import Folder
-from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 from airflow_jm_provider.settings import run_url, ui_prefix
 from airflow_jm_provider.timetable import TAG
 
 _IDS_PER_CALL = 50  # they travel in the URL
-
-
-@dataclass(frozen=True)
-class Documents:
-    """The documents that a running task can see."""
-
-    folders: list[Folder]
-    own_dag_id: str
-    own: Timing
-
-    def upstream(self, dag_id: str, search: bool) -> Upstream | None:
-        if dag_id == self.own_dag_id:
-            return Upstream(self.own, is_self=True)
-        for folder in self.folders:
-            if document := folder.find(dag_id, search):
-                tasks = pipeline_of(document).tasks if isinstance(document.model, PipelineDoc) else None
-                return Upstream(timing_of(document.model.spec), is_document=True, activities=tasks)
-        return None
 
 
 class LocalSource(AirflowSource):

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.check import Source
-from airflow_jm_provider.hooks.local import Documents, LocalSource
+from airflow_jm_provider.core.checks.documents import Documents
+from airflow_jm_provider.hooks.local import LocalSource
 from airflow_jm_provider.settings import open_folder, project_connections
 
 if TYPE_CHECKING:

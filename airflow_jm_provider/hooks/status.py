@@ -19,7 +19,7 @@ from airflow_jm_provider.core.errors import JmError, Unavailable, suggest
 from airflow_jm_provider.hooks.rest import RestHook
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.hooks.local import Documents
+    from airflow_jm_provider.core.checks.documents import Documents
 
 _MAX_REPLY = 1 << 20
 _EXAMPLE = "/status/{projectId}/{name}?activity={activity}&date=${date}"

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from airflow_jm_provider.core.catalog.overview import Links
+from airflow_jm_provider.core.catalog.links import Links
 from airflow_jm_provider.core.catalog.pipeline import Pipeline, pipeline_of
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.cycles.offsets import Offsets

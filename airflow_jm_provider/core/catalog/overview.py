@@ -1,13 +1,11 @@
-"""Pipelines and the links between them as JSON, for lists and graphs."""
+"""Pipelines as JSON, for lists and graphs."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.cycles.times import zone_name
 from airflow_jm_provider.core.spec.pipeline import PipelineSpec
 
@@ -59,26 +57,3 @@ def activities(pipeline: Pipeline) -> list[dict[str, Any]]:
         position = activity and activity.position and activity.position.model_dump()
         rows.append({"name": name, "type": kind, "after": upstream, "position": position, "waits": waits.get(name, [])})
     return rows
-
-
-class Links:
-    """The waits between each two pipelines, those on upstreams outside the catalogue included."""
-
-    def __init__(self, waits: Iterable[tuple[str, Wait]]) -> None:
-        self.parents: dict[str, dict[str, list[Wait]]] = {}
-        self.children: dict[str, dict[str, None]] = {}
-        for dag_id, wait in waits:
-            self.parents.setdefault(dag_id, {}).setdefault(wait.dag_id, []).append(wait)
-            self.children.setdefault(wait.dag_id, {})[dag_id] = None
-
-    def describe(self, parent: str, child: str) -> dict[str, Any]:
-        waits = [
-            {
-                "checker": wait.checker,
-                "activity": wait.activity,
-                "offsets": wait.span,
-                "fields": sorted(wait.reads or ()),
-            }
-            for wait in self.parents[child][parent]
-        ]
-        return {"from": parent, "to": child, "waits": waits}

@@ -23,7 +23,7 @@ def claimed(file: str, text: str) -> set[str]:
     is_table = re.search(_TABLE, f"{file} {text}".lower())
     keys = f"{_KEYS}|metadata" if is_table else _KEYS
     blocks = [block for _, block in re.findall(_BLOCK.format(keys), text, re.MULTILINE | re.IGNORECASE)]
-    return words(re.findall(r"[\w-]+", " ".join([*blocks, basename(file) if is_table else ""])))
+    return words(re.findall(r"[\w-]+", " ".join(blocks) or (basename(file) if is_table else "")))
 
 
 def defined(document: Document[Any]) -> set[str]:

@@ -1,6 +1,6 @@
 // Backfills: the list, and one in detail.
 import { get, post, region } from "./api.js";
-import { badge, businessTime, button, dialog, empty, facts, fill, h, localTime, notes, notice, pager, prose, table } from "./dom.js";
+import { badge, businessTime, button, dialog, empty, facts, fill, h, legend, localTime, notes, notice, pager, prose, table } from "./dom.js";
 import { logLink, route, runLink, scope, session } from "./host.js";
 import { lanes, PER_LANE, progressBar } from "./lanes.js";
 
@@ -61,7 +61,7 @@ export function backfillDetail(id) {
       ),
       state === "interrupted" && notice("Its controller task ended before the backfill did. Resume it to go on.", "error"),
       state !== "success" && notes(backfill.notes),
-      h("div.card", lanes(backfill), legend(backfill.counts)),
+      h("div.card", lanes(backfill), legend(Object.entries(backfill.counts).map(([key, n]) => [key, `${n} ${key}`]))),
       attention(backfill.steps),
     ];
   }
@@ -69,8 +69,6 @@ export function backfillDetail(id) {
   const refresh = region(body, () => get(["backfills", id], { perLane: PER_LANE }), render, (backfill) => (backfill.active ? 1500 : 10000));
   return [refusal, body];
 }
-
-const legend = (counts) => h("p.legend", Object.entries(counts).map(([state, n]) => h("span", h("span.cell", { "data-state": state }), `${n} ${state}`)));
 
 /** Every step that runs or failed, and the next of each lane that has none of those. */
 function attention(steps) {

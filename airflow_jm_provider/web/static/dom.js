@@ -42,6 +42,7 @@ export const failure = (error, retry) =>
 
 export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
 export const badge = (text, state = text) => h("span.badge", { "data-state": state }, text);
+export const legend = (pairs) => h("p.legend", pairs.map(([state, text]) => h("span", h("span.cell", { "data-state": state }), text)));
 export const labelled = (text, control) => h("label.labelled", h("span", text), control);
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 

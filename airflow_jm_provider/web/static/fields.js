@@ -2,7 +2,7 @@
 import { heading, showCode } from "./actions.js";
 import { get, region } from "./api.js";
 import { arrows, at, canvas, course } from "./canvas.js";
-import { badge, button, empty, fill, h, labelled, notes, notice, select, table } from "./dom.js";
+import { badge, button, empty, fill, h, labelled, legend, notes, notice, select, table } from "./dom.js";
 import { route, session } from "./host.js";
 import { layered } from "./layout.js";
 
@@ -52,11 +52,10 @@ export function fieldsView(dagId) {
     ]);
     const values = fields.filter((field) => !field.key);
     if (!chains.hasChildNodes()) showChains(chains, dagId, (values.find((field) => report.stale[field.name]) ?? values[0] ?? fields[0]).name);
-    const legend = [["success", "up to date"], ["stale", "stale"], ["none", "never computed"]];
     return [
       report.error && notice(`Staleness is unknown: ${report.error}`),
       table(["", "Field", "Type", "Definition", "Node", "Owner", "By business date"], rows),
-      h("p.legend", legend.map(([state, text]) => h("span", h("span.cell", { "data-state": state }), text))),
+      legend([["success", "up to date"], ["stale", "stale"], ["none", "never computed"]]),
     ];
   }
 
