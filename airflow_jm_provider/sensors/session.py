@@ -35,8 +35,9 @@ class Session:
         self.timing, self.fire = cycle_of(context)
         self.sources = Sources(context, self.timing)
         self.store, self.attempt = context["task_state_store"], context["ti"].max_tries
-        self._tally: Any = self.store.get(TALLY_KEY, {})
-        self.checks = checks_made(self._tally, self.attempt, utcnow())
+        tally: Any = self.store.get(TALLY_KEY, {})
+        self._tally: dict[str, Any] = tally
+        self.checks = checks_made(tally, self.attempt, utcnow())
         self._signals: dict[Probe, int | None] = {}
 
     @property

@@ -133,9 +133,12 @@ def test_a_physical_table_dropped_by_hand_is_missing_and_not_empty(warehouse, re
 def test_a_logical_table_without_its_document_is_not_read_across_all_dates(warehouse, retail):
     fields = [field("id", "f.order_id"), field("amount", "f.amount", "DOUBLE")]
     copy = table("copy", "fact", ["id"], fields, [{"name": "f", "table": "fct_order"}])
-    warehouse.define(files(copy))
-    with pytest.raises(JmError, match=r"`fct_order` is a logical table.*every date"):
-        warehouse.build("copy", days=DAYS[:1])
+    schema = {"sqlite": "main", "postgres": "public"}.get(warehouse.dialect) or warehouse.connection["schema"]
+    for written in ("fct_order", '"fct_order"', f"{schema}.fct_order"):
+        copy["spec"]["sources"][0]["table"] = written
+        warehouse.define(files(copy))
+        with pytest.raises(JmError, match="`fct_order` is a logical table, and every date"):
+            warehouse.build("copy", days=DAYS[:1])
     copy["spec"]["sources"][0]["where"] = "f.ds = '${DATE}'"
     warehouse.define(files(copy))
     warehouse.build("copy", days=DAYS[:1])
@@ -146,6 +149,7 @@ def test_an_edit_keeps_the_views_grants_and_the_views_on_top_of_it(warehouse, re
     if warehouse.dialect == "postgres":
         warehouse.sql("GRANT SELECT ON dim_user TO pg_monitor WITH GRANT OPTION")
         warehouse.sql("GRANT SELECT (email), SELECT (region) ON dim_user TO PUBLIC")
+        warehouse.sql("ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC")  # not meant for this view
     fields = retail.users["spec"]["fields"]
     fields[1:2] = [field("twice", "u.id * 2")]
     warehouse.define(retail.files)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 from typing import Any
 from zlib import crc32
 
@@ -19,6 +20,7 @@ _SESSION = {
     # Under the default level, groups that write different dates would deadlock on gap locks.
     "mysql": ["SET NAMES utf8mb4", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"],
 }
+_SCHEMA = {"sqlite": "'main'", "postgres": "current_schema()", "mysql": "DATABASE()"}
 _RELATIONS = {
     "sqlite": "SELECT name FROM sqlite_master WHERE name IN ({})",
     "postgres": "SELECT relname FROM pg_class WHERE relnamespace = (SELECT oid FROM pg_namespace "
@@ -47,6 +49,11 @@ class Database:
     @property
     def date_type(self) -> str:
         return "TEXT" if self.dialect == "sqlite" else "DATE"
+
+    @cached_property
+    def schema(self) -> str:
+        """Where our tables and views are."""
+        return str(self.run(f"SELECT {_SCHEMA[self.dialect]}")[0][0])
 
     def quote(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.dialect)

@@ -15,6 +15,7 @@ from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.errors import JmError, some
 from airflow_jm_provider.core.tables import records
 from airflow_jm_provider.core.tables.database import Database
+from airflow_jm_provider.core.tables.expressions import parse_table
 from airflow_jm_provider.core.tables.ledger import Entry, Ledger, inputs_digest
 from airflow_jm_provider.core.tables.model import DS, Node, Table
 from airflow_jm_provider.core.tables.relations import Branch, Layout, on_dates, relation
@@ -48,13 +49,14 @@ def materialise(db: Database, node: Node, clock: Clock) -> None:
 
 
 def _refuse_undated_views(db: Database, node: Node) -> None:
-    """Without its document, a logical table looks like a raw one, and its view would give every date at once."""
+    """A logical table that was not recognised looks like a raw one, and its view would give every date at once."""
     dated = {ref.table for field in node.fields for ref in field.inputs if ref.field.lower() == DS}
-    raw = {s.table.lower() for s in node.sources if s.name not in node.table.upstreams and s.table not in dated}
-    for name in records.registered(db, raw):
+    raw = [parse_table(s.table) for s in node.sources if s.name not in node.table.upstreams and s.table not in dated]
+    names = {table.name.lower() for table in raw if not table.db or table.db.lower() == db.schema.lower()}
+    for name in records.registered(db, names):
         raise JmError(
-            f"`{name}` is a logical table, but its document is broken or not under this loader, so every date of it "
-            "would be read; mend or move that document, or give the source a `where` on `ds`"
+            f"`{name}` is a logical table, and every date of it would be read; write its bare name as `table`, with "
+            "its document sound and under this loader, or give the source a `where` on `ds`"
         )
 
 

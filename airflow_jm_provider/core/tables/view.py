@@ -17,7 +17,8 @@ WHERE classid = 'pg_rewrite'::regclass AND refobjid = {view}::regclass AND ev_cl
 _GRANTS = """
 SELECT attname, privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, is_grantable
 FROM (
-  SELECT NULL AS attname, relacl AS acl FROM pg_class WHERE oid = {view}::regclass
+  SELECT NULL AS attname, COALESCE(relacl, acldefault('r', relowner)) AS acl
+  FROM pg_class WHERE oid = {view}::regclass
   UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = {view}::regclass
 ) AS held, aclexplode(acl)"""
 
@@ -60,6 +61,8 @@ def _replace_in_postgres(db: Database, table: Table, query: str, old: list[str],
     grants = db.run(_GRANTS.format(view=db.literals(view)))
     db.run(f"DROP VIEW {view}")
     db.run(f"CREATE VIEW {view} AS {query}", logged=True)
+    for _, privilege, role, _ in set(db.run(_GRANTS.format(view=db.literals(view)))) - set(grants):
+        db.run(f"REVOKE {privilege} ON {view} FROM {role}")  # a default privilege that had been taken away
     for name, privilege, role, passes_on in grants:
         if name is None or name in (*table.fields, DS):
             on = f"{privilege} ({db.quote(name)})" if name else privilege
