@@ -2,7 +2,7 @@
 
 import time
 
-from benchmarks.common import cpu, real_airflow, report
+from benchmarks.common import add_runs, cpu, real_airflow, report
 from tests.live.harness import NO_MORE, fire_of, idle
 from tests.support import chain, checker, files
 
@@ -56,3 +56,17 @@ def run(directory):
             peer=rounds[1],
             ratio=rounds[1] / rounds[0],
         )
+        wide(airflow)
+
+
+def wide(airflow):
+    """A daily checker on a whole day of an hourly upstream, and of a minutely one."""
+    for minutes, cron in ((60, "0 * * * *"), (1, "* * * * *")):
+        up, down = f"every{minutes}", f"after{minutes}"
+        documents = idle(up, cron, chain("work"), trigger=NO_MORE), idle(down, activities=[checker("w", up)])
+        airflow.deploy(up, files(*documents))
+        times = f"SELECT n, timestamptz '2026-02-28Z' + n * interval '{minutes} min' AS at FROM generate_series(0, {5000 // minutes}) AS n"
+        add_runs(airflow, up, times)
+        (task,) = airflow.hook.task_instances(down, *airflow.run(down, fire_of(1)))
+        assert task["state"] == "success"
+        report(f"one check that passes on {1440 // minutes:,} runs, the task's seconds", ours=task["duration"])

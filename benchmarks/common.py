@@ -1,13 +1,23 @@
+import re
 import time
 from contextlib import contextmanager, suppress
 from statistics import median
 
 import psutil
+import psycopg
 
 from airflow_jm_provider.cli.stack import Stack, free_port
 from tests.live.harness import NOT_YET, Airflow
 from tests.retail import field, table
 from tests.support import checker, files, pipeline, scratch_database
+
+RUNS = """
+INSERT INTO dag_run (dag_id, run_id, logical_date, run_after, data_interval_start, data_interval_end, start_date,
+    end_date, state, run_type, clear_number, log_template_id, created_dag_version_id, conf)
+SELECT dag_id, 'scheduled__' || n, at, at, at, at, at, at + interval '5 minutes', {state}, 'scheduled', 0,
+    (SELECT max(id) FROM log_template), id, '{{}}'
+FROM dag_version, ({times}) AS fired WHERE dag_id LIKE '{dags}' ON CONFLICT DO NOTHING
+"""
 
 
 def report(what, **figures):
@@ -62,6 +72,15 @@ def tables_of(count):
         documents += [table(f"t{n}", "fact", ["id"], fields, [{"name": "s", "table": source}], trigger=trigger)]
         documents += [pipeline(f"r{n}", activities=reader, waits=[f"t{n}"], trigger=NOT_YET)]
     return files(*documents)
+
+
+def add_runs(airflow, dags, times, state="'success'"):
+    """Finished scheduled runs, straight into the database. `times` is a query for `n` and `at`."""
+    settings = (airflow.stack.home / "airflow.cfg").read_text()
+    url = re.search(r"postgresql\S+", settings)[0].replace("+psycopg2", "")
+    with psycopg.connect(url, autocommit=True) as database:
+        database.execute(RUNS.format(dags=dags, times=times, state=state))
+        database.execute("ANALYZE")
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """The page's API beside Airflow's own DAG list, on one Airflow, and large plans through it."""
 
 import psutil
-import psycopg
 
-from benchmarks.common import real_airflow, report, seconds, warehouse_of
+from benchmarks.common import add_runs, real_airflow, report, seconds, warehouse_of
+from benchmarks.scale import SHARD
 from tests.live.harness import NOT_YET
 from tests.support import files, pipeline, write
 
-SHARD = "from airflow_jm_provider import load_airflow_dags\nload_airflow_dags(globals(), shard=({}, 4))\n"
 COUNTER = """
 from contextvars import ContextVar
 from airflow.plugins_manager import AirflowPlugin
@@ -30,14 +29,7 @@ class Counter(AirflowPlugin):
     name = "counter"
     fastapi_root_middlewares = [{"name": "counter", "middleware": counting}]
 """
-RUNS = """
-INSERT INTO dag_run (dag_id, run_id, logical_date, run_after, data_interval_start, data_interval_end, start_date,
-    end_date, state, run_type, clear_number, log_template_id, created_dag_version_id, conf)
-SELECT dag_id, 'scheduled__' || n, at, at, at, at, at, at + interval '5 minutes',
-    CASE WHEN n % 17 = 0 THEN 'failed' ELSE 'success' END, 'scheduled', 0, (SELECT max(id) FROM log_template), id, '{}'
-FROM dag_version, generate_series(1, 100) AS n, LATERAL (SELECT current_date - n + time '03:00' AS at) AS fired
-WHERE dag_id LIKE 'p%' ON CONFLICT DO NOTHING
-"""
+LAST_100_DAYS = "SELECT n, current_date - n + time '03:00' AS at FROM generate_series(1, 100) AS n"
 
 
 def run(directory):
@@ -52,17 +44,14 @@ def run(directory):
         backfill = None
         for count in (100, 1000):
             write(stack.dags, {**warehouse_of(count, 5), **long})
-            write(stack.dags, {f"load{n}.py": SHARD.format(n) + f"# {count}" for n in range(1, 5)})
+            write(stack.dags, {f"load{n}.py": SHARD.format(n, 4) + f"# {count}" for n in range(1, 5)})
             airflow.until(
                 lambda c=count: hook.api("GET", "dags", params={"limit": 1})["total_entries"] == c + 3,
                 "the DAGs",
                 600,
                 2,
             )
-            url = next(line for line in (stack.home / "airflow.cfg").read_text().splitlines() if "postgresql" in line)
-            with psycopg.connect(url.split("= ")[1].replace("+psycopg2", ""), autocommit=True) as database:
-                database.execute(RUNS)
-                database.execute("ANALYZE")
+            add_runs(airflow, "p%", LAST_100_DAYS, "CASE WHEN n % 17 = 0 THEN 'failed' ELSE 'success' END")
             cold = seconds(lambda: hook.plugin("GET", "pipelines"), repeats=1)
             backfill = airflow.backfill(f"p{count - 99}", 1, 30, groups=4, downstream="all")
             views = {
