@@ -259,6 +259,7 @@ def test_materialisation_code_for_a_date(folder, retail):
 
 BREAKS = {
     "an unknown key": lambda text: text.replace("spec:", "spec:\n  colour: red").encode(),
+    "a misspelt key": lambda text: text.replace("dataOutputs", "data_output").replace("tableType", "type").encode(),
     "invalid YAML": lambda text: text.replace("spec:", "spec: {").encode(),
     "another encoding": lambda text: f"# 订单\n{text}".encode("gbk"),
     "a repeated name": lambda text: f"{text}---\n{text}".encode(),

@@ -11,7 +11,7 @@ from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
 
 _TABLE = r"\.table\.ya?ml|tabletype"
-_KEYS = "dataoutputs|atomicmetrics|businessfilters"
+_KEYS = "data_?outputs?|atomic_?metrics|business_?filters"  # the fault may be in the key itself
 #: A file offers nothing unless its name or its text, in lower case, has this.
 OFFERS = f"{_TABLE}|{_KEYS}"
 #: A key's own line, and the lines that are indented below it.

@@ -57,7 +57,8 @@ class Folder:
         for name in names:
             loaded.add(self.file(name))
         loaded.errors = list(dict.fromkeys(loaded.errors))  # files under one broken project.yml repeat its errors
-        kept = {id(document) for document in _without_clashes(loaded).documents}
+        _drop_clashes(loaded)
+        kept = set(map(id, loaded.documents))
         for name in names:
             sound = [document for document in self.file(name).documents if id(document) in kept]
             if self.file(name).errors or len(sound) < len(self.file(name).documents):
@@ -121,7 +122,7 @@ class Folder:
             yield from self.mentioning([name], self.names)
 
 
-def _without_clashes(loaded: Loaded) -> Loaded:
+def _drop_clashes(loaded: Loaded) -> None:
     by_id: defaultdict[tuple[bool, str], list[Document[Any]]] = defaultdict(list)
     for document in loaded.documents:
         by_id[isinstance(document.model, MetricsDoc), document.dag_id].append(document)
@@ -134,4 +135,3 @@ def _without_clashes(loaded: Loaded) -> Loaded:
             other = next((d.source.name for d in documents if d is not document), "the backfill DAG")
             message = f"`{dag_id}` is also the name in {other}; rename one, or give them different projects"
             loaded.errors.append(document.problem(("metadata", "name"), message))
-    return loaded
