@@ -12,14 +12,12 @@ from typing import TYPE_CHECKING, Any
 import pendulum
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
-from airflow_jm_provider.core.cycles.times import UTC, to_utc, utcnow
+from airflow_jm_provider.core.cycles.times import EPOCH, to_utc, utcnow
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.cycles.schedule import Schedule
     from airflow_jm_provider.core.spec.documents import Document
 
-#: Every such DAG's start_date. Airflow gives no tasks to a run before it, so the real one is kept in the timetable.
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 #: On every such DAG, so that a checker knows to look for its document.
 TAG = "jm"
 

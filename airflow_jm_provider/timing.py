@@ -8,8 +8,8 @@ from typing import Any
 from airflow_jm_provider.core.catalog.pipeline import Timing, timing_of
 from airflow_jm_provider.core.cycles.rules import Period, parse_cron
 from airflow_jm_provider.core.cycles.schedule import Schedule
-from airflow_jm_provider.core.cycles.times import to_utc, zone, zone_name
-from airflow_jm_provider.timetable import EPOCH, PipelineTimetable
+from airflow_jm_provider.core.cycles.times import EPOCH, to_utc, zone, zone_name
+from airflow_jm_provider.timetable import PipelineTimetable
 
 
 def timing_of_dag(dag: Any) -> Timing | None:

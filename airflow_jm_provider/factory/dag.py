@@ -10,14 +10,14 @@ import pendulum
 from airflow.sdk import DAG, Param
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.cycles.times import zone, zone_name
+from airflow_jm_provider.core.cycles.times import EPOCH, zone, zone_name
 from airflow_jm_provider.core.spec.common import DagSpec
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.pipeline import Operator, PipelineSpec
 from airflow_jm_provider.core.spec.problems import Finding
 from airflow_jm_provider.factory.arguments import dag_arguments
 from airflow_jm_provider.factory.tasks import TaskBuilder
-from airflow_jm_provider.timetable import EPOCH, TAG, Origin, PipelineTimetable
+from airflow_jm_provider.timetable import TAG, Origin, PipelineTimetable
 
 _SHOWN_CHARACTERS = 15_000  # with four bytes each, they still fit MySQL's TEXT
 
@@ -64,6 +64,7 @@ def _empty_dag(pipeline: Pipeline, origin: Origin) -> DAG:
         dag_display_name=spec.display_name or pipeline.dag_id,
         description=spec.description,
         schedule=PipelineTimetable(timetable, origin),
+        # Airflow gives no tasks to a run before this date, so the real one is kept in the timetable.
         start_date=pendulum.instance(EPOCH).in_timezone(_airflow_zone(trigger.timezone)),
         catchup=trigger.catchup and not trigger.manual,
         tags={TAG, *spec.tags},

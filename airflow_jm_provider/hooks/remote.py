@@ -17,11 +17,12 @@ from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_RUN, FINISHED_TASK
 from airflow_jm_provider.core.checks.verdict import Observation
 from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, cron_schedule
+from airflow_jm_provider.core.cycles.times import EPOCH
 from airflow_jm_provider.core.errors import JmError, NotFound, Refused, Unavailable
 from airflow_jm_provider.hooks.airflow_api import dag_path
 from airflow_jm_provider.hooks.runs import RunsHook, moment, run_of
 from airflow_jm_provider.settings import run_url
-from airflow_jm_provider.timetable import EPOCH, TAG
+from airflow_jm_provider.timetable import TAG
 
 
 class RemoteSource(AirflowSource):

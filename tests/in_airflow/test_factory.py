@@ -21,10 +21,10 @@ from hypothesis import strategies as st
 from airflow_jm_provider import BackfillOperator, CheckerSensor, load_airflow_dags
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
+from airflow_jm_provider.core.cycles.times import EPOCH
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.code_rules import TEMPLATE_NAMES
 from airflow_jm_provider.core.spec.settings import DagSettings, TaskSettings
-from airflow_jm_provider.timetable import EPOCH
 from airflow_jm_provider.timing import timing_of_dag
 from tests.retail import Retail
 from tests.support import EXAMPLES, LOADER, chain, checker, files, pipeline, utc

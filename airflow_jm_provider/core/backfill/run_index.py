@@ -9,9 +9,8 @@ from datetime import datetime, timedelta
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.checks.runs import Run, counting, deciding
 from airflow_jm_provider.core.cycles.rules import Frequency
-from airflow_jm_provider.core.cycles.times import DAY, HOUR, UTC
+from airflow_jm_provider.core.cycles.times import DAY, EPOCH, HOUR
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _BATCH = {Frequency.MINUTELY: 12 * HOUR, Frequency.HOURLY: 30 * DAY}
 
 
@@ -26,9 +25,9 @@ class RunIndex:
     def deciding(self, pipeline: Pipeline, fire: datetime) -> Run | None:
         schedule = pipeline.schedule
         length: timedelta = _BATCH.get(schedule.frequency, 400 * DAY)
-        key = pipeline.dag_id, (fire - _EPOCH) // length
+        key = pipeline.dag_id, (fire - EPOCH) // length
         if key not in self._batches:
-            first, last = (schedule.cycle_at(_EPOCH + length * n) for n in (key[1], key[1] + 1))
+            first, last = (schedule.cycle_at(EPOCH + length * n) for n in (key[1], key[1] + 1))
             self._batches[key] = self._fetch(pipeline, first, last)
         return self._batches[key].get(fire)
 

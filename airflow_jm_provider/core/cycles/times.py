@@ -12,6 +12,7 @@ from dateutil.parser import isoparse
 from airflow_jm_provider.core.errors import JmError, nearest
 
 UTC = timezone.utc
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY = timedelta(days=1)
 HOUR = timedelta(hours=1)
 MINUTE = timedelta(minutes=1)

@@ -36,5 +36,9 @@ def defined(document: Document[Any]) -> set[str]:
 
 
 def words(names: Iterable[str]) -> set[str]:
+    return set(map(word_of, names))
+
+
+def word_of(name: str) -> str:
     """Without a schema or a project, so that every spelling of a name meets the others."""
-    return {name.lower().rpartition(".")[2].strip('"` ') for name in names}
+    return name.lower().rpartition(".")[2].strip('"` ')

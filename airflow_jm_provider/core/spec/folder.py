@@ -60,8 +60,9 @@ class Folder:
         _drop_clashes(loaded)
         kept = set(map(id, loaded.documents))
         for name in names:
-            sound = [document for document in self.file(name).documents if id(document) in kept]
-            if self.file(name).errors or len(sound) < len(self.file(name).documents):
+            file = self.file(name)
+            sound = [document for document in file.documents if id(document) in kept]
+            if file.errors or len(sound) < len(file.documents):
                 loaded.claims |= dict.fromkeys(claimed(name, self._text(name)).difference(*map(defined, sound)), name)
         return loaded
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from airflow_jm_provider.core.catalog.pipeline import Budget, Pipeline, start_pipeline
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.spec.claims import words
+from airflow_jm_provider.core.spec.claims import word_of
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 from airflow_jm_provider.core.spec.problems import Findings
@@ -68,7 +68,7 @@ def _producer_waits(node: Node, producers: Producers, claims: dict[str, str]) ->
             for document, activity in producers.get(_plain(source.table), []):
                 waits[document.dag_id, activity] = Wait(node.checker, document.dag_id, activity, location=at)
             # A typo upstream must not let the node run early, on data that is not there yet.
-            if file := claims.get(words([source.table]).pop()):
+            if file := claims.get(word_of(source.table)):
                 waits[file, source.table] = Wait(node.checker, source.table, broken=file, location=at)
     return list(waits.values())
 
