@@ -91,12 +91,8 @@ class BackfillService:
         task = backfill.task
         self.visitor.must_run([*backfill.header["dags"], *({task.dag_id} - {CONTROLLER_DAG_ID})])
         self._need_controller(task)
-        # The outcome is known a few seconds before the task ends, and a clear must not race with that.
-        while (
-            backfill.progress["outcome"] in ("failed", "stopped")
-            and not backfill.task_ended
-            and time.monotonic() < deadline
-        ):
+        # The outcome is known a few seconds before the task and its run end, and either would undo a clear.
+        while self.store.is_ending(backfill) and time.monotonic() < deadline:
             self.visitor.session.rollback()
             time.sleep(0.5)
             backfill = self.find(backfill_id)
@@ -106,7 +102,7 @@ class BackfillService:
             raise Conflict(f"the backfill {backfill.label} succeeded; start a new one to run its dates again")
         if not backfill.task_ended:
             raise Conflict(f"the backfill {backfill.label} has not ended; stop it first, or wait")
-        backfill.control.attempt, backfill.task_state = None, None
+        backfill.control.attempt, backfill.task_state, backfill.run_state = None, None, "queued"
         self._reopen(backfill, self.user)
         self.store.clear_task(task)
         return backfill

@@ -1,9 +1,12 @@
 """Any process may die in mid-backfill: no date is lost and none runs twice."""
 
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 from tests.live.harness import fire_of, idle
 from tests.support import files
@@ -80,3 +83,40 @@ def test_each_component_dies_in_turn(airflow):
     assert sorted(airflow.rows("sturdy")[written:]) == [
         f"sturdy.work.{day:02} {event}" for day in days for event in ("done", "start")
     ]
+
+
+def failed_backfill(airflow, name):
+    """Its id and its controller's run, which has ended. The cause of the failure is gone."""
+    airflow.deploy(name, files(idle(name)))
+    airflow.mark("fail", name, 1)
+    backfill = airflow.backfill(name, 1)
+    controller = airflow.status(backfill)["controller"]["runId"]
+    assert airflow.ended("jm_backfill", controller) == "failed"
+    airflow.mark("fail", name, 1, on=False)
+    return backfill, controller
+
+
+def change(airflow, table, run_id, state):
+    """Airflow passes through these states within a moment, and its API cannot set them."""
+    with closing(sqlite3.connect(airflow.stack.home / "airflow.db", timeout=60)) as database, database:
+        database.execute(f"UPDATE {table} SET state = ? WHERE run_id = ?", (state, run_id))
+
+
+def test_a_resume_waits_for_the_scheduler_to_end_the_controllers_run(airflow):
+    backfill, controller = failed_backfill(airflow, "hasty")
+    airflow.stack.stop("scheduler")
+    change(airflow, "dag_run", controller, "running")
+    with ThreadPoolExecutor() as pool:
+        resumed = pool.submit(airflow.hook.plugin, "POST", f"backfills/{backfill}/resume")
+        time.sleep(3)
+        meanwhile = airflow.states("jm_backfill", controller)
+        airflow.stack.launch("scheduler")
+    assert meanwhile == {"backfill": "failed"} and resumed.result()["state"] == "running"
+    assert airflow.outcome(backfill) == "success"
+
+
+def test_a_controller_whose_clear_the_scheduler_undid_can_be_resumed(airflow):
+    backfill, controller = failed_backfill(airflow, "undone")
+    change(airflow, "task_instance", controller, None)
+    assert airflow.hook.plugin("POST", f"backfills/{backfill}/resume")["state"] == "running"
+    assert airflow.outcome(backfill) == "success"

@@ -23,7 +23,7 @@ from sqlalchemy.orm import Session
 from airflow_jm_provider.core.backfill import record
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.record import Control, Task
-from airflow_jm_provider.core.checks.states import FINISHED_TASK
+from airflow_jm_provider.core.checks.states import FINISHED_RUN, FINISHED_TASK
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import NotFound
 
@@ -40,13 +40,15 @@ class Backfill:
     task: Task
     header: dict[str, Any]
     task_state: str | None
+    run_state: str
     #: Both are there after `Backfills.detailed`.
     progress: dict[str, Any] = field(default_factory=dict)
     control: Control = field(default_factory=Control)
 
     @property
     def task_ended(self) -> bool:
-        return self.task_state in FINISHED_TASK
+        # A clear that crosses the scheduler's ending of the run leaves a task that nothing will start.
+        return self.task_state in FINISHED_TASK if self.task_state else self.run_state in FINISHED_RUN
 
     @property
     def active(self) -> bool:
@@ -63,10 +65,12 @@ class Backfills:
 
     def all(self, task: Task | None = None) -> list[Backfill]:
         """The newest first, with their headers only."""
-        query = select(Stored.value, TaskInstance.state, *(getattr(Stored, name) for name in Task._fields))
-        query = query.join(TaskInstance, OF_ITS_TASK).where(Stored.key == record.HEADER).order_by(Stored.id.desc())
+        ids = (getattr(Stored, name) for name in Task._fields)
+        query = select(Stored.value, TaskInstance.state, DagRun.state, *ids).select_from(Stored)
+        query = query.join(TaskInstance, OF_ITS_TASK).join(DagRun, DagRun.id == Stored.dag_run_id)
+        query = query.where(Stored.key == record.HEADER).order_by(Stored.id.desc())
         rows = self.session.execute(query.where(_of(task, Stored)) if task else query)
-        return [Backfill(Task(*rest), json.loads(value), state) for value, state, *rest in rows]
+        return [Backfill(Task(*rest), json.loads(value), state, of_run) for value, state, of_run, *rest in rows]
 
     def detailed(self, backfills: Sequence[Backfill]) -> Sequence[Backfill]:
         by_task = {backfill.task: backfill for backfill in backfills}
@@ -130,6 +134,14 @@ class Backfills:
             state=DagRunState.QUEUED,
             session=self.session,
         )
+
+    def is_ending(self, backfill: Backfill) -> bool:
+        """Whether Airflow has yet to end the task of a backfill that is over, or that task's run."""
+        if not backfill.task_ended:
+            return backfill.progress["outcome"] in ("failed", "stopped")
+        tasks = select(TaskInstance.id).filter_by(dag_id=backfill.task.dag_id, run_id=backfill.task.run_id)
+        under_way = tasks.where(TaskInstance.state.not_in(FINISHED_TASK))
+        return backfill.run_state not in FINISHED_RUN and not self.session.scalar(under_way.limit(1))
 
     def clear_task(self, task: Task) -> None:
         instances = self.session.scalars(select(TaskInstance).where(_of(task, TaskInstance)))
