@@ -13,10 +13,10 @@ from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.spec.problems import Problem
-from airflow_jm_provider.factory.dag import fenced
 from airflow_jm_provider.timetable import PipelineTimetable
 
 BROKEN_PREFIX = "jm_broken."
+_SHOWN_CHARACTERS = 15_000  # with four bytes each, they still fit MySQL's TEXT
 
 
 def broken_dags(errors: list[Problem]) -> list[DAG]:
@@ -24,19 +24,27 @@ def broken_dags(errors: list[Problem]) -> list[DAG]:
 
 
 def _placeholder(file: str, errors: list[Problem]) -> DAG:
-    text = "\n\n".join(map(str, errors))
+    # Whoever may read the placeholder sees its errors, so they come without the file's own lines.
+    text = "\n".join(error.headline for error in errors)
     slug = re.sub(r"\W+", "_", file)[-180:]
     dag = DAG(
         f"{BROKEN_PREFIX}{slug}_{crc32(file.encode(errors='replace')):08x}",
         dag_display_name=f"Broken: {file}"[:250],
         description=errors[0].headline[:1000],
-        doc_md=f"This file is not loaded. Mend it, and this placeholder goes away.\n\n{fenced(text)}",
+        doc_md=f"This file is not loaded. Mend it, and this placeholder goes away.\n\n{_fenced(text)}",
         schedule=PipelineTimetable({"errors": json.dumps([asdict(error) for error in errors])}),
         tags={"jm-broken"},
         auto_register=False,
     )
     BrokenDocument(task_id="show_errors", errors=text, dag=dag)
     return dag
+
+
+def _fenced(text: str) -> str:
+    """Markdown that shows the text as it is."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"```+", text))])
+    cut = "\n... the rest is not shown" if len(text) > _SHOWN_CHARACTERS else ""
+    return f"{fence}\n{text[:_SHOWN_CHARACTERS]}{cut}\n{fence}"
 
 
 class BrokenDocument(BaseOperator):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,6 @@ from airflow_jm_provider.factory.arguments import dag_arguments
 from airflow_jm_provider.factory.tasks import TaskBuilder
 from airflow_jm_provider.timetable import TAG, Origin, PipelineTimetable
 
-_SHOWN_CHARACTERS = 15_000  # with four bytes each, they still fit MySQL's TEXT
-
 
 def build_dag(pipeline: Pipeline, root: Path, problems: Loaded) -> DAG | None:
     """None if Airflow or the author's own Python refuses a part, which is then among the problems."""
@@ -34,13 +31,6 @@ def build_dag(pipeline: Pipeline, root: Path, problems: Loaded) -> DAG | None:
     else:
         findings = TaskBuilder(dag, pipeline).add_all()
     return dag if problems.report(document.source, document.index, findings) else None
-
-
-def fenced(text: str, language: str = "") -> str:
-    """Markdown that shows the text as it is."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"```+", text))])
-    cut = "\n# ... the rest is not shown" if len(text) > _SHOWN_CHARACTERS else ""
-    return f"{fence}{language}\n{text[:_SHOWN_CHARACTERS].rstrip()}{cut}\n{fence}"
 
 
 def _empty_dag(pipeline: Pipeline, origin: Origin) -> DAG:
@@ -68,7 +58,8 @@ def _empty_dag(pipeline: Pipeline, origin: Origin) -> DAG:
         start_date=pendulum.instance(EPOCH).in_timezone(_airflow_zone(trigger.timezone)),
         catchup=trigger.catchup and not trigger.manual,
         tags={TAG, *spec.tags},
-        doc_md=fenced(f"# {document.source.name}\n{document.source.text}", "yaml"),
+        # Whoever may read the DAG sees this, even without the right to read its code.
+        doc_md=f"Defined in `{document.source.name}`.",
         auto_register=False,
         **arguments,
     )

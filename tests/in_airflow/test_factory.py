@@ -3,6 +3,7 @@
 import inspect
 import json
 import os
+import re
 import subprocess
 import sys
 from datetime import timedelta
@@ -125,7 +126,21 @@ def test_settings_reach_airflow(load):
         {"c__wait"},
     )
     assert (wait.mode, wait.poke_interval, wait.timeout, wait.execution_timeout) == ("reschedule", 30, 120, None)
-    assert "./a.sh" in dag.doc_md
+
+
+def test_source_text_travels_only_in_the_timetable(load):
+    def document(name, extra=""):
+        activity = f"{{name: a, type: empty{extra}}} # {name}-secret"
+        return f"metadata: {{name: {name}}}\nspec:\n  trigger: {{type: manual}}\n  activities:\n  - {activity}\n"
+
+    text = "---\n".join([document("one"), document("two"), document("bad", ", retrys: 1")])
+    dags = {
+        dag.dag_display_name: DagSerialization.to_dict(dag)["dag"] for dag in load({"a.pipeline.yml": text}).values()
+    }
+    carried = {name: re.findall(r"\w+-secret", str(data.pop("timetable"))) for name, data in dags.items()}
+    assert carried == {"one": ["one-secret"], "two": ["two-secret"], "Broken: a.pipeline.yml": ["bad-secret"]}
+    assert "secret" not in str(dags)
+    assert "a.pipeline.yml:17:28: `retrys` is not supported" in dags["Broken: a.pipeline.yml"]["doc_md"]
 
 
 def test_each_task_is_what_its_constructor_would_make(load):

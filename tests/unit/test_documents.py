@@ -280,7 +280,19 @@ def test_finding_one_document_reads_only_what_it_needs(folder, tmp_path, mocker)
 
 def test_documents_survive_the_trip_through_json():
     for document in Folder(EXAMPLES).load().documents:
-        assert Document.restore(json.loads(json.dumps(document.dump()))).model == document.model
+        data = json.loads(json.dumps(document.dump()))
+        restored = Document.restore(data)
+        assert (restored.model, restored.text) == (document.model, (EXAMPLES / document.source.name).read_text())
+        del data["text"]  # as the first release serialised it
+        assert (Document.restore(data).model, Document.restore(data).text) == (document.model, "")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_documents_text_is_only_its_own(folder, newline):
+    second, third = (FIRST.replace("first", name) for name in ("第二", "third"))
+    text = f"# all three\n---\n{FIRST}\n# the second\n---\n{second}---\n--- # the third\n{third}# the end"
+    found = Folder(folder({"a.pipeline.yml": text.replace("\n", newline).encode()})).load().documents
+    assert [d.text for d in found] == [f"---\n{FIRST}", f"---\n{second}", f"--- # the third\n{third}# the end\n"]
 
 
 def test_the_schema_accepts_the_examples_and_refuses_a_typo():

@@ -34,6 +34,8 @@ class Document(Generic[D_co]):
     index: int = 0
     #: The text of each SQL file that it names.
     scripts: dict[str, str] = field(default_factory=dict)
+    #: Its own YAML, without the file's other documents. Only for those who may read its DAG's code.
+    text: str = ""
 
     @property
     def dag_id(self) -> str:
@@ -48,12 +50,12 @@ class Document(Generic[D_co]):
     def dump(self) -> dict[str, Any]:
         """As JSON, for a process that has no access to the file."""
         model = self.model.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        return {"file": self.source.name, "model": model, "scripts": self.scripts}
+        return {"file": self.source.name, "model": model, "scripts": self.scripts, "text": self.text}
 
     @staticmethod
     def restore(data: dict[str, Any]) -> Document[Any]:
         model = KINDS[data["model"]["kind"]].model_validate(data["model"])
-        return Document(model, SourceFile(data["file"]), scripts=data["scripts"])
+        return Document(model, SourceFile(data["file"]), scripts=data["scripts"], text=data.get("text", ""))
 
 
 @dataclass
@@ -130,7 +132,7 @@ def load_file(root: Path, name: str, project: dict[str, Any]) -> Loaded:
                 model.dag_id, model.metadata.project_id, model.spec.depends_on, ("spec", "dependsOn")
             )
         if loaded.report(source, index, findings) and model and not duplicates:
-            loaded.documents.append(Document(model, source, index, scripts))
+            loaded.documents.append(Document(model, source, index, scripts, source.text_of(index)))
     return loaded
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import yaml
@@ -45,6 +45,18 @@ class Finding:
 class SourceFile:
     name: str
     text: str = ""
+    #: The line, counted from 0, on which each of its documents starts. Reading the YAML fills it.
+    starts: list[int] = field(default_factory=list)
+
+    def text_of(self, index: int) -> str:
+        """One document's lines. Comments that stand right before the next document may be about that one."""
+        if len(self.starts) == 1:
+            return self.text
+        end = self.starts[index + 1] if index + 1 < len(self.starts) else None
+        lines = self._lines[self.starts[index] : end]
+        while end and lines and (not lines[-1].strip() or lines[-1].startswith("#")):
+            lines.pop()
+        return "\n".join([*lines, ""])
 
     def problem(self, line: int, column: int, message: str) -> Problem:
         source = self._lines[line - 1].rstrip() if 0 < line <= len(self._lines) else ""

@@ -132,6 +132,7 @@ def _build(source: SourceFile) -> tuple[list[Any], list[Problem]]:
         else:
             if kind is DocumentStartEvent:
                 anchors.clear()
+                source.starts.append(event.start_mark.line)
             continue
         if key is not _NO_KEY:
             current[key], key = value, _NO_KEY
