@@ -13,6 +13,7 @@ from airflow.api_fastapi.core_api.security import GetUserDep, get_user
 from airflow.models.dag import DagModel
 from airflow.utils.session import create_session
 from fastapi import Depends, Request
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.catalog import Catalog
@@ -53,7 +54,12 @@ class Visitor:
 
     @cached_property
     def hidden(self) -> set[str]:
-        return self.dags.keys() - self.readable
+        """The DAGs that Airflow knows and the user may not read, with the broken ones and those whose file is gone."""
+        return set(self.session.scalars(select(DagModel.dag_id))) - self.readable
+
+    def hides(self, dag_id: str) -> bool:
+        """For any id. That of a deleted DAG is hidden unless the user's rights would cover it."""
+        return dag_id not in self.readable and (dag_id in self.hidden or not self.may_read(dag_id))
 
     @property
     def may_run_anything(self) -> bool:
@@ -62,6 +68,13 @@ class Visitor:
     def may_read(self, dag_id: str) -> bool:
         """For a few DAGs, where `readable` would go through all of them."""
         return self._may("GET", dag_id)
+
+    def may_read_code(self, dag_id: str) -> bool:
+        return self._may("GET", dag_id, DagAccessEntity.CODE)
+
+    def must_read_code(self, dag_id: str) -> None:
+        if not self.may_read_code(dag_id):
+            raise Refused(f"you may not read the code of `{dag_id}`; ask for access")
 
     def may_run(self, dag_id: str) -> bool:
         return self._may("POST", dag_id, DagAccessEntity.RUN) and self._may("PUT", dag_id, DagAccessEntity.RUN)

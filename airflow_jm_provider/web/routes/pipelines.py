@@ -67,10 +67,11 @@ def list_pipelines(
 @router.get("/pipelines/{dag_id}")
 def show(visitor: VisitorDep, dag_id: str) -> JSONResponse:
     pipeline = visitor.pipeline(dag_id)
+    document = pipeline.document
     return JSONResponse(
         {
             **_rows(visitor, [dag_id])[0],
-            "definition": visitor.definitions.text(dag_id),
+            "definition": document.text if document and document.text and visitor.may_read_code(dag_id) else None,
             "yesterday": pipeline.timing and str(pipeline.schedule.day_of(utcnow()) - DAY),
             "activities": activities(pipeline),
             "table": pipeline.table and describe.details(pipeline.table),

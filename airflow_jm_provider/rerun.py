@@ -1,0 +1,56 @@
+"""What a backfill gives to one rerun only: its `parameters` and `allowLoss`.
+
+Both travel in the run's conf, with a copy of the run's own. This module is also a listener of Airflow's, which puts
+that copy back in the transaction that ends the run, so a later clear never sees them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from pluggy import HookimplMarker
+
+KEY = "jm_rerun"
+
+_listens = HookimplMarker("airflow")
+
+
+def allows_loss(context: Mapping[str, Any]) -> bool:
+    """Whether the task runs in a rerun that a backfill with `allowLoss` started, and that nobody has cleared since."""
+    run = context["dag_run"]
+    rerun = _rerun(run.conf)
+    return run.run_type == "backfill" and bool(rerun.get("allowLoss")) and rerun.get("clearNumber") == run.clear_number
+
+
+def own_conf(conf: Mapping[str, Any] | None) -> dict[str, Any]:
+    return dict(_rerun(conf).get("conf", conf) or {})
+
+
+def rerun_conf(
+    conf: Mapping[str, Any] | None, clear_number: int, parameters: Mapping[str, Any], allow_loss: bool
+) -> dict[str, Any]:
+    own = own_conf(conf)
+    if not parameters and not allow_loss:
+        return own
+    return {**own, **parameters, KEY: {"clearNumber": clear_number, "allowLoss": allow_loss, "conf": own}}
+
+
+def restore_conf(run: Any) -> None:
+    if _rerun(run.conf):
+        run.conf = own_conf(run.conf)
+
+
+@_listens
+def on_dag_run_success(dag_run: Any) -> None:
+    restore_conf(dag_run)
+
+
+@_listens
+def on_dag_run_failed(dag_run: Any) -> None:
+    restore_conf(dag_run)
+
+
+def _rerun(conf: Mapping[str, Any] | None) -> dict[str, Any]:
+    found = (conf or {}).get(KEY)
+    return found if isinstance(found, dict) and isinstance(found.get("conf"), dict) else {}
