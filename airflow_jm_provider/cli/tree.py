@@ -32,6 +32,8 @@ BASELINE = option("--baseline", metavar="DIR", help="with --dir: an older folder
 NAME = option("name", metavar="NAME", help="a DAG id")
 FROM = option("--from", dest="first", metavar="DATE", help="the first business date (default: yesterday)")
 TO = option("--to", dest="last", metavar="DATE", help="the last business date, included (default: yesterday)")
+DATES_IN = option("--dates-in", metavar="D,D..D", help="dates and ranges, in place of --from and --to")
+ALLOW_LOSS = flag("--allow-loss", help="let a logical table lose stored rows whose source rows are gone")
 GROUPS = option("--groups", type=int, default=1, metavar="N", help="concurrency groups, 1 to 12 (default: 1)")
 YES = flag("-y", "--yes", help="do not ask")
 NO_WAIT = flag("--no-wait", help="return once it has started")
@@ -40,12 +42,18 @@ REQUEST = (
     option("targets", nargs="+", metavar="NAME", help="DAG ids"),
     FROM,
     TO,
+    DATES_IN,
     GROUPS,
     option("--downstream", metavar="all|A,B", help="also rerun what waits for the targets"),
+    option("--upstream", choices=("none", "needed", "all"), help="first run what the targets wait for (default: none)"),
     option("--activities", metavar="A,B", help="only these, and those between them"),
     option("--fields", metavar="A,B", help="of a logical table: only these, with their companions"),
     flag("--stale", help="of a logical table: exactly the stale fields, on their stale dates"),
-    option("--dates", choices=("all", "missing", "failed", "incomplete"), help="which dates (default: all)"),
+    option("--dates", choices=("all", "missing", "failed", "incomplete", "stale", "wrong"), help="default: all"),
+    option(
+        "--parameters", "--parameter", action="append", metavar="NAME=VALUE", help="for this rerun; may be repeated"
+    ),
+    ALLOW_LOSS,
     option("--order", choices=("ascending", "descending"), help="default: ascending"),
     flag("--continue-on-failure", help="let a group go on after a date fails"),
     flag("--only-failed-tasks", help="keep the tasks of a run that succeeded"),

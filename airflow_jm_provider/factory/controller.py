@@ -18,7 +18,8 @@ def _names(title: str, description: str, **rest: Any) -> Param:
 
 
 def _day(title: str) -> Param:
-    return Param(None, type=["string", "null"], format="date", title=title, description="Included. Default: yesterday.")
+    description = "Included. Write 2026-03-10, or with an hour 2026-03-10T05:00. Default: yesterday."
+    return Param(None, type=["string", "null"], title=title, description=description)
 
 
 def _flag(title: str, description: str) -> Param:
@@ -39,10 +40,30 @@ def controller_dag() -> DAG:
             description="The dates of a group run in order, and groups run side by side.",
         ),
         "downstream": _names("Downstream", "`all`, or DAG ids. Default: none."),
+        "upstream": Param(
+            "none",
+            enum=["none", "needed", "all"],
+            title="Upstream",
+            description="`needed` first runs the awaited cycles that are missing, failed or stale.",
+        ),
+        "datesIn": _names("Listed dates", "Dates, or ranges such as 2026-03-05..2026-03-07.", section="More"),
         "activities": _names("Activities", "Only these, and those between them.", section="More"),
         "fields": _names("Fields", "Of a logical table: only these, with their companions.", section="More"),
         "stale": _flag("Stale fields", "Of a logical table: exactly the stale fields, on their stale dates."),
-        "dates": Param("all", enum=["all", "missing", "failed", "incomplete"], title="Which dates", section="More"),
+        "dates": Param(
+            "all",
+            enum=["all", "missing", "failed", "incomplete", "stale", "wrong"],
+            title="Which dates",
+            section="More",
+        ),
+        "parameters": Param(
+            {},
+            type=["object", "null"],
+            title="Parameters",
+            description="For the targets, in this rerun only.",
+            section="More",
+        ),
+        "allowLoss": _flag("Allow loss", "Let a logical table lose stored rows whose source rows are gone."),
         "order": Param("ascending", enum=["ascending", "descending"], title="Order", section="More"),
         "continueOnFailure": _flag("Continue on failure", "Let a group go on after a date fails."),
         "onlyFailedTasks": _flag("Only failed tasks", "Keep the tasks of a run that succeeded."),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 from typing import TYPE_CHECKING, Any
@@ -28,12 +28,16 @@ class BackfillOperator(BaseOperator):
     It defers once, and holds no worker while the steps run. Clearing it resumes the backfill.
     With no `targets`, the request is read from the run's parameters, as in `jm_backfill`.
 
-    :param targets: DAG ids.
+    :param targets: DAG ids, or "*" for all.
     :param from_date: The first business date, included. Default: yesterday.
     :param to_date: The last business date, included. Default: yesterday.
+    :param dates_in: Dates and ranges such as "2026-03-05..2026-03-07", in place of those two.
     :param groups: 1 to 12.
     :param downstream: "none", "all", or DAG ids.
-    :param dates: "all", "missing", "failed" or "incomplete".
+    :param upstream: "none", "needed" or "all".
+    :param dates: "all", "missing", "failed", "incomplete", "stale" or "wrong".
+    :param parameters: Values for the targets' parameters, in this rerun only.
+    :param allow_loss: Let a logical table lose stored rows whose source rows are gone.
     :param max_active_runs: The most runs in flight across the plan.
     :param jm_conn_id: Not `conn_id`, which a DAG's `default_args` often set to its database.
     """
@@ -49,13 +53,17 @@ class BackfillOperator(BaseOperator):
         targets: str | Sequence[str] | None = None,
         from_date: str | date | None = None,
         to_date: str | date | None = None,
+        dates_in: str | Sequence[str | date] = (),
         groups: int | str = 1,
         activities: Sequence[str] = (),
         fields: Sequence[str] = (),
         stale: bool = False,
         downstream: str | Sequence[str] = "none",
+        upstream: str = "none",
         order: str = "ascending",
         dates: str = "all",
+        parameters: Mapping[str, Any] | None = None,
+        allow_loss: bool = False,
         only_failed_tasks: bool = False,
         continue_on_failure: bool = False,
         max_active_runs: int | None = None,

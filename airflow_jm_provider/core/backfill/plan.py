@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -84,6 +86,12 @@ class Plan:
     def ids(self) -> list[str]:
         return [step.id for step in self.steps]
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for two plans that run the same tasks in the same order."""
+        work = [(s.dag_id, s.fire.timestamp(), s.group, s.tasks, s.waits, s.previous) for s in self.steps]
+        return hashlib.sha256(json.dumps(work).encode()).hexdigest()[:16]
+
     def describe_step(self, index: int) -> dict[str, Any]:
         step = self.steps[index]
         return {
@@ -104,6 +112,7 @@ class Plan:
         shown = {key: lane[skip.get(key, 0) :][:per_lane] for key, lane in self.lanes.items()}
         return {
             "request": self.request.dump(),
+            "fingerprint": self.fingerprint,
             "stepCount": len(self.steps),
             "lanes": [
                 {

@@ -2,26 +2,40 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainSerializer, PlainValidator, model_validator
 
-from airflow_jm_provider.core.cycles.times import parse_date
+from airflow_jm_provider.core.backfill.dates import Bound, Span, parse_bound
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.base import Lower, Model
 from airflow_jm_provider.core.spec.validation import validate
 
 MAX_GROUPS = 12
+#: As the only target: every pipeline that the user may read.
+EVERYTHING = "*"
 
 
 def _names(value: Any) -> Any:
-    """A list, or text with commas."""
-    items = [value] if isinstance(value, str) else value
-    if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
+    """A list, or text with commas or line breaks."""
+    items = [value] if isinstance(value, str | date) else value
+    if not isinstance(items, list | tuple) or not all(isinstance(item, str | date) for item in items):
         return value
-    return list(dict.fromkeys(name.strip() for item in items for name in item.split(",") if name.strip()))
+    names = (name.strip() for item in items for name in re.split(r"[,\n]", str(item)))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _parameters(value: Any) -> Any:
+    """A mapping, or a list of `name=value`."""
+    if not isinstance(value, list | tuple):
+        return value
+    if odd := [item for item in value if not isinstance(item, str) or "=" not in item]:
+        raise JmError(f"cannot read the parameter {json.dumps(odd[0], default=str)}; write it as name=value")
+    return dict(item.split("=", 1) for item in value)
 
 
 def _groups(count: int) -> int:
@@ -37,13 +51,18 @@ def _downstream(value: Any) -> Any:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
-Day = Annotated[date, BeforeValidator(parse_date)]
+Day = Annotated[Bound, PlainValidator(parse_bound), PlainSerializer(lambda bound: bound.isoformat())]
+Spans = Annotated[
+    tuple[Annotated[str, AfterValidator(lambda text: str(Span.parse(text)))], ...], BeforeValidator(_names)
+]
 
 
 class Request(Model):
     targets: Names = Field(min_length=1)
     first: Day | None = Field(None, alias="from")
     last: Day | None = Field(None, alias="to")
+    #: Dates and ranges, as in `2026-03-05..2026-03-07`.
+    dates_in: Spans = ()
     groups: Annotated[int, AfterValidator(_groups)] = 1
     activities: Names = ()
     fields: Names = ()
@@ -51,9 +70,14 @@ class Request(Model):
     stale: bool = False
     #: DAG ids, or just "all".
     downstream: Annotated[tuple[str, ...], BeforeValidator(_downstream)] = ()
+    upstream: Annotated[Literal["none", "needed", "all"], Lower] = "none"
     order: Annotated[Literal["ascending", "descending"], Lower] = "ascending"
-    #: "incomplete" is the missing and the failed ones.
-    dates: Annotated[Literal["all", "missing", "failed", "incomplete"], Lower] = "all"
+    #: "incomplete" is the missing and the failed ones. "wrong" is those and the stale ones, with only the tasks
+    #: that need it.
+    dates: Annotated[Literal["all", "missing", "failed", "incomplete", "stale", "wrong"], Lower] = "all"
+    #: For the targets, in this rerun only.
+    parameters: Annotated[dict[str, JsonValue], BeforeValidator(_parameters)] = {}
+    allow_loss: bool = False
     only_failed_tasks: bool = False
     continue_on_failure: bool = False
     max_active_runs: Annotated[int, Field(ge=1)] | None = None

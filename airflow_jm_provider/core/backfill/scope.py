@@ -157,7 +157,8 @@ class Scope:
             tasks = _node_tasks(down, chosen) if node else None
         for cycle in self.catalog.awaiting(down, wait, fire):
             if cycle > self.world.now:
-                break
+                self._not_due(down, cycle, tasks)
+                continue
             retired = down.timing.end is not None and cycle > down.timing.end
             idle = self.world.dag(down.dag_id).paused and down.dag_id not in self.request.downstream
             # What never ran holds nothing stale, so it is no reason to refuse the rest.
@@ -168,6 +169,9 @@ class Scope:
             else:
                 self._note_fields(down, chosen)
                 self._add(down, cycle, tasks)
+
+    def _not_due(self, down: Pipeline, cycle: datetime, tasks: Tasks) -> None:
+        """It may fall due while the backfill runs."""
 
     def _add(self, pipeline: Pipeline, fire: datetime, tasks: Tasks) -> None:
         cycles = self.cycles[pipeline.dag_id]

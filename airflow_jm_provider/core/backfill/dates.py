@@ -1,0 +1,70 @@
+"""The business dates of a request: a range, with hours where they matter, or a list of dates and ranges."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import date, datetime
+from typing import NamedTuple
+
+from airflow_jm_provider.core.cycles.rules import Frequency
+from airflow_jm_provider.core.cycles.schedule import Schedule
+from airflow_jm_provider.core.cycles.times import DAY, in_zone, parse_time
+from airflow_jm_provider.core.errors import JmError
+
+#: A business date, or a business time that is read in each pipeline's zone unless it has an offset.
+Bound = datetime | date
+
+
+def parse_bound(value: object) -> Bound:
+    text = str(value).strip()
+    return parse_time(text) if re.search(r"[T ]\d", text, re.IGNORECASE) else parse_time(text).date()
+
+
+def day_of(bound: Bound) -> date:
+    return bound.date() if isinstance(bound, datetime) else bound
+
+
+class Span(NamedTuple):
+    """Both ends included."""
+
+    first: Bound
+    last: Bound
+
+    @classmethod
+    def of(cls, first: Bound, last: Bound) -> Span:
+        if isinstance(first, datetime) and isinstance(last, datetime) and bool(first.tzinfo) == bool(last.tzinfo):
+            backwards = first > last
+        else:
+            backwards = day_of(first) > day_of(last)
+        if backwards:
+            raise JmError(f"the first date, {first.isoformat()}, is after the last, {last.isoformat()}; swap them")
+        return cls(first, last)
+
+    @classmethod
+    def parse(cls, text: str) -> Span:
+        first, dots, last = text.partition("..")
+        return cls.of(parse_bound(first), parse_bound(last if dots else first))
+
+    def __str__(self) -> str:
+        return "..".join(bound.isoformat() for bound in dict.fromkeys(self))
+
+    def cycles(self, schedule: Schedule) -> Iterator[datetime]:
+        """A time of day means nothing to a pipeline that fires at most daily."""
+        if schedule.by_day:
+            yield from schedule.cycles_of_dates(day_of(self.first), day_of(self.last))
+            return
+        first, last = (schedule.local(in_zone(b, schedule.tz)) if isinstance(b, datetime) else None for b in self)
+        if first and schedule.frequency is Frequency.HOURLY:
+            first = first.replace(minute=0, second=0, microsecond=0)
+        for fire in schedule.cycles_of_dates(day_of(first or self.first), day_of(last or self.last)):
+            moment = schedule.business_time(fire).timestamp()  # within one zone, datetimes compare by the clock
+            if not (first and moment < first.timestamp()) and not (last and moment > last.timestamp()):
+                yield fire
+
+
+def latest_date(schedule: Schedule, now: datetime) -> date:
+    """The last business date that has a cycle due; for a weekly or monthly pipeline, yesterday."""
+    if schedule.frequency > Frequency.DAILY:
+        return schedule.day_of(now) - DAY
+    return schedule.business_date(schedule.at_or_before(now))
