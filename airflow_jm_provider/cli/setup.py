@@ -22,13 +22,13 @@ Finding = tuple[str, str | None]
 def connect(arguments: Namespace, output: Output) -> None:
     deployment.enter_airflow()
     from airflow.models.connection import Connection as StoredConnection
-    from airflow.sdk import Connection, conf
+    from airflow.sdk import Connection
     from airflow.utils.session import create_session
     from sqlalchemy import delete
 
     from airflow_jm_provider.hooks.airflow_api import JmHook
 
-    url = arguments.url or conf.get("api", "base_url", fallback="") or f"http://localhost:{conf.get('api', 'port')}"
+    url = arguments.url or _own_url()
     if not arguments.login and not sys.stdin.isatty():
         raise JmError("give --login, a user who may run the DAGs")
     login = arguments.login or input("Login: ")
@@ -62,14 +62,22 @@ def doctor(arguments: Namespace, output: Output) -> bool:
 
 def _examine() -> Iterator[Finding]:
     hook = deployment.hook()
+    from airflow_jm_provider.hooks.airflow_api import WrongUrl
+
+    check = logs_in = f"the connection {DEFAULT_CONN_ID} logs in"
     try:
-        check = f"the connection {DEFAULT_CONN_ID} logs in"
         health = hook.api("GET", "monitor/health")
         yield check, None
         check = "the API server has the plugin"
         session = deployment.get("session")
     except (JmError, Unavailable) as error:
-        yield check, f"{error}" + ("" if "connect`" in str(error) else "; `airflow-jm connect` stores another login")
+        if isinstance(error, WrongUrl) and check == logs_in:
+            yield check, f"{error}; `airflow-jm connect` stores {_own_url()}, or the URL that you give with --url"
+        else:
+            yield (
+                check,
+                f"{error}" + ("" if "connect`" in str(error) else "; `airflow-jm connect` stores another login"),
+            )
         return
     yield check, _unless(session["version"] == __version__, f"it has {session['version']}; install {__version__} there")
     for part in ("scheduler", "triggerer", "dag_processor"):
@@ -90,6 +98,12 @@ def _examine() -> Iterator[Finding]:
     yield "the API server reads each warehouse", "; ".join(deployment.get("stale")["errors"]) or None
     for conn_id in session["connections"]:
         yield f"the connection {conn_id} exists", _missing(conn_id)
+
+
+def _own_url() -> str:
+    from airflow.sdk import conf
+
+    return conf.get("api", "base_url", fallback="") or f"http://localhost:{conf.get('api', 'port')}"
 
 
 def _missing(conn_id: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
@@ -12,10 +13,14 @@ from airflow.sdk.log import mask_secret
 
 from airflow_jm_provider.core.errors import Conflict, JmError, NotFound, Refused, Unavailable
 from airflow_jm_provider.core.names import DEFAULT_CONN_ID
-from airflow_jm_provider.hooks.rest import RestHook
+from airflow_jm_provider.hooks.rest import LoginRefused, RestHook
 
 _PAGE = 100
 _PLANNING_TIMEOUT = 300
+
+
+class WrongUrl(Unavailable):
+    """Something answers, but not what was asked for. A proxy does so too, while the server behind it restarts."""
 
 
 class JmHook(RestHook):
@@ -73,10 +78,13 @@ class JmHook(RestHook):
 
     def _call(self, method: str, path: str, **options: Any) -> Any:
         response = self.send(method, path, self._token or self._log_in(), **options)
-        if response.status_code == 401 or (response.status_code == 403 and "JWT" in response.text):
+        if _rejects_token(response):
             response = self.send(method, path, self._log_in(), **options)
+            # A token that was issued just now can only be rejected through the server's own fault.
+            if _rejects_token(response) and self._token == self.connection.password:
+                raise LoginRefused(self.conn_id, response.status_code)
         status = response.status_code
-        if status in (401, 408, 429) or status >= 500 or 300 <= status < 400:
+        if _rejects_token(response) or status in (408, 429) or status >= 500 or 300 <= status < 400:
             raise Unavailable(f"`{self.conn_id}` answered HTTP {status}")
         if status == 204:
             return None
@@ -92,9 +100,14 @@ class JmHook(RestHook):
         login, token = self.connection.login, self.connection.password
         if login or not token:
             response = self.send("POST", "/auth/token", json={"username": login or "", "password": token or ""})
-            body = self._json(response) if response.ok else {}
+            status = response.status_code
+            if status in (400, 401, 403):
+                raise LoginRefused(self.conn_id, status)
+            if status in (408, 429) or status >= 500:
+                raise Unavailable(f"`{self.conn_id}` answered HTTP {status}")
+            body = self._json(response) if 200 <= status < 300 else {}
             if not isinstance(body, dict) or not (token := body.get("access_token")):
-                raise Unavailable(f"cannot log in to `{self.conn_id}` (HTTP {response.status_code}); check its user")
+                raise self._wrong_url(f"has no login (HTTP {status})")
         self._token = str(token)
         mask_secret(self._token)
         return self._token
@@ -103,8 +116,19 @@ class JmHook(RestHook):
         try:
             return response.json()
         except ValueError:  # Airflow answers any unknown path with its own page
-            advice = "check its URL, and that its API server has airflow-jm-provider installed"
-            raise Unavailable(f"`{self.conn_id}` did not answer with JSON; {advice}") from None
+            plugin = ", and that the API server has airflow-jm-provider" if "/jm/api/" in response.url else ""
+            raise self._wrong_url("did not answer with JSON", plugin) from None
+
+    def _wrong_url(self, symptom: str, more: str = "") -> WrongUrl:
+        url = re.sub(r"//.*@", "//", self.base_url)
+        return WrongUrl(
+            f"`{self.conn_id}` {symptom} at {url}; check that URL, which must end in Airflow's path prefix "
+            f"if it has one{more}"
+        )
+
+
+def _rejects_token(response: requests.Response) -> bool:
+    return response.status_code == 401 or (response.status_code == 403 and "JWT" in response.text)
 
 
 def dag_path(dag_id: str, run_id: str | None = None) -> str:

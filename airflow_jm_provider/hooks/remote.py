@@ -20,6 +20,7 @@ from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, cron_schedule
 from airflow_jm_provider.core.cycles.times import EPOCH
 from airflow_jm_provider.core.errors import JmError, NotFound, Refused, Unavailable
 from airflow_jm_provider.hooks.airflow_api import dag_path
+from airflow_jm_provider.hooks.rest import LoginRefused
 from airflow_jm_provider.hooks.runs import RunsHook, moment, run_of
 from airflow_jm_provider.settings import run_url
 from airflow_jm_provider.timetable import TAG
@@ -104,6 +105,8 @@ class RemoteSource(AirflowSource):
         """A refusal or a malformed reply is a check that waits."""
         try:
             yield
+        except LoginRefused:
+            raise
         except Refused as error:
             raise Unavailable(str(error)) from None
         except JmError:

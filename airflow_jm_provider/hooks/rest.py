@@ -10,7 +10,7 @@ from airflow.sdk import BaseHook, Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 from requests.adapters import HTTPAdapter, Retry
 
-from airflow_jm_provider.core.errors import JmError, Unavailable
+from airflow_jm_provider.core.errors import JmError, Refused, Unavailable
 from airflow_jm_provider.core.names import DEFAULT_CONN_ID
 
 # Only reads are repeated. A write that may have arrived is for its caller to look into.
@@ -27,6 +27,15 @@ _CAUSES = (
     (requests.Timeout, "it timed out"),
     (requests.RequestException, "the connection failed or timed out"),
 )
+
+
+class LoginRefused(Refused):
+    """The server rejects the connection's password or token. Trying again would only lock the account."""
+
+    def __init__(self, conn_id: str, status: int) -> None:
+        ours = conn_id == DEFAULT_CONN_ID
+        advice = "`airflow-jm connect` stores another login" if ours else "correct it under Admin > Connections"
+        super().__init__(f"cannot log in to `{conn_id}`: its user or password is rejected (HTTP {status}); {advice}")
 
 
 def find_connection(conn_id: str) -> Connection:

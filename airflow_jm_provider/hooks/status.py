@@ -16,7 +16,7 @@ from airflow_jm_provider.core.checks.check import Question, Source, Upstream
 from airflow_jm_provider.core.checks.verdict import Observation, Outcome, outcome_of
 from airflow_jm_provider.core.cycles.variables import VARIABLE, Clock
 from airflow_jm_provider.core.errors import JmError, Unavailable, suggest
-from airflow_jm_provider.hooks.rest import RestHook
+from airflow_jm_provider.hooks.rest import LoginRefused, RestHook
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.checks.documents import Documents
@@ -92,6 +92,8 @@ class StatusHook(RestHook, Source):
         with self.send("GET", path, stream=True, headers=self.extra.get("headers"), **options) as response:
             if response.status_code == 404:
                 return "no run yet"
+            if response.status_code == 401:
+                raise LoginRefused(self.conn_id, response.status_code)
             if response.status_code != 200:
                 raise Unavailable(f"`{self.conn_id}` answered HTTP {response.status_code}")
             field = str(self.extra.get("status_field", "StatusAlias"))

@@ -64,7 +64,7 @@ def test_status_aliases(ask, aliases, outcome):
     ("answer", "cause", "calls"),
     [
         ((404, ""), "no run yet", 1),
-        ((401, ""), "HTTP 401", 1),
+        ((403, ""), "HTTP 403", 1),
         ((302, ""), "HTTP 302", 1),
         ((503, reply("succeeded")[1]), "HTTP 503", 3),
         ((200, "<html>succeeded</html>"), "not JSON with text at `data.0.StatusAlias`", 1),
@@ -120,3 +120,9 @@ def test_tls_is_verified(ask, tmp_path, monkeypatch):
 def test_something_that_is_not_airflow_waits(ask, answer):
     with http_service(lambda request: answer) as (url, _):
         assert ask(url, "jm")[0] == "waiting"
+
+
+@pytest.mark.parametrize("conn_type", ["jm", "jm_status"])
+def test_a_rejected_token_fails_the_check(ask, conn_type):
+    with http_service(lambda request: (401, "{}")) as (url, _), pytest.raises(JmError, match=r"`other`.*rejected"):
+        ask(url, conn_type)
