@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Container, Iterable
 from difflib import get_close_matches
+
+HIDDEN = "a hidden DAG"
+_WORD = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 
 
 class JmError(ValueError):
@@ -24,6 +28,23 @@ class NotFound(Refused):
 
 class Unavailable(Exception):
     """A server cannot answer now. A check waits on this and a backfill tries again; neither passes or fails."""
+
+
+def words(text: str) -> set[str]:
+    """Whatever in a text could be a DAG id."""
+    return set(_WORD.findall(text))
+
+
+def veil(text: str, hidden: Container[str]) -> str:
+    """The text without these DAG ids, be they quoted, in a command or in front of a field's name."""
+
+    def is_hidden(word: str) -> bool:
+        parts = word.split(".")
+        return any(".".join(parts[:n]) in hidden for n in range(1, len(parts) + 1))
+
+    text = re.sub(r"; did you mean `([^`]+)`\?", lambda hint: "" if is_hidden(hint[1]) else hint[0], text)
+    text = re.sub(rf"`({_WORD.pattern})`", lambda name: HIDDEN if is_hidden(name[1]) else name[0], text)
+    return _WORD.sub(lambda word: f"<{HIDDEN}>" if is_hidden(word[0]) else word[0], text)
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from pathlib import PurePath
 from typing import Annotated, Any
 
 from airflow.api_fastapi.app import get_auth_manager
@@ -18,7 +18,8 @@ from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.errors import JmError, Refused, some
+from airflow_jm_provider.core.errors import JmError, Refused, some, veil
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.web.store.catalog import Definitions, load
 
 #: A page of another site cannot set a header without asking first, and nothing here says yes.
@@ -85,9 +86,8 @@ class Visitor:
         return allowed(method=method, access_entity=entity, details=details, user=self.user)
 
     def pipeline(self, dag_id: str) -> Pipeline:
-        pipeline = self.catalog[dag_id]
         self.must_read([dag_id])
-        return pipeline
+        return self.catalog[dag_id]
 
     def must_read(self, dag_ids: Iterable[str]) -> None:
         if not self.hidden.isdisjoint(dag_ids):
@@ -99,7 +99,24 @@ class Visitor:
 
     def veiled(self, text: str) -> str:
         """A message without the names of DAGs that the user may not read."""
-        return re.sub(r"`([^`]+)`", lambda name: "a hidden DAG" if name[1] in self.hidden else name[0], text)
+        return veil(text, self._unnamed) if self.hidden else text
+
+    def veiled_json(self, data: Any) -> Any:
+        """The same for every text within it."""
+        if not self.hidden:
+            return data
+        if isinstance(data, dict):
+            return {key: self.veiled_json(value) for key, value in data.items()}
+        if isinstance(data, list | tuple):
+            return [self.veiled_json(item) for item in data]
+        return self.veiled(data) if isinstance(data, str) else data
+
+    @cached_property
+    def _unnamed(self) -> set[str]:
+        """A broken file's name gives its DAG's away. That of `jm_backfill` is no secret."""
+        broken = self.definitions.broken
+        files = {PurePath(errors[0]["file"]).name for dag_id, errors in broken.items() if dag_id in self.hidden}
+        return (self.hidden | files) - {CONTROLLER_DAG_ID}
 
 
 def _visitor(request: Request, user: GetUserDep) -> Iterator[Visitor]:

@@ -179,7 +179,7 @@ def test_a_user_sees_and_runs_only_their_own_dags(airflow, deployed):
     assert [row["dagId"] for row in narrow("POST", "downstream", json=request)["downstream"]] == ["copy", "report"]
     refusals = [
         ("GET", "pipelines/secret", None, "may not read"),
-        ("GET", "pipelines/secrt", None, "did you mean a hidden DAG"),
+        ("GET", "pipelines/secrt", None, "no pipeline is named `secrt`$"),
         ("GET", f"backfills/{hidden}", None, "no backfill"),
         ("POST", "backfills", {**request, "downstream": "all"}, "may not read"),
         ("POST", "backfills", {**request, "downstream": "copy"}, "may not run `copy`"),

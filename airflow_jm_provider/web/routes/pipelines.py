@@ -56,9 +56,7 @@ def list_pipelines(
             "projects": sorted({overview.row["projectId"] for overview in visible} - {None}),
             "owners": sorted({owner for overview in visible for owner in overview.row["owners"]}),
             "broken": [
-                {"dagId": dag_id, "file": errors[0]["file"], "errors": errors, "editUrl": _edit_url(errors[0]["file"])}
-                for dag_id, errors in broken.items()
-                if dag_id in visitor.readable
+                _broken(visitor, dag_id, errors) for dag_id, errors in broken.items() if dag_id in visitor.readable
             ],
         }
     )
@@ -73,7 +71,7 @@ def show(visitor: VisitorDep, dag_id: str) -> JSONResponse:
             **_rows(visitor, [dag_id])[0],
             "definition": document.text if document and document.text and visitor.may_read_code(dag_id) else None,
             "yesterday": pipeline.timing and str(pipeline.schedule.day_of(utcnow()) - DAY),
-            "activities": activities(pipeline),
+            "activities": [{**row, "waits": visitor.veiled_json(row["waits"])} for row in activities(pipeline)],
             "table": pipeline.table and describe.details(pipeline.table),
         }
     )
@@ -81,7 +79,8 @@ def show(visitor: VisitorDep, dag_id: str) -> JSONResponse:
 
 @router.get("/explain")
 def explain_cycle(visitor: VisitorDep, dag: str, at: str | None = None) -> JSONResponse:
-    return JSONResponse(explain(visitor.catalog, visitor.pipeline(dag).dag_id, parse_time(at) if at else utcnow()))
+    explained = explain(visitor.catalog, visitor.pipeline(dag).dag_id, parse_time(at) if at else utcnow())
+    return JSONResponse(visitor.veiled_json(explained))
 
 
 @router.get("/graph")
@@ -107,6 +106,13 @@ def graph(visitor: VisitorDep, dag: str, up: Levels = 1, down: Levels = 1) -> JS
             "truncated": len(found) > len(shown),
         }
     )
+
+
+def _broken(visitor: Visitor, dag_id: str, errors: list[dict[str, Any]]) -> dict[str, Any]:
+    """An error's `source` is a line of the file."""
+    file, code = errors[0]["file"], visitor.may_read_code(dag_id)
+    shown = [{**e, "message": visitor.veiled(e["message"]), "source": e["source"] if code else ""} for e in errors]
+    return {"dagId": dag_id, "file": file, "errors": shown, "editUrl": _edit_url(file)}
 
 
 def _overview(visitor: Visitor, pipeline: Pipeline) -> Overview:
