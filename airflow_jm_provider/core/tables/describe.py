@@ -33,7 +33,8 @@ def summary(table: Table) -> dict[str, Any]:
     }
 
 
-def details(table: Table) -> dict[str, Any]:
+def details(table: Table, code: bool = True) -> dict[str, Any]:
+    """Without `code`, the fields' definitions are left out."""
     return {
         **summary(table),
         "primaryKey": [key.name for key in table.keys],
@@ -42,7 +43,7 @@ def details(table: Table) -> dict[str, Any]:
                 "name": field.name,
                 "type": field.type,
                 "key": field in table.keys,
-                "definition": _definition(field),
+                "definition": _definition(field) if code else None,
                 "description": field.description,
                 "owner": field.owner,
                 "priority": field.priority,
