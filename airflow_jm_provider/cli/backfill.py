@@ -14,19 +14,22 @@ from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.cycles.times import utcnow
-from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.errors import Conflict, JmError
 
 
 def plan(arguments: Namespace, output: Output) -> None:
     request = _request(arguments)
     if arguments.dir:
-        catalog = folder.catalog(arguments.dir)
+        catalog = folder.catalog(arguments.dir, strict=bool(request.downstream))
         made = make_plan(catalog, request, World(utcnow(), folder.baseline(arguments, catalog)))
-        data = made.describe(None if output.as_json else 1)
+        output.result(made.describe(None if output.as_json else 1), plan_lines)
     else:
         folder.refuse_lone_baseline(arguments)
-        data = deployment.post("plan", body=request.dump(), perLane=None if output.as_json else 1)
-    output.result(data, plan_lines)
+        show_plan(request, output)
+
+
+def show_plan(request: Request, output: Output) -> None:
+    output.result(deployment.post("plan", body=request.dump(), perLane=None if output.as_json else 1), plan_lines)
 
 
 def run(arguments: Namespace, output: Output) -> bool:
@@ -35,16 +38,27 @@ def run(arguments: Namespace, output: Output) -> bool:
 
 def run_request(request: Request, output: Output, ask: bool, wait: bool = True) -> bool:
     preview = deployment.post("plan", body=request.dump(), perLane=1)
-    output.say(*plan_lines(preview))
-    if not preview["stepCount"]:
-        output.result({**preview, "state": "success"}, lambda _: ["There is nothing to run."])
-        return True
-    if ask and not output.confirm("Run it?"):
-        output.result({**preview, "state": "declined"}, lambda _: ["Nothing has changed."])
-        return False
-    started = deployment.post("backfills", body=preview["request"])  # with its dates fixed, even across midnight
-    output.say(f"Started {started['name']} ({started['id']}).")
-    return _conclude(started, output, wait)
+    while True:
+        output.say(*plan_lines(preview))
+        if not preview["stepCount"]:
+            state = "failed" if preview["leftOut"] else "success"
+            output.result({**preview, "state": state}, lambda _: ["There is nothing to run."])
+            return state == "success"
+        if ask and not output.confirm("Run it?"):
+            output.result({**preview, "state": "declined"}, lambda _: ["Nothing has changed."])
+            return False
+        # With its dates fixed, even across midnight. If nobody is asked, any plan will do.
+        confirmed = preview["fingerprint"] if ask else None
+        try:
+            started = deployment.post("backfills", body=preview["request"], plan=confirmed)
+        except Conflict:
+            preview = deployment.post("plan", body=preview["request"], perLane=1)
+            if confirmed in (None, preview["fingerprint"]):
+                raise
+            output.say("", "The runs or the documents have changed since that plan was made. The new plan:")
+        else:
+            output.say(f"Started {started['name']} ({started['id']}).")
+            return _conclude(started, output, wait) and not preview["leftOut"]
 
 
 def list_all(arguments: Namespace, output: Output) -> None:

@@ -30,7 +30,7 @@ OUTPUT = option("-o", "--output", choices=("text", "json"), default="text", help
 DIR = option("--dir", help="work on this folder of documents, with no Airflow")
 BASELINE = option("--baseline", metavar="DIR", help="with --dir: an older folder to compare the fields with")
 NAME = option("name", metavar="NAME", help="a DAG id")
-FROM = option("--from", dest="first", metavar="DATE", help="the first business date (default: yesterday)")
+FROM = option("--from", dest="first", metavar="DATE", help="the first business date, or hour (default: yesterday)")
 TO = option("--to", dest="last", metavar="DATE", help="the last business date, included (default: yesterday)")
 DATES_IN = option("--dates-in", metavar="D,D..D", help="dates and ranges, in place of --from and --to")
 ALLOW_LOSS = flag("--allow-loss", help="let a logical table lose stored rows whose source rows are gone")
@@ -38,6 +38,11 @@ GROUPS = option("--groups", type=int, default=1, metavar="N", help="concurrency 
 YES = flag("-y", "--yes", help="do not ask")
 NO_WAIT = flag("--no-wait", help="return once it has started")
 BACKFILL = option("backfill", metavar="BACKFILL", help="its id or its name")
+RECENT = (
+    option("targets", nargs="*", metavar="NAME", help="DAG ids (default: all)"),
+    option("--from", dest="first", metavar="DATE", help="the first business date (default: the last 7 dates)"),
+    option("--to", dest="last", metavar="DATE", help="the last business date, included (default: the latest due)"),
+)
 REQUEST = (
     option("targets", nargs="+", metavar="NAME", help="DAG ids"),
     FROM,
@@ -75,6 +80,26 @@ COMMANDS = (
         "Show what a cycle waits for",
         "documents.explain",
         (NAME, option("--at", metavar="TIME", help="any time within the cycle (default: now)"), DIR, OUTPUT),
+    ),
+    Command("status", "Show which dates are wrong, and why", "status.status", (*RECENT, OUTPUT)),
+    Command(
+        "repair",
+        "Run the least that makes those dates right",
+        "status.repair",
+        (*RECENT, DATES_IN, GROUPS, ALLOW_LOSS, flag("--dry-run", help="only show the plan"), YES, NO_WAIT, OUTPUT),
+    ),
+    Command(
+        "mark",
+        "Declare cycles done without running them",
+        "status.mark",
+        (
+            NAME,
+            option("--from", dest="first", metavar="DATE", help="the first business date"),
+            option("--to", dest="last", metavar="DATE", help="the last business date, included (default: the first)"),
+            DATES_IN,
+            option("--reason", required=True, metavar="TEXT", help="for the audit log"),
+            OUTPUT,
+        ),
     ),
     Command(
         "backfill",

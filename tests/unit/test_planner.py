@@ -135,9 +135,12 @@ def test_which_dates(plan, dates, days):
 
 def test_the_plan_names_what_would_hold_it_up(plan):
     world = Deployment({"up 01": None, "up 02": None, "up 03": "failed"})
-    assert plan([pipeline("a", waits=["up"]), pipeline("up")], 1, 4, world).notes == [
+    made = plan([pipeline("a", waits=["up"]), pipeline("up")], 1, 4, world)
+    assert lanes(made) == {"a 1": [3, 4]} and made.left_out == 2
+    assert made.notes == [
         "`a` waits for `up` on 2026-03-01..2026-03-02, which has no run and is not planned.",
         "`a` waits for `up` on 2026-03-03, which failed and is not planned.",
+        "`a` is left out on 2026-03-01..2026-03-02: what it waits for will not run; `--upstream needed` runs that first.",
     ]
 
 

@@ -11,13 +11,10 @@ from itertools import pairwise
 from airflow_jm_provider.core.backfill.plan import Step
 from airflow_jm_provider.core.backfill.scope import Scope
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.errors import JmError, some
-from airflow_jm_provider.core.graph import find_loop, loop_suspects, reachable
-
-MAX_EDGES = 5_000_000
-Cycle = tuple[str, datetime]
+from airflow_jm_provider.core.graph import find_loop
+from airflow_jm_provider.core.status.records import Cycle
 
 
 def split_into_groups(days: Sequence[date], groups: int) -> list[Sequence[date]]:
@@ -28,25 +25,15 @@ def split_into_groups(days: Sequence[date], groups: int) -> list[Sequence[date]]
 
 
 class StepBuilder:
-    def __init__(self, scope: Scope) -> None:
-        self.scope, self.catalog = scope, scope.catalog
-        self.looping = loop_suspects({dag_id: below - {dag_id} for dag_id, below in self.catalog.children.items()})
+    def __init__(self, scope: Scope, waits: dict[Cycle, list[Cycle]]) -> None:
+        self.scope, self.catalog, self.waits = scope, scope.catalog, waits
         self.notes: list[str] = []
         self.group: dict[Cycle, int] = {}
         self.previous: dict[Cycle, Cycle] = {}
-        self.waits: dict[Cycle, list[Cycle]] = {}
 
     def steps(self) -> list[Step]:
-        edges = 0
         for dag_id, cycles in self.scope.cycles.items():
-            pipeline = self.catalog[dag_id]
-            self._form_groups(pipeline, sorted(cycles))
-            for fire in cycles:
-                self.waits[dag_id, fire] = list(dict.fromkeys(self._predecessors(pipeline, fire)))
-                if (edges := edges + len(self.waits[dag_id, fire])) > MAX_EDGES:
-                    raise JmError(
-                        f"the plan's steps have more than {MAX_EDGES:,} waits; backfill fewer dates at a time"
-                    )
+            self._form_groups(self.catalog[dag_id], sorted(cycles))
         index = {cycle: n for n, cycle in enumerate(self._in_order())}
         return [self._step(cycle, index) for cycle in index]
 
@@ -69,39 +56,11 @@ class StepBuilder:
             self.notes.append(f"`{dag_id}` has max_active_runs {limit}, so at most {slots} of its groups run at once.")
 
     def _own_past(self, pipeline: Pipeline) -> str | None:
-        dag_id, children = pipeline.dag_id, self.catalog.children
         if pipeline.depends_on_past:
             return "depends_on_past"
-        if dag_id in children.get(dag_id, ()):
+        if pipeline.dag_id in (loop := self.catalog.loop_of(pipeline.dag_id)):
             return "it waits for itself"
-        below = reachable(children, [dag_id]) if dag_id in self.looping else ()
-        loop = [wait.dag_id for wait in self.catalog.dependencies[dag_id] if wait.dag_id in below]
-        return f"through `{loop[0]}`" if loop else None
-
-    def _predecessors(self, pipeline: Pipeline, fire: datetime) -> Iterator[Cycle]:
-        own_tasks = self.scope.cycles[pipeline.dag_id][fire]
-        for wait in self.catalog.dependencies[pipeline.dag_id]:
-            planned = self.scope.cycles.get(wait.dag_id, {})
-            checked = wait.checker and (own_tasks is None or wait.checker in own_tasks)
-            cycles = self.catalog.awaited(pipeline, wait, fire)
-            yield from ((wait.dag_id, c) for c in cycles if c in planned and self.scope.touches(wait, planned[c]))
-            if checked or (not wait.checker and wait.dag_id == pipeline.dag_id):
-                self._remark_on_unready(pipeline, wait, cycles)
-
-    def _remark_on_unready(self, pipeline: Pipeline, wait: Wait, cycles: list[datetime]) -> None:
-        """Name the awaited cycles that are neither successful nor planned."""
-        up, planned = self.catalog.pipelines[wait.dag_id], self.scope.cycles.get(wait.dag_id, {})
-        assert up.timing
-        early = up.timing.is_before_start
-        for cycle in cycles:
-            if cycle in planned or (state := self.scope.world.state(up, cycle)) == "success":
-                continue
-            # As a checker does, pass over missing cycles from before the start; depends_on_past passes over any.
-            before_start = early(cycle) and (up is pipeline or not early(cycles[-1]))
-            if state != "missing" or not (before_start or not wait.checker):
-                phrase = {"missing": "has no run", "running": "is still running", "failed": "failed"}[state]
-                remark = f"`{pipeline.dag_id}` waits for `{up.dag_id}` on {{dates}}, which {phrase} and is not planned."
-                self.scope.remarks[remark].add(up.schedule.business_date(cycle))
+        return f"through `{min(loop)}`" if loop else None
 
     def _in_order(self) -> Iterator[Cycle]:
         """Each cycle after its predecessors; otherwise by pipeline, group and time."""

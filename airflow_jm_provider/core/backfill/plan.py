@@ -72,6 +72,8 @@ class Plan:
     parameters: dict[str, dict[str, Any] | None]
     fields: list[FieldChoice]
     notes: list[str]
+    #: How many of the cycles that were asked for are no steps, since their waits would never end.
+    left_out: int = 0
 
     @cached_property
     def lanes(self) -> dict[tuple[str, int], list[int]]:
@@ -128,6 +130,7 @@ class Plan:
             "steps": [self.describe_step(index) for index in sorted(i for lane in shown.values() for i in lane)],
             "fields": [{**choice._asdict(), "locked": choice.reason in LOCKED} for choice in self.fields],
             "notes": self.notes,
+            "leftOut": self.left_out,
         }
 
     def dump(self) -> dict[str, Any]:
@@ -137,6 +140,7 @@ class Plan:
             "parameters": self.parameters,
             "fields": self.fields,
             "notes": self.notes,
+            "leftOut": self.left_out,
         }
 
     @classmethod
@@ -154,4 +158,6 @@ class Plan:
             for dag, fire, business_time, group, tasks, waits, *rest in data["steps"]
         ]
         fields = [FieldChoice(*choice) for choice in data["fields"]]
-        return cls(Request.parse(data["request"]), steps, data["parameters"], fields, data["notes"])
+        return cls(
+            Request.parse(data["request"]), steps, data["parameters"], fields, data["notes"], data.get("leftOut", 0)
+        )

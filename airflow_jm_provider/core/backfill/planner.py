@@ -7,12 +7,16 @@ from collections.abc import Iterator
 from airflow_jm_provider.core.backfill.ordering import StepBuilder
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.refusals import refusals
-from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.backfill.request import EVERYTHING, Request
 from airflow_jm_provider.core.backfill.scope import Scope
+from airflow_jm_provider.core.backfill.step_waits import StepWaits
+from airflow_jm_provider.core.backfill.upstream import Upstream
 from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.catalog.catalog import Catalog
+from airflow_jm_provider.core.cycles.dates import Span, day_of
 from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.status.selection import pipelines_named, recent_span
 
 
 def make_plan(catalog: Catalog, request: Request, world: World) -> Plan:
@@ -20,13 +24,19 @@ def make_plan(catalog: Catalog, request: Request, world: World) -> Plan:
     request = scope.request
     if request.downstream:
         scope.add_downstream(None if request.downstream == ("all",) else request.downstream)
+    if request.upstream != "none":
+        Upstream(scope).add()
+    if scope.verdicts.stale.errors:
+        raise JmError("\n".join(scope.verdicts.stale.errors))
+    waits = StepWaits(scope)
     if reasons := list(refusals(scope)):
         raise JmError("\n".join(reasons))
-    builder = StepBuilder(scope)
+    builder = StepBuilder(scope, waits.of)
     steps = builder.steps()
     involved = [catalog[dag_id] for dag_id in dict.fromkeys(step.dag_id for step in steps)]
     parameters = {p.dag_id: p.timing.parameters for p in involved if p.timing}
-    return Plan(request, steps, parameters, scope.fields, [*builder.notes, *scope.notes, *_unfollowed(scope)])
+    notes = [*builder.notes, *scope.notes, *_unfollowed(scope)]
+    return Plan(request, steps, parameters, scope.fields, notes, sum(cycle not in scope for cycle in scope.asked))
 
 
 def downstream_choices(catalog: Catalog, request: Request, world: World) -> dict[str, int]:
@@ -38,14 +48,17 @@ def downstream_choices(catalog: Catalog, request: Request, world: World) -> dict
 
 
 def _targets(catalog: Catalog, request: Request, world: World) -> Scope:
-    timing = catalog[request.targets[0]].timing
-    yesterday = (timing.schedule.day_of(world.now) if timing else world.now.date()) - DAY
-    last = request.last or yesterday
-    first = request.first or min(last, yesterday)
-    if first > last:
-        raise JmError(f"the first date, {first}, is after the last, {last}; swap them")
-    scope = Scope(catalog, request.model_copy(update={"first": first, "last": last}), world)
-    scope.add_targets(first, last)
+    targets = pipelines_named(catalog, [name for name in request.targets if name != EVERYTHING], world.may_read)
+    if listed := request.spans if request.dates_in else None:
+        span = Span(min(day_of(span.first) for span in listed), max(day_of(span.last) for span in listed))
+    elif request.mends:
+        span = recent_span(targets, request.first, request.last, world.now)
+    else:
+        yesterday = (targets[0].schedule.day_of(world.now) if targets else world.now.date()) - DAY
+        last = request.last or yesterday
+        span = Span.of(request.first or min(day_of(last), yesterday), last)
+    scope = Scope(catalog, request.model_copy(update=span._asdict()), world, targets)
+    scope.add_targets()
     return scope
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainSerializer, PlainValidator, model_validator
 
-from airflow_jm_provider.core.backfill.dates import Bound, Span, parse_bound
+from airflow_jm_provider.core.cycles.dates import Bound, Span, day_of, parse_bound
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.base import Lower, Model
 from airflow_jm_provider.core.spec.validation import validate
@@ -89,7 +89,30 @@ class Request(Model):
             raise JmError("choose either `activities` or `fields`, not both")
         if self.only_failed_tasks and self.downstream:
             raise JmError("`onlyFailedTasks` cannot be combined with `downstream`, which reruns whole cycles")
+        if self.only_failed_tasks and self.upstream != "none":
+            raise JmError(
+                "`onlyFailedTasks` cannot be combined with `upstream`; `dates: wrong` reruns just what needs it"
+            )
+        if EVERYTHING in self.targets and (len(self.targets) > 1 or self.activities or self.fields or self.parameters):
+            raise JmError(f"`{EVERYTHING}` stands alone: name the targets, to choose activities, fields or parameters")
+        for span in self.spans:
+            if (self.first and day_of(span.first) < day_of(self.first)) or (
+                self.last and day_of(span.last) > day_of(self.last)
+            ):
+                raise JmError(f"{span} of `datesIn` lies outside `from` and `to`; give only one or the other")
         return self
+
+    @property
+    def spans(self) -> list[Span]:
+        """Empty while its dates are not filled in."""
+        if self.dates_in or not (self.first and self.last):
+            return list(map(Span.parse, self.dates_in))
+        return [Span.of(self.first, self.last)]
+
+    @property
+    def mends(self) -> bool:
+        """Whether it picks its cycles by their verdict."""
+        return self.dates in ("stale", "wrong")
 
     @classmethod
     def parse(cls, data: Any) -> Request:
@@ -100,6 +123,14 @@ class Request(Model):
         if findings or not request:
             raise JmError("\n".join(finding.message.replace("the document", "request") for finding in findings))
         return request
+
+    @classmethod
+    def to_repair(cls, data: Any) -> Request:
+        """The least that makes the cycles right. With no targets, of everything."""
+        if isinstance(data, dict):
+            ours = {"dates": "wrong", "upstream": "needed", "continueOnFailure": True}
+            data = {**ours, **data, "targets": data.get("targets") or EVERYTHING}
+        return cls.parse(data)
 
     @classmethod
     def keyed(cls, values: Mapping[str, Any]) -> dict[str, Any]:

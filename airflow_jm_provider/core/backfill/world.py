@@ -1,17 +1,15 @@
-"""What the planner needs to know beyond the catalogue: the time, the runs and the warehouse's ledger."""
+"""What the planner needs to know beyond the catalogue and the records: what is about to run, and what may."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.checks.judge import Instance, judge
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.checks.states import FAILED_TASK
-
-if TYPE_CHECKING:
-    from airflow_jm_provider.core.tables.ledger import LedgerReader
+from airflow_jm_provider.core.status.records import Records, is_scheduled
 
 CycleState = Literal["missing", "running", "success", "failed"]
 
@@ -22,21 +20,25 @@ class DagState:
     max_active_runs: int = 16
     #: The logical dates from and to of each of Airflow's own backfills that is under way.
     native_backfills: tuple[tuple[datetime, datetime], ...] = ()
+    #: The logical date of the scheduler's next run.
+    next_run: datetime | None = None
 
 
-@dataclass
-class World:
-    """With no deployment to ask: every cycle has a run that succeeded, and nothing is paused."""
-
-    now: datetime
-    ledger: LedgerReader
+class World(Records):
+    """With no deployment to ask, nothing is paused or under way."""
 
     def dag(self, dag_id: str) -> DagState:
         return DagState()
 
-    def run(self, pipeline: Pipeline, fire: datetime) -> Run | None:
-        """The cycle's deciding run."""
-        return Run("", "success", fire, fire)
+    def is_paused(self, dag_id: str) -> bool:
+        return self.dag(dag_id).paused
+
+    def may_read(self, dag_id: str) -> bool:
+        return True
+
+    def has_run(self, pipeline: Pipeline, fire: datetime) -> bool:
+        """With no deployment to ask, only the schedule tells which cycles ran."""
+        return is_scheduled(pipeline, fire)
 
     def runs_in_flight(self, pipeline: Pipeline) -> list[Run]:
         return []
@@ -45,8 +47,22 @@ class World:
         """Whether the run belongs to a cancelled backfill of Airflow's, which would keep it queued for good."""
         return False
 
-    def task_states(self, pipeline: Pipeline, run: Run, tasks: frozenset[str]) -> list[tuple[str, str | None]]:
-        return [(task, "success") for task in tasks]
+    def is_promised(self, pipeline: Pipeline, fire: datetime) -> bool:
+        """Whether an active backfill has yet to run the cycle."""
+        assert pipeline.timing
+        logical = pipeline.timing.logical_date(fire)
+        return any(first <= logical <= last for first, last in self.dag(pipeline.dag_id).native_backfills)
+
+    def will_run(self, pipeline: Pipeline, fire: datetime) -> bool:
+        """Whether a cycle with no run is going to get one, with nobody doing anything."""
+        assert pipeline.timing
+        dag = self.dag(pipeline.dag_id)
+        ahead = fire > self.now or bool(dag.next_run and pipeline.timing.logical_date(fire) >= dag.next_run)
+        return not dag.paused and ((ahead and is_scheduled(pipeline, fire)) or self.is_promised(pipeline, fire))
+
+    def some_instances(self, pipeline: Pipeline, run: Run, tasks: frozenset[str]) -> list[Instance]:
+        """At least those of these tasks."""
+        return self.instances([(pipeline, run)])[0]
 
     def state(self, pipeline: Pipeline, fire: datetime, tasks: frozenset[str] | None = None) -> CycleState:
         """Of the whole cycle, or of just these tasks in it."""
@@ -54,9 +70,5 @@ class World:
             return "missing"
         if not run.finished:
             return "running"
-        if tasks is None:
-            return "success" if run.state == "success" else "failed"
-        instances = self.task_states(pipeline, run, tasks)
-        if any(state in FAILED_TASK for _, state in instances):
-            return "failed"
-        return "missing" if tasks - {task for task, _ in instances} else "success"
+        state = judge(run, lambda: self.some_instances(pipeline, run, tasks) if tasks else [], tasks).state
+        return "missing" if state == "absent" else "success" if state == "skipped" else state

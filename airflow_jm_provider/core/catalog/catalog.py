@@ -6,13 +6,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 
+from airflow_jm_provider.core.catalog.feeds import Feed, Work
 from airflow_jm_provider.core.catalog.links import Links
 from airflow_jm_provider.core.catalog.pipeline import Pipeline, pipeline_of
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.cycles.offsets import Offsets
 from airflow_jm_provider.core.errors import NotFound, nearest
+from airflow_jm_provider.core.graph import loop_suspects, reachable
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 
@@ -35,6 +37,9 @@ class Catalog:
         self.tables = {p.dag_id: p.table for p in self.pipelines.values() if p.table}
         self.remote_projects = remote_projects
         self.broken_files = broken_files
+        self.work = cache(lambda dag_id: Work(self.pipelines[dag_id]))
+        self.feeds = cache(self._feeds)
+        self.loop_of = cache(self._loop_of)
 
     def __getitem__(self, dag_id: str) -> Pipeline:
         if dag_id in self.pipelines:
@@ -72,17 +77,26 @@ class Catalog:
             found[dag_id] = [wait for wait in waits if self.upstream(wait)]
         return found
 
-    @cached_property
-    def dependents(self) -> dict[str, list[tuple[Pipeline, Wait]]]:
-        found: defaultdict[str, list[tuple[Pipeline, Wait]]] = defaultdict(list)
-        for dag_id, waits in self.dependencies.items():
-            for wait in waits:
-                found[wait.dag_id].append((self.pipelines[dag_id], wait))
-        return dict(found)
+    def _feeds(self, dag_id: str) -> list[Feed]:
+        waits = self.dependencies[dag_id] if self.pipelines[dag_id].timing else ()
+        return [Feed(wait, self.work(dag_id), self.work(wait.dag_id)) for wait in waits]
 
     @cached_property
-    def children(self) -> dict[str, set[str]]:
-        return {dag_id: {down.dag_id for down, _ in waits} for dag_id, waits in self.dependents.items()}
+    def children(self) -> dict[str, dict[str, None]]:
+        found: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        for dag_id, waits in self.dependencies.items():
+            for wait in waits:
+                found[wait.dag_id][dag_id] = None
+        return dict(found)
+
+    def _loop_of(self, dag_id: str) -> set[str]:
+        """Its upstreams that wait for it in turn, directly or through others. It may be among them itself."""
+        parents = {wait.dag_id for wait in self.dependencies[dag_id]}
+        return parents & (reachable(self.children, [dag_id]) if dag_id in self._looping else {dag_id})
+
+    @cached_property
+    def _looping(self) -> set[str]:
+        return loop_suspects({dag_id: below.keys() - {dag_id} for dag_id, below in self.children.items()})
 
     @cached_property
     def links(self) -> Links:

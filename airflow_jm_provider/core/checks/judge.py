@@ -48,7 +48,7 @@ def judge(
     if run.state != "success":
         return Result("failed", "the run failed")
     if run.cleared is not False and (hidden := _hidden_failures(run, instances(), graph)):
-        return Result("failed", f"{_named(hidden)} failed in a rerun")
+        return Result("failed", f"{named(hidden)} failed in a rerun")
     return SUCCESS
 
 
@@ -57,13 +57,13 @@ def _of_tasks(run: Run, instances: list[Instance], tasks: Collection[str]) -> Re
     live = [instance for instance in instances if instance.state != "removed"]
     for state in FAILED_TASK:
         if failed := [instance.task for instance in live if instance.state == state]:
-            return Result("failed", f"{_named(failed)} {'failed' if state == 'failed' else 'did not run'}")
+            return Result("failed", f"{named(failed)} {'failed' if state == 'failed' else 'did not run'}")
     if absent := set(tasks) - {instance.task for instance in live}:
-        return Result("absent" if run.finished else "running", f"the run has no task {_named(absent)}")
+        return Result("absent" if run.finished else "running", f"the run has no task {named(absent)}")
     if open_ := next((instance for instance in live if instance.state not in FINISHED_TASK), None):
         return Result("failed" if run.finished else "running", f"`{open_.task}` is {open_.state or 'not started'}")
     if skipped := [instance.task for instance in live if instance.state == "skipped"]:
-        return Result("skipped", f"{_named(skipped)} was skipped")
+        return Result("skipped", f"{named(skipped)} was skipped")
     return SUCCESS
 
 
@@ -89,5 +89,5 @@ def _hidden_failures(run: Run, instances: Sequence[Instance], graph: Graph | Non
     return hidden
 
 
-def _named(tasks: Iterable[str]) -> str:
+def named(tasks: Iterable[str]) -> str:
     return some((f"`{task}`" for task in sorted(set(tasks))), 5)

@@ -27,6 +27,11 @@ class Run:
     queued_at: datetime | None = None
     #: None where the source cannot tell.
     cleared: bool | None = None
+    ended: datetime | None = None
+    #: Only from Airflow's database: its row, when its first task read anything, and when its last one wrote.
+    row_id: int | None = None
+    first_read: datetime | None = None
+    last_write: datetime | None = None
 
     @classmethod
     def of(
@@ -60,7 +65,13 @@ def fire_time(logical_date: datetime, interval_start: datetime | None, interval_
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    return (
+        value
+        if isinstance(value, str)
+        else ""
+        if value is None
+        else json.dumps(value, ensure_ascii=False, sort_keys=True)
+    )
 
 
 def counting(runs: Collection[Run], fire: datetime, defaults: Mapping[str, Any] | None) -> list[Run]:

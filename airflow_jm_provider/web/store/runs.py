@@ -3,73 +3,113 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
-from sqlalchemy import and_, case, exists, or_, select
+from sqlalchemy import and_, case, exists, func, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.backfill.run_index import by_cycle
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.checks.judge import judge
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.checks.states import ACTIVE_RUN, FAILED_TASK
+from airflow_jm_provider.core.checks.states import ACTIVE_RUN
 from airflow_jm_provider.core.cycles.times import SECOND, utcnow
+from airflow_jm_provider.core.status.records import Stretch
+from airflow_jm_provider.web.store.instances import instances_of
 
 _MAX_RANGES = 200  # SQLite refuses a deeper expression
+_CHECKERS = ("CheckerSensor", "ExternalTaskSensor")
 
-_failed_in_rerun = and_(
-    DagRun.state == "success",
-    DagRun.clear_number > 0,
-    exists().where(
-        TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id, TaskInstance.state.in_(FAILED_TASK)
-    ),
-)
-_RUNS = select(
+_ITS_TASKS = and_(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id)
+_COLUMNS = (
+    DagRun.id,
     DagRun.dag_id,
     DagRun.run_id,
-    case((_failed_in_rerun, "failed"), else_=DagRun.state),
+    DagRun.state,
     DagRun.run_type,
     DagRun.logical_date,
     DagRun.data_interval_start,
     DagRun.data_interval_end,
-    DagRun.start_date,
+    func.coalesce(DagRun.start_date, DagRun.end_date),
     DagRun.end_date,
-    DagRun.conf,
+    case((DagRun.run_type != "scheduled", DagRun.conf)),
+    # Null if it was never cleared. Only a green run that was can hide a failure.
+    case((DagRun.clear_number > 0, exists().where(_ITS_TASKS, TaskInstance.state == "failed").correlate(DagRun))),
 )
 
 
-def read_runs(session: Session, condition: Any) -> dict[str, list[Run]]:
+def read_runs(
+    session: Session, condition: Any, pipelines: Mapping[str, Pipeline], timed: bool = False
+) -> dict[str, list[Run]]:
+    """In the state that `judge` gives them. With `timed`, with the times of their first read and last write."""
+    query: Any = select(*_COLUMNS).where(condition, DagRun.logical_date.is_not(None))
+    if timed:
+        read = case((TaskInstance.operator.in_(_CHECKERS), TaskInstance.end_date), else_=TaskInstance.start_date)
+        written = func.coalesce(TaskInstance.end_date, TaskInstance.start_date)
+        query = query.add_columns(func.min(read), func.max(written)).group_by(DagRun.id)
+        query = query.outerjoin(TaskInstance, and_(_ITS_TASKS, TaskInstance.try_number > 0))
     found: defaultdict[str, list[Run]] = defaultdict(list)
-    rows: Any = session.connection().execute(_RUNS.where(condition, DagRun.logical_date.is_not(None)))
-    for dag_id, run_id, state, kind, logical_date, start, end, started, ended, conf in rows:
-        found[dag_id].append(
-            Run.of(run_id, state, kind, logical_date, (start, end), started=started or ended, conf=conf)
+    doubtful = []
+    rows: Any = session.connection().execute(query)
+    for row_id, dag_id, run_id, state, kind, logical, start, end, started, ended, conf, failure, *times in rows:
+        run = Run.of(
+            run_id,
+            state,
+            kind,
+            logical,
+            (start, end),
+            started=started,
+            conf=conf,
+            cleared=failure is not None,
+            ended=ended,
+            row_id=row_id,
+            **dict(zip(("first_read", "last_write"), times, strict=False)),
         )
+        if failure and state == "success":
+            doubtful.append((dag_id, run))
+        else:
+            found[dag_id].append(run)
+    for (dag_id, run), instances in zip(doubtful, instances_of(session, [run for _, run in doubtful]), strict=True):
+        result = judge(run, instances.copy, graph=pipelines[dag_id].tasks)
+        found[dag_id].append(replace(run, state=result.state))
     return found
 
 
 def deciding_runs(
-    session: Session, spans: Iterable[tuple[Pipeline, datetime, datetime]]
+    session: Session, stretches: Iterable[Stretch], timed: bool = False
 ) -> dict[str, dict[datetime, Run | None]]:
-    """For each pipeline's cycles from one firing to another, in one query."""
+    """For each pipeline's cycles from one firing to another."""
     pipelines, ranges = {}, defaultdict(list)
-    for pipeline, first, last in spans:
+    for pipeline, first, last in stretches:
         assert pipeline.timing
         pipelines[pipeline.dag_id], schedule = pipeline, pipeline.schedule
         slack = first - pipeline.timing.logical_date(first), last - pipeline.timing.logical_date(last)
         ranges[schedule.start(first) - slack[0], schedule.end(last) + slack[1]].append(pipeline.dag_id)
-    if len(ranges) > _MAX_RANGES:
-        ranges = defaultdict(list, {(min(ranges)[0], max(end for _, end in ranges)): list(pipelines)})
     conditions = [
         and_(DagRun.dag_id.in_(dag_ids), DagRun.logical_date >= start, DagRun.logical_date < end)
-        for (start, end), dag_ids in ranges.items()
+        for start, end, dag_ids in _fewer(ranges)
     ]
-    runs = read_runs(session, or_(*conditions)) if conditions else {}
+    runs = read_runs(session, or_(*conditions), pipelines, timed) if conditions else {}
     return {dag_id: by_cycle(pipeline, runs.get(dag_id, ())) for dag_id, pipeline in pipelines.items()}
+
+
+def _fewer(ranges: dict[tuple[datetime, datetime], list[str]]) -> Iterator[tuple[datetime, datetime, list[str]]]:
+    """Neighbouring ranges are joined, so that one long range does not lengthen all."""
+    ordered, size = sorted(ranges), len(ranges) // _MAX_RANGES + 1
+    for start in range(0, len(ordered), size):
+        part = ordered[start : start + size]
+        yield part[0][0], max(end for _, end in part), [dag_id for key in part for dag_id in ranges[key]]
+
+
+def first_runs(session: Session) -> dict[str, datetime]:
+    earliest = select(func.min(DagRun.logical_date)).where(DagRun.dag_id == DagModel.dag_id).scalar_subquery()
+    return {dag_id: first for dag_id, first in session.connection().execute(select(DagModel.dag_id, earliest)) if first}
 
 
 def active_runs(session: Session, dag_ids: Collection[str]) -> list[tuple[str, str]]:

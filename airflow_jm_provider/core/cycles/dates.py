@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from airflow_jm_provider.core.cycles.rules import Frequency
 from airflow_jm_provider.core.cycles.schedule import Schedule
-from airflow_jm_provider.core.cycles.times import DAY, in_zone, parse_time
+from airflow_jm_provider.core.cycles.times import DAY, in_zone, parse_time, to_utc
 from airflow_jm_provider.core.errors import JmError
 
 #: A business date, or a business time that is read in each pipeline's zone unless it has an offset.
@@ -49,17 +49,17 @@ class Span(NamedTuple):
     def __str__(self) -> str:
         return "..".join(bound.isoformat() for bound in dict.fromkeys(self))
 
-    def cycles(self, schedule: Schedule) -> Iterator[datetime]:
-        """A time of day means nothing to a pipeline that fires at most daily."""
-        if schedule.by_day:
-            yield from schedule.cycles_of_dates(day_of(self.first), day_of(self.last))
-            return
-        first, last = (schedule.local(in_zone(b, schedule.tz)) if isinstance(b, datetime) else None for b in self)
+    def cycles(self, schedule: Schedule, until: datetime | None = None) -> Iterator[datetime]:
+        """Those that fire no later than `until`. A time of day means nothing to a schedule that is at most daily."""
+        timed = (schedule.local(in_zone(b, schedule.tz)) if isinstance(b, datetime) else None for b in self)
+        first, last = (None, None) if schedule.by_day else timed
         if first and schedule.frequency is Frequency.HOURLY:
             first = first.replace(minute=0, second=0, microsecond=0)
         for fire in schedule.cycles_of_dates(day_of(first or self.first), day_of(last or self.last)):
-            moment = schedule.business_time(fire).timestamp()  # within one zone, datetimes compare by the clock
-            if not (first and moment < first.timestamp()) and not (last and moment > last.timestamp()):
+            if until and fire > until:
+                return
+            moment = to_utc(schedule.business_time(fire)) if first or last else fire
+            if (not first or moment >= to_utc(first)) and (not last or moment <= to_utc(last)):
                 yield fire
 
 

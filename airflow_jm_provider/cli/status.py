@@ -1,0 +1,88 @@
+"""`status`, `repair` and `mark`."""
+
+from __future__ import annotations
+
+import shlex
+from argparse import Namespace
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from airflow_jm_provider.cli import deployment
+from airflow_jm_provider.cli.backfill import run_request, show_plan
+from airflow_jm_provider.cli.output import Output, table
+from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.status.states import STATES, WRONG
+
+_LETTERS: dict[str, str] = dict(zip(STATES, "FMBSwr.", strict=True))
+_DATES_IN_WORDS = 10
+_SHOWN_ROOTS = 30
+
+
+def status(arguments: Namespace, output: Output) -> bool:
+    data = deployment.get("status", **{"dag": arguments.targets, "from": arguments.first, "to": arguments.last})
+    output.result(data, lambda _: [*_grid(data), *_causes(data, arguments.targets)])
+    return bool(data["ok"])
+
+
+def repair(arguments: Namespace, output: Output) -> bool:
+    request = Request.to_repair(
+        {
+            **_dates(arguments),
+            "targets": arguments.targets,
+            "groups": arguments.groups,
+            "allowLoss": arguments.allow_loss,
+        }
+    )
+    if arguments.dry_run:
+        show_plan(request, output)
+        return True
+    return run_request(request, output, ask=not arguments.yes, wait=not arguments.no_wait)
+
+
+def mark(arguments: Namespace, output: Output) -> None:
+    def lines(data: dict[str, Any]) -> Iterator[str]:
+        yield f"Marked {len(data['marked'])} cycle(s) of {arguments.name} done."
+        yield from (f"{row['businessDate']}: {row['reason']}" for row in data["marked"] if row["state"] != "ok")
+
+    body = {**_dates(arguments), "target": arguments.name, "reason": arguments.reason}
+    output.result(deployment.post("mark", body=body), lines)
+
+
+def _dates(arguments: Namespace) -> dict[str, Any]:
+    return {"from": arguments.first, "to": arguments.last, "datesIn": arguments.dates_in}
+
+
+def _grid(data: dict[str, Any]) -> Iterator[str]:
+    """A pipeline that fires more than daily shows the gravest state of each date."""
+    rows: defaultdict[str, defaultdict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for cycle in data["cycles"]:
+        rows[cycle["dagId"]][cycle["businessDate"]][cycle["state"]] += 1
+    if not (days := sorted({day for row in rows.values() for day in row})):
+        yield f"No cycle is owed or has run from {data['from']} to {data['to']}."
+        return
+
+    def cell(counts: Counter[str]) -> str:
+        if not (state := next((state for state in STATES if counts[state]), "")):
+            return "-"
+        if len(days) > _DATES_IN_WORDS:
+            return _LETTERS[state]
+        return f"{state} {counts[state]}/{counts.total()}" if state != "ok" and counts.total() > 1 else state
+
+    header = [day[5:] if len(days) <= _DATES_IN_WORDS else day[8:] for day in days]
+    yield f"Business dates {days[0]} to {days[-1]}"
+    yield from table(("pipeline", *header), ((name, *(cell(row[day]) for day in days)) for name, row in rows.items()))
+    if len(days) > _DATES_IN_WORDS:
+        yield "  ".join(f"{letter} {state}" for state, letter in _LETTERS.items())
+
+
+def _causes(data: dict[str, Any], names: list[str]) -> Iterator[str]:
+    if roots := data["roots"]:
+        yield ""
+        yield from table(("holds up", "root cause"), ((root["holds"], root["reason"]) for root in roots[:_SHOWN_ROOTS]))
+        if len(roots) > _SHOWN_ROOTS:
+            yield f"and {len(roots) - _SHOWN_ROOTS} more; `-o json` lists them all"
+        wrong = sum(cycle["state"] in WRONG for cycle in data["cycles"])
+        command = shlex.join(["airflow-jm", "repair", *names, "--from", data["from"], "--to", data["to"]])
+        yield f"\n{wrong} of {len(data['cycles'])} cycle(s) are wrong. To mend: {command}"
+    yield from (f"error: stale fields are unknown: {error}" for error in data["errors"])

@@ -1,0 +1,77 @@
+"""Which cycles of a scope wait for which. One whose wait nothing would end is taken out of the scope."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from airflow_jm_provider.core.backfill.scope import Scope
+from airflow_jm_provider.core.catalog.feeds import Feed
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.graph import reachable, reverse
+from airflow_jm_provider.core.status.mending import Tasks
+from airflow_jm_provider.core.status.records import Cycle
+
+MAX_EDGES = 5_000_000
+_PHRASES = {"missing": "has no run", "running": "is still running", "failed": "failed"}
+
+
+class StepWaits:
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.world = scope, scope.world
+        self.of: dict[Cycle, list[Cycle]] = {}
+        self._dead: set[Cycle] = set()
+        edges = 0
+        for cycle, tasks in scope.items():
+            self.of[cycle] = list(dict.fromkeys(self._predecessors(cycle, tasks)))
+            if (edges := edges + len(self.of[cycle])) > MAX_EDGES:
+                raise JmError(f"the plan's steps have more than {MAX_EDGES:,} waits; backfill fewer dates at a time")
+        if self._dead:
+            self._leave_out()
+
+    def _predecessors(self, cycle: Cycle, tasks: Tasks) -> Iterator[Cycle]:
+        for feed in self.scope.catalog.feeds(cycle[0]):
+            wait, planned = feed.wait, self.scope.cycles.get(feed.wait.dag_id, {})
+            fires = self.scope.catalog.awaited(feed.down.pipeline, wait, cycle[1])
+            checked = (tasks is None or wait.checker in tasks) if wait.checker else feed.up is feed.down
+            for fire in fires:
+                # A checker on a whole run would fail on one that is still red, whichever of its tasks mend it.
+                if fire in planned and (feed.touched_by(planned[fire]) or (checked and self._is_red(feed, fire))):
+                    yield wait.dag_id, fire
+            if self.scope.unable and (checked or feed.read_by(tasks)):
+                self._dead.update(cycle for fire in fires if self._stays_wrong(feed, fire))
+            if checked and not planned.keys() >= set(fires):
+                self._look_at_unplanned(cycle, feed, fires)
+
+    def _is_red(self, feed: Feed, fire: datetime) -> bool:
+        return not feed.wait.activity and self.world.state(feed.up.pipeline, fire) == "failed"
+
+    def _stays_wrong(self, feed: Feed, fire: datetime) -> bool:
+        up = feed.up.pipeline
+        return (up.dag_id, fire) in self.scope.unable and self.world.run(up, fire) is not None
+
+    def _look_at_unplanned(self, cycle: Cycle, feed: Feed, fires: list[datetime]) -> None:
+        scope, up, activity = self.scope, feed.up.pipeline, feed.wait.activity
+
+        def has_run(fire: datetime) -> bool:
+            return (up.dag_id, fire) in scope or self.world.run(up, fire) is not None
+
+        for fire in scope.verdicts.history.required(feed, fires, has_run):
+            if (up.dag_id, fire) in scope or (state := self.world.state(up, fire)) == "success":
+                continue
+            if state != "missing" and activity and self.world.state(up, fire, frozenset([activity])) == "success":
+                continue
+            sentence = f"`{cycle[0]}` waits for `{up.dag_id}` on {{dates}}, which {_PHRASES[state]} and is not planned."
+            scope.remarks[sentence].add(up.schedule.business_date(fire))
+            if state == "missing" and not self.world.will_run(up, fire):
+                self._dead.add(cycle)
+
+    def _leave_out(self) -> None:
+        scope, behind = self.scope, reachable(reverse(self.of), self._dead) - self._dead
+        advice = "; `--upstream needed` runs that first" if scope.request.upstream == "none" else ""
+        for cycle in sorted(self._dead | behind):
+            why = (
+                "it waits for a step that is left out" if cycle in behind else f"what it waits for will not run{advice}"
+            )
+            scope.remark(cycle, f"is left out on {{dates}}: {why}.")
+            del self.of[cycle], scope.cycles[cycle[0]][cycle[1]]

@@ -1,0 +1,88 @@
+"""What a scope needs before it: the awaited cycles that are wrong, and in each only the tasks that need it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from airflow_jm_provider.core.backfill.request import EVERYTHING
+from airflow_jm_provider.core.backfill.scope import Scope
+from airflow_jm_provider.core.catalog.feeds import Feed
+from airflow_jm_provider.core.status.mending import Tasks, mending, to_come
+from airflow_jm_provider.core.status.records import Cycle
+
+
+class Upstream:
+    """Adds ancestors, and then whatever their reruns would leave stale on the way back to what was asked for."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.scope, self.verdicts, self.history = scope, scope.verdicts, scope.verdicts.history
+        self._visited: set[tuple[Cycle, Tasks]] = set()
+
+    def add(self) -> None:
+        self._pull([(cycle, to_come(self.verdicts, cycle)) for cycle in self.scope.under_way])
+        while True:
+            self._pull(list(self.scope.items()))
+            if not self._push():
+                return
+
+    def _pull(self, todo: list[tuple[Cycle, Tasks]]) -> None:
+        """Add what these tasks of these cycles need, level by level."""
+        scope, history = self.scope, self.history
+        while todo := [item for item in dict.fromkeys(todo) if item not in self._visited]:
+            self._visited.update(todo)
+            self.verdicts.load(cycle for cycle, _ in todo)
+            self.verdicts.load(other for cycle, _ in todo for _, other in history.inputs(cycle))
+            needs, todo = [need for item in todo for need in self._needs(*item)], []
+            for cycle, tasks in needs:
+                if (tasks is None or tasks) and scope.add_if_able(cycle, tasks):
+                    todo.append((cycle, scope.cycles[cycle[0]][cycle[1]]))
+                if coming := to_come(self.verdicts, cycle):
+                    todo.append((cycle, coming))
+
+    def _needs(self, cycle: Cycle, tasks: Tasks) -> Iterator[tuple[Cycle, Tasks]]:
+        for feed in self.scope.catalog.feeds(cycle[0]):
+            checker, read = feed.wait.checker, feed.read_by(tasks)
+            checked = tasks is None or checker in tasks
+            for other in self.history.awaited(cycle, feed) if checked or read else ():
+                if other[1] <= self.scope.world.now and self._may_run(feed, other, checked):
+                    yield other, self._tasks(feed, other, read, checked)
+                if checker and not checked and to_come(self.verdicts, other) and cycle in self.scope:
+                    yield cycle, feed.down.from_on([checker])
+
+    def _may_run(self, feed: Feed, other: Cycle, checked: bool) -> bool:
+        """A cycle that nobody owes runs only for a checker, and never so as to lead a loop back without end."""
+        if self.verdicts.exists(other):
+            return True
+        timing, first = feed.up.pipeline.timing, self.history.first(other[0])
+        if not checked or (timing and timing.manual and EVERYTHING in self.scope.request.targets):
+            return False
+        return not self._loops(feed) or bool(first and other[1] >= first)
+
+    def _tasks(self, feed: Feed, other: Cycle, read: frozenset[str], checked: bool) -> Tasks:
+        if self.scope.request.upstream == "all" and not self._loops(feed):
+            return None
+        if feed.wait.activity:
+            return mending(self.verdicts, other, {feed.wait.activity}, strict=True)
+        # A checker needs the whole run green, but only what is read has to be fresh.
+        red = checked and (run := self.history.runs.get(other)) and run.state == "failed"
+        return mending(self.verdicts, other, None if red else read)
+
+    def _loops(self, feed: Feed) -> bool:
+        return feed.up.pipeline.dag_id in self.scope.catalog.loop_of(feed.down.pipeline.dag_id)
+
+    def _push(self) -> bool:
+        """Add the tasks that read what the scope rewrites. True if there were any."""
+        scope, history = self.scope, self.history
+        consumers, todo, grown = history.consumers(), dict(scope.items()), False
+        while reached := [(source, *pair) for source in todo for pair in consumers.get(source, ())]:
+            history.load_instances(cycle for _, _, cycle in reached)
+            rerun, todo = todo, {}
+            for source, feed, cycle in reached:
+                readers, coming = feed.reached(rerun[source]), to_come(self.verdicts, cycle)
+                tasks = {holder.task for holder in self.verdicts.stale.holders(cycle, readers)} - coming
+                # A run in flight will read what is green now. On anything else its checker waits for our rerun.
+                if coming and (result := history.result(feed, source)) and result.state == "success":
+                    tasks |= readers & coming
+                if tasks and scope.add_if_able(cycle, feed.down.from_on(tasks)):
+                    todo[cycle], grown = scope.cycles[cycle[0]][cycle[1]], True
+        return grown

@@ -1,0 +1,81 @@
+"""A wait as a flow of data: which tasks of the upstream write what which tasks of the downstream read."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.graph import reachable, reverse
+
+
+class Flow(NamedTuple):
+    writers: frozenset[str]
+    readers: frozenset[str]
+
+
+class Work:
+    """A pipeline's tasks in the direction in which they run."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        self.checkers = frozenset(wait.checker for wait in pipeline.waits)
+
+    @cached_property
+    def _below(self) -> dict[str, set[str]]:
+        return reverse(self.pipeline.tasks)
+
+    @cached_property
+    def gates(self) -> frozenset[str]:
+        """The checkers that only hold other tasks back. One with nothing behind it stands for its whole run."""
+        return self.checkers.intersection(self._below)
+
+    def from_on(self, tasks: Iterable[str]) -> frozenset[str]:
+        """These tasks and all behind them."""
+        first = self.pipeline.tasks.keys() & tasks
+        return frozenset(first | reachable(self._below, first))
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    wait: Wait
+    down: Work
+    up: Work
+
+    @cached_property
+    def flows(self) -> list[Flow]:
+        return [Flow(frozenset(writers), self.down.from_on(first) - self.down.gates) for writers, first in self._ends()]
+
+    def reached(self, rerun: Collection[str] | None) -> frozenset[str]:
+        """The downstream's tasks that read what these tasks of the upstream write. None is all of them."""
+        hit = (flow.readers for flow in self.flows if rerun is None or not flow.writers.isdisjoint(rerun))
+        return frozenset().union(*hit)
+
+    def touched_by(self, rerun: Collection[str] | None) -> bool:
+        """Whether rerunning these tasks of the upstream changes what the wait stands for."""
+        return rerun is None or any(not flow.writers.isdisjoint(rerun) for flow in self.flows)
+
+    def read_by(self, tasks: Collection[str] | None) -> frozenset[str]:
+        """The upstream's tasks that write what these tasks of the downstream read."""
+        hit = (flow.writers for flow in self.flows if tasks is None or not flow.readers.isdisjoint(tasks))
+        return frozenset().union(*hit)
+
+    def _ends(self) -> Iterator[tuple[Collection[str], Collection[str]]]:
+        """Writers, each with the first tasks that read them."""
+        wait, table = self.wait, self.up.pipeline.table
+        behind = [wait.checker] if wait.checker else self.down.pipeline.tasks
+        if not table or wait.reads is None:
+            yield {wait.activity} if wait.activity else self.up.pipeline.tasks.keys() - self.up.gates, behind
+            return
+        # Every node holds the key. What reads nothing else rests on one of them, as a table's field does.
+        owned = {name: readers for name, readers in wait.reads.items() if name in table.owned}
+        of_keys = frozenset().union(*wait.reads.values()).difference(*owned.values())
+        for node in table.nodes:
+            readers = {reader for name in node.names & owned.keys() for reader in owned[name]}
+            if node.task == (wait.activity or table.nodes[0].task):
+                readers |= of_keys
+            if readers and wait.activity in (None, node.task):
+                yield {node.task}, behind if self.down.pipeline.table else readers

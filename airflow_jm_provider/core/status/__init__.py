@@ -1,0 +1,1 @@
+"""Which cycles are wrong, and why."""

@@ -1,0 +1,143 @@
+"""Some cycles and all that they rest on: their runs, their tasks, and who waits for whom."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from airflow_jm_provider.core.catalog.catalog import Catalog
+from airflow_jm_provider.core.catalog.feeds import Feed
+from airflow_jm_provider.core.checks.judge import Instance, Result, judge
+from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.status.records import Cycle, Records, is_scheduled
+
+#: How many more of one pipeline's cycles are looked at than were asked about. Its own past would have no end.
+MAX_ANCESTORS = 10_000
+
+
+class History:
+    """Each `load` takes a fixed number of queries, however many pipelines it reaches."""
+
+    def __init__(self, catalog: Catalog, records: Records) -> None:
+        self.catalog, self.records = catalog, records
+        self.runs: dict[Cycle, Run | None] = {}
+        self._fires: defaultdict[str, set[datetime]] = defaultdict(set)
+        self._instances: dict[Cycle, list[Instance]] = {}
+        self._rules: dict[Any, Callable[[datetime], list[datetime]]] = {}
+        self.feeds = cache(self._feeds)
+        self.first = cache(self._first)
+
+    def load(self, cycles: Iterable[Cycle]) -> list[Cycle]:
+        """Read the runs of these cycles and of their ancestors. Returns the cycles that are new."""
+        new = self._with_ancestors(cycles)
+        stretches = ((self.catalog[dag_id], min(fires), max(fires)) for dag_id, fires in new.items())
+        runs = self.records.runs(stretches) if new else {}
+        found = {(dag_id, fire): runs[dag_id].get(fire) for dag_id, fires in new.items() for fire in fires}
+        self.runs.update(found)
+        return list(found)
+
+    def load_instances(self, cycles: Iterable[Cycle]) -> None:
+        runs = {cycle: run for cycle in cycles if cycle not in self._instances and (run := self.runs.get(cycle))}
+        if runs:
+            found = self.records.instances([(self.catalog[dag_id], run) for (dag_id, _), run in runs.items()])
+            self._instances.update(zip(runs, found, strict=True))
+
+    def instances(self, cycle: Cycle) -> list[Instance]:
+        if cycle not in self._instances:
+            self.load_instances([cycle])
+        return self._instances.get(cycle, [])
+
+    def inputs(self, cycle: Cycle) -> Iterator[tuple[Feed, Cycle]]:
+        for feed, awaited in self.feeds(cycle[0]):
+            for fire in awaited(cycle[1]):
+                yield feed, (feed.wait.dag_id, fire)
+
+    def consumers(self) -> dict[Cycle, list[tuple[Feed, Cycle]]]:
+        """For each cycle, those that have a run and wait for it."""
+        found: defaultdict[Cycle, list[tuple[Feed, Cycle]]] = defaultdict(list)
+        for cycle, run in self.runs.items():
+            for feed, awaited in self.inputs(cycle) if run else ():
+                found[awaited].append((feed, cycle))
+        return dict(found)
+
+    def owes(self, cycle: Cycle) -> bool:
+        """Whether the schedule should have run it by now: from the start date, or else from the first run."""
+        pipeline, fire = self.catalog[cycle[0]], cycle[1]
+        assert pipeline.timing
+        begun = pipeline.timing.start or ((first := self.first(cycle[0])) and fire >= first)
+        return bool(begun) and fire <= self.records.now and is_scheduled(pipeline, fire)
+
+    def required(self, feed: Feed, fires: list[datetime], has_run: Callable[[datetime], object]) -> list[datetime]:
+        """Of the cycles that a wait names, those that it does not pass over."""
+        up, own_past = feed.up.pipeline, feed.up is feed.down
+        assert up.timing
+        if not feed.wait.checker:  # nothing waits for a run that is not there
+            return list(filter(has_run, fires))
+        first = self.first(up.dag_id)
+
+        def early(fire: datetime) -> bool:
+            assert up.timing
+            return up.timing.is_before_start(fire) if up.timing.start else own_past and (not first or fire < first)
+
+        kept = [fire for fire in fires if feed.wait.delta is not None or not early(fire) or has_run(fire)]
+        return kept if kept or own_past else fires
+
+    def awaited(self, cycle: Cycle, feed: Feed) -> list[Cycle]:
+        fires, dag_id = dict(self.feeds(cycle[0]))[feed](cycle[1]), feed.wait.dag_id
+        return [(dag_id, fire) for fire in self.required(feed, fires, lambda f: self.runs.get((dag_id, f)))]
+
+    def result(self, feed: Feed, awaited: Cycle) -> Result | None:
+        """Of what the wait names in that cycle. None if it has no run."""
+        if not (run := self.runs.get(awaited)):
+            return None
+        if feed.wait.activity:
+            return judge(run, lambda: self.instances(awaited), [feed.wait.activity])
+        return judge(run, list)  # its state is already the judged one
+
+    def _feeds(self, dag_id: str) -> list[tuple[Feed, Callable[[datetime], list[datetime]]]]:
+        """Each with the cycles that it awaits. Pipelines that wait alike share the answers."""
+        found = []
+        for feed in self.catalog.feeds(dag_id):
+            down, up = feed.down.pipeline, feed.up.pipeline
+            assert down.timing and up.timing
+            offsets = replace(feed.wait, checker="", dag_id="", activity=None, reads=None, location=())
+            key = offsets, down.schedule, down.timing.interval, up.schedule, up.timing.interval
+            if key not in self._rules:
+                self._rules[key] = cache(lambda fire, d=down, w=feed.wait: self.catalog.awaited(d, w, fire))
+            found.append((feed, self._rules[key]))
+        return found
+
+    def _first(self, dag_id: str) -> datetime | None:
+        """The cycle of its first run."""
+        timing, logical = self.catalog[dag_id].timing, self.records.first_run(dag_id)
+        if not (timing and logical):
+            return None
+        if timing.interval == "cycle":
+            return timing.schedule.after(timing.schedule.cycle_at(logical))
+        return timing.schedule.cycle_at(logical + timing.interval)
+
+    def _with_ancestors(self, cycles: Iterable[Cycle]) -> dict[str, set[datetime]]:
+        new: defaultdict[str, set[datetime]] = defaultdict(set)
+        for dag_id, fire in cycles:
+            if (dag_id, fire) not in self.runs:
+                new[dag_id].add(fire)
+        room = {dag_id: len(fires) + MAX_ANCESTORS for dag_id, fires in new.items()}
+        todo = {dag_id: set(fires) for dag_id, fires in new.items()}
+        while todo:
+            dag_id = next(iter(todo))
+            fires, first = todo.pop(dag_id), self.first(dag_id)
+            self._fires[dag_id] |= fires
+            if not first or len(new[dag_id]) > room.get(dag_id, MAX_ANCESTORS) + len(fires):
+                continue
+            # A cycle from before the first run has read nothing.
+            ran = [fire for fire in fires if fire >= self.catalog[dag_id].schedule.before(first)]
+            for feed, awaited in self.feeds(dag_id):
+                up = feed.wait.dag_id
+                if more := set().union(*map(awaited, ran)) - self._fires[up] - new.get(up, set()):
+                    new[up] |= more
+                    todo.setdefault(up, set()).update(more)
+        return dict(new)

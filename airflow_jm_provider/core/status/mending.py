@@ -1,0 +1,49 @@
+"""The fewest tasks that make a cycle right."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from airflow_jm_provider.core.checks.states import FINISHED_TASK
+from airflow_jm_provider.core.graph import reachable
+from airflow_jm_provider.core.status.records import Cycle
+from airflow_jm_provider.core.status.verdicts import Verdicts
+
+#: The tasks of a cycle that run again; None is all of them.
+Tasks = frozenset[str] | None
+
+
+def mending(verdicts: Verdicts, cycle: Cycle, only: Collection[str] | None = None, strict: bool = False) -> Tasks:
+    """For the whole cycle, or for `only` these of its tasks. With `strict`, a failure in a green run counts too."""
+    run, graph = verdicts.history.runs.get(cycle), verdicts.catalog[cycle[0]].tasks
+    if not run:
+        return None
+    bad = set(stale.tasks) if (stale := verdicts.stale.of.get(cycle)) else set()
+    if not run.finished:
+        bad -= to_come(verdicts, cycle)
+    elif run.state != "success" or strict:
+        instances = [instance for instance in verdicts.history.instances(cycle) if instance.task in graph]
+        broken = {instance.task for instance in instances if instance.state not in ("success", "skipped", "removed")}
+        if run.state != "success":
+            # Airflow skips what is left of a run that it gives up on.
+            broken |= {i.task for i in instances if i.state == "skipped" and not (broken and i.started)}
+            if not broken and only is None:
+                return None
+        bad |= broken
+    if only is not None:
+        wanted = bad.intersection(only)
+        bad &= wanted | reachable(graph, wanted)
+    tasks = verdicts.catalog.work(cycle[0]).from_on(bad)
+    return None if tasks and tasks == graph.keys() else tasks
+
+
+def to_come(verdicts: Verdicts, cycle: Cycle) -> frozenset[str]:
+    """The tasks that a run in flight has yet to start, and its checkers that have yet to pass."""
+    if not (run := verdicts.history.runs.get(cycle)) or run.finished:
+        return frozenset()
+    checkers = verdicts.catalog.work(cycle[0]).checkers
+    return frozenset(
+        task
+        for task, state, *_ in verdicts.history.instances(cycle)
+        if state not in FINISHED_TASK and (task in checkers or state not in ("running", "deferred"))
+    )

@@ -1,0 +1,106 @@
+"""Verdicts as JSON, with sentences for people."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from airflow_jm_provider.core.cycles.schedule import Schedule
+from airflow_jm_provider.core.status.records import Cycle
+from airflow_jm_provider.core.status.states import WRONG
+from airflow_jm_provider.core.status.verdicts import Verdicts
+
+Row = dict[str, Any]
+
+_DOING = {
+    "failed": "failed on {}",
+    "missing": "has no run on {}",
+    "blocked": "is blocked on {}",
+    "stale": "is stale on {}",
+    "waiting": "is waiting on {}",
+    "running": "is running on {}",
+    "ok": "was rerun on {}",
+}
+
+
+class Report:
+    def __init__(self, verdicts: Verdicts, is_hidden: Callable[[str], bool] = lambda dag_id: False) -> None:
+        self.verdicts, self.is_hidden = verdicts, is_hidden
+        self._times = cache(_times)
+        self.cause = cache(self._cause)
+
+    def describe(self, cycles: Iterable[Cycle]) -> Row:
+        """The cycles that exist, and the roots of those that are wrong or wait for one that is."""
+        verdicts = self.verdicts
+        shown = list(filter(verdicts.exists, cycles))
+        held: defaultdict[Cycle, list[Cycle]] = defaultdict(list)
+        for cycle in shown:
+            if (state := verdicts.of(cycle).state) == "ok":
+                continue
+            for root in verdicts.roots(cycle) or [cycle]:
+                if state in WRONG or verdicts.of(root).state in WRONG:
+                    held[root].append(cycle)
+        roots = [self._root(root, own) for root, own in held.items()]
+        return {
+            "ok": not verdicts.stale.errors and not any(verdicts.of(cycle).state in WRONG for cycle in shown),
+            "errors": verdicts.stale.errors,
+            "cycles": list(map(self.cycle, shown)),
+            "roots": sorted(roots, key=lambda root: (-root["holds"], root["dagId"] or "", root["businessTime"])),
+        }
+
+    def cycle(self, cycle: Cycle) -> Row:
+        verdict = self.verdicts.of(cycle)
+        roots = self.verdicts.roots(cycle) if verdict.via else ()
+        row = self._cause(cycle)
+        row["task"], row["cause"] = verdict.task, self.cause(roots[0]) if roots else None
+        row["reason"] = None if verdict.state == "ok" else self._reason(cycle, roots)
+        return row
+
+    def _cause(self, cycle: Cycle) -> Row:
+        dag_id, fire = cycle
+        run, hidden = self.verdicts.history.runs.get(cycle), self.is_hidden(dag_id)
+        return {
+            "dagId": None if hidden else dag_id,
+            **self._times(self.verdicts.catalog.pipelines[dag_id].schedule, fire),
+            "state": self.verdicts.of(cycle).state,
+            "runId": run.run_id if run and not hidden else None,
+        }
+
+    def _root(self, root: Cycle, held: list[Cycle]) -> Row:
+        verdict, hidden = self.verdicts.of(root), self.is_hidden(root[0])
+        days = [self.cause(cycle)["businessDate"] for cycle in held]
+        return {
+            **self.cause(root),
+            "reason": f"{self._sentence(root)}.",
+            "task": None if hidden else verdict.task,
+            "holds": sum(cycle != root for cycle in held),
+            "repair": {"targets": sorted({dag_id for dag_id, _ in held}), "from": min(days), "to": max(days)},
+        }
+
+    def _reason(self, cycle: Cycle, roots: tuple[Cycle, ...]) -> str | None:
+        verdict = self.verdicts.of(cycle)
+        if roots:
+            others = f", and {len(roots) - 1} more" if len(roots) > 1 else ""
+            return f"{verdict.state.capitalize()}: {self._sentence(roots[0], noted=False)}{others}."
+        note = verdict.note or ("it has no run" if verdict.state == "missing" else None)
+        return note and f"{verdict.state.capitalize()}: {note}."
+
+    def _sentence(self, cycle: Cycle, noted: bool = True) -> str:
+        row, verdict = self.cause(cycle), self.verdicts.of(cycle)
+        by_day = self.verdicts.catalog[cycle[0]].schedule.by_day
+        when = row["businessDate"] if by_day else row["businessTime"][:16].replace("T", " ")
+        note = f" ({verdict.note})" if noted and verdict.note and row["dagId"] else ""
+        name = f"`{row['dagId']}`" if row["dagId"] else "a hidden DAG"
+        return f"{name} {_DOING[verdict.state].format(when)}{note}"
+
+
+def _times(schedule: Schedule, fire: datetime) -> dict[str, str]:
+    business_time = schedule.business_time(fire).isoformat()
+    return {
+        "businessDate": business_time[:10],
+        "businessTime": business_time,
+        "fireTime": schedule.local(fire).isoformat(),
+    }

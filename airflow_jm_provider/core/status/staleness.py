@@ -1,0 +1,132 @@
+"""Which tasks hold results that were computed from data that has since been replaced, or is stale itself."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from airflow_jm_provider.core.catalog.feeds import Feed
+from airflow_jm_provider.core.checks.judge import Instance
+from airflow_jm_provider.core.cycles.times import EPOCH
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.graph import walk
+from airflow_jm_provider.core.status.history import History
+from airflow_jm_provider.core.status.records import Cycle
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.tables.ledger import Cause
+
+
+@dataclass
+class Stale:
+    tasks: set[str] = field(default_factory=set)
+    #: The awaited cycles that make it so, each with whether it was rerun. If not, it is stale itself.
+    via: dict[Cycle, bool] = field(default_factory=dict)
+    fields: list[str] = field(default_factory=list)
+    #: The latest rerun behind it. A mark that was set after that accepts the data as it is.
+    since: datetime = EPOCH
+
+
+class StaleTasks:
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self.of: dict[Cycle, Stale] = {}
+        #: Why the fields of some tables are unknown.
+        self.errors: list[str] = []
+
+    def add(self, cycles: Collection[Cycle]) -> None:
+        """Judge cycles that the history has just loaded. Tasks are read only where the runs' times leave a doubt."""
+        history, runs = self.history, self.history.runs
+        doubts = [
+            (feed, awaited, cycle)
+            for cycle in cycles
+            if (run := runs[cycle]) and run.first_read
+            for feed, awaited in history.inputs(cycle)
+            if (other := runs.get(awaited)) and other.last_write and other.last_write > run.first_read
+        ]
+        fields = dict(self._stale_fields(cycles))
+        history.load_instances([*fields, *(cycle for _, *pair in doubts for cycle in pair)])
+        for doubt in doubts:
+            self._compare(*doubt)
+        for cycle, causes in fields.items():
+            self._add_fields(cycle, causes)
+        if self.of:
+            self._spread()
+
+    def holders(self, cycle: Cycle, tasks: Collection[str]) -> list[Instance]:
+        """The instances of these tasks that have run, and so hold what they read then."""
+        instances = self.history.instances(cycle)
+        return [i for i in instances if i.task in tasks and i.started and i.state not in ("skipped", "removed")]
+
+    def _compare(self, feed: Feed, awaited: Cycle, cycle: Cycle) -> None:
+        run, written = self.history.runs[awaited], self.history.instances(awaited)
+        assert run
+        # An ExternalTaskSensor may pass while the run goes on, as when it waits for a task group.
+        first_try = feed.wait.delta is not None and not run.cleared and run.started
+        for writers, readers in feed.flows:
+            times = [moment for i in written if i.task in writers for moment in (i.started, i.ended) if moment]
+            last = max(times, default=EPOCH)
+            early = [
+                holder.task
+                for holder in self.holders(cycle, readers)
+                if (read := (holder.task in feed.down.checkers and holder.ended) or holder.started)
+                and read < (first_try or last)
+            ]
+            self._taint(cycle, feed.down.from_on(early) - feed.down.gates, last, awaited, rerun=True)
+
+    def _taint(self, cycle: Cycle, tasks: Collection[str], since: datetime, via: Cycle, rerun: bool) -> bool:
+        """True if that is news for what waits for the cycle."""
+        if not (hit := {i.task for i in self.holders(cycle, tasks) if not (i.marked and i.marked > since)}):
+            return False
+        stale = self.of.setdefault(cycle, Stale())
+        news = since > stale.since or not hit <= stale.tasks
+        stale.tasks |= hit
+        stale.since, stale.via[via] = max(stale.since, since), rerun or stale.via.get(via, False)
+        return news
+
+    def _spread(self) -> None:
+        consumers = self.history.consumers()
+        self.history.load_instances(walk(lambda cycle: (other for _, other in consumers.get(cycle, ())), self.of))
+        todo = deque(sorted(self.of, key=lambda cycle: self.of[cycle].since, reverse=True))
+        while todo:
+            stale = self.of[source := todo.popleft()]
+            for feed, cycle in consumers.get(source, ()):
+                if self._taint(cycle, feed.reached(stale.tasks), stale.since, source, rerun=False):
+                    todo.appendleft(cycle)
+
+    def _add_fields(self, cycle: Cycle, causes: dict[str, Cause]) -> None:
+        table = self.history.catalog.tables[cycle[0]]
+        # A node that has not done its work, or that someone declared done, has written nothing and is not stale.
+        idle = {i.task for i in self.history.instances(cycle) if i.state != "success" or i.marked or not i.started}
+        names = [
+            name
+            for name, cause in causes.items()
+            if cause != "missing" or (name in table.node_of and table.node_of[name].task not in idle)
+        ]
+        if names:
+            stale = self.of.setdefault(cycle, Stale())
+            stale.fields = names
+            stale.tasks.update(node.task for node in table.nodes_holding(names))
+
+    def _stale_fields(self, cycles: Iterable[Cycle]) -> Iterator[tuple[Cycle, dict[str, Cause]]]:
+        catalog = self.history.catalog
+        by_connection: defaultdict[str, list[Cycle]] = defaultdict(list)
+        for cycle in cycles if catalog.tables else ():
+            if cycle[0] in catalog.tables and self.history.runs[cycle]:
+                by_connection[catalog.tables[cycle[0]].connection].append(cycle)
+        for own in by_connection.values():
+            from airflow_jm_provider.core.tables.ledger import Staleness  # brings sqlglot
+
+            days = {cycle: catalog[cycle[0]].schedule.business_date(cycle[1]) for cycle in own}
+            tables = {catalog.tables[dag_id] for dag_id, _ in own}
+            try:
+                staleness = Staleness(self.history.records.ledger, tables, min(days.values()), max(days.values()))
+            except JmError as error:
+                self.errors.append(str(error))
+                continue
+            for cycle, day in days.items():
+                if causes := staleness.on(catalog.tables[cycle[0]], day):
+                    yield cycle, causes

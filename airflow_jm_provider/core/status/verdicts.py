@@ -1,0 +1,122 @@
+"""The one verdict on a cycle, and the roots of what is wrong with it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from airflow_jm_provider.core.catalog.catalog import Catalog
+from airflow_jm_provider.core.catalog.feeds import Feed
+from airflow_jm_provider.core.checks.judge import Instance, named
+from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.checks.states import FINISHED_TASK
+from airflow_jm_provider.core.cycles.times import EPOCH
+from airflow_jm_provider.core.status.history import History
+from airflow_jm_provider.core.status.records import Cycle, Records
+from airflow_jm_provider.core.status.staleness import Stale, StaleTasks
+from airflow_jm_provider.core.status.states import STATES, State
+
+_KEPT_ROOTS = 100
+
+
+class Verdict(NamedTuple):
+    state: State
+    #: The awaited cycles that make it so.
+    via: tuple[Cycle, ...] = ()
+    #: What it has to say for itself, apart from those.
+    note: str | None = None
+    #: The task whose log says most.
+    task: str | None = None
+
+
+_OK = Verdict("ok")
+
+
+class Verdicts:
+    def __init__(self, catalog: Catalog, records: Records) -> None:
+        self.catalog, self.history = catalog, History(catalog, records)
+        self.stale = StaleTasks(self.history)
+        self._verdicts: dict[Cycle, Verdict] = {}
+        self._roots: dict[Cycle, tuple[Cycle, ...]] = {}
+
+    def load(self, cycles: Iterable[Cycle]) -> None:
+        """Before any of these is judged."""
+        history = self.history
+        if new := history.load(cycles):
+            self.stale.add(new)
+            open_ = [cycle for cycle in new if (run := history.runs[cycle]) and run.state != "success"]
+            named_tasks = (other for cycle in open_ for feed, other in history.inputs(cycle) if feed.wait.activity)
+            history.load_instances([*open_, *named_tasks])
+
+    def exists(self, cycle: Cycle) -> bool:
+        """A cycle that has no run and is not owed is neither right nor wrong."""
+        return self.history.runs.get(cycle) is not None or self.history.owes(cycle)
+
+    def of(self, cycle: Cycle) -> Verdict:
+        if cycle not in self._verdicts:
+            self._verdicts[cycle] = self._judge(cycle)
+        return self._verdicts[cycle]
+
+    def roots(self, cycle: Cycle) -> tuple[Cycle, ...]:
+        """The ancestors at which its trouble starts, the gravest first. Empty if it starts with the cycle itself."""
+        # Without recursion, since a pipeline's own past can be thousands of cycles deep.
+        todo, entered = [cycle], set()
+        while todo:
+            via = self.of(top := todo[-1]).via
+            if top not in self._roots and top not in entered:
+                entered.add(top)
+                todo += [other for other in via if other not in entered]
+            elif todo.pop() not in self._roots:
+                found = {root for other in via for root in self._roots.get(other) or (other,)} - {top}
+                ranked = sorted(found, key=lambda root: (STATES.index(self.of(root).state), root[1], root[0]))
+                self._roots[top] = tuple(ranked[:_KEPT_ROOTS])
+        return self._roots[cycle]
+
+    def unready(self, cycle: Cycle, checkers: Collection[str]) -> Iterator[tuple[Feed, Cycle]]:
+        """The cycles that these checkers would not pass on now."""
+        for feed in self.catalog.feeds(cycle[0]):
+            for other in self.history.awaited(cycle, feed) if feed.wait.checker in checkers else ():
+                state = result.state if (result := self.history.result(feed, other)) else None
+                passes = {"success": True, "skipped": feed.wait.on_skipped != "fail", "absent": bool(feed.wait.days)}
+                if not passes.get(state or ""):
+                    yield feed, other
+
+    def _judge(self, cycle: Cycle) -> Verdict:
+        if not (run := self.history.runs.get(cycle)):
+            return Verdict("missing", note="its DAG is paused" if self.history.records.is_paused(cycle[0]) else None)
+        if run.state == "success":
+            return self._outdated(stale) if (stale := self.stale.of.get(cycle)) else _OK
+        instances = self.history.instances(cycle)
+        return self._failed(cycle, instances) if run.finished else self._under_way(cycle, run, instances)
+
+    def _outdated(self, stale: Stale) -> Verdict:
+        note = f"{named(stale.fields)} must be computed again" if stale.fields else None
+        return Verdict("stale", tuple(stale.via), note, min(stale.tasks))
+
+    def _failed(self, cycle: Cycle, instances: list[Instance]) -> Verdict:
+        failed = [instance for instance in instances if instance.state == "failed"]
+        checkers = {instance.task for instance in failed} & self.catalog.work(cycle[0]).checkers
+        if own := [instance.task for instance in failed if instance.task not in checkers]:
+            return Verdict("failed", (), f"{named(own)} failed", min(own))
+        if not checkers:
+            return Verdict("failed", (), "its run timed out or was marked failed")
+        via = self._due(other for _, other in self.unready(cycle, checkers))
+        if not via:  # what held it up has been mended, and nothing has told it to go on
+            gave_up = min(instance.ended or EPOCH for instance in failed)
+            awaited = (other for feed, other in self.history.inputs(cycle) if feed.wait.checker in checkers)
+            runs = self.history.runs
+            via = self._due(other for other in awaited if (run := runs.get(other)) and (run.ended or EPOCH) > gave_up)
+        return Verdict("blocked", via, None if via else f"its checker {named(checkers)} failed", min(checkers))
+
+    def _under_way(self, cycle: Cycle, run: Run, instances: list[Instance]) -> Verdict:
+        active = {instance.task for instance in instances if instance.state and instance.state not in FINISHED_TASK}
+        paused = "its DAG is paused" if self.history.records.is_paused(cycle[0]) else None
+        if working := active - self.catalog.work(cycle[0]).checkers:
+            return Verdict("running", (), paused, min(working))
+        # With no task active, only `depends_on_past` can hold it, which has no checker.
+        holding = active or ([""] if self.catalog[cycle[0]].depends_on_past and run.state == "running" else [])
+        via = self._due(other for feed, other in self.unready(cycle, holding) if active or feed.up is feed.down)
+        return Verdict("waiting" if active or via else "running", via, paused, min(active, default=None))
+
+    def _due(self, cycles: Iterable[Cycle]) -> tuple[Cycle, ...]:
+        return tuple(dict.fromkeys(cycle for cycle in cycles if cycle[1] <= self.history.records.now))

@@ -1,0 +1,56 @@
+"""The task instances of runs, with what was really run told apart from what was only marked."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+from airflow.models.dagrun import DagRun
+from airflow.models.log import Log
+from airflow.models.taskinstance import TaskInstance
+from sqlalchemy import and_, bindparam, case, select
+from sqlalchemy.orm import Session
+
+from airflow_jm_provider.core.checks.judge import Instance
+from airflow_jm_provider.core.checks.runs import Run
+
+#: In the audit log, for each run that `airflow-jm mark` has declared done.
+MARK_EVENT = "jm_mark"
+_MARKS = (MARK_EVENT, "patch_task_instance", "patch_task_group_instances", "bulk_task_instances")
+
+
+def instances_of(session: Session, runs: Sequence[Run]) -> list[list[Instance]]:
+    """Of each of these runs from the database in turn, in two queries."""
+    if not runs:
+        return []
+    # Written into the statement, since databases limit the number of parameters.
+    chosen = DagRun.id.in_(bindparam("runs", [run.row_id for run in runs], expanding=True, literal_execute=True))
+    marks, tried = _marks(session, chosen), TaskInstance.try_number > 0
+    query = select(
+        DagRun.id,
+        TaskInstance.task_id,
+        TaskInstance.state,
+        case((tried, TaskInstance.start_date)),
+        case((tried, TaskInstance.end_date)),
+        *([TaskInstance.updated_at] if marks else []),
+    ).join(TaskInstance, and_(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id))
+    found: defaultdict[int | None, list[Instance]] = defaultdict(list)
+    for row_id, task, state, started, ended, *updated in session.connection().execute(query.where(chosen)).all():
+        marked = _marked(marks[row_id], ended, updated[0]) if row_id in marks and state == "success" else None
+        found[row_id].append(Instance(task, state, started, ended, marked))
+    return [found[run.row_id] for run in runs]
+
+
+def _marks(session: Session, chosen: Any) -> dict[int, list[datetime]]:
+    query = select(DagRun.id, Log.dttm).join(Log, and_(Log.dag_id == DagRun.dag_id, Log.run_id == DagRun.run_id))
+    found: defaultdict[int, list[Any]] = defaultdict(list)
+    for row_id, moment in session.connection().execute(query.where(chosen, Log.event.in_(_MARKS))):
+        found[row_id].append(moment)
+    return found
+
+
+def _marked(requests: Collection[datetime], ended: datetime | None, updated: datetime | None) -> datetime | None:
+    """A request that came after the task's last try, and after which the task changed, has marked it."""
+    return max((at for at in requests if updated and at <= updated and (not ended or ended < at)), default=None)
