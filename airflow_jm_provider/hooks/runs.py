@@ -1,4 +1,4 @@
-"""An Airflow's runs and task instances, read and changed through its REST API."""
+"""An Airflow's runs and task instances, read through its REST API."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from dateutil.parser import isoparse
 from airflow_jm_provider.core.backfill.steps import DagLimits
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.times import to_utc
-from airflow_jm_provider.core.errors import Conflict, NotFound
+from airflow_jm_provider.core.errors import NotFound
 from airflow_jm_provider.hooks.airflow_api import JmHook, dag_path
 
 _NAMES_IN_URL = 10
@@ -47,34 +47,6 @@ class RunsHook(JmHook):
 
     def run_tasks(self, dag_id: str, run_id: str) -> list[tuple[str, str | None]]:
         return [(instance["task_id"], instance["state"]) for instance in self.task_instances(dag_id, run_id)]
-
-    def missed_firings(self, dag_id: str, since: str) -> list[tuple[datetime, datetime]]:
-        missed = self.plugin("GET", "missed", params={"dag": dag_id, "since": since})
-        return [(to_utc(isoparse(logical_date)), to_utc(isoparse(fire))) for logical_date, fire in missed]
-
-    def create_run(self, dag_id: str, run_id: str, logical_date: datetime, fire: datetime) -> bool:
-        """False if the id or the logical date is taken."""
-        body = {
-            "dag_run_id": run_id,
-            **dict.fromkeys(("logical_date", "data_interval_start"), logical_date.isoformat()),
-            **dict.fromkeys(("run_after", "data_interval_end"), fire.isoformat()),
-        }
-        try:
-            self.api("POST", f"{dag_path(dag_id)}/dagRuns", json=body)
-        except Conflict:
-            return False
-        return True
-
-    def clear_run(self, dag_id: str, run_id: str, tasks: Collection[str] | None, only_failed: bool) -> None:
-        body = {"dry_run": False, "run_on_latest_version": True}
-        named = {"dag_run_id": run_id, "only_failed": only_failed, "task_ids": tasks and list(tasks)}
-        cleared = self.api("POST", f"{dag_path(dag_id)}/clearTaskInstances", json={**body, **named})
-        if not cleared["total_entries"]:  # they may all be newer than the run
-            self.api("POST", f"{dag_path(dag_id, run_id)}/clear", json={**body, "only_new": True})
-
-    def fail_run(self, dag_id: str, run_id: str) -> None:
-        with suppress(NotFound):
-            self.api("PATCH", dag_path(dag_id, run_id), json={"state": "failed"})
 
 
 def moment(text: str | None) -> datetime | None:

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
+from pydantic_core import to_jsonable_python
 
+from airflow_jm_provider import rerun
 from airflow_jm_provider.core.backfill.progress import counted
-from airflow_jm_provider.core.backfill.record import Task
+from airflow_jm_provider.core.backfill.record import TROUBLE, Task
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.errors import JmError, Unavailable
 from airflow_jm_provider.core.names import DEFAULT_CONN_ID
@@ -80,37 +82,51 @@ class BackfillOperator(BaseOperator):
             Request.parse({"targets": "any", "groups": groups})
 
     def execute(self, context: Context) -> None:
+        from airflow_jm_provider.core.backfill.controller import Interrupted, Superseded
         from airflow_jm_provider.hooks.airflow_api import JmHook
         from airflow_jm_provider.triggers.backfill import BackfillTrigger
 
-        ti, params = context["ti"], context["params"]
+        ti = context["ti"]
         task = Task(ti.dag_id, ti.run_id, ti.task_id, -1 if ti.map_index is None else ti.map_index)
+        request = self.request or {key: value for key, value in context["params"].items() if key != rerun.KEY}
+        body = {"task": task, "attempt": ti.max_tries, "request": to_jsonable_python(request, fallback=str)}
         try:
-            request = Request.parse(self.request or dict(params))
-            body = {"task": task, "attempt": ti.max_tries, "request": request.dump()}
             status = JmHook(self.jm_conn_id).plugin("POST", "backfills/admit", json=body)
         except JmError as error:
-            raise AirflowFailException(f"The backfill is refused, and nothing has changed: {error}") from None
-        self.log.info("Backfill %s: %d steps", status["name"], sum(status["counts"].values()))
-        for note in status["notes"]:
-            self.log.info("%s", note)
-        if status["outcome"]:
+            status = {"id": task.backfill_id, "trouble": str(error)}
+        if status.get("trouble") or status["refusal"] or status["outcome"]:
             self.conclude(context, status)
             return
+        self.log.info("Backfill %s: %d steps", status["id"], sum(status["counts"].values()))
+        for note in status["notes"]:
+            self.log.info("%s", note)
         self._set_link(status)
         trigger = BackfillTrigger(self.jm_conn_id, task)
-        with suppress(Unavailable):  # the first steps need not wait for a triggerer to take this up
+        # The first steps need not wait for a triggerer to take this up, and that deals with whatever goes wrong here.
+        with suppress(Unavailable, JmError, Interrupted, Superseded):
             trigger.controller(self.log.info).poll()
         self.defer(trigger=trigger, method_name="conclude")
 
     def conclude(self, context: Context, event: dict[str, Any]) -> None:
         self._set_link(event)
+        if trouble := event.get("trouble"):
+            context["task_state_store"].set(TROUBLE, trouble)  # this needs no login, and the status shows it
+            raise AirflowFailException(f"The backfill cannot go on: {trouble}. Mend that, and clear this task.")
+        if refusal := event.get("refusal"):
+            raise AirflowFailException(f"The backfill is refused, and nothing has changed: {refusal}")
         counts = counted(event["counts"])
         if event["outcome"] != "success":
-            failures = "".join(f"\n  {failure}" for failure in event.get("failures", ()))
-            ending = "was stopped" if event["outcome"] == "stopped" else "failed"
-            raise AirflowFailException(f"The backfill {ending}: {counts}. Clear this task to resume it.{failures}")
+            ending, failures = "was stopped" if event["outcome"] == "stopped" else "failed", event.get("failures", ())
+            raise AirflowFailException(
+                f"The backfill {ending}: {counts}. Clear this task to resume it.{_lines(failures)}"
+            )
+        if left_out := event.get("leftOut"):
+            raise AirflowFailException(f"The backfill left {left_out} cycle(s) out ({counts}):{_lines(event['notes'])}")
         self.log.info("The backfill succeeded: %s", counts)
 
     def _set_link(self, status: dict[str, Any]) -> None:
         self.link = f"{ui_prefix()}/jm/#/backfills/{status['id']}"
+
+
+def _lines(texts: Sequence[str]) -> str:
+    return "".join(f"\n  {text}" for text in texts)

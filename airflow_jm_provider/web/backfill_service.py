@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from airflow_jm_provider.core.backfill import record
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.planner import make_plan
+from airflow_jm_provider.core.backfill.progress import PENDING, RUNNING, Progress
 from airflow_jm_provider.core.backfill.record import Control, Task
 from airflow_jm_provider.core.backfill.refusals import refuse_overlap
-from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.backfill.request import EVERYTHING, Request
+from airflow_jm_provider.core.backfill.steps import parameters_for
+from airflow_jm_provider.core.checks.states import FINISHED_RUN
 from airflow_jm_provider.core.cycles.times import utcnow
-from airflow_jm_provider.core.errors import Conflict, JmError, NotFound
+from airflow_jm_provider.core.errors import Conflict, JmError, NotFound, Refused
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, CONTROLLER_TASK_ID
 from airflow_jm_provider.web.access import Visitor
+from airflow_jm_provider.web.people import Person, everyone_reads_all, person_behind, visitor_of
+from airflow_jm_provider.web.store import controller_tasks, cycle_runs
 from airflow_jm_provider.web.store.backfills import Backfill, Backfills
 from airflow_jm_provider.web.store.world import DatabaseWorld
 
@@ -22,58 +29,74 @@ _TASK_END_PATIENCE = 45
 
 
 class BackfillService:
-    def __init__(self, visitor: Visitor, on_behalf_of: str | None = None) -> None:
-        self.visitor, self.store = visitor, Backfills(visitor.session)
-        self.user = visitor.user.get_name() + (f" (for {on_behalf_of})" if on_behalf_of else "")
+    def __init__(self, visitor: Visitor, on_behalf_of: str | None = None, person: Person | None = None) -> None:
+        self.visitor, self.session, self.store = visitor, visitor.session, Backfills(visitor.session)
+        login = visitor.user.get_name()
+        self.person = person or Person(login + (f" (for {on_behalf_of})" if on_behalf_of else ""), login)
 
     def world(self, request: Request) -> DatabaseWorld:
         self.visitor.must_read(request.targets)
-        return DatabaseWorld(self.visitor.session, self.visitor.dags)
+        return DatabaseWorld(self.session, self.visitor.dags, self.visitor.readable.__contains__, self._promised)
 
     def visible(self) -> list[Backfill]:
-        hidden = self.visitor.hidden
-        return [b for b in self.store.all() if hidden.isdisjoint([*b.header["dags"], *b.header["request"]["targets"]])]
+        return [backfill for backfill in self.store.all() if self._may_see(backfill)]
 
     def find(self, backfill_id: str) -> Backfill:
-        for backfill in self.visible():
-            if backfill.task.backfill_id == backfill_id:
-                return self.store.detailed([backfill])[0]
-        raise NotFound(f"no backfill has the id {backfill_id}; `airflow-jm backfill list` shows them")
+        if not (backfill := self.store.get(backfill_id)) or not self._may_see(backfill):
+            raise NotFound(f"no backfill has the id {backfill_id}; `airflow-jm backfill list` shows them")
+        return backfill
 
     def preview(self, request: Request) -> Plan:
         plan = self._plan(request)
         self._refuse_overlap(plan)
         return replace(plan, notes=[self.visitor.veiled(note) for note in plan.notes])
 
-    def start(self, request: Request, token: str) -> Backfill:
+    def start(self, request: Request, token: str, fingerprint: str | None = None) -> Backfill:
         """The same token always means the same backfill, so a request that is sent twice starts one."""
         task = Task(CONTROLLER_DAG_ID, f"jm__{token}", CONTROLLER_TASK_ID)
-        if not (existing := self.store.of_task(task)):
+        if not (existing := self.store.get(task.backfill_id)):
             self._need_controller(task)
             plan = self._plan(request)
-            self.visitor.must_run(plan.parameters or request.targets)
+            self._must_run(plan)
             self.store.lock()
-            if not (existing := self.store.of_task(task)):
-                self.store.create_run(task, plan.request.dump(), self.user)
-                return self._store(task, plan, self.user, attempt=None)
+            if not (existing := self.store.get(task.backfill_id)):
+                if fingerprint not in (None, plan.fingerprint):
+                    raise Conflict(
+                        "the world has changed since that plan was made, and nothing has started; see the new plan"
+                    )
+                # Whoever may read `jm_backfill` sees its runs' conf.
+                conf = plan.request.dump() if everyone_reads_all() else {}
+                controller_tasks.create_run(self.session, task, conf, self.person.name)
+                return self._store(task, plan, attempt=None)
         self.visitor.must_run(existing.header["dags"])
         return existing
 
-    def admit(self, task: Task, attempt: int, request: Request) -> Backfill:
-        """For a BackfillOperator that is starting: store its plan, or hand it the one that it has."""
+    def admit(self, task: Task, attempt: int, data: Any) -> Backfill:
+        """For a BackfillOperator that is starting: store its plan, or hand it the one that it has.
+
+        Whoever triggered or cleared it needs the same rights as on the page. A refusal is left in the control.
+        """
         self.visitor.must_run([task.dag_id])
-        plan = None if self.store.of_task(task) else self._plan(request)
-        self.store.lock()
-        backfill = self.store.of_task(task)
-        if not backfill:
-            assert plan
-            self.visitor.must_run(plan.parameters)
-            return self._store(task, plan, self.store.run_of(task).triggering_user_name or "the scheduler", attempt)
-        if backfill.control.attempt not in (None, attempt) and backfill.progress["outcome"] != "success":
-            self._reopen(backfill, self.store.who_cleared(task) or "a clear")
-        backfill.control.attempt = attempt
-        self.store.write_control(backfill)
-        return backfill
+        known = self.store.get(task.backfill_id)
+        cleared = known is not None and known.control.attempt not in (None, attempt)
+        if known and not known.refused and (not cleared or known.progress["outcome"] == "success"):
+            return self._take_on(task, attempt)
+        person = person_behind(self.visitor, task, cleared)
+        theirs = BackfillService(self.visitor, person=person)
+        try:
+            theirs = BackfillService(visitor_of(self.visitor, person), person=person)
+            if known and not known.refused:
+                theirs._resume_cleared(known, self.visitor)
+            else:
+                plan = theirs._plan(Request.parse(data))
+                theirs._must_run(plan)
+                self._must_run(plan)
+                self.store.lock()
+                if not (known := self.store.get(task.backfill_id)) or known.refused:
+                    theirs._store(task, plan, attempt)
+        except JmError as error:
+            return theirs._refuse(task, attempt, data, theirs.visitor.veiled(str(error)))
+        return self._take_on(task, attempt)
 
     def stop(self, backfill_id: str, kill: bool) -> Backfill:
         self.store.lock()
@@ -83,7 +106,7 @@ class BackfillService:
             raise Conflict(f"the backfill {backfill.label} has already ended")
         if backfill.control.stop is None or (kill and backfill.control.stop != "kill"):
             backfill.control.stop = "kill" if kill else "soft"
-            self._record(backfill, "killed" if kill else "stopped", self.user)
+            self._record(backfill, "killed" if kill else "stopped")
         return backfill
 
     def resume(self, backfill_id: str) -> Backfill:
@@ -92,25 +115,52 @@ class BackfillService:
         self.visitor.must_run([*backfill.header["dags"], *({task.dag_id} - {CONTROLLER_DAG_ID})])
         self._need_controller(task)
         # The outcome is known a few seconds before the task and its run end, and either would undo a clear.
-        while self.store.is_ending(backfill) and time.monotonic() < deadline:
-            self.visitor.session.rollback()
+        while self._is_ending(backfill) and time.monotonic() < deadline:
+            self.session.rollback()
             time.sleep(0.5)
             backfill = self.find(backfill_id)
         self.store.lock()
         backfill = self.find(backfill_id)
+        if backfill.refused:
+            raise Conflict(f"the backfill {backfill.label} was refused, so it has no steps; start a new one")
         if backfill.progress["outcome"] == "success":
             raise Conflict(f"the backfill {backfill.label} succeeded; start a new one to run its dates again")
         if not backfill.task_ended:
             raise Conflict(f"the backfill {backfill.label} has not ended; stop it first, or wait")
         backfill.control.attempt, backfill.task_state, backfill.run_state = None, None, "queued"
-        self._reopen(backfill, self.user)
-        self.store.clear_task(task)
+        self._reopen(backfill)
+        controller_tasks.clear_task(self.session, task, self.visitor.user.get_name())
         return backfill
+
+    def _may_see(self, backfill: Backfill) -> bool:
+        header = backfill.header
+        asked = {*header["request"]["targets"], *header["request"]["downstream"]} - {EVERYTHING, "all"}
+        return header.get("refusedTo") == self.person.login or not any(
+            map(self.visitor.hides, {*header["dags"], *asked})
+        )
 
     def _plan(self, request: Request) -> Plan:
         plan = make_plan(self.visitor.catalog, request, self.world(request))
         self.visitor.must_read(plan.parameters)
+        cycle_runs.refuse_forbidden(self.session, plan.parameters)
+        for dag_id in plan.parameters:
+            if parameters := parameters_for(plan, dag_id):
+                cycle_runs.check_parameters(cycle_runs.latest_dag(self.session, dag_id), parameters)
         return plan
+
+    def _must_run(self, plan: Plan) -> None:
+        self.visitor.must_run(plan.parameters or set(plan.request.targets) - {EVERYTHING})
+
+    def _promised(self) -> set[tuple[str, float]]:
+        """The cycles that active backfills have still to run."""
+        return {
+            step.cycle
+            for other in self.store.active()
+            for step, state in zip(
+                self.store.plan(other).steps, record.read_progress(other.progress).states, strict=False
+            )
+            if state in (PENDING, RUNNING)
+        }
 
     def _need_controller(self, task: Task) -> None:
         if not (row := self.visitor.dags.get(task.dag_id)):
@@ -119,39 +169,90 @@ class BackfillService:
             raise JmError(f"{task.dag_id} is paused; run `airflow dags unpause {task.dag_id}`")
 
     def _refuse_overlap(self, plan: Plan, own: Task | None = None) -> None:
-        near = [
-            b
-            for b in self.store.all()
-            if not b.task_ended and b.task != own and plan.parameters.keys() & b.header["dags"]
-        ]
-        for other in self.store.detailed(near):
-            if other.active:
-                refuse_overlap(plan, self.store.plan(other), other.label)
+        for other in self.store.active():
+            if other.task != own and plan.parameters.keys() & other.header["dags"]:
+                label = other.label if self._may_see(other) else "of DAGs that you may not read"
+                refuse_overlap(plan, self.store.plan(other), label)
 
-    def _store(self, task: Task, plan: Plan, user: str, attempt: int | None) -> Backfill:
+    def _is_ending(self, backfill: Backfill) -> bool:
+        """Whether Airflow has yet to end the task of a backfill that is over, or that task's run."""
+        if not backfill.task_ended:
+            return backfill.progress["outcome"] in ("failed", "stopped")
+        run_is_over = backfill.run_state in FINISHED_RUN
+        return not run_is_over and not controller_tasks.has_tasks_under_way(self.session, backfill.task)
+
+    def _store(self, task: Task, plan: Plan, attempt: int | None) -> Backfill:
         self._refuse_overlap(plan)
-        self.store.write(
-            task, record.first_record(plan, plan.request.name or self._name(plan), Control(attempt=attempt))
-        )
-        if not (backfill := self.store.of_task(task)):
+        control = Control(attempt=attempt, login=self.person.login)
+        self.store.write(task, record.first_record(plan, plan.request.name or self._name(plan), control))
+        backfill = self._stored(task)
+        self._record(backfill, "started")
+        return backfill
+
+    def _stored(self, task: Task) -> Backfill:
+        if not (backfill := self.store.get(task.backfill_id)):
             raise NotFound(f"the run {task.run_id} has no task {task.task_id}")
-        self._record(backfill, "started", user)
         return backfill
 
     def _name(self, plan: Plan) -> str:
-        target = self.visitor.catalog[plan.request.targets[0]]
-        stem = f"{target.name}_{target.schedule.day_of(utcnow()):%Y%m%d}_"
+        target = self.visitor.catalog.pipelines.get(plan.request.targets[0])
+        day = target.schedule.day_of(utcnow()) if target and target.timing else utcnow()
+        stem = f"{target.name if target else 'backfill'}_{day:%Y%m%d}_"
         return f"{stem}{1 + sum(other.header['name'].startswith(stem) for other in self.store.all())}"
 
-    def _reopen(self, backfill: Backfill, user: str) -> None:
-        self._refuse_overlap(self.store.plan(backfill), own=backfill.task)
-        progress = record.read_progress(backfill.progress)
-        progress.resume()
-        backfill.progress, backfill.control.stop = record.dump_progress(progress), None
-        self.store.write(backfill.task, {record.PROGRESS: backfill.progress})
-        self._record(backfill, "resumed", user)
+    def _take_on(self, task: Task, attempt: int) -> Backfill:
+        self.store.lock()
+        backfill = self._stored(task)
+        backfill.control.attempt, backfill.control.refusal = attempt, None
+        self.store.write_control(backfill)
+        self.store.forget_trouble(task)
+        return backfill
 
-    def _record(self, backfill: Backfill, action: str, user: str) -> None:
+    def _resume_cleared(self, backfill: Backfill, caller: Visitor) -> None:
+        if not self._may_see(backfill):
+            raise Refused("it involves a DAG that you may not read; ask for access")
+        for visitor in (self.visitor, caller):
+            visitor.must_run(self.store.plan(backfill).parameters)
+        self.store.lock()
+        self._reopen(self._stored(backfill.task))
+
+    def _refuse(self, task: Task, attempt: int, data: Any, reason: str) -> Backfill:
+        """A refused clear leaves the backfill as it was. A refused request becomes a backfill with no steps."""
+        self.store.lock()
+        if not (known := self.store.get(task.backfill_id)) or known.refused:
+            plan = Plan(_readable_request(data, task), [], {}, [], [])
+            control = Control(attempt=known.control.attempt if known else attempt)
+            values = record.first_record(plan, plan.request.name or self._name(plan), control)
+            values[record.HEADER]["refusedTo"] = self.person.name
+            ended = Progress([], outcome="refused", ended_at=utcnow().isoformat())
+            self.store.write(task, {**values, record.PROGRESS: record.dump_progress(ended)})
+        backfill = self._stored(task)
+        backfill.control.refusal = reason
+        self._record(backfill, "refused")
+        return backfill
+
+    def _reopen(self, backfill: Backfill) -> None:
+        self._refuse_overlap(self.store.plan(backfill), own=backfill.task)
+        progress, control = record.read_progress(backfill.progress), backfill.control
+        progress.resume()
+        backfill.progress = record.dump_progress(progress)
+        control.stop, control.refusal, control.login = None, None, self.person.login
+        self.store.write(backfill.task, {record.LEASE: None, record.PROGRESS: backfill.progress})
+        self.store.forget_trouble(backfill.task)
+        self._record(backfill, "resumed")
+
+    def _record(self, backfill: Backfill, action: str) -> None:
+        user = self.person.name
         backfill.control.events.append({"action": action, "user": user, "time": utcnow().isoformat(timespec="seconds")})
         self.store.write_control(backfill)
-        self.store.audit(action, user, backfill.label, backfill.header["dags"])
+        # A backfill's name may be that of another of its DAGs.
+        label = backfill.label if everyone_reads_all() else backfill.task.backfill_id
+        self.store.audit(action, user, label, backfill.header["dags"])
+
+
+def _readable_request(data: Any, task: Task) -> Request:
+    """As much of a refused request as a list can show."""
+    for attempt in (data, {"targets": data.get("targets")} if isinstance(data, dict) else None):
+        with suppress(JmError):
+            return Request.parse(attempt)
+    return Request.parse({"targets": task.dag_id})

@@ -9,51 +9,98 @@ from typing import Any
 from airflow_jm_provider.core.backfill import record
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import FAILED, LABELS, RUNNING, SUCCESS, Progress
+from airflow_jm_provider.core.backfill.steps import has_acted
 from airflow_jm_provider.core.cycles.times import to_utc
+from airflow_jm_provider.core.errors import some
 from airflow_jm_provider.web.access import Visitor
-from airflow_jm_provider.web.store.backfills import Backfill
+from airflow_jm_provider.web.step_runs import step_run
+from airflow_jm_provider.web.store.backfills import Backfill, Backfills
 from airflow_jm_provider.web.store.checkers import waiting_checkers
+from airflow_jm_provider.web.store.controller_tasks import has_triggerer
 from airflow_jm_provider.web.store.runs import deciding_runs, telling_tasks
 
-_LINKED_LOGS = 500
+_RUNS_IN_A_QUERY = 500
 
 
-def summary(backfill: Backfill) -> dict[str, Any]:
-    outcome, task = backfill.progress["outcome"], backfill.task
-    unfinished = "interrupted" if backfill.task_ended else "stopping" if backfill.control.stop else "running"
+def summary(visitor: Visitor, backfill: Backfill) -> dict[str, Any]:
+    outcome, task, control = backfill.progress["outcome"], backfill.task, backfill.control
+    unfinished = "interrupted" if backfill.task_ended else "stopping" if control.stop else "running"
+    standstill = _standstill(visitor, backfill)
+    counts = _true_progress(visitor, backfill).counts if standstill else backfill.progress["counts"]
+    refusal = control.refusal and (control.refusal if backfill.refused else f"A clear was refused: {control.refusal}")
+    ids = {"dagId": task.dag_id, "runId": task.run_id, "taskId": task.task_id}
     return {
         "id": task.backfill_id,
         **{key: backfill.header[key] for key in ("name", "request", "dags")},
-        **{key: backfill.progress[key] for key in ("outcome", "counts", "endedAt")},
+        **{key: backfill.progress[key] for key in ("outcome", "endedAt")},
+        "counts": counts,
+        "leftOut": backfill.header.get("leftOut", 0),
         "state": outcome or unfinished,
+        "reason": visitor.veiled_json(refusal or standstill),
         "active": backfill.active,
-        "events": backfill.control.events,
-        "controller": {
-            "dagId": task.dag_id,
-            "runId": task.run_id,
-            "taskId": task.task_id,
-            "state": backfill.task_state,
-        },
+        "events": control.events,
+        "controller": {**(dict.fromkeys(ids) if visitor.hides(task.dag_id) else ids), "state": backfill.task_state},
     }
 
 
 def details(visitor: Visitor, backfill: Backfill, made: Plan, per_lane: int | None) -> dict[str, Any]:
-    progress = record.read_progress(backfill.progress)
-    # A lane that is cut short shows the steps around its first that has not succeeded.
+    standstill = _standstill(visitor, backfill)
+    progress = _true_progress(visitor, backfill) if standstill else record.read_progress(backfill.progress)
+    # A lane that is cut short shows the steps around its first that has not succeeded, and all that failed or run.
     skip = {}
     for key, lane in made.lanes.items() if per_lane else ():
         done = next((n for n, index in enumerate(lane) if progress.states[index] != SUCCESS), len(lane))
         skip[key] = max(0, min(done - (per_lane or 0) // 3, len(lane) - (per_lane or 0)))
     described = made.describe(per_lane, skip)
+    rows = {row["index"]: row for row in described["steps"]}
+    notable = {index for index, state in enumerate(progress.states) if state in (FAILED, RUNNING)}
+    steps = [rows.get(index) or made.describe_step(index) for index in sorted(notable.union(rows))]
     for lane_row, lane in zip(described["lanes"], made.lanes.values(), strict=True):
         lane_row["counts"] = Counter(LABELS[progress.states[index]] for index in lane)
-    _add_states(visitor, made, progress, described["steps"])
-    notes = [visitor.veiled(note) for note in made.notes]
-    notes += [f"{progress.made_up} displaced firing(s) were made up."] if progress.made_up else []
-    return {**described, **summary(backfill), "notes": notes}
+    _add_states(visitor, made, progress, steps, standstill)
+    notes = [*made.notes, *_notes(progress)]
+    return {**described, **summary(visitor, backfill), "steps": steps, "notes": visitor.veiled_json(notes)}
 
 
-def _add_states(visitor: Visitor, made: Plan, progress: Progress, rows: list[dict[str, Any]]) -> None:
+def _standstill(visitor: Visitor, backfill: Backfill) -> str | None:
+    """Why no controller drives a backfill that has not ended."""
+    task = backfill.task
+    if backfill.progress["outcome"]:
+        return None
+    if backfill.task_ended:
+        cause = Backfills(visitor.session).trouble(task) or "its controller task was ended before its steps were"
+        return f"Nothing moves: {cause}. To go on: `airflow-jm backfill resume {task.backfill_id}`"
+    if backfill.task_state == "deferred":
+        return None if has_triggerer(visitor.session) else "Nothing moves: no triggerer is running. Start one."
+    if (row := visitor.dags.get(task.dag_id)) and row.is_paused:
+        return f"Nothing moves: `{task.dag_id}` is paused. To go on: `airflow dags unpause {task.dag_id}`"
+    return None
+
+
+def _true_progress(visitor: Visitor, backfill: Backfill) -> Progress:
+    """With the steps that have ended since the controller last looked."""
+    progress = record.read_progress(backfill.progress)
+    for index, claim in list(progress.claims.items()):
+        plan = Backfills(visitor.session).plan(backfill)
+        found = step_run(visitor, plan.steps[index], claim.run_id)
+        if not found or not has_acted(claim, found.run):
+            progress.release(index)
+        elif found.run.finished:
+            progress.finish(plan, index, found.failure)
+    return progress
+
+
+def _notes(progress: Progress) -> list[str]:
+    notes = [f"{progress.made_up} displaced firing(s) were made up."] if progress.made_up else []
+    if progress.crowded and not progress.claims and not progress.outcome:
+        names = some(f"`{dag_id}`" for dag_id in progress.crowded)
+        notes.append(f"It waits until the firings of {names} that it has delayed have started.")
+    return notes
+
+
+def _add_states(
+    visitor: Visitor, made: Plan, progress: Progress, rows: list[dict[str, Any]], standstill: str | None
+) -> None:
     fires: dict[str, list[datetime]] = {}
     for row in rows:
         step, known = made.steps[row["index"]], visitor.catalog.pipelines.get(row["dagId"])
@@ -61,20 +108,26 @@ def _add_states(visitor: Visitor, made: Plan, progress: Progress, rows: list[dic
             fires.setdefault(step.dag_id, []).append(known.schedule.cycle_at(to_utc(step.fire)))
     runs = deciding_runs(visitor.session, ((visitor.catalog[d], min(f), max(f)) for d, f in fires.items()))
     checkers = {(c["dagId"], c["runId"]): c for c in waiting_checkers(visitor.session)} if progress.claims else {}
-    for row in rows:
+    reasons = progress.reasons(made, [row["index"] for row in rows], standstill)
+    for row, reason in zip(rows, reasons, strict=True):
         index = row["index"]
         step, state, claim = made.steps[index], progress.states[index], progress.claims.get(index)
         run_id = claim.run_id if claim else None
         if state in (SUCCESS, FAILED) and step.dag_id in runs:
             run = runs[step.dag_id].get(visitor.catalog[step.dag_id].schedule.cycle_at(to_utc(step.fire)))
             run_id = run.run_id if run else None
-        reason = progress.reason(made, index)
-        if state == RUNNING and not reason and (checker := checkers.get((step.dag_id, run_id))):
-            first = checker["awaits"][0]
-            awaited = f"`{first['dagId']}` for {first['businessTime'][:16].replace('T', ' ')} ({first['status']})"
-            reason = visitor.veiled(f"`{checker['checker']}` waits for {awaited}")
-        row.update(state=LABELS[state], reason=reason, runId=run_id)
-    troubled = [row for row in rows if row["runId"] and row["state"] != LABELS[SUCCESS]][:_LINKED_LOGS]
-    tasks = telling_tasks(visitor.session, [(row["dagId"], row["runId"]) for row in troubled])
-    for row in troubled:
-        row["task"] = tasks.get((row["dagId"], row["runId"]))
+        checker = checkers.get((step.dag_id, run_id)) if state == RUNNING else None
+        shown = reason or (checker and _awaited(checker))
+        row.update(state=LABELS[state], reason=visitor.veiled_json(shown), runId=run_id)
+    troubled = [row for row in rows if row["runId"] and row["state"] != LABELS[SUCCESS]]
+    for start in range(0, len(troubled), _RUNS_IN_A_QUERY):
+        batch = troubled[start : start + _RUNS_IN_A_QUERY]
+        tasks = telling_tasks(visitor.session, [(row["dagId"], row["runId"]) for row in batch])
+        for row in batch:
+            row["task"] = tasks.get((row["dagId"], row["runId"]))
+
+
+def _awaited(checker: dict[str, Any]) -> str:
+    first = checker["awaits"][0]
+    when = first["businessTime"][:16].replace("T", " ")
+    return f"`{checker['checker']}` waits for `{first['dagId']}` for {when} ({first['status']})"

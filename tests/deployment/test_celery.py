@@ -14,11 +14,18 @@ import yaml
 
 from airflow_jm_provider.cli.stack import Stack, free_port
 from airflow_jm_provider.core.errors import Refused
+from airflow_jm_provider.hooks.airflow_api import dag_path
 from tests.live.harness import SETTINGS, Airflow, fire_of, idle
 from tests.retail import field, table
 from tests.support import ROOT, files, need_service, scratch_database, unavailable
 
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yaml").read_text())["services"]
+PASSES_ON = """
+    from airflow_jm_provider import BackfillOperator
+
+    with DAG("passes_on", params={"target": "feed"}):
+        BackfillOperator(task_id="backfill", targets="{{ params.target }}", from_date="2026-03-20", to_date="2026-03-20")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +134,7 @@ def deployed(airflow):
         idle("report", waits=["copy"], deferrable=True),
         idle("secret", waits=["feed"]),
     ]
-    airflow.deploy("all", files(*documents), with_controller=True)
+    airflow.deploy("all", {**files(*documents), "load.py": PASSES_ON}, with_controller=True)
 
 
 def test_a_backfill_with_downstream_outlives_its_triggerer(airflow, deployed):
@@ -161,18 +168,25 @@ def test_a_backfill_with_downstream_outlives_its_triggerer(airflow, deployed):
     assert not (airflow.stack.home / "nowhere").exists()
 
 
-def test_a_user_sees_and_runs_only_their_own_dags(airflow, deployed):
-    grants = [
-        ("can_read", ["DAG Runs", "DAG:feed", "DAG:copy", "DAG:report"]),
-        ("can_edit", ["DAG Runs", "DAG:feed"]),
-        ("can_create", ["DAG Runs"]),
-    ]
-    for action, resources in grants:
-        command = ["airflow", "roles", "add-perms", "narrow", "-a", action, "-r", *resources]
-        subprocess.run(command, env=airflow.server_environment, check=True, capture_output=True)
+def grant(airflow, action, *resources):
+    command = ["airflow", "roles", "add-perms", "narrow", "-a", action, "-r", *resources]
+    subprocess.run(command, env=airflow.server_environment, check=True, capture_output=True)
+
+
+@pytest.fixture(scope="module")
+def client(airflow, deployed):
+    """A user who may read three DAGs and run one, may do anything with `jm_backfill`, and may read no code."""
+    own = ["DAG Runs", "Task Instances", "DAG:feed", "DAG:jm_backfill", "DAG:passes_on"]
+    grant(airflow, "can_read", *own, "DAG:copy", "DAG:report")
+    grant(airflow, "can_edit", *own)
+    grant(airflow, "can_create", "DAG Runs")
+    return airflow.login("narrow", "narrow")
+
+
+def test_a_user_sees_and_runs_only_their_own_dags(airflow, client):
     hidden = airflow.backfill("secret", 1, dates="failed")
-    narrow = airflow.login("narrow", "narrow").plugin
-    assert [row["dagId"] for row in narrow("GET", "pipelines")["pipelines"]] == ["copy", "feed", "report"]
+    narrow = client.plugin
+    assert [row["dagId"] for row in narrow("GET", "pipelines")["pipelines"]] == ["copy", "feed", "passes_on", "report"]
     seen = [narrow("GET", path, params={"dag": "feed"}) for path in ("graph", "waiting", "backfills")]
     assert "secret" not in json.dumps(seen) and hidden not in json.dumps(narrow("GET", "backfills"))
     request = {"targets": "feed", "from": "2026-03-09", "to": "2026-03-09"}
@@ -180,6 +194,7 @@ def test_a_user_sees_and_runs_only_their_own_dags(airflow, deployed):
     refusals = [
         ("GET", "pipelines/secret", None, "may not read"),
         ("GET", "pipelines/secrt", None, "no pipeline is named `secrt`$"),
+        ("GET", "tables/copy/sql", None, "may not read the code"),
         ("GET", f"backfills/{hidden}", None, "no backfill"),
         ("POST", "backfills", {**request, "downstream": "all"}, "may not read"),
         ("POST", "backfills", {**request, "downstream": "copy"}, "may not run `copy`"),
@@ -188,3 +203,56 @@ def test_a_user_sees_and_runs_only_their_own_dags(airflow, deployed):
         with pytest.raises(Refused, match=refusal):
             narrow(method, path, json=body)
     assert airflow.outcome(narrow("POST", "backfills", json=request)["id"]) == "success"
+    assert narrow("GET", "pipelines/feed")["definition"] is None
+    assert "name: feed" in airflow.hook.plugin("GET", "pipelines/feed")["definition"]
+
+
+def test_whoever_triggers_a_backfill_needs_the_rights_of_the_page(airflow, client):
+    def trigger(dag_id, **conf):
+        return dag_id, client.api("POST", f"dags/{dag_id}/dagRuns", json={"logical_date": None, "conf": conf})[
+            "dag_run_id"
+        ]
+
+    day = {"from": "2026-03-20", "to": "2026-03-20"}
+    refused = {
+        trigger("jm_backfill", targets="secret", **day): "may not read",
+        trigger("jm_backfill", targets="copy", **day): "may not run `copy`",
+        trigger("jm_backfill", targets="secrt", **day): "no pipeline is named `secrt`",
+        trigger("passes_on", target="secret"): "may not read",
+    }
+    assert airflow.ended(*trigger("jm_backfill", targets="feed", **day)) == "success"
+    for run, reason in refused.items():
+        assert airflow.ended(*run) == "failed"
+        listed = client.plugin("GET", "backfills", params={"dag": run[0]})["backfills"]
+        (row,) = (row for row in listed if row["controller"]["runId"] == run[1])
+        assert reason in row["reason"] and reason in airflow.log(*run, "backfill")
+        assert "secret" not in row["reason"] + airflow.log(*run, "backfill")
+    assert [20 in airflow.days(dag_id) for dag_id in ("feed", "secret")] == [True, False]
+
+
+def test_jm_backfill_gives_nothing_of_a_hidden_backfill_to_whoever_may_edit_it(airflow, client):
+    airflow.deploy("doomed", files(idle("doomed")))
+    airflow.mark("fail", "doomed", 1)
+    backfill = airflow.backfill("doomed", 1)
+    run_id = airflow.status(backfill)["controller"]["runId"]
+    run = dag_path("jm_backfill", run_id)
+    assert airflow.ended("jm_backfill", run_id) == "failed"
+    airflow.mark("fail", "doomed", 1, on=False)
+
+    client.clear_run("jm_backfill", run_id)
+    assert (airflow.ended("jm_backfill", run_id), airflow.days("doomed", "start")) == ("failed", [1])
+    assert "A clear was refused" in airflow.status(backfill)["reason"]
+    airflow.hook.clear_run("jm_backfill", run_id)
+    assert (airflow.ended("jm_backfill", run_id), airflow.days("doomed")) == ("success", [1])
+    task = f"{run}/taskInstances/backfill"
+    seen = [client.api("GET", path) for path in (run, task, f"{task}/state-store")]
+    assert "doomed" not in json.dumps(seen) + airflow.log("jm_backfill", run_id, "backfill")
+
+    def is_listed():
+        return [backfill in json.dumps(user.plugin("GET", "backfills")) for user in (airflow.hook, client)]
+
+    airflow.deploy("doomed", {"doomed.pipeline.yml": "spec: ["})
+    airflow.until(lambda: airflow.api("GET", "dags/doomed")["is_stale"], "the DAG to be missed")
+    assert is_listed() == [True, False]
+    airflow.api("DELETE", "dags/doomed")
+    assert is_listed() == [True, False]

@@ -63,6 +63,11 @@ class Client(RunsHook):
         responses = (RunsHook.send(self, *arguments, **options) for _ in range(3))
         return next(response for response in responses if response.status_code != 500)
 
+    def clear_run(self, dag_id, run_id, tasks=None, only_failed=False):
+        """As someone does in the grid."""
+        body = {"dry_run": False, "run_on_latest_version": True, "dag_run_id": run_id, "only_failed": only_failed}
+        self.api("POST", f"{dag_path(dag_id)}/clearTaskInstances", json={**body, "task_ids": tasks and list(tasks)})
+
 
 @dataclass
 class Airflow:

@@ -67,17 +67,26 @@ def deployed(airflow):
 
 @pytest.fixture(scope="module", autouse=True)
 def crowded(airflow):
-    """While the other tests run, a step holds the one slot of a pipeline that fires four times."""
-    first = (utcnow() + timedelta(seconds=90)).replace(second=0, microsecond=0)
-    firings = [first + timedelta(minutes=n) for n in range(4)]
-    holds = work(command='bash "$AIRFLOW_HOME/work.sh" $([ ${yyyyMM} = 202603 ] && echo 01 || echo 00)')
+    """While the other tests run, a step holds the one slot of each of two pipelines that fire three times."""
+    first = (utcnow() + timedelta(seconds=85)).replace(second=0, microsecond=0)
+    firings = [first + timedelta(minutes=n) for n in range(3)]
+    holds = work(command='bash "$AIRFLOW_HOME/work.sh" $([ ${yyyyMM} = 202603 ] && echo 99 || echo ${mm})')
     trigger = {"startDate": first.isoformat(), "endDate": (firings[-1] + timedelta(seconds=1)).isoformat()}
-    airflow.deploy("crowded", files(idle("crowded", "* * * * *", [holds], (), trigger, airflow={"max_active_runs": 1})))
-    airflow.mark("hold", "crowded", 1)
-    backfill = airflow.backfill("crowded", 1)
-    airflow.started("crowded", 1)
-    yield backfill, firings
-    (airflow.stack.home / "work/crowded.work.01.hold").unlink(missing_ok=True)
+    one_slot, past = {"max_active_runs": 1}, [{"name": "checking", "offsets": [-1]}]
+    documents = [
+        idle("checking", "* * * * *", [holds], past, trigger, airflow=one_slot),
+        idle("depending", "* * * * *", [holds], (), trigger, airflow={**one_slot, "depends_on_past": True}),
+    ]
+    airflow.deploy("crowded", files(*documents))
+    backfills = {}
+    for name, last in [("checking", "00:01"), ("depending", "00:00")]:
+        airflow.mark("hold", name, 99)
+        backfills[name] = airflow.backfill(name, 1, **{"from": "2026-03-01T00:00", "to": f"2026-03-01T{last}"})
+    for name in backfills:
+        airflow.started(name, 99)
+    yield backfills, firings
+    for name in backfills:
+        (airflow.stack.home / f"work/{name}.work.99.hold").unlink(missing_ok=True)
 
 
 def before(rows, earlier, later):
@@ -105,7 +114,7 @@ def test_groups_start_together_and_run_in_order_before_the_start_date(airflow):
         airflow.started("grouped", 11, 13)
         assert (
             airflow.reasons(airflow.hook.plugin("GET", "backfills")["backfills"][0]["id"])[1]
-            == "waits for grouped@2026-01-12T02:00:00+08:00"
+            == "waits for `grouped` on 2026-01-11"
         )
         airflow.mark("hold", "grouped", 11, 13, on=False)
         result = running.result()
@@ -144,7 +153,7 @@ def test_a_failure_stops_its_group_and_resume_runs_only_the_rest(airflow):
     backfill = airflow.backfill("failing", 1, 6, groups=2)
     assert airflow.outcome(backfill) == "failed"
     assert sorted(airflow.days("failing", "start")) == [1, 2, 4, 5, 6]
-    assert airflow.reasons(backfill)[1:3] == ["work failed", "failing@2026-03-03T02:00:00+00:00 failed"]
+    assert airflow.reasons(backfill)[1:3] == ["`work` failed", "Blocked: `failing` failed on 2026-03-02"]
     airflow.mark("fail", "failing", 2, on=False)
     assert airflow.command("airflow-jm", "backfill", "resume", backfill).returncode == 0
     assert airflow.days("failing", "start")[5:] == [2, 3]
@@ -202,9 +211,11 @@ def test_stop_with_kill_fails_the_running_steps(airflow):
 
 def test_a_run_in_flight_is_left_to_end_first(airflow):
     airflow.mark("hold", "busy", 1)
-    run_id = airflow.trigger("busy", fire_of(1))
+    airflow.trigger("busy", fire_of(1))
     backfill = airflow.backfill("busy", 1)
-    airflow.until(lambda: airflow.reasons(backfill) == [f"the run {run_id} is in flight"], "the reason", 60)
+    airflow.until(
+        lambda: airflow.reasons(backfill) == ["a run of this date is in flight and ends first"], "the reason", 60
+    )
     airflow.mark("hold", "busy", 1, on=False)
     assert airflow.outcome(backfill) == "success"
     assert airflow.rows("busy") == ["busy.work.01 start", "busy.work.01 done"] * 2
@@ -355,13 +366,17 @@ def test_airflow_dags_backfill_keeps_its_airflow_2_meanings(airflow):
 
 
 def test_a_step_that_takes_the_only_slot_costs_no_scheduled_firing(airflow, crowded):
-    backfill, firings = crowded
+    backfills, firings = crowded
     airflow.until(lambda: utcnow() > firings[-1], "the last firing", 360)
-    airflow.hook.plugin("POST", f"backfills/{backfill}/stop")
-    airflow.mark("hold", "crowded", 1, on=False)
-    assert airflow.outcome(backfill) == "stopped"
-    airflow.until(lambda: len(airflow.days("crowded")) == 5, "the step and four firings")
-    assert [run["logical_date"][:16] for run in airflow.runs("crowded")[1:]] == [
-        f"{fire:%Y-%m-%dT%H:%M}" for fire in firings
-    ]
-    assert "made up" in airflow.status(backfill)["notes"][-1]
+    airflow.hook.plugin("POST", f"backfills/{backfills['checking']}/stop")
+    for name in backfills:
+        airflow.mark("hold", name, 99, on=False)
+    assert list(map(airflow.outcome, backfills.values())) == ["stopped", "success"]
+    for name, backfill in backfills.items():
+        airflow.until(lambda name=name: len(airflow.days(name)) == 4, "the step and three firings", 90)
+        runs = airflow.runs(name)[1:]
+        assert [(run["run_type"], run["logical_date"][:16]) for run in runs] == [
+            ("scheduled", f"{fire:%Y-%m-%dT%H:%M}") for fire in firings
+        ]
+        assert runs == sorted(runs, key=lambda run: run["start_date"])
+        assert "made up" in airflow.status(backfill)["notes"][-1]

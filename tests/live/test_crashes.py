@@ -1,5 +1,6 @@
 """Any process may die in mid-backfill: no date is lost and none runs twice."""
 
+import json
 import signal
 import sqlite3
 import subprocess
@@ -8,17 +9,17 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from tests.live.harness import fire_of, idle
-from tests.support import files
+from tests.live.harness import fire_of, idle, work
+from tests.support import DATA, files
 
 # A real controller process, which is killed after it has recorded a step and before it acts on it.
 DIES_BEFORE_ACTING = """
 import json, os, signal, sys, time
 from airflow_jm_provider.cli import deployment
-from airflow_jm_provider.core.backfill import steps
+from airflow_jm_provider.hooks.controller import ControllerHook
 from airflow_jm_provider.triggers.backfill import BackfillTrigger
 deployment.enter_airflow()
-steps.act = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)
+ControllerHook.act = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)
 controller = BackfillTrigger("jm_default", ["jm_backfill", sys.argv[1], "backfill"]).controller(print)
 while not controller.poll():
     time.sleep(0.3)
@@ -96,10 +97,14 @@ def failed_backfill(airflow, name):
     return backfill, controller
 
 
+def sql(airflow, statement, *values):
+    with closing(sqlite3.connect(airflow.stack.home / "airflow.db", timeout=60)) as database, database:
+        return database.execute(statement, values).fetchall()
+
+
 def change(airflow, table, run_id, state):
     """Airflow passes through these states within a moment, and its API cannot set them."""
-    with closing(sqlite3.connect(airflow.stack.home / "airflow.db", timeout=60)) as database, database:
-        database.execute(f"UPDATE {table} SET state = ? WHERE run_id = ?", (state, run_id))
+    sql(airflow, f"UPDATE {table} SET state = ? WHERE run_id = ?", state, run_id)
 
 
 def test_a_resume_waits_for_the_scheduler_to_end_the_controllers_run(airflow):
@@ -120,3 +125,90 @@ def test_a_controller_whose_clear_the_scheduler_undid_can_be_resumed(airflow):
     change(airflow, "task_instance", controller, None)
     assert airflow.hook.plugin("POST", f"backfills/{backfill}/resume")["state"] == "running"
     assert airflow.outcome(backfill) == "success"
+
+
+OWN_DAG = """
+    from airflow.providers.standard.operators.empty import EmptyOperator
+    from airflow_jm_provider import BackfillOperator
+
+    with DAG("{0}_owner"):
+        dates = {{"from_date": "2026-03-01", "to_date": "2026-03-02"}}
+        BackfillOperator(task_id="refill", targets="{0}", jm_conn_id="{1}", **dates) >> EmptyOperator(task_id="after")
+"""
+STATE_OF_B = "SELECT state FROM task_instance WHERE dag_id = 'lost' AND task_id = 'b'"
+STORE = """
+    INSERT INTO task_state_store (dag_run_id, dag_id, run_id, task_id, map_index, key, value, updated_at)
+    SELECT id, dag_id, run_id, ?, -1, ?, ?, run_after FROM dag_run WHERE run_id = ?
+"""
+
+
+def listed(airflow, dag_id):
+    return airflow.hook.plugin("GET", "backfills", params={"dag": dag_id})["backfills"]
+
+
+def test_a_dead_triggerer_and_then_a_rejected_password_are_named_and_can_be_resumed(airflow):
+    def set_password(password):
+        airflow.api("PATCH", "connections/rotating", json={**login, "password": password})
+
+    login = {"connection_id": "rotating", "conn_type": "jm", "host": airflow.stack.url, "login": "user"}
+    airflow.api("POST", "connections", json={**login, "password": airflow.stack.passwords["user"]})
+    airflow.deploy("rotated", {**files(idle("rotated")), "load.py": OWN_DAG.format("rotated", "rotating")})
+    airflow.mark("hold", "rotated", 1)
+    owner = airflow.trigger("rotated_owner", None)
+    airflow.started("rotated", 1)
+    airflow.until(lambda: airflow.states("rotated_owner", owner)["refill"] == "deferred", "the deferral")
+    backfill = listed(airflow, "rotated_owner")[0]["id"]
+    airflow.stack.stop("triggerer", grace=0)
+    try:
+        set_password("outdated")
+        airflow.mark("hold", "rotated", 1, on=False)
+        airflow.until(lambda: airflow.status(backfill)["counts"]["success"] == 1, "the step's true state", 60)
+        assert airflow.reasons(backfill) == [None, "Nothing moves: no triggerer is running. Start one."]
+    finally:
+        airflow.stack.launch("triggerer")
+
+    assert airflow.ended("rotated_owner", owner) == "failed"
+    status = airflow.status(backfill)
+    assert (status["state"], [step["state"] for step in status["steps"]]) == ("interrupted", ["success", "pending"])
+    assert "`rotating`" in status["reason"] and f"backfill resume {backfill}" in status["reason"]
+    set_password(airflow.stack.passwords["user"])
+    airflow.hook.plugin("POST", f"backfills/{backfill}/resume")
+    assert airflow.ended("rotated_owner", owner) == "success"
+    assert (airflow.states("rotated_owner", owner)["after"], airflow.days("rotated")) == ("success", [1, 2])
+
+
+def test_after_the_api_server_was_down_a_lost_task_runs_and_records_of_format_1_resume(airflow):
+    airflow.api("POST", "pools", json={"name": "shut", "slots": 0})
+    lost = idle("lost", activities=[work("a"), work("b", "a", airflow={"pool": "shut"}), work("c", "b")])
+    content = {**files(lost, idle("veteran")), "load.py": OWN_DAG.format("veteran", "undefined")}
+    airflow.deploy("outage", content)
+    owner = airflow.trigger("veteran_owner", None)  # it fails before it has a record
+    form = airflow.trigger("jm_backfill", None, conf={"targets": "nothing"})
+    backfill = airflow.backfill("lost", 1, 2)
+    assert [airflow.ended("veteran_owner", owner), airflow.ended("jm_backfill", form)] == ["failed"] * 2
+    airflow.until(lambda: sql(airflow, f"{STATE_OF_B} AND state = 'scheduled'"), "the task to wait for its pool")
+
+    airflow.stack.stop("api-server", grace=0)
+    try:
+        sql(airflow, "UPDATE slot_pool SET slots = 1 WHERE pool = 'shut'")
+        released = json.loads((DATA / "backfill-format-1-failed.json").read_text())
+        for run_id, task in [(owner, "refill"), (form, "backfill")]:
+            sql(
+                airflow,
+                "DELETE FROM task_state_store WHERE dag_run_id IN (SELECT id FROM dag_run WHERE run_id = ?)",
+                run_id,
+            )
+            for key, value in released.items():
+                sql(airflow, STORE, task, key, json.dumps(value), run_id)
+        airflow.until(lambda: sql(airflow, f"{STATE_OF_B} AND state = 'failed'"), "Airflow to give the task up")
+    finally:
+        airflow.stack.launch("api-server")
+    airflow.until(airflow.stack.healthy, "the API server")
+
+    old = {row["controller"]["dagId"]: row["id"] for row in listed(airflow, "veteran")}
+    assert old.keys() == {"veteran_owner", "jm_backfill"}
+    assert airflow.reasons(old["veteran_owner"]) == [None, "work failed", "Blocked: `veteran` failed on 2026-03-02"]
+    airflow.hook.plugin("POST", f"backfills/{old['jm_backfill']}/resume")
+    assert (airflow.outcome(old["jm_backfill"]), airflow.days("veteran")) == ("success", [2, 3])
+    assert airflow.outcome(backfill) == "success"
+    assert [airflow.days("lost", "start", task) for task in "abc"] == [[1, 2]] * 3

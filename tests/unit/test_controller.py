@@ -9,10 +9,11 @@ from random import Random
 import pytest
 
 from airflow_jm_provider.core.backfill import record
-from airflow_jm_provider.core.backfill.controller import Controller, Superseded
+from airflow_jm_provider.core.backfill.controller import MAX_RESTARTS, Controller, Superseded
 from airflow_jm_provider.core.backfill.planner import make_plan
+from airflow_jm_provider.core.backfill.progress import PENDING, Progress
 from airflow_jm_provider.core.backfill.request import Request
-from airflow_jm_provider.core.backfill.steps import DagLimits
+from airflow_jm_provider.core.backfill.steps import DagLimits, Ending, stamp
 from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.offsets import awaited
@@ -27,6 +28,7 @@ class Simulation:
         self.plan, self.random, self.faults, self.failing = plan, Random(seed), faults, set(failing)
         self.values = json.loads(json.dumps(record.first_record(plan, "test", record.Control())))
         self.all, self.started, self.succeeded, self.calls, self.now = {}, [], set(), 0, NOW
+        self.lease, self.lost = None, set()
         self.index = {(step.dag_id, step.fire): n for n, step in enumerate(plan.steps)}
         for step in plan.steps:
             if self.random.random() < 0.5:
@@ -36,15 +38,6 @@ class Simulation:
         self.calls += 1
         if self.random.random() < self.faults:
             raise Unavailable
-
-    def get(self, key):
-        self._wire()
-        return self.values[key]
-
-    def set(self, key, value):
-        self._wire()
-        self.values[key] = json.loads(json.dumps(value))
-        self._wire()
 
     def limits(self, dag_id):
         self._wire()
@@ -62,15 +55,16 @@ class Simulation:
         self._wire()
         return [run for key, run in self.all.items() if key[0] == dag_id and first <= run.logical_date < end]
 
-    def run_tasks(self, dag_id, run_id):
-        return [("work", self.run(dag_id, run_id).state)]
+    def ending(self, index, run_id):
+        failed = self.run(self.plan.steps[index].dag_id, run_id).state == "failed"
+        return Ending("`work` failed" if failed else None, ["work"] if index in self.lost else ())
 
-    def create_run(self, dag_id, run_id, logical_date, fire):
-        self._queue(dag_id, Run(run_id, "queued", logical_date, fire))
-        return True
-
-    def clear_run(self, dag_id, run_id, tasks, only_failed):
-        self._queue(dag_id, self.all[dag_id, run_id])
+    def act(self, index, claim, failed_before):
+        step = self.plan.steps[index]
+        run = self.all.get((step.dag_id, claim.run_id))
+        assert (run is None) if claim.shift is not None else stamp(run.queued_at) == claim.queued_at
+        self._queue(step.dag_id, run or Run(claim.run_id, "queued", step.fire, step.fire))
+        return "started"
 
     def _queue(self, dag_id, run):
         self._wire()
@@ -87,7 +81,8 @@ class Simulation:
         return {self.index[key[0], run.fire_time]: key for key, run in self.all.items() if not run.finished}
 
     def controller(self):
-        return Controller(self, self, lambda line: None, lambda: self.now)
+        link = Link(self)
+        return Controller(link, link, lambda line: None, lambda: self.now)
 
     def drive(self):
         controller = None
@@ -108,6 +103,34 @@ class Simulation:
         progress = record.read_progress(self.values[record.PROGRESS])
         progress.resume()
         self.values[record.PROGRESS], self.failing = record.dump_progress(progress), set()
+
+
+class Link:
+    """One controller's way to the simulation."""
+
+    def __init__(self, simulation):
+        self.simulation = simulation
+
+    def __getattr__(self, name):
+        return getattr(self.simulation, name)
+
+    def take(self):
+        self._wire()
+        self.simulation.lease = self
+        return json.loads(json.dumps(self.values))
+
+    def stop_request(self):
+        self._wire()
+
+    def save(self, progress):
+        self._wire()
+        if self.lease is not self:
+            raise Superseded
+        self.values[record.PROGRESS] = json.loads(json.dumps(progress))
+        self._wire()
+
+    def extend(self):
+        self._wire()
 
 
 def random_pipelines(random):
@@ -199,16 +222,36 @@ def test_a_controller_that_was_taken_for_dead_starts_nothing(folder):
     assert not simulation.started
 
 
+def test_a_step_whose_task_is_never_started_is_tried_a_few_times(folder):
+    simulation = simple(folder, "2026-03-08")
+    simulation.failing, simulation.lost, simulation.faults = {0}, {0}, 0.1
+    assert (simulation.drive(), simulation.started) == ("failed", [0] * (1 + MAX_RESTARTS))
+
+
+def test_every_failure_keeps_its_reason_and_a_block_names_its_root(folder):
+    request = Request.parse({"targets": "a", "from": "2026-03-01T00:00", "to": "2026-03-07", "continueOnFailure": True})
+    plan = make_plan(catalog_of(folder(files(pipeline("a", "0 * * * *")))), request, World(NOW, None))
+    progress = Progress([PENDING] * len(plan.steps))
+    for index in range(150):
+        progress.finish(plan, index, f"fault {index}")
+    assert list(progress.reasons(plan, [149, 151])) == ["fault 149", "waits for `a` on 2026-03-07 06:00"]
+
+    plan = replace(plan, request=request.model_copy(update={"continue_on_failure": False}))
+    progress = Progress([PENDING] * len(plan.steps))
+    progress.finish(plan, 5, "fault")
+    assert set(progress.reasons(plan, [6, 100])) == {"Blocked: `a` failed on 2026-03-01 05:00"}
+
+
 def test_a_record_of_format_1_opens_whole():
     values = json.loads((DATA / "backfill-format-1.json").read_text())
     plan, progress = record.read_plan(values.get), record.read_progress(values[record.PROGRESS])
-    assert [(plan.ids[n], state, progress.reason(plan, n)) for n, state in enumerate(progress.states)] == [
+    assert list(zip(plan.ids, progress.states, progress.reasons(plan, range(3)), strict=True)) == [
         ("a@2026-03-02T02:00:00+08:00", "f", "work failed"),
-        ("a@2026-03-03T02:00:00+08:00", "b", "a@2026-03-02T02:00:00+08:00 failed"),
+        ("a@2026-03-03T02:00:00+08:00", "b", "Blocked: `a` failed on 2026-03-01"),
         ("a@2026-03-04T02:00:00+08:00", "r", None),
     ]
     assert (plan.request.groups, plan.steps[0].tasks, progress.claims[2].run_id) == (2, ("work",), "scheduled__x")
     assert record.Control(**values[record.CONTROL]).events[0]["user"] == "admin"
-    values[record.HEADER]["format"] = 2
+    values[record.HEADER]["format"] = record.FORMAT + 1
     with pytest.raises(ValueError, match="upgrade"):
         record.read_plan(values.get)

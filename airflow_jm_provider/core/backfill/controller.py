@@ -3,30 +3,43 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, Protocol
-from uuid import uuid4
 
 from airflow_jm_provider.core.backfill import record, steps
-from airflow_jm_provider.core.backfill.progress import RUNNING, SUCCESS, Claim, Outcome, Progress
+from airflow_jm_provider.core.backfill.progress import RUNNING, SUCCESS, Claim, Outcome, Progress, named
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.times import SECOND, utcnow
 from airflow_jm_provider.core.errors import JmError
 
-#: Keeps the progress within one value of the store, whatever the plan's width.
+#: Keeps a poll short, whatever the plan's width.
 MAX_IN_FLIGHT = 256
+#: How often a step is tried again whose task Airflow could not start.
+MAX_RESTARTS = 3
 _KEPT_HOLDS = 100
 _SLOW_POLL = 3 * SECOND
 
 
 class Store(Protocol):
-    def get(self, key: str) -> Any: ...
-    def set(self, key: str, value: Any) -> None: ...
+    """A backfill's record. Once another controller has taken the lease, saving and acting raise `Superseded`."""
+
+    def take(self) -> Mapping[str, Any]:
+        """Take the lease, and read the record."""
+
+    def stop_request(self) -> str | None: ...
+    def save(self, progress: dict[str, Any]) -> None: ...
+
+    def extend(self) -> None:
+        """Add the downstream cycles that fell due in the meantime and read old data."""
 
 
 class Superseded(Exception):
     """Another process has taken the backfill over, as happens when a triggerer only seemed dead."""
+
+
+class Interrupted(Exception):
+    """The controller cannot go on until someone mends the cause. No step is to blame."""
 
 
 class Controller:
@@ -36,17 +49,18 @@ class Controller:
         self, airflow: steps.Airflow, store: Store, log: Callable[[str], object], now: Callable[[], datetime] = utcnow
     ) -> None:
         self.airflow, self.store, self.log, self.now = airflow, store, log, now
-        self.lease = uuid4().hex
-        store.set(record.LEASE, self.lease)
-        self.plan = record.read_plan(store.get)
-        self.stored = store.get(record.PROGRESS)
-        self.progress: Progress = record.read_progress(self.stored)
-        self.last_change = now()
-        self._cursors: dict[tuple[str, int], int] = {}
         self._acted: set[int] = set()
         self._behind: dict[int, str] = {}  # the run in flight that a step waits for
         self._stop: str | None = None
         self._limits: dict[str, steps.DagLimits] = {}
+        self._open()
+
+    def _open(self) -> None:
+        values = self.store.take()
+        self.plan, self.stored = record.read_plan(values.__getitem__), values[record.PROGRESS]
+        self.progress: Progress = record.read_progress(self.stored)
+        self.last_change = self.now()
+        self._cursors: dict[tuple[str, int], int] = {}
         self._looked_at: datetime | None = None
 
     def poll(self) -> Outcome | None:
@@ -60,30 +74,42 @@ class Controller:
         if left or not self._looked_at or self.now() - self._looked_at >= _SLOW_POLL:
             self._looked_at = self.now()
             self._advance(active, left)
-        return progress.outcome
+        return self.progress.outcome
 
     def _advance(self, active: dict[str, set[str]], left: list[int]) -> None:
         progress, plan = self.progress, self.plan
-        self._stop, self._limits, progress.holds = self.store.get(record.CONTROL)["stop"], {}, {}
+        self._stop, self._limits, progress.holds = self.store.stop_request(), {}, {}
         unacted = [index for index in left if self._collect(index)]
         self._make_up(active)
         if self._stop == "kill":
             for index, claim in progress.claims.items():
                 if index not in left:
-                    self.airflow.fail_run(plan.steps[index].dag_id, claim.run_id)
+                    self.airflow.kill(index, claim.run_id)
         heads = list(progress.heads(plan, self._cursors))
         in_flight = Counter(plan.steps[index].dag_id for index in progress.claims)
         for index in heads:
             if progress.states[index] == RUNNING or (not self._stop and progress.is_ready(plan, index)):
                 unacted += self._consider(index, active, in_flight)
         if not progress.claims and not progress.crowded and (self._stop or not heads):
-            done = all(state == SUCCESS for state in progress.states)
-            progress.outcome = "success" if done else "stopped" if self._stop else "failed"
-            progress.ended_at = self.now().isoformat()
-        self._save(about_to_act=bool(unacted))
+            self._end()
+            return
+        self._save()
         for index in unacted:
             if index in progress.claims:
                 self._act(index)
+
+    def _end(self) -> None:
+        done, count = all(state == SUCCESS for state in self.progress.states), len(self.plan.steps)
+        if done and self.plan.request.downstream and not self._stop:
+            self._save()
+            self.store.extend()
+            self._open()
+            if added := len(self.plan.steps) - count:
+                self.log(f"Added {added} step(s) that fell due meanwhile")
+                return
+        self.progress.outcome = "success" if done else "stopped" if self._stop else "failed"
+        self.progress.ended_at = self.now().isoformat()
+        self._save()
 
     def _collect(self, index: int) -> bool:
         """Settle a claim whose run is not active. True if it has yet to act."""
@@ -94,15 +120,28 @@ class Controller:
         elif run and not run.finished:
             pass
         elif run and steps.has_acted(claim, run):
-            self._finish(index, steps.failure_of(self.airflow, step, run))
+            return self._conclude(index, claim, run)
         elif run and index in self._acted:
             expected = self.plan.request.only_failed_tasks  # with none failed, there is nothing to clear
-            self._finish(index, steps.failure_of(self.airflow, step, run) if expected else "it has no task to clear")
+            self._finish(
+                index, self.airflow.ending(index, run.run_id).failure if expected else "it has no task to clear"
+            )
         elif self._stop:
             self.progress.release(index)
         else:
             return True
         return False
+
+    def _conclude(self, index: int, claim: Claim, run: Run) -> bool:
+        """True if the step is to act again."""
+        failure, unstarted = self.airflow.ending(index, run.run_id)
+        if not (failure and unstarted and claim.restarts < MAX_RESTARTS and not self._stop):
+            self._finish(index, failure)
+            return False
+        self.progress.start(index, Claim(run.run_id, steps.stamp(run.queued_at), None, unstarted, claim.restarts + 1))
+        self._acted.discard(index)
+        self.log(f"Airflow could not start a task of {named(self.plan.steps[index])}; trying again")
+        return True
 
     def _consider(self, index: int, active: dict[str, set[str]], in_flight: Counter[str]) -> list[int]:
         """Claim the step if nothing holds it back."""
@@ -113,28 +152,28 @@ class Controller:
         except JmError as error:
             self._finish(index, str(error))
             return []
-        hold: Claim | Run | str
+        hold: Claim | Run | str | None
         if limits.halted:
             hold = f"`{step.dag_id}` cannot run: {limits.halted}"
         elif progress.states[index] == RUNNING:
             return []
         elif self._behind.get(index) in runs:
-            hold = f"the run {self._behind[index]} is in flight"
+            hold = None
         else:
-            hold = self._lack_of_room(step.dag_id, limits, len(runs), in_flight[step.dag_id]) or steps.claim_for(
+            hold = self._lack_of_room(index, limits, len(runs), in_flight[step.dag_id]) or steps.claim_for(
                 self.airflow, step, self.plan.parameters[step.dag_id]
             )
         if isinstance(hold, Claim):
             progress.start(index, hold)
             runs.add(hold.run_id)
             in_flight[step.dag_id] += 1
-            if limits.next_firing and len(runs) >= limits.max_active_runs:
+            if len(runs) >= limits.max_active_runs:
                 progress.crowded.setdefault(step.dag_id, self.now().isoformat())
             return [index]
         if isinstance(hold, Run):
-            self._behind[index], hold = hold.run_id, f"the run {hold.run_id} is in flight"
+            self._behind[index] = hold.run_id
         if len(progress.holds) < _KEPT_HOLDS:
-            progress.holds[index] = hold
+            progress.holds[index] = hold if isinstance(hold, str) else "a run of this date is in flight and ends first"
         return []
 
     def _limits_of(self, dag_id: str) -> steps.DagLimits:
@@ -142,55 +181,59 @@ class Controller:
             self._limits[dag_id] = self.airflow.limits(dag_id)
         return self._limits[dag_id]
 
-    def _lack_of_room(self, dag_id: str, limits: steps.DagLimits, active: int, ours: int) -> str | None:
+    def _lack_of_room(self, index: int, limits: steps.DagLimits, active: int, ours: int) -> str | None:
+        step, firing = self.plan.steps[index], limits.next_firing
         cap = min(self.plan.request.max_active_runs or MAX_IN_FLIGHT, MAX_IN_FLIGHT)
         if len(self.progress.claims) >= cap:
             return f"the backfill has its {cap} runs in flight"
         free = limits.max_active_runs - active
+        if free < 1 and not ours and self.airflow.is_awaited(index):
+            return None
         # The last slot is the scheduler's, unless the backfill could not move at all without it.
-        if free < 1 or (free == 1 and limits.next_firing and ours):
-            return f"`{dag_id}` has no free slot of its max_active_runs ({limits.max_active_runs})"
-        due = limits.next_firing and (dag_id in self.progress.crowded or limits.next_firing <= self.now() + SECOND)
-        if free == 1 and due:
-            return f"a scheduled run of `{dag_id}` is due and goes first"
+        if free < 1 or (free == 1 and firing and ours):
+            return f"`{step.dag_id}` has no free slot of its max_active_runs ({limits.max_active_runs})"
+        # Airflow goes on from a DAG's latest backfill run, so one ahead of the scheduler makes it skip those between.
+        if firing and firing < step.fire:
+            return f"the scheduler has earlier runs of `{step.dag_id}` to make first"
+        if free == 1 and firing and (step.dag_id in self.progress.crowded or firing <= self.now() + SECOND):
+            return f"a scheduled run of `{step.dag_id}` is due and goes first"
         return None
 
     def _make_up(self, active: dict[str, set[str]]) -> None:
-        """Create the firings that the scheduler passed over while a step held the last slot."""
+        """Queue each firing as it falls due, from when a step takes the last slot until the backlog is gone."""
         busy = {self.plan.steps[index].dag_id for index in self.progress.claims}
-        for dag_id in self.progress.crowded.keys() - busy:
-            missed = self.airflow.missed_firings(dag_id, self.progress.crowded[dag_id])
-            if not missed:
+        for dag_id, since in list(self.progress.crowded.items()):
+            made, backlog = self.airflow.make_up(dag_id, since)
+            if made:
+                self.progress.made_up += len(made)
+                active.setdefault(dag_id, set()).update(made)
+                self.log(f"Made up {len(made)} firing(s) of `{dag_id}`")
+            if not backlog and dag_id not in busy:
                 del self.progress.crowded[dag_id]
-            # The scheduler's own next firing is left to it, unless a stop should not have to wait for that.
-            left_to_it = self._limits_of(dag_id).next_firing if missed and not self._stop else None
-            for logical_date, fire in missed:
-                run_id = steps.run_id_for(logical_date)
-                if fire != left_to_it and self.airflow.create_run(dag_id, run_id, logical_date, fire):
-                    self.progress.made_up += 1
-                    active.setdefault(dag_id, set()).add(run_id)
-                    self.log(f"Made up the firing of {dag_id} at {fire.isoformat()}")
 
     def _act(self, index: int) -> None:
-        step = self.plan.steps[index]
+        step, progress = self.plan.steps[index], self.progress
         try:
-            if steps.act(self.airflow, step, self.progress.claims[index], self.plan.request.only_failed_tasks):
-                self._acted.add(index)
-                self.log(f"Started {step.id} (group {step.group}, business date {step.business_date})")
-            else:
-                self.progress.release(index)
+            act = self.airflow.act(index, progress.claims[index], index in progress.failed_before)
         except JmError as error:
             self._finish(index, str(error))
+            return
+        if act == "started":
+            self._acted.add(index)
+            self.log(f"Started {named(step)} (group {step.group})")
+        elif act == "mended":
+            self._finish(index, None)
+            self._looked_at = None
+        else:
+            progress.release(index)
 
     def _finish(self, index: int, failure: str | None) -> None:
         self.progress.finish(self.plan, index, failure)
         self._acted.discard(index)
-        self.log(f"Failed {self.plan.ids[index]}: {failure}" if failure else f"Succeeded {self.plan.ids[index]}")
+        step = named(self.plan.steps[index])
+        self.log(f"Failed {step}: {failure}" if failure else f"Succeeded {step}")
 
-    def _save(self, about_to_act: bool) -> None:
-        value = record.dump_progress(self.progress)
-        if (value != self.stored or about_to_act) and self.store.get(record.LEASE) != self.lease:
-            raise Superseded
-        if value != self.stored:
-            self.store.set(record.PROGRESS, value)
+    def _save(self) -> None:
+        if (value := record.dump_progress(self.progress)) != self.stored:
+            self.store.save(value)
             self.stored, self.last_change = value, self.now()

@@ -1,6 +1,6 @@
-"""A backfill as it is kept in its controller task's state store.
+"""A backfill as it is stored.
 
-The header and the plan never change. The controller writes the progress, and people write the control.
+The plan only ever gains steps at its end. The controller writes the progress, and people write the control.
 """
 
 from __future__ import annotations
@@ -17,10 +17,12 @@ from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import PENDING, Claim, Progress
 from airflow_jm_provider.core.errors import JmError
 
-FORMAT = 1
+FORMAT = 2
 HEADER, PROGRESS, CONTROL, LEASE = "jm.backfill", "jm.progress", "jm.control", "jm.lease"
+#: In the controller task's own state store: why it gave up.
+TROUBLE = "jm.trouble"
 _PLAN = "jm.plan.{}"
-_PIECE = 60_000  # the store takes 64 KB a value
+_PIECE = 60_000  # Airflow's own limit on a value is 64 KB
 
 
 @dataclass
@@ -30,16 +32,28 @@ class Control:
     attempt: int | None = None
     #: Who did what and when: `action`, `user`, `time`.
     events: list[dict[str, str]] = field(default_factory=list)
+    #: The user who started or resumed it last, if it runs on a user's rights.
+    login: str | None = None
+    #: Why its request, or the last clear of its task, was refused.
+    refusal: str | None = None
 
 
 def first_record(plan: Plan, name: str, control: Control) -> dict[str, Any]:
+    progress = dump_progress(Progress([PENDING] * len(plan.steps)))
+    return {**dump_plan(plan, name), PROGRESS: progress, CONTROL: asdict(control)}
+
+
+def dump_plan(plan: Plan, name: str) -> dict[str, Any]:
     packed = _pack(plan.dump())
     pieces = [packed[start : start + _PIECE] for start in range(0, len(packed), _PIECE)]
     header = {"format": FORMAT, "name": name, "request": plan.request.dump(), "dags": list(plan.parameters)}
     return {
-        HEADER: {**header, "pieces": len(pieces)},
-        PROGRESS: dump_progress(Progress([PENDING] * len(plan.steps))),
-        CONTROL: asdict(control),
+        HEADER: {
+            **header,
+            "digest": f"{zlib.crc32(packed.encode()):08x}",
+            "leftOut": plan.left_out,
+            "pieces": len(pieces),
+        },
         **{_PLAN.format(n): piece for n, piece in enumerate(pieces)},
     }
 

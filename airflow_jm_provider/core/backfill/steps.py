@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
-from airflow_jm_provider.core.backfill.plan import Step
+from airflow_jm_provider.core.backfill.plan import Plan, Step
 from airflow_jm_provider.core.backfill.progress import Claim
+from airflow_jm_provider.core.backfill.request import EVERYTHING
+from airflow_jm_provider.core.checks.judge import Graph, Instance, judge
 from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX, Run, counting, deciding
 from airflow_jm_provider.core.cycles.times import to_utc
-from airflow_jm_provider.core.errors import some
+
+#: "moved": the cycle's runs have changed since the claim. "mended": someone has made the cycle succeed meanwhile.
+Act = Literal["started", "moved", "mended"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,12 @@ class DagLimits:
     next_firing: datetime | None
 
 
+class Ending(NamedTuple):
+    failure: str | None
+    #: If it failed only because Airflow could not start some tasks: those, and the step's tasks after them.
+    unstarted: Sequence[str] = ()
+
+
 class Airflow(Protocol):
     """What a backfill needs of a deployment. A passing fault raises `Unavailable`, and a refusal `JmError`."""
 
@@ -31,15 +41,24 @@ class Airflow(Protocol):
     def active_runs(self, dag_ids: Collection[str]) -> dict[str, set[str]]: ...
     def run(self, dag_id: str, run_id: str) -> Run | None: ...
     def runs(self, dag_id: str, first: datetime, end: datetime) -> list[Run]: ...
-    def run_tasks(self, dag_id: str, run_id: str) -> list[tuple[str, str | None]]: ...
-    def missed_firings(self, dag_id: str, since: str) -> list[tuple[datetime, datetime]]: ...
-    def create_run(self, dag_id: str, run_id: str, logical_date: datetime, fire: datetime) -> bool: ...
-    def clear_run(self, dag_id: str, run_id: str, tasks: Collection[str] | None, only_failed: bool) -> None: ...
-    def fail_run(self, dag_id: str, run_id: str) -> None: ...
+    def ending(self, index: int, run_id: str) -> Ending: ...
+    def act(self, index: int, claim: Claim, failed_before: bool) -> Act: ...
+    def kill(self, index: int, run_id: str) -> None: ...
+
+    def is_awaited(self, index: int) -> bool:
+        """Whether the runs that hold its pipeline's slots are later ones, which stand still for their own past."""
+
+    def make_up(self, dag_id: str, since: str) -> tuple[list[str], bool]:
+        """Create the firings since then that have no run. Returns their ids, and whether a backlog remains."""
 
 
 def run_id_for(logical_date: datetime) -> str:
     return BACKFILL_RUN_PREFIX + to_utc(logical_date).isoformat()
+
+
+def parameters_for(plan: Plan, dag_id: str) -> Mapping[str, Any]:
+    """Only the targets' steps get the request's parameters."""
+    return plan.request.parameters if {dag_id, EVERYTHING} & set(plan.request.targets) else {}
 
 
 def claim_for(airflow: Airflow, step: Step, parameters: Mapping[str, Any] | None) -> Claim | Run:
@@ -51,46 +70,28 @@ def claim_for(airflow: Airflow, step: Step, parameters: Mapping[str, Any] | None
     if in_flight := next((run for run in runs if not run.finished), None):
         return in_flight
     if run := deciding(counting(runs, step.fire, parameters)):
-        return Claim(run.run_id, _stamp(run))
+        return Claim(run.run_id, stamp(run.queued_at))
     taken = {run.logical_date for run in near}
     shift = next(seconds for seconds in count() if step.moment(step.logical + seconds) not in taken)
     return Claim(run_id_for(step.moment(step.logical + shift)), shift=shift)
 
 
-def has_acted(claim: Claim, run: Run | None) -> bool:
-    return run is not None and (claim.shift is not None or _stamp(run) != claim.queued_at)
+def has_acted(claim: Claim, run: Run) -> bool:
+    return claim.shift is not None or stamp(run.queued_at) != claim.queued_at
 
 
-def act(airflow: Airflow, step: Step, claim: Claim, only_failed: bool) -> bool:
-    """False if another run took the cycle's place in the meantime."""
-    if claim.shift is None:
-        airflow.clear_run(step.dag_id, claim.run_id, step.tasks, only_failed)
-        return True
-    logical_date, fire = step.moment(step.logical + claim.shift), step.moment(claim.shift)
-    return airflow.create_run(step.dag_id, claim.run_id, logical_date, fire) or bool(
-        airflow.run(step.dag_id, claim.run_id)
-    )
-
-
-def failure_of(airflow: Airflow, step: Step, run: Run) -> str | None:
-    """Judged on the step's own tasks: after a partial clear, the run's state speaks of other tasks too."""
-    own = [
-        (task, state)
-        for task, state in airflow.run_tasks(step.dag_id, run.run_id)
-        if state != "removed" and (step.tasks is None or task in step.tasks)
-    ]
-    if absent := set(step.tasks or ()) - {task for task, _ in own}:
-        return f"the run has no task {some(sorted(absent), 5)}"
-    if failed := sorted({task for task, state in own if state == "failed"}):
-        return f"{some(failed, 5)} failed"
-    # Airflow also skips the tasks of a run that timed out or was marked failed.
-    passing = ("success", "skipped") if run.state == "success" else ("success",)
-    if other := sorted({f"{task} is {state or 'not started'}" for task, state in own if state not in passing}):
-        return some(other, 5)
-    if not own:
+def failure_of(step: Step, run: Run, instances: Sequence[Instance], graph: Graph | None) -> str | None:
+    """Of a run that has ended. A step of some tasks is judged by those alone."""
+    if not (tasks := {instance.task for instance in instances if instance.state != "removed"}):
         return "the run has no tasks"
-    return "the run was marked failed" if step.tasks is None and run.state != "success" else None
+    result = judge(run, lambda: instances, step.tasks, graph)
+    # Airflow also skips the tasks of a run that timed out or was marked failed.
+    if result.state == "success" or (result.state == "skipped" and run.state == "success"):
+        return None
+    if step.tasks is None and (by_tasks := judge(run, lambda: instances, tasks)).state == "failed":
+        return by_tasks.why
+    return result.why
 
 
-def _stamp(run: Run) -> str | None:
-    return run.queued_at.isoformat() if run.queued_at else None
+def stamp(queued_at: datetime | None) -> str | None:
+    return to_utc(queued_at).isoformat() if queued_at else None

@@ -21,6 +21,9 @@ Json = Annotated[Any, Body()]
 PerLane = Annotated[int | None, Query(alias="perLane", ge=0)]
 #: The command line logs in as `jm_default`, and says here whose shell it runs in.
 Person = Annotated[str | None, Query(alias="by", max_length=100)]
+#: Of the plan that the user has confirmed.
+Fingerprint = Annotated[str | None, Query(alias="plan")]
+Token = Annotated[str | None, Header(alias="Idempotency-Key", pattern=r"^[A-Za-z0-9-]{8,64}$")]
 
 
 @router.post("/plan")
@@ -47,9 +50,14 @@ def list_backfills(
     offset: Annotated[int, Query(ge=0)] = 0,
 ) -> JSONResponse:
     service = BackfillService(visitor)
-    matching = [b for b in service.visible() if dag in (None, *b.header["dags"]) and name in (None, b.header["name"])]
+    matching = [
+        b
+        for b in service.visible()
+        if dag in (None, b.task.dag_id, *b.header["dags"], *b.header["request"]["targets"])
+        and name in (None, b.header["name"])
+    ]
     page = service.store.detailed(matching[offset:][:limit])
-    return JSONResponse({"total": len(matching), "backfills": [summary(backfill) for backfill in page]})
+    return JSONResponse({"total": len(matching), "backfills": [summary(visitor, backfill) for backfill in page]})
 
 
 @router.post("/backfills")
@@ -57,19 +65,21 @@ def start(
     visitor: VisitorDep,
     body: Json,
     person: Person = None,
-    token: Annotated[str | None, Header(alias="Idempotency-Key", pattern=r"^[A-Za-z0-9-]{8,64}$")] = None,
+    fingerprint: Fingerprint = None,
+    token: Token = None,
 ) -> JSONResponse:
-    return JSONResponse(summary(BackfillService(visitor, person).start(Request.parse(body), token or uuid4().hex)), 201)
+    backfill = BackfillService(visitor, person).start(Request.parse(body), token or uuid4().hex, fingerprint)
+    return JSONResponse(summary(visitor, backfill), 201)
 
 
 @router.post("/backfills/{backfill_id}/stop")
 def stop(visitor: VisitorDep, backfill_id: str, kill: bool = False, person: Person = None) -> JSONResponse:
-    return JSONResponse(summary(BackfillService(visitor, person).stop(backfill_id, kill)))
+    return JSONResponse(summary(visitor, BackfillService(visitor, person).stop(backfill_id, kill)))
 
 
 @router.post("/backfills/{backfill_id}/resume")
 def resume(visitor: VisitorDep, backfill_id: str, person: Person = None) -> JSONResponse:
-    return JSONResponse(summary(BackfillService(visitor, person).resume(backfill_id)))
+    return JSONResponse(summary(visitor, BackfillService(visitor, person).resume(backfill_id)))
 
 
 @router.get("/backfills/{backfill_id}")

@@ -5,32 +5,42 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Body, Header, Query
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
 
+from airflow_jm_provider.core.backfill.progress import Claim
 from airflow_jm_provider.core.backfill.record import Task
-from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.cycles.times import to_utc
+from airflow_jm_provider.core.errors import veil
 from airflow_jm_provider.web.access import VisitorDep
 from airflow_jm_provider.web.backfill_service import BackfillService
-from airflow_jm_provider.web.backfill_status import summary
-from airflow_jm_provider.web.store.runs import active_runs, missed_firings
+from airflow_jm_provider.web.controller_service import ControllerService
+from airflow_jm_provider.web.people import unnamed_in_log
+from airflow_jm_provider.web.store.runs import active_runs
 
 router = APIRouter()
 
-
-class _Admission(BaseModel):
-    task: Task
-    attempt: int
-    request: Any
+_OWN = "/controllers/{backfill_id}"
+Lease = Annotated[str, Header(alias="X-JM-Lease", min_length=1)]
 
 
 @router.post("/backfills/admit")
-def admit(visitor: VisitorDep, body: _Admission) -> JSONResponse:
+def admit(
+    visitor: VisitorDep, task: Annotated[Task, Body()], attempt: Annotated[int, Body()], request: Annotated[Any, Body()]
+) -> JSONResponse:
+    """The answer goes into the task's log."""
     service = BackfillService(visitor)
-    backfill = service.admit(body.task, body.attempt, Request.parse(body.request))
-    return JSONResponse({**summary(backfill), "notes": service.store.plan(backfill).notes})
+    backfill = service.admit(task, attempt, request)
+    unnamed, refusal = unnamed_in_log(visitor.session, backfill) | visitor.hidden, backfill.control.refusal
+    return JSONResponse(
+        {
+            "id": task.backfill_id,
+            **{key: backfill.progress[key] for key in ("outcome", "counts")},
+            "leftOut": backfill.header.get("leftOut", 0),
+            "refusal": refusal and veil(refusal, unnamed),
+            "notes": [] if refusal else [veil(note, unnamed) for note in service.store.plan(backfill).notes],
+        }
+    )
 
 
 @router.get("/active")
@@ -41,7 +51,53 @@ def active(visitor: VisitorDep, dag: Annotated[list[str] | None, Query()] = None
     return JSONResponse([run for run in runs if run[0] in readable])
 
 
-@router.get("/missed")
-def missed(visitor: VisitorDep, dag: str, since: datetime) -> JSONResponse:
-    firings = missed_firings(visitor.session, visitor.pipeline(dag), to_utc(since)) if dag in visitor.dags else []
-    return JSONResponse([[moment.isoformat() for moment in pair] for pair in firings])
+@router.post(f"{_OWN}/lease")
+def take(visitor: VisitorDep, backfill_id: str) -> JSONResponse:
+    return JSONResponse(ControllerService(visitor, backfill_id).take())
+
+
+@router.get(f"{_OWN}/stop")
+def stop_request(visitor: VisitorDep, backfill_id: str) -> JSONResponse:
+    return JSONResponse(ControllerService(visitor, backfill_id).stop_request())
+
+
+@router.put(f"{_OWN}/progress", status_code=204)
+def save(visitor: VisitorDep, backfill_id: str, lease: Lease, progress: Annotated[dict[str, Any], Body()]) -> None:
+    ControllerService(visitor, backfill_id, lease).save(progress)
+
+
+@router.post(f"{_OWN}/latecomers", status_code=204)
+def extend(visitor: VisitorDep, backfill_id: str, lease: Lease) -> None:
+    ControllerService(visitor, backfill_id, lease).extend()
+
+
+@router.post(f"{_OWN}/firings")
+def make_up(visitor: VisitorDep, backfill_id: str, lease: Lease, dag: str, since: datetime) -> JSONResponse:
+    return JSONResponse(ControllerService(visitor, backfill_id, lease).make_up(dag, to_utc(since)))
+
+
+@router.get(f"{_OWN}/steps/{{index}}/ending")
+def ending(visitor: VisitorDep, backfill_id: str, index: int, run: str) -> JSONResponse:
+    return JSONResponse(ControllerService(visitor, backfill_id).ending(index, run))
+
+
+@router.get(f"{_OWN}/steps/{{index}}/awaited")
+def is_awaited(visitor: VisitorDep, backfill_id: str, index: int) -> JSONResponse:
+    return JSONResponse(ControllerService(visitor, backfill_id).is_awaited(index))
+
+
+@router.post(f"{_OWN}/steps/{{index}}/act")
+def act(
+    visitor: VisitorDep,
+    backfill_id: str,
+    lease: Lease,
+    index: int,
+    claim: Annotated[Claim, Body()],
+    failed_before: Annotated[bool, Body()],
+) -> JSONResponse:
+    return JSONResponse(ControllerService(visitor, backfill_id, lease).act(index, claim, failed_before))
+
+
+@router.post(f"{_OWN}/steps/{{index}}/kill", status_code=204)
+def kill(visitor: VisitorDep, backfill_id: str, lease: Lease, index: int, run: str) -> None:
+    ControllerService(visitor, backfill_id, lease).kill(index, run)

@@ -1,21 +1,25 @@
-"""Backfill records in their controller tasks' state stores."""
+"""Backfill records, in the table of Airflow's task state store.
+
+A record belongs to its controller's run and goes with it. It is filed under a DAG id that no DAG can have, so an index
+finds every record, and nobody can read or change one through Airflow's API for a task's state.
+"""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from functools import cache
 from threading import Lock
 from typing import Any
 
 from airflow.models.dagbundle import DagBundleModel
 from airflow.models.dagrun import DagRun
 from airflow.models.log import Log
-from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.task_state_store import TaskStateStoreModel as Stored
-from airflow.models.taskinstance import TaskInstance, clear_task_instances
-from airflow.utils.state import DagRunState
-from airflow.utils.types import DagRunTriggeredByType, DagRunType
+from airflow.models.taskinstance import TaskInstance
+from airflow.utils.session import create_session
 from cachetools import LRUCache, cached
 from sqlalchemy import and_, delete, func, select, update
 from sqlalchemy.orm import Session
@@ -24,8 +28,7 @@ from airflow_jm_provider.core.backfill import record
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.record import Control, Task
 from airflow_jm_provider.core.checks.states import FINISHED_RUN, FINISHED_TASK
-from airflow_jm_provider.core.cycles.times import utcnow
-from airflow_jm_provider.core.errors import NotFound
+from airflow_jm_provider.web.store.controller_tasks import of_task, run_of
 
 OF_ITS_TASK = and_(
     TaskInstance.dag_id == Stored.dag_id,
@@ -33,6 +36,7 @@ OF_ITS_TASK = and_(
     TaskInstance.task_id == Stored.task_id,
     TaskInstance.map_index == Stored.map_index,
 )
+_SHELF, _TASK_PREFIX = "jm/backfills", "jm/"
 
 
 @dataclass
@@ -55,46 +59,65 @@ class Backfill:
         return not self.progress["outcome"] and not self.task_ended
 
     @property
+    def refused(self) -> bool:
+        return bool(self.progress["outcome"] == "refused")
+
+    @property
     def label(self) -> str:
         return f"{self.header['name']} ({self.task.backfill_id})"
+
+    @property
+    def started_at(self) -> datetime:
+        return datetime.fromisoformat(self.control.events[0]["time"])
 
 
 class Backfills:
     def __init__(self, session: Session) -> None:
         self.session = session
+        _shelve_format_1()
 
-    def all(self, task: Task | None = None) -> list[Backfill]:
+    def all(self, backfill_id: str | None = None) -> list[Backfill]:
         """The newest first, with their headers only."""
-        ids = (getattr(Stored, name) for name in Task._fields)
+        its_task = and_(
+            TaskInstance.dag_id == DagRun.dag_id,
+            TaskInstance.run_id == DagRun.run_id,
+            TaskInstance.task_id == func.substr(Stored.task_id, len(_TASK_PREFIX) + 1),
+            TaskInstance.map_index == Stored.map_index,
+        )
+        ids = (getattr(TaskInstance, name) for name in Task._fields)
         query = select(Stored.value, TaskInstance.state, DagRun.state, *ids).select_from(Stored)
-        query = query.join(TaskInstance, OF_ITS_TASK).join(DagRun, DagRun.id == Stored.dag_run_id)
-        query = query.where(Stored.key == record.HEADER).order_by(Stored.id.desc())
-        rows = self.session.execute(query.where(_of(task, Stored)) if task else query)
-        return [Backfill(Task(*rest), json.loads(value), state, of_run) for value, state, of_run, *rest in rows]
+        query = query.join(DagRun, DagRun.id == Stored.dag_run_id).join(TaskInstance, its_task)
+        query = query.where(_of(backfill_id) if backfill_id else Stored.dag_id == _SHELF, Stored.key == record.HEADER)
+        # Sorted here, since a database that is asked for this order may walk the whole table by its primary key.
+        rows = sorted(self.session.execute(query.add_columns(Stored.id)), key=lambda row: -row[-1])
+        return [Backfill(Task(*task), json.loads(value), state, of_run) for value, state, of_run, *task, _ in rows]
 
     def detailed(self, backfills: Sequence[Backfill]) -> Sequence[Backfill]:
-        by_task = {backfill.task: backfill for backfill in backfills}
-        query = select(Stored.key, Stored.value, *(getattr(Stored, name) for name in Task._fields)).where(
-            Stored.dag_id.in_({task.dag_id for task in by_task}),
-            Stored.run_id.in_({task.run_id for task in by_task}),
-            Stored.key.in_((record.PROGRESS, record.CONTROL)),
+        by_id = {backfill.task.backfill_id: backfill for backfill in backfills}
+        query = select(Stored.run_id, Stored.key, Stored.value).where(
+            Stored.dag_id == _SHELF, Stored.run_id.in_(by_id), Stored.key.in_((record.PROGRESS, record.CONTROL))
         )
-        for key, value, *task in self.session.execute(query):
-            if backfill := by_task.get(Task(*task)):
-                if key == record.PROGRESS:
-                    backfill.progress = json.loads(value)
-                else:
-                    backfill.control = Control(**json.loads(value))
+        for backfill_id, key, value in self.session.execute(query):
+            if key == record.PROGRESS:
+                by_id[backfill_id].progress = json.loads(value)
+            else:
+                by_id[backfill_id].control = Control(**json.loads(value))
         return backfills
 
-    def of_task(self, task: Task) -> Backfill | None:
-        return next(iter(self.detailed(self.all(task))), None)
+    def get(self, backfill_id: str) -> Backfill | None:
+        return next(iter(self.detailed(self.all(backfill_id))), None)
 
-    # A deleted run can come back under the same ids, but not with the same start.
-    @cached(LRUCache(8), key=lambda _, backfill: (backfill.task, str(backfill.control.events[0])), lock=Lock())
+    def active(self) -> list[Backfill]:
+        return [backfill for backfill in self.detailed([b for b in self.all() if not b.task_ended]) if backfill.active]
+
+    def values(self, backfill: Backfill) -> dict[str, Any]:
+        rows = self.session.execute(select(Stored.key, Stored.value).where(_of(backfill.task.backfill_id)))
+        return {key: json.loads(value) for key, value in rows}
+
+    # The header changes with the plan. A deleted run can come back under the same ids, but not with the same start.
+    @cached(LRUCache(64), key=lambda _, b: (b.task, str(b.header), b.started_at), lock=Lock())
     def plan(self, backfill: Backfill) -> Plan:
-        rows = self.session.execute(select(Stored.key, Stored.value).where(_of(backfill.task, Stored)))
-        return record.read_plan({name: json.loads(value) for name, value in rows}.__getitem__)
+        return record.read_plan(self.values(backfill).__getitem__)
 
     def lock(self) -> None:
         """Until the commit, no other request changes a backfill. A write is the one lock that SQLite has too."""
@@ -103,56 +126,29 @@ class Backfills:
             update(DagBundleModel).where(DagBundleModel.name == first).values(active=DagBundleModel.active)
         )
 
+    def hold_lease(self, backfill_id: str, lease: str) -> bool:
+        """If this is the lease, nobody can take it over before the commit."""
+        own = update(Stored).where(_of(backfill_id), Stored.key == record.LEASE, Stored.value == json.dumps(lease))
+        return bool(self.session.connection().execute(own.values(value=Stored.value)).rowcount)
+
     def write(self, task: Task, values: dict[str, Any]) -> None:
-        run_id = self.run_of(task).id
-        self.session.execute(delete(Stored).where(_of(task, Stored), Stored.key.in_(values)))
-        self.session.add_all(
-            Stored(**task._asdict(), dag_run_id=run_id, key=key, value=json.dumps(value))
-            for key, value in values.items()
-        )
+        for key, value in values.items():
+            known = update(Stored).where(_of(task.backfill_id), Stored.key == key).values(value=json.dumps(value))
+            if not self.session.connection().execute(known).rowcount:
+                run = run_of(self.session, task)
+                self.session.add(Stored(**_place(task), dag_run_id=run.id, key=key, value=json.dumps(value)))
         self.session.flush()
 
     def write_control(self, backfill: Backfill) -> None:
         self.write(backfill.task, {record.CONTROL: asdict(backfill.control)})
 
-    def run_of(self, task: Task) -> DagRun:
-        run: DagRun | None = self.session.scalar(select(DagRun).filter_by(dag_id=task.dag_id, run_id=task.run_id))
-        if not run:
-            raise NotFound(f"`{task.dag_id}` has no run {task.run_id}")
-        return run
+    def trouble(self, task: Task) -> str | None:
+        """What a controller that could not reach us has left in its task's own store."""
+        value = self.session.scalar(select(Stored.value).where(of_task(task, Stored), Stored.key == record.TROUBLE))
+        return str(json.loads(value)) if value else None
 
-    def create_run(self, task: Task, conf: dict[str, Any], user: str) -> None:
-        dag = SerializedDagModel.get_dag(task.dag_id, session=self.session)
-        assert dag
-        dag.create_dagrun(
-            run_id=task.run_id,
-            run_after=utcnow(),
-            conf=conf,
-            run_type=DagRunType.MANUAL,
-            triggered_by=DagRunTriggeredByType.REST_API,
-            triggering_user_name=user,
-            state=DagRunState.QUEUED,
-            session=self.session,
-        )
-
-    def is_ending(self, backfill: Backfill) -> bool:
-        """Whether Airflow has yet to end the task of a backfill that is over, or that task's run."""
-        if not backfill.task_ended:
-            return backfill.progress["outcome"] in ("failed", "stopped")
-        tasks = select(TaskInstance.id).filter_by(dag_id=backfill.task.dag_id, run_id=backfill.task.run_id)
-        under_way = tasks.where(TaskInstance.state.not_in(FINISHED_TASK))
-        return backfill.run_state not in FINISHED_RUN and not self.session.scalar(under_way.limit(1))
-
-    def clear_task(self, task: Task) -> None:
-        instances = self.session.scalars(select(TaskInstance).where(_of(task, TaskInstance)))
-        clear_task_instances(list(instances), self.session)
-
-    def who_cleared(self, task: Task) -> str | None:
-        """From Airflow's audit log."""
-        query = select(Log.owner).where(
-            Log.dag_id == task.dag_id, Log.run_id == task.run_id, Log.event.contains("clear")
-        )
-        return self.session.scalar(query.order_by(Log.id.desc()).limit(1))
+    def forget_trouble(self, task: Task) -> None:
+        self.session.execute(delete(Stored).where(of_task(task, Stored), Stored.key == record.TROUBLE))
 
     def audit(self, action: str, user: str, label: str, dag_ids: Iterable[str]) -> None:
         """So that each DAG's audit log shows who is behind the runs that `jm_default` makes."""
@@ -160,5 +156,28 @@ class Backfills:
         self.session.add_all(Log(f"jm_backfill_{action}", owner=user, extra=extra, dag_id=dag_id) for dag_id in dag_ids)
 
 
-def _of(task: Task, table: Any) -> Any:
-    return and_(*(getattr(table, name) == value for name, value in task._asdict().items()))
+def _of(backfill_id: str) -> Any:
+    return and_(Stored.dag_id == _SHELF, Stored.run_id == backfill_id)
+
+
+def _place(task: Task) -> dict[str, Any]:
+    task_id = _TASK_PREFIX + task.task_id
+    return {"dag_id": _SHELF, "run_id": task.backfill_id, "task_id": task_id, "map_index": task.map_index}
+
+
+@cache
+def _shelve_format_1() -> None:
+    """Format 1 kept a record in its task's own store. Each process looks for such records once, and moves them."""
+    ids = (getattr(Stored, name) for name in Task._fields)
+    query = select(TaskInstance.state, *ids).select_from(Stored).join(TaskInstance, OF_ITS_TASK)
+    with create_session(scoped=False) as session:
+        for state, *own in session.execute(query.where(Stored.key == record.HEADER)).all():
+            task = Task(*own)
+            if session.scalar(select(Stored.id).where(_of(task.backfill_id)).limit(1)):
+                continue
+            for row in session.scalars(select(Stored).where(of_task(task, Stored), Stored.key.startswith("jm."))):
+                # Whoever may edit the task could write there, so its next start is checked as a clear is.
+                if row.key == record.CONTROL and state != "deferred":
+                    row.value = json.dumps({**json.loads(row.value), "attempt": -1})
+                for name, value in _place(task).items():
+                    setattr(row, name, value)

@@ -1,0 +1,140 @@
+"""What a backfill's controller has the API server do. Each write holds the lease until its transaction ends."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
+from typing import Any
+from uuid import uuid4
+
+from airflow_jm_provider import rerun
+from airflow_jm_provider.core.backfill import record
+from airflow_jm_provider.core.backfill.latecomers import MAX_EXTENSIONS, with_latecomers
+from airflow_jm_provider.core.backfill.plan import Step
+from airflow_jm_provider.core.backfill.progress import PENDING, Claim
+from airflow_jm_provider.core.backfill.steps import Act, Ending, parameters_for, stamp
+from airflow_jm_provider.core.checks.states import FINISHED_RUN
+from airflow_jm_provider.core.errors import Conflict, NotFound
+from airflow_jm_provider.core.graph import reachable, reverse
+from airflow_jm_provider.web.access import Visitor
+from airflow_jm_provider.web.backfill_service import BackfillService
+from airflow_jm_provider.web.people import find_visitor, unnamed_in_log
+from airflow_jm_provider.web.step_runs import StepRun, step_run
+from airflow_jm_provider.web.store import cycle_runs, firings
+from airflow_jm_provider.web.store.backfills import Backfills
+
+
+class ControllerService:
+    def __init__(self, visitor: Visitor, backfill_id: str, lease: str | None = None) -> None:
+        """With a lease, it is checked first, so that everything is read as the last holder left it."""
+        self.visitor, self.session, self.store = visitor, visitor.session, Backfills(visitor.session)
+        if lease is not None and not self.store.hold_lease(backfill_id, lease):
+            raise Conflict("another controller has taken this backfill over")
+        if not (backfill := self.store.get(backfill_id)):
+            raise NotFound(f"no backfill has the id {backfill_id}")
+        self.backfill = backfill
+        self.user = backfill.control.login or visitor.user.get_name()
+
+    def take(self) -> dict[str, Any]:
+        backfill, lease = self.backfill, uuid4().hex
+        self.visitor.must_run([backfill.task.dag_id, *backfill.header["dags"]])
+        self.store.write(backfill.task, {record.LEASE: lease})
+        unnamed = unnamed_in_log(self.session, backfill)
+        return {"lease": lease, "record": self.store.values(backfill), "unnamed": sorted(unnamed - self.visitor.hidden)}
+
+    def stop_request(self) -> str | None:
+        self._must_read(self.backfill.task.dag_id)
+        return self.backfill.control.stop
+
+    def save(self, progress: dict[str, Any]) -> None:
+        self.store.write(self.backfill.task, {record.PROGRESS: progress})
+
+    def extend(self) -> None:
+        backfill, plan = self.backfill, self.store.plan(self.backfill)
+        progress = record.read_progress(backfill.progress)
+        # Where the user cannot be looked up, their rights are known only for the plan's own DAGs.
+        theirs = find_visitor(self.visitor, backfill.control.login)
+
+        def may_run(dag_id: str) -> bool:
+            return self.visitor.may_run(dag_id) and (theirs.may_run(dag_id) if theirs else dag_id in plan.parameters)
+
+        world = BackfillService(self.visitor).world(plan.request)
+        longer = with_latecomers(self.visitor.catalog, plan, world, backfill.started_at, cache(may_run))
+        if (added := len(longer.steps) - len(plan.steps)) and progress.extensions >= MAX_EXTENSIONS:
+            note = "Cycles fall due faster than they are run again; `airflow-jm repair` mends the last ones."
+            longer, added = replace(plan, notes=[*plan.notes, note], left_out=plan.left_out + added), 0
+        if longer != plan:
+            progress.states += PENDING * added
+            progress.extensions += 1
+            values = record.dump_plan(longer, backfill.header["name"])
+            self.store.write(backfill.task, {**values, record.PROGRESS: record.dump_progress(progress)})
+
+    def ending(self, index: int, run_id: str) -> Ending:
+        step = self._step(index)
+        if not (found := step_run(self.visitor, step, run_id)):
+            return Ending("its run was deleted")
+        return Ending(found.failure, self._unstarted(step, found) if found.failure else ())
+
+    def act(self, index: int, claim: Claim, failed_before: bool) -> Act:
+        step, plan = self._step(index), self.store.plan(self.backfill)
+        self.visitor.must_run([step.dag_id])
+        given = parameters_for(plan, step.dag_id), plan.request.allow_loss
+        logical_date = step.moment(step.logical)
+        if claim.shift is not None:
+            cycle_runs.lock_dag(self.session, step.dag_id)
+            if cycle_runs.is_taken(self.session, step.dag_id, step.moment(step.logical + claim.shift)):
+                return "moved"
+            conf = rerun.rerun_conf({}, 0, *given)
+            cycle_runs.create_run(self.session, step.dag_id, logical_date, step.fire, self.user, conf, claim.shift)
+            cycle_runs.audit_run(self.session, "run", self.user, step.dag_id, claim.run_id)
+            return "started"
+        run = cycle_runs.find_run(self.session, step.dag_id, claim.run_id)
+        if not run or run.state not in FINISHED_RUN or stamp(run.queued_at) != claim.queued_at:
+            return "moved"
+        found = step_run(self.visitor, step, claim.run_id)
+        if found and found.is_mended(self.backfill.started_at, failed_before):
+            return "mended"
+        tasks, only_failed = claim.tasks or step.tasks, plan.request.only_failed_tasks
+        if cycle_runs.clear_run(self.session, run, (logical_date, step.fire), tasks, only_failed):
+            run.conf = rerun.rerun_conf(run.conf, run.clear_number, *given)
+            cycle_runs.audit_run(self.session, "clear", self.user, step.dag_id, claim.run_id)
+        return "started"
+
+    def kill(self, index: int, run_id: str) -> None:
+        step = self._step(index)
+        self.visitor.must_run([step.dag_id])
+        if (run := cycle_runs.find_run(self.session, step.dag_id, run_id)) and run.state not in FINISHED_RUN:
+            cycle_runs.fail_run(self.session, run)
+
+    def is_awaited(self, index: int) -> bool:
+        step, catalog = self._step(index), self.visitor.catalog
+        pipeline = catalog.pipelines.get(step.dag_id)
+        return pipeline is not None and firings.is_awaited(self.session, catalog, pipeline, step.fire)
+
+    def make_up(self, dag_id: str, since: datetime) -> tuple[list[str], bool]:
+        self.visitor.must_run([dag_id])
+        pipeline = self.visitor.catalog.pipelines.get(dag_id)
+        return firings.make_up(self.session, self.visitor.catalog, pipeline, since) if pipeline else ([], False)
+
+    def _step(self, index: int) -> Step:
+        steps = self.store.plan(self.backfill).steps
+        if not 0 <= index < len(steps):
+            raise NotFound(f"the backfill has no step {index}")
+        self._must_read(steps[index].dag_id)
+        return steps[index]
+
+    def _must_read(self, dag_id: str) -> None:
+        if not self.visitor.may_read(dag_id):
+            raise NotFound(f"no backfill that you may read has the id {self.backfill.task.backfill_id}")
+
+    def _unstarted(self, step: Step, found: StepRun) -> list[str]:
+        """None if a task of the step has failed by its own work, since the step would fail all the same."""
+        run = cycle_runs.find_run(self.session, step.dag_id, found.run.run_id)
+        if not run or not (pipeline := self.visitor.catalog.pipelines.get(step.dag_id)):
+            return []
+        own = set(step.tasks or pipeline.tasks)
+        failed = {instance.task for instance in found.instances if instance.state == "failed"} & own
+        if failed - cycle_runs.unstarted_tasks(self.session, run, pipeline.waits_by_checker()):
+            return []
+        return sorted((failed | reachable(reverse(pipeline.tasks), failed)) & own)

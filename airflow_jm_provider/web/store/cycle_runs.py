@@ -1,0 +1,128 @@
+"""Making, clearing and failing the run of a cycle, as a backfill of Airflow's own does it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any
+
+from airflow.api_fastapi.core_api.datamodels.dag_run import DagRunMutableStates
+from airflow.api_fastapi.core_api.services.public.dag_run import patch_dag_run_state
+from airflow.exceptions import ParamValidationError
+from airflow.models.dag import DagModel
+from airflow.models.dagbag import DBDagBag
+from airflow.models.dagrun import DagRun
+from airflow.models.log import Log
+from airflow.models.taskinstance import TaskInstance
+from airflow.serialization.definitions.dag import SerializedDAG
+from airflow.utils.state import DagRunState
+from airflow.utils.types import DagRunTriggeredByType, DagRunType
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from airflow_jm_provider.core.backfill.steps import run_id_for
+from airflow_jm_provider.core.cycles.times import SECOND, to_utc
+from airflow_jm_provider.core.errors import JmError, NotFound, some
+
+#: What the scheduler logs when it fails a task that it had queued.
+_LOST = ("state mismatch", "stuck in queued tries exceeded")
+
+
+def latest_dag(session: Session, dag_id: str) -> SerializedDAG:
+    if not (dag := DBDagBag(load_op_links=False).get_latest_version_of_dag(dag_id, session=session)):
+        raise NotFound(f"Airflow has no DAG `{dag_id}`")
+    return dag
+
+
+def find_run(session: Session, dag_id: str, run_id: str) -> DagRun | None:
+    return session.scalar(select(DagRun).filter_by(dag_id=dag_id, run_id=run_id))
+
+
+def lock_dag(session: Session, dag_id: str) -> DagModel | None:
+    """The scheduler takes the same lock to make a run."""
+    return session.scalar(select(DagModel).filter_by(dag_id=dag_id).with_for_update(of=DagModel, key_share=True))
+
+
+def is_taken(session: Session, dag_id: str, logical_date: datetime) -> bool:
+    runs = select(DagRun.id).filter_by(dag_id=dag_id)
+    same = (DagRun.logical_date == logical_date) | (DagRun.run_id == run_id_for(logical_date))
+    return session.scalar(runs.where(same).limit(1)) is not None
+
+
+def create_run(
+    session: Session,
+    dag_id: str,
+    logical_date: datetime,
+    fire: datetime,
+    user: str | None,
+    conf: dict[str, Any] | None = None,
+    shift: int = 0,
+) -> DagRun:
+    """A queued run with its tasks. `shift` moves it by so many seconds, off a logical date that is taken."""
+    logical_date, fire, dag = to_utc(logical_date), to_utc(fire), latest_dag(session, dag_id)
+    check_parameters(dag, conf or {})
+    return dag.create_dagrun(
+        run_id=run_id_for(logical_date + shift * SECOND),
+        logical_date=logical_date + shift * SECOND,
+        data_interval=(logical_date, fire),
+        run_after=fire,
+        conf=conf,
+        run_type=DagRunType.BACKFILL_JOB,
+        triggered_by=DagRunTriggeredByType.BACKFILL,
+        triggering_user_name=user,
+        state=DagRunState.QUEUED,
+        session=session,
+    )
+
+
+def clear_run(
+    session: Session, run: DagRun, interval: tuple[datetime, datetime], tasks: Collection[str] | None, only_failed: bool
+) -> bool:
+    """On the latest code, and as a backfill run from now on. False if there was nothing to clear."""
+    dag = latest_dag(session, run.dag_id)
+    options: dict[str, Any] = {"run_id": run.run_id, "run_on_latest_version": True, "session": session}
+    kind, run.run_type = run.run_type, DagRunType.BACKFILL_JOB
+    # With none of them in the run, the tasks may all be newer than it.
+    if not dag.clear(task_ids=tasks, only_failed=only_failed, **options) and not dag.clear(only_new=True, **options):
+        run.run_type = kind
+        return False
+    if kind not in (DagRunType.SCHEDULED, DagRunType.BACKFILL_JOB):
+        # The scheduler goes on from the interval of the latest backfill run, and this one may be off the tick.
+        run.data_interval_start, run.data_interval_end = map(to_utc, interval)
+    return True
+
+
+def fail_run(session: Session, run: DagRun) -> None:
+    dag = latest_dag(session, run.dag_id)
+    patch_dag_run_state(dag=dag, dag_run=run, state=DagRunMutableStates.FAILED, session=session)
+
+
+def audit_run(session: Session, action: str, user: str, dag_id: str, run_id: str) -> None:
+    session.add(Log(f"jm_backfill_{action}", owner=user, dag_id=dag_id, run_id=run_id))
+
+
+def unstarted_tasks(session: Session, run: DagRun, checkers: Collection[str]) -> set[str]:
+    """The tasks whose last try failed before it began. A checker does no work, so any of its checks counts."""
+    own = (TaskInstance.task_id, TaskInstance.map_index, TaskInstance.try_number)
+    query = select(*own).filter_by(dag_id=run.dag_id, run_id=run.run_id, state="failed")
+    failed: set[tuple[Any, ...]] = {tuple(row) for row in session.execute(query)}
+    logged = select(Log.event, Log.task_id, Log.map_index, Log.try_number).where(
+        Log.dag_id == run.dag_id, Log.task_id.in_({one[0] for one in failed}), Log.run_id == run.run_id
+    )
+    events = {(event, tuple(instance)) for event, *instance in session.execute(logged)}
+    lost = {one for one in failed if any((event, one) in events for event in _LOST)}
+    unstarted = {one for one in lost if one[0] in checkers or ("running", one) not in events}
+    return {one[0] for one in unstarted} - {one[0] for one in failed - unstarted}
+
+
+def check_parameters(dag: SerializedDAG, conf: Mapping[str, Any]) -> None:
+    try:
+        dag.params.deep_merge(dict(conf)).validate()
+    except (ParamValidationError, ValueError) as error:
+        raise JmError(f"`{dag.dag_id}` does not take these parameters: {str(error).splitlines()[0]}") from None
+
+
+def refuse_forbidden(session: Session, dag_ids: Collection[str]) -> None:
+    rows = session.execute(select(DagModel.dag_id, DagModel.allowed_run_types).where(DagModel.dag_id.in_(dag_ids)))
+    if names := [f"`{dag_id}`" for dag_id, kinds in rows if kinds is not None and DagRunType.BACKFILL_JOB not in kinds]:
+        raise JmError(f"{some(names)} does not allow backfill runs; add `backfill` to its allowed_run_types")
