@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -17,12 +18,15 @@ def cycle_of(context: Mapping[str, Any]) -> tuple[Timing, datetime]:
     """The running DAG's timing, and the cycle of its run. With no time schedule it fires daily at midnight."""
     from airflow_jm_provider.core.catalog.pipeline import Timing
     from airflow_jm_provider.core.checks.runs import fire_time
+    from airflow_jm_provider.core.cycles.deltas import Delta
     from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, cron_schedule
     from airflow_jm_provider.core.cycles.times import to_utc, zone_name
     from airflow_jm_provider.timing import timing_of_dag
 
     dag, run = context["dag"], context["dag_run"]
     timing = timing_of_dag(dag) or Timing(cron_schedule(MANUAL_CRON, zone_name(dag.timezone)), manual=True)
+    if isinstance(timing.schedule.rules[0], Delta):
+        timing = _placed(timing, dag, run)
     if run.logical_date is None:
         moment = run.run_after
     elif timing.interval:
@@ -30,6 +34,23 @@ def cycle_of(context: Mapping[str, Any]) -> tuple[Timing, datetime]:
     else:
         moment = run.logical_date
     return timing, timing.schedule.cycle_at(to_utc(moment))
+
+
+def _placed(timing: Timing, dag: Any, run: Any) -> Timing:
+    """Only its runs say where a delta schedule lies. Outside a task, this one is all that is known of them."""
+    from airflow_jm_provider.core.checks.runs import fire_time
+    from airflow_jm_provider.core.cycles.times import to_utc
+    from airflow_jm_provider.hooks.local import LocalSource, is_in_task
+    from airflow_jm_provider.timing import notice_of
+
+    if is_in_task():
+        placed = LocalSource().timing(dag.dag_id, notice_of(dag))
+    elif run.logical_date:
+        fire = to_utc(fire_time(run.logical_date, run.data_interval_start, run.data_interval_end))
+        placed = notice_of(dag).timing(lambda moment: fire if fire < moment else None)
+    else:
+        placed = None
+    return replace(timing, schedule=placed.schedule) if placed else timing
 
 
 def clock_of(context: Mapping[str, Any]) -> Clock:

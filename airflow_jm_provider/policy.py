@@ -6,6 +6,8 @@ from typing import Any
 
 from pluggy import HookimplMarker
 
+from airflow_jm_provider.tagging import dag_policy as dag_policy
+
 DELTA_FIELD = "jm_delta"
 
 

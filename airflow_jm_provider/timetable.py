@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from airflow_jm_provider.core.cycles.schedule import Schedule
     from airflow_jm_provider.core.spec.documents import Document
 
-#: On every such DAG, so that a checker knows to look for its document.
+#: On every such DAG.
 TAG = "jm"
 
 

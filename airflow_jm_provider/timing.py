@@ -1,46 +1,93 @@
-"""The timing of any DAG, read from its timetable."""
+"""The timing of any DAG, read from its timetable. The DAG is one of the SDK or a serialised one."""
 
 from __future__ import annotations
 
-from datetime import timedelta
-from typing import Any
+import json
+from dataclasses import replace
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from airflow_jm_provider.core.catalog.pipeline import Timing, timing_of
-from airflow_jm_provider.core.cycles.rules import Period, parse_cron
-from airflow_jm_provider.core.cycles.schedule import Schedule
-from airflow_jm_provider.core.cycles.times import EPOCH, to_utc, zone, zone_name
+from dateutil.relativedelta import relativedelta
+
+from airflow_jm_provider.core.catalog.notice import Notice, packed
+from airflow_jm_provider.core.cycles.times import EPOCH, to_utc, zone_name
 from airflow_jm_provider.timetable import PipelineTimetable
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.catalog.pipeline import Timing
+
+_UNTIMED = {"NullTimetable", "OnceTimetable", "ContinuousTimetable", "AssetTriggeredTimetable"}
 
 
 def timing_of_dag(dag: Any) -> Timing | None:
-    """For a DAG of the SDK or a serialised one. None if it has no time schedule that we can step along."""
+    """None if it has no time schedule that we can step along. A delta is placed as if it had never run."""
+    if isinstance(dag.timetable, PipelineTimetable) and dag.timetable.origin:
+        from airflow_jm_provider.core.catalog.pipeline import timing_of
+
+        return timing_of(dag.timetable.origin.documents[0].model.spec)
+    timing = notice_of(dag).timing()
+    return timing and replace(timing, parameters=_defaults(dag) or None)
+
+
+def notice_of(dag: Any) -> Notice:
     timetable = _setting(dag.timetable, "timetable") or dag.timetable  # the time half of an AssetOrTimeSchedule
-    if isinstance(timetable, PipelineTimetable) and timetable.origin:
-        return timing_of(timetable.origin.documents[0].model.spec)
-    kinds = " ".join(kind.__name__ for kind in type(timetable).__mro__)
-    start = dag.start_date or dag.default_args.get("start_date")
-    start, end = start and to_utc(start), dag.end_date and to_utc(dag.end_date)
+    notice = _of_document(dag) if isinstance(timetable, PipelineTimetable) else _of_python(dag, timetable)
+    return replace(notice, catchup="yes" if dag.catchup else "", params=packed(_defaults(dag)))
+
+
+def delta_text(delta: timedelta | relativedelta) -> str:
+    return repr((relativedelta() + delta).normalized()).removeprefix("relativedelta(")[:-1]
+
+
+def time_text(moment: datetime | None) -> str:
+    return to_utc(moment).isoformat().replace(":00+", "+") if moment else ""
+
+
+def _of_document(dag: Any) -> Notice:
+    data = dag.timetable.data
+    start, end = (time_text(data.get(key) and datetime.fromisoformat(data[key])) for key in ("start", "end"))
+    return Notice(
+        cron=data.get("cron") or "",
+        tz=data.get("timezone", "UTC"),
+        frequency=data.get("frequency") or "",
+        start=start,
+        end=end,
+        document="inside" if _is_in_bundle(dag) else "outside",
+    )
+
+
+def _is_in_bundle(dag: Any) -> bool:
+    """A loader can name a folder that is outside its bundle, or that a search of the bundle passes over."""
+    origin, bundle = dag.timetable.origin, Path(dag.fileloc.removesuffix(dag.relative_fileloc or ""))
+    inside = origin and origin.root.is_relative_to(bundle)
+    return bool(inside) and not any(part.startswith((".", "__")) for part in origin.root.relative_to(bundle).parts)
+
+
+def _of_python(dag: Any, timetable: Any) -> Notice:
+    kinds = [kind.__name__ for kind in type(timetable).__mro__]
     parts = _setting(timetable, "timetables") or [timetable]
+    crons, delta = [_setting(part, "expression") for part in parts], _setting(timetable, "delta")
+    if "Partition" in str(kinds) or not (all(crons) or isinstance(delta, timedelta | relativedelta)):
+        return Notice(custom="" if _UNTIMED.intersection(kinds) else kinds[0])
     tz = _setting(parts[0], "timezone") or dag.timezone
-    tz = zone(tz if isinstance(tz, str) else zone_name(tz))
-    delta = _setting(timetable, "delta")
-    try:
-        if "Partition" in kinds:
-            return None
-        if all(_setting(part, "expression") for part in parts):
-            schedule = Schedule(tuple(parse_cron(_setting(part, "expression")) for part in parts), tz)
-        elif length := _length(delta):
-            schedule = Schedule((Period(length, start or EPOCH),), tz)
-        elif delta and start and delta.months and 12 % delta.months == 0:
-            clock = start.astimezone(tz)
-            months = ",".join(str(m) for m in range(1, 13) if (m - clock.month) % delta.months == 0)
-            schedule = Schedule((parse_cron(f"{clock.minute} {clock.hour} {clock.day} {months} *"),), tz)
-        else:
-            return None
-    except ValueError:
-        return None
-    interval = _length(_setting(parts[0], "interval")) or timedelta()
-    return Timing(schedule, start, end, interval="cycle" if "DataInterval" in kinds else interval)
+    starts, ends = ([getattr(task, edge) for task in dag.tasks] for edge in ("start_date", "end_date"))
+    interval = _setting(parts[0], "interval")
+    seconds = f"{(EPOCH + interval - EPOCH).total_seconds():.0f}" if interval and not _by_month(interval) else ""
+    return Notice(
+        cron=" and ".join(" ".join(cron.split()) for cron in crons) if all(crons) else "",
+        every="" if all(crons) else delta_text(delta),
+        tz=tz if isinstance(tz, str) else zone_name(tz),
+        start=time_text(dag.start_date or min(filter(None, starts), default=None)),
+        end=time_text(dag.end_date or (max(ends) if ends and all(ends) else None)),
+        interval="cycle" if "DataInterval" in str(kinds) else seconds,
+    )
+
+
+def _defaults(dag: Any) -> dict[str, Any]:
+    """A parameter with no default has one that is not JSON."""
+    values = {name: dag.params.get_param(name).value for name in dag.params}
+    return dict(json.loads(json.dumps(values, skipkeys=True, default=lambda _: None)))
 
 
 def _setting(timetable: Any, name: str) -> Any:
@@ -48,8 +95,5 @@ def _setting(timetable: Any, name: str) -> Any:
     return getattr(timetable, name, None) or getattr(timetable, f"_{name}", None)
 
 
-def _length(delta: Any) -> timedelta | None:
-    """A timedelta, or a relativedelta of fixed length."""
-    if not delta or getattr(delta, "months", None) or getattr(delta, "years", None):
-        return None
-    return timedelta(seconds=((EPOCH + delta) - EPOCH).total_seconds())
+def _by_month(delta: Any) -> bool:
+    return bool(getattr(delta, "months", None) or getattr(delta, "years", None))

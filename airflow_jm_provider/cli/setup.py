@@ -92,7 +92,6 @@ def _examine() -> Iterator[Finding]:
         f"{session['user']} may run DAGs",
         _unless(session["mayRun"] or not session["controller"], "give it the role User"),
     )
-    yield "backfill records are kept", _unless(session["keepsRecords"], "set [state_store] clear_on_success to False")
     broken = [each["file"] for each in deployment.get("pipelines", limit=1)["broken"]]
     yield "every document loads", _unless(not broken, f"mend {some(broken)}; `airflow-jm validate` shows how")
     yield "the API server reads each warehouse", "; ".join(deployment.get("stale")["errors"]) or None

@@ -6,80 +6,159 @@ This is the one module that uses the Task SDK's internal messages.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from datetime import datetime
-from functools import cache
-from typing import Any
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
 
+from airflow.sdk import conf
 from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.sdk.execution_time import comms, task_runner
 
+from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.checks.airflow_source import AirflowSource, DagFacts
+from airflow_jm_provider.core.checks.airflow_source import DELETED, MISSING, AirflowSource, DagFacts, Trouble
 from airflow_jm_provider.core.checks.check import Upstream
-from airflow_jm_provider.core.checks.documents import Documents
+from airflow_jm_provider.core.checks.documents import Bundle, Documents
+from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_RUN, FINISHED_TASK
-from airflow_jm_provider.core.cycles.times import to_utc
-from airflow_jm_provider.core.errors import Unavailable
+from airflow_jm_provider.core.checks.states import ACTIVE_RUN
+from airflow_jm_provider.core.cycles.times import SECOND, to_utc, utcnow
+from airflow_jm_provider.core.errors import JmError, Unavailable
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, DEFAULT_CONN_ID
 from airflow_jm_provider.settings import run_url, ui_prefix
-from airflow_jm_provider.timetable import TAG
 
-_IDS_PER_CALL = 50  # they travel in the URL
+if TYPE_CHECKING:
+    from airflow_jm_provider.hooks.remote import RemoteSource
+
+_IDS_PER_CALL = 100  # they travel in the URL
+_PARSE_TIME = 30 * SECOND
 
 
 class LocalSource(AirflowSource):
-    def __init__(self, documents: Documents | None) -> None:
+    def __init__(self, documents: Documents | None = None) -> None:
         self.documents = documents
-        self._facts = cache(self._read_facts)
+        self._dag = cache(self._read_dag)
         self._previous = cache(self._read_previous)
+        self._in_backfill = cache(self._read_in_backfill)
 
     def upstream(self, wait: Wait) -> Upstream | None:
         assert self.documents
         if found := self.documents.upstream(wait.dag_id, search=False):
             return found
-        # A search reads every file, so it is only made for a DAG that is, or may soon be, one of ours.
         facts = self.facts(wait.dag_id)
-        if facts and TAG not in facts.tags:
-            return None
-        if (found := self.documents.upstream(wait.dag_id, search=True)) or not facts:
-            return found
-        for folder in self.documents.folders:
-            for error in folder.errors_near(wait.dag_id):
-                raise Unavailable(f"its document is broken, at {error.file}:{error.line}")
-        return None
+        # A search reads every file, so it is not made for what is known to be a Python DAG.
+        if not (facts and facts.notice and not facts.notice.document):
+            if found := self.documents.upstream(wait.dag_id, search=True):
+                return found
+            if not (facts and facts.notice) and (broken := self.documents.broken(wait.dag_id)):
+                raise Unavailable(broken)
+        found, bundle = super().upstream(wait), self._bundle_of(wait.dag_id)
+        return replace(found, file=bundle.path / self._dag(wait.dag_id).relative_fileloc) if found and bundle else found
 
     def facts(self, dag_id: str) -> DagFacts | None:
-        return self._facts(dag_id)
+        dag = self._dag(dag_id)
+        return dag and DagFacts(dag.is_paused, dag.next_dagrun and to_utc(dag.next_dagrun), Notice.of_tags(dag.tags))
 
     def runs_before(self, dag_id: str, moment: datetime) -> Iterator[Run]:
         while run := self._previous(dag_id, moment):
             yield run
             moment = run.logical_date
 
+    def forget_runs(self) -> None:
+        self._previous.cache_clear()
+
     def task_states(self, dag_id: str, run_ids: list[str], activity: str) -> dict[str, list[str | None]]:
         found: dict[str, list[str | None]] = {}
-        for start in range(0, len(run_ids), _IDS_PER_CALL):
-            message = comms.GetTaskStates(dag_id=dag_id, task_ids=[activity], run_ids=run_ids[start:][:_IDS_PER_CALL])
-            found |= {run_id: list(states.values()) for run_id, states in _ask(message).task_states.items()}
+        for some in _batches(run_ids):
+            states = _ask(comms.GetTaskStates(dag_id=dag_id, task_ids=[activity], run_ids=some)).task_states
+            found |= {run_id: list(of_run.values()) for run_id, of_run in states.items()}
         return found
 
-    def hidden_failure(self, dag_id: str, run: Run) -> str | None:
-        if not run.cleared:
-            return None
+    def instances(self, dag_id: str, run: Run) -> list[Instance]:
         states = _ask(comms.GetTaskStates(dag_id=dag_id, run_ids=[run.run_id])).task_states.get(run.run_id, {})
-        return next((task for task, state in states.items() if state in FAILED_TASK), None)
+        if "failed" not in states.values():
+            return []
+        return [_instance(dag_id, run, name, state) for name, state in states.items()]
 
-    def signal(self, dag_id: str, activity: str | None) -> int:
-        if activity:
-            return int(_ask(comms.GetTICount(dag_id=dag_id, task_ids=[activity], states=FINISHED_TASK)).count)
-        return int(_ask(comms.GetDRCount(dag_id=dag_id, states=FINISHED_RUN)).count)
+    def runs_not_in(self, dag_id: str, run_ids: list[str], ready: bool) -> list[str]:
+        def others(some: list[str]) -> list[str]:
+            count = _count(dag_id, run_ids=some, states=["success"] if ready else ACTIVE_RUN)
+            half = len(some) // 2
+            return [] if count == len(some) else others(some[:half]) + others(some[half:]) if count else some
+
+        return [run_id for some in _batches(run_ids) for run_id in others(some)]
+
+    def signal(self, dag_id: str) -> int:
+        return _count(dag_id)
+
+    def trouble(self, dag_id: str, overdue: bool) -> Trouble | None:
+        """A task cannot ask Airflow whether a DAG is still there, so it looks at the files, and at REST if it can."""
+        if not (facts := self.facts(dag_id)):
+            return None
+        seen = self._trouble_in_files(dag_id, facts.notice)
+        # A DAG that Airflow still has may be on its way to this worker, and one that it lost may have left its file.
+        is_late = overdue and not facts.paused and facts.next_run and facts.next_run < utcnow()
+        if (seen == DELETED or (not seen and is_late)) and self._rest:
+            with suppress(JmError, Unavailable):
+                told = self._rest.trouble(dag_id, overdue)
+                return told if not seen else DELETED if told else MISSING
+        return seen
+
+    def in_backfill(self, dag_id: str) -> bool:
+        return self._in_backfill(dag_id)
 
     def url(self, dag_id: str, run_id: str | None) -> str:
-        return run_url(ui_prefix(), dag_id, run_id)
+        return run_url(self._prefix, dag_id, run_id)
 
-    def _read_facts(self, dag_id: str) -> DagFacts | None:
-        dag = _ask(comms.GetDag(dag_id=dag_id), optional=True)
-        return dag and DagFacts(dag.is_paused, dag.next_dagrun and to_utc(dag.next_dagrun), tuple(dag.tags))
+    @cached_property
+    def _prefix(self) -> str:
+        return ui_prefix()
+
+    @cached_property
+    def _rest(self) -> RemoteSource | None:
+        """This Airflow through `jm_default`, if that is defined."""
+        from airflow_jm_provider.hooks.remote import RemoteSource
+
+        with suppress(JmError):
+            return RemoteSource.of(DEFAULT_CONN_ID)
+        return None
+
+    def _read_in_backfill(self, dag_id: str) -> bool:
+        try:
+            with suppress(JmError):  # a backfill could not log in either
+                if self._rest:
+                    return self._rest.in_backfill(dag_id)
+        except Unavailable:
+            return True
+        return bool(_count(CONTROLLER_DAG_ID, states=ACTIVE_RUN))
+
+    def _bundle_of(self, dag_id: str) -> Bundle | None:
+        """The task's own bundle, if Airflow last found the DAG in these very files."""
+        dag, bundle = self._dag(dag_id), self.documents and self.documents.bundle
+        return bundle if dag and bundle and bundle[:2] == (dag.bundle_name, dag.bundle_version) else None
+
+    def _trouble_in_files(self, dag_id: str, notice: Notice | None) -> Trouble | None:
+        assert self.documents
+        bundle, file = self._bundle_of(dag_id), self._dag(dag_id).relative_fileloc
+        is_document = bool(notice and notice.document)
+        if not is_document and (not bundle or bundle.has(file)):
+            return None
+        if broken := self.documents.broken(dag_id):
+            return Trouble(broken)
+        if notice and is_document:  # and no search has found it
+            return DELETED if bundle and notice.document == "inside" else None
+        assert bundle
+        unparsed_since = (
+            utcnow() - conf.getint("dag_processor", "refresh_interval", fallback=300) * SECOND - _PARSE_TIME
+        )
+        if bundle.may_define(dag_id, file, unparsed_since) or self.documents.upstream(dag_id, search=True):
+            return MISSING
+        return DELETED
+
+    def _read_dag(self, dag_id: str) -> Any:
+        return _ask(comms.GetDag(dag_id=dag_id), optional=True)
 
     def _read_previous(self, dag_id: str, moment: datetime) -> Run | None:
         if not (run := _ask(comms.GetPreviousDagRun(dag_id=dag_id, logical_date=moment)).dag_run):
@@ -97,6 +176,30 @@ class LocalSource(AirflowSource):
             conf=run.conf,
             cleared=bool(run.clear_number),
         )
+
+
+def is_in_task() -> bool:
+    return hasattr(task_runner, "SUPERVISOR_COMMS")
+
+
+def _instance(dag_id: str, run: Run, name: str, state: str | None) -> Instance:
+    """With its end time. A mapped one is named `task_0`, which may just as well be a task's own name."""
+    base, _, index = name.rpartition("_")
+    readings = [(name, -1), *([(base, int(index))] if index.isdecimal() else [])]
+    limit = run.logical_date + timedelta.resolution
+    for task, map_index in readings if state in ("success", "failed") else ():
+        message = comms.GetPreviousTI(dag_id=dag_id, task_id=task, logical_date=limit, map_index=map_index)
+        if (found := _ask(message).task_instance) and found.run_id == run.run_id:
+            return Instance(task, state, ended=found.end_date and to_utc(found.end_date))
+    return Instance(name, state)
+
+
+def _batches(run_ids: list[str]) -> Iterator[list[str]]:
+    return (run_ids[start : start + _IDS_PER_CALL] for start in range(0, len(run_ids), _IDS_PER_CALL))
+
+
+def _count(dag_id: str, **filters: Any) -> int:
+    return int(_ask(comms.GetDRCount(dag_id=dag_id, **filters)).count)
 
 
 def _ask(message: Any, optional: bool = False) -> Any:

@@ -2,61 +2,68 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
-from urllib.parse import quote
 
-from airflow_jm_provider.core.catalog.pipeline import Timing
+from airflow_jm_provider.core.catalog.notice import Notice, packed
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.checks.airflow_source import AirflowSource, DagFacts
+from airflow_jm_provider.core.checks.airflow_source import DELETED, MISSING, AirflowSource, DagFacts, Trouble
 from airflow_jm_provider.core.checks.check import Question, Upstream
+from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_RUN, FINISHED_TASK
+from airflow_jm_provider.core.checks.states import ACTIVE_RUN
 from airflow_jm_provider.core.checks.verdict import Observation
-from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, cron_schedule
-from airflow_jm_provider.core.cycles.times import EPOCH
+from airflow_jm_provider.core.cycles.times import DAY, EPOCH, MINUTE, utcnow
 from airflow_jm_provider.core.errors import JmError, NotFound, Refused, Unavailable
 from airflow_jm_provider.hooks.airflow_api import dag_path
-from airflow_jm_provider.hooks.rest import LoginRefused
+from airflow_jm_provider.hooks.rest import LoginRefused, Unreachable, find_connection
 from airflow_jm_provider.hooks.runs import RunsHook, moment, run_of
 from airflow_jm_provider.settings import run_url
-from airflow_jm_provider.timetable import TAG
+from airflow_jm_provider.timing import delta_text, time_text
+
+#: Twice the time in which an Airflow finds a moved file, by default.
+_FOUND_AGAIN_WITHIN = 10 * MINUTE
+_TIMEDELTA = re.compile(r"(?:(\d+) days?, )?(\d+):(\d\d):(\d\d)")
 
 
 class RemoteSource(AirflowSource):
     def __init__(self, hook: RunsHook) -> None:
         self.hook = hook
         self._details = cache(self._read_details)
+        self._in_backfill = cache(self._read_in_backfill)
+        self._fault: Unavailable | None = None
+
+    @classmethod
+    def of(cls, conn_id: str) -> RemoteSource:
+        return cls(RunsHook(conn_id, timeout=15, connection=find_connection(conn_id)))
 
     def upstream(self, wait: Wait) -> Upstream | None:
         with self._answering():
-            if (dag := self._details(wait.dag_id)) is None:
-                return None
-            parameters = {name: param["value"] for name, param in (dag["params"] or {}).items()}
-            if moment(dag["start_date"]) == EPOCH and TAG in (tag["name"] for tag in dag["tags"]):
-                return self._document(wait.dag_id, parameters)
-            cron, zone = wait.cron or dag["timetable_summary"] or "", wait.timezone or dag["timezone"] or "UTC"
-            with suppress(JmError):  # its schedule is no cron
-                return Upstream(Timing(cron_schedule(cron, zone), moment(dag["start_date"]), parameters=parameters))
-        return None
+            dag = self._details(wait.dag_id)
+            if not dag or dag["notice"]:
+                return super().upstream(wait)
+            return self._without_notice(wait, dag)
 
     def observe(self, question: Question) -> list[Observation]:
         with self._answering():
             return super().observe(question)
 
     def facts(self, dag_id: str) -> DagFacts | None:
-        dag = self._details(dag_id)
-        return DagFacts(dag["is_paused"], moment(dag["next_dagrun_logical_date"])) if dag else None
+        if not (dag := self._details(dag_id)):
+            return None
+        return DagFacts(dag["is_paused"], moment(dag["next_dagrun_logical_date"]), dag["notice"] or _notice_of(dag))
 
     def runs_before(self, dag_id: str, moment: datetime) -> Iterator[Run]:
-        if self._details(dag_id):
-            path, before = f"{dag_path(dag_id)}/dagRuns", moment.isoformat()
-            yield from map(
-                run_of, self.hook.pages(path, "dag_runs", size=30, logical_date_lt=before, order_by="-logical_date")
-            )
+        with self._answering():
+            if self._details(dag_id):
+                path, before = f"{dag_path(dag_id)}/dagRuns", moment.isoformat()
+                runs = self.hook.pages(path, "dag_runs", size=30, logical_date_lt=before, order_by="-logical_date")
+                yield from map(run_of, runs)
 
     def task_states(self, dag_id: str, run_ids: list[str], activity: str) -> dict[str, list[str | None]]:
         found: dict[str, list[str | None]] = {}
@@ -65,36 +72,68 @@ class RemoteSource(AirflowSource):
             found.setdefault(instance["dag_run_id"], []).append(instance["state"])
         return found
 
-    def hidden_failure(self, dag_id: str, run: Run) -> str | None:
-        failed = next(self.hook.task_instances(dag_id, run.run_id, state=FAILED_TASK), None)
-        if not failed or not run.queued_at:
-            return None
-        # REST does not say whether a run was cleared, but a task that ended before the run was queued does.
-        older = self.hook.task_instances(dag_id, run.run_id, end_date_lt=run.queued_at.isoformat())
-        return str(failed["task_id"]) if next(older, None) else None
+    def instances(self, dag_id: str, run: Run) -> list[Instance]:
+        path = f"{dag_path(dag_id, run.run_id)}/taskInstances"
+        if not self.hook.api("GET", path, params={"state": "failed", "limit": 1})["total_entries"]:
+            return []
+        rows = self.hook.pages(path, "task_instances", order_by="id")
+        return [Instance(row["task_id"], row["state"], ended=moment(row["end_date"])) for row in rows]
 
-    def signal(self, dag_id: str, activity: str | None) -> int:
-        path, filters = f"{dag_path(dag_id)}/dagRuns", {"state": FINISHED_RUN, "limit": 1}
-        if activity:
-            path, filters = f"{path}/~/taskInstances", {"state": FINISHED_TASK, "limit": 1, "task_id": activity}
-        try:
-            return int(self.hook.api("GET", path, params=filters)["total_entries"])
-        except (JmError, LookupError, TypeError) as error:
-            raise Unavailable(str(error)) from None
+    def runs_not_in(self, dag_id: str, run_ids: list[str], ready: bool) -> set[str]:
+        # REST has no filter for a list of ids, but few runs are active or have just failed.
+        lately = {"updated_at_gte": (utcnow() - DAY).isoformat()}
+        filters: dict[str, Any] = {"state": [*ACTIVE_RUN, "failed"], **lately} if ready else {"state": ACTIVE_RUN}
+        found = {run["dag_run_id"] for run in self.hook.pages(f"{dag_path(dag_id)}/dagRuns", "dag_runs", **filters)}
+        return found.intersection(run_ids) if ready else set(run_ids) - found
+
+    def signal(self, dag_id: str) -> int:
+        with self._answering():
+            try:
+                return int(self.hook.api("GET", f"{dag_path(dag_id)}/dagRuns", params={"limit": 1})["total_entries"])
+            except NotFound:
+                return 0
+
+    def trouble(self, dag_id: str, overdue: bool) -> Trouble | None:
+        with self._answering():
+            if not (dag := self._details(dag_id)) or not dag["is_stale"]:
+                return None
+            if dag["has_import_errors"] or self._has_broken_document(dag):
+                return Trouble("its file is broken")
+            parsed = moment(dag["last_parsed_time"]) or EPOCH
+            return DELETED if parsed + _FOUND_AGAIN_WITHIN < utcnow() else MISSING
+
+    def in_backfill(self, dag_id: str) -> bool:
+        return self._in_backfill(dag_id)
 
     def url(self, dag_id: str, run_id: str | None) -> str:
         return run_url(self.hook.base_url, dag_id, run_id)
 
-    def _document(self, dag_id: str, parameters: dict[str, Any]) -> Upstream:
-        """Airflow's own API shows neither its start date nor a stated frequency."""
-        row = self.hook.plugin("GET", f"pipelines/{quote(dag_id)}", timeout=self.hook.timeout)
-        cron = MANUAL_CRON if row["schedule"] == "manual" else row["schedule"]
-        schedule = cron_schedule(cron, row["timezone"], row["frequency"])
-        return Upstream(Timing(schedule, moment(row["startDate"]), parameters=parameters), is_document=True)
+    def _without_notice(self, wait: Wait, dag: dict[str, Any]) -> Upstream | None:
+        """REST shows the DAG's zone, but a timetable can have its own: the next firing tells which it is."""
+        notice, coming = _notice_of(dag), moment(dag["next_dagrun_run_after"])
+        for zone in filter(None, (notice.tz, wait.timezone)) if coming else [wait.timezone or notice.tz]:
+            timing = self.timing(wait.dag_id, replace(notice, tz=zone))
+            if not timing:
+                return super().upstream(wait)
+            if notice.every or not coming or timing.schedule.at_or_after(coming) == coming:
+                return Upstream(timing)
+        raise JmError(f"the schedule of `{wait.dag_id}` is not in its DAG's zone; state `timezone` in the dependency")
+
+    def _has_broken_document(self, dag: dict[str, Any]) -> bool:
+        """Whether the DAG's loader has a placeholder for a broken file, which may be this DAG's."""
+        placeholders = self.hook.pages("dags", "dags", tags="jm-broken", order_by="dag_id")
+        return any(each["fileloc"] == dag["fileloc"] for each in placeholders)
+
+    def _read_in_backfill(self, dag_id: str) -> bool:
+        if not ((dag := self._details(dag_id)) and dag["notice"]):
+            return False  # that Airflow does not have this provider
+        listed = self.hook.plugin("GET", "backfills", params={"dag": dag_id, "limit": 500}, timeout=self.hook.timeout)
+        return any(backfill["active"] for backfill in listed["backfills"])
 
     def _read_details(self, dag_id: str) -> dict[str, Any] | None:
         try:
-            return dict(self.hook.api("GET", f"{dag_path(dag_id)}/details"))
+            dag = dict(self.hook.api("GET", f"{dag_path(dag_id)}/details"))
+            return {**dag, "notice": Notice.of_tags(tag["name"] for tag in dag["tags"])}
         except NotFound as error:
             if dag_id in str(error):
                 return None
@@ -102,9 +141,14 @@ class RemoteSource(AirflowSource):
 
     @contextmanager
     def _answering(self) -> Iterator[None]:
-        """A refusal or a malformed reply is a check that waits."""
+        """A refusal or a malformed reply is a check that waits. A silent server is asked only once in a check."""
+        if self._fault:
+            raise self._fault
         try:
             yield
+        except Unreachable as error:
+            self._fault = error
+            raise
         except LoginRefused:
             raise
         except Refused as error:
@@ -113,3 +157,25 @@ class RemoteSource(AirflowSource):
             raise
         except (LookupError, TypeError, AttributeError, ValueError):
             raise Unavailable(f"`{self.hook.conn_id}` sent a reply that is not Airflow's") from None
+
+
+def _notice_of(dag: dict[str, Any]) -> Notice:
+    """From what REST shows of a DAG in an Airflow that does not have this provider."""
+    summary = (dag["timetable_summary"] or "").removeprefix("Asset or ")
+    params = packed({name: param["value"] for name, param in (dag["params"] or {}).items()})
+    if not dag.get("timetable_periodic", summary not in ("", "Asset", "@once", "@continuous")):
+        return Notice(params=params)
+    every = summary.removeprefix("relativedelta(")[:-1] if summary.startswith("relativedelta(") else ""
+    if match := _TIMEDELTA.fullmatch(summary):
+        days, hours, minutes, seconds = map(int, match.groups("0"))
+        every = delta_text(timedelta(days, seconds, minutes=minutes, hours=hours))
+    return Notice(
+        cron="" if every else summary.replace(", ", " and "),
+        every=every,
+        tz=dag["timezone"] or "UTC",
+        start=time_text(moment(dag["start_date"])),
+        end=time_text(moment(dag["end_date"])),
+        catchup="yes" if dag["catchup"] else "",
+        interval="cycle" if dag["next_dagrun_logical_date"] != dag["next_dagrun_run_after"] else "",
+        params=params,
+    )

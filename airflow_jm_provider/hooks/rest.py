@@ -29,6 +29,10 @@ _CAUSES = (
 )
 
 
+class Unreachable(Unavailable):
+    """The server gave no answer at all."""
+
+
 class LoginRefused(Refused):
     """The server rejects the connection's password or token. Trying again would only lock the account."""
 
@@ -94,4 +98,4 @@ class RestHook(BaseHook):
             return self.session.request(method, self.base_url + path, allow_redirects=False, **options)
         except requests.RequestException as error:  # its text holds the URL, which may hold a key
             cause = next(text for kind, text in _CAUSES if isinstance(error, kind))
-            raise Unavailable(f"cannot reach `{self.conn_id}`: {cause}") from None
+            raise Unreachable(f"cannot reach `{self.conn_id}`: {cause}") from None

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.check import Source
-from airflow_jm_provider.core.checks.documents import Documents
+from airflow_jm_provider.core.checks.documents import Bundle, Documents
 from airflow_jm_provider.hooks.local import LocalSource
 from airflow_jm_provider.settings import open_folder, project_connections
 
@@ -22,13 +23,12 @@ def open_source(conn_id: str | None, documents: Documents | None = None) -> Sour
         return LocalSource(documents)
     from airflow_jm_provider.hooks.remote import RemoteSource
     from airflow_jm_provider.hooks.rest import find_connection
-    from airflow_jm_provider.hooks.runs import RunsHook
     from airflow_jm_provider.hooks.status import StatusHook
 
     connection = find_connection(conn_id)
     if connection.conn_type == StatusHook.conn_type or "url_template" in connection.extra_dejson:
         return StatusHook(conn_id, documents)
-    return RemoteSource(RunsHook(conn_id, timeout=15))
+    return RemoteSource.of(conn_id)
 
 
 class Sources:
@@ -38,8 +38,8 @@ class Sources:
         dag = context["dag"]
         origin = getattr(dag.timetable, "origin", None)
         bundle = getattr(context["ti"], "bundle_instance", None)
-        roots = dict.fromkeys(filter(None, (origin and origin.root, Path(bundle.path if bundle else dag.folder))))
-        self._documents = Documents([open_folder(root) for root in roots], dag.dag_id, own)
+        self._roots = dict.fromkeys(filter(None, (origin and origin.root, Path(bundle.path if bundle else dag.folder))))
+        self._documents = Documents([], dag.dag_id, own, bundle and Bundle(bundle.name, bundle.version, bundle.path))
         self._connections = project_connections()
         self._open: dict[str | None, Source] = {}
 
@@ -55,4 +55,5 @@ class Sources:
     def fresh(self) -> Callable[[Wait], Source]:
         """For one check: a source remembers its answers for as long as it lives."""
         self._open.clear()
+        self._documents = replace(self._documents, folders=[open_folder(root) for root in self._roots])
         return lambda wait: self.of_connection(self.connection_of(wait))

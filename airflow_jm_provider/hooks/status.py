@@ -46,7 +46,7 @@ class StatusHook(RestHook, Source):
 
     def upstream(self, wait: Wait) -> Upstream | None:
         found = self._documents.upstream(wait.dag_id, search=True) if self._documents and not wait.cron else None
-        return found and replace(found, activities=None)
+        return found and replace(found, tasks=None)
 
     def observe(self, question: Question) -> list[Observation]:
         observations: list[Observation] = []
@@ -58,9 +58,6 @@ class StatusHook(RestHook, Source):
                 status = fault = str(error)
             observations.append(question.answer(fire, Outcome.WAITING if fault else outcome_of(status), status))
         return observations
-
-    def signal(self, dag_id: str, activity: str | None) -> None:
-        return None
 
     def _path(self, question: Question, fire: datetime) -> str:
         wait, clock = question.wait, Clock.of(question.upstream.timing.schedule, fire)

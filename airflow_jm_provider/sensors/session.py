@@ -5,26 +5,29 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.check import check
 from airflow_jm_provider.core.checks.tally import TALLY_KEY, checks_made, pauses_are_due
-from airflow_jm_provider.core.checks.verdict import PAUSED, Outcome, Verdict
+from airflow_jm_provider.core.checks.verdict import PAUSED, Observation, Outcome, Verdict
+from airflow_jm_provider.core.checks.watch import UNKNOWN, Probe, probes_of, watches_of
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Unavailable
 from airflow_jm_provider.hooks.sources import Sources
 from airflow_jm_provider.macros import cycle_of
 from airflow_jm_provider.settings import shortest_pause
+from airflow_jm_provider.timetable import PipelineTimetable
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
 
-    from airflow_jm_provider.triggers.checker import CheckerTrigger, Probe
+    from airflow_jm_provider.triggers.checker import CheckerTrigger
 
 #: No count shows that a file was mended, so the task looks for itself on every check.
-_NO_PROBE = (None, "", None)
+_NO_PROBE = (None, "")
 _KEPT_ROWS = 20
 _KEPT_FOR = timedelta(days=30)
 
@@ -38,42 +41,65 @@ class Session:
         tally: Any = self.store.get(TALLY_KEY, {})
         self._tally: dict[str, Any] = tally
         self.checks = checks_made(tally, self.attempt, utcnow())
-        self._signals: dict[Probe, int | None] = {}
+        self._dag = context["dag"]
+        self._seen: tuple[Verdict, dict[Probe, int | None]]
 
     @property
     def may_reschedule(self) -> bool:
         return self.interval >= shortest_pause()
 
     def check(self, deferring: bool) -> Verdict:
+        source_of = self.sources.fresh()
         # Read before the check, so that a change between the two is not missed.
-        signals = {probe: self._signal(probe) for probe in set(map(self._probe, self.waits))} if deferring else {}
+        counts = {probe: self._count(probe) for probe in set(map(self._probe, self.waits))} if deferring else {}
         self.checks += 1
         pauses = self.checks >= self.times or pauses_are_due(self._tally, self.attempt, utcnow())
-        verdict = check(self.timing.schedule, self.fire, self.waits, self.sources.fresh(), pauses)
-        waiting = verdict.having(Outcome.WAITING)
+        verdict = check(self.timing.schedule, self.fire, self.waits, source_of, pauses)
+        verdict = replace(verdict, observations=[self._with_remedy(row) for row in verdict.observations])
         goes_on = verdict.outcome is Outcome.WAITING and self.checks < self.times
         next_check = self.timing.schedule.local(utcnow() + timedelta(seconds=self.interval)) if goes_on else None
         self.log.info("%s", "\n".join(verdict.table(self.checks, self.times, next_check)))
         if goes_on:
-            self._signals = {p: signals[p] for p in {self._probe(row.wait) for row in waiting} & signals.keys()}
+            self._seen = verdict, counts
             self._record(verdict, deferring, pauses)
         return verdict
 
     def trigger(self) -> CheckerTrigger:
         from airflow_jm_provider.triggers.checker import CheckerTrigger
 
-        probes = [[*probe, signal] for probe, signal in self._signals.items()]
-        return CheckerTrigger(probes, self.checks, self.times, self.interval, time.time(), shortest_pause())
+        verdict, counts = self._seen
+        files = {str(row.file) for row in verdict.having(Outcome.WAITING) if row.file and row.file.exists()}
+        return CheckerTrigger(
+            probes_of(verdict, self._probe, counts),
+            self.checks,
+            self.times,
+            self.interval,
+            time.time(),
+            shortest_pause(),
+            watches_of(verdict, self._probe),
+            [self._dag.fileloc, *sorted(files)] if files else [],
+        )
 
     def _probe(self, wait: Wait) -> Probe:
-        if wait.broken:
-            return _NO_PROBE
-        return self.sources.connection_of(wait), wait.dag_id, wait.activity
+        return _NO_PROBE if wait.broken else (self.sources.connection_of(wait), wait.dag_id)
 
-    def _signal(self, probe: Probe) -> int | None:
+    def _count(self, probe: Probe) -> int | None:
         with suppress(Unavailable):
-            return None if probe == _NO_PROBE else self.sources.of_connection(probe[0]).signal(probe[1], probe[2])
-        return None
+            return None if probe == _NO_PROBE else self.sources.of_connection(probe[0]).signal(probe[1])
+        return UNKNOWN
+
+    def _with_remedy(self, row: Observation) -> Observation:
+        """A repair of this pipeline runs what it lacks and then itself, if both are in this Airflow's catalogue."""
+        if not row.unscheduled:
+            return row
+        if conn_id := self.sources.connection_of(row.wait):
+            return replace(
+                row, remedy=f"run that cycle in the Airflow of `{conn_id}`, and clear this task if it failed"
+            )
+        dag_id, day = self._dag.dag_id, self.timing.schedule.business_date(self.fire)
+        if self.timing.manual and not isinstance(self._dag.timetable, PipelineTimetable):
+            dag_id, day = row.wait.dag_id, row.business_time.date()
+        return replace(row, remedy=f"airflow-jm repair {dag_id} --from {day} --to {day}")
 
     def _record(self, verdict: Verdict, deferring: bool, pauses: bool) -> None:
         waiting = verdict.having(Outcome.WAITING)
@@ -96,6 +122,7 @@ class Session:
                     "businessTime": row.business_time.isoformat(),
                     "status": row.status,
                     "runId": row.run_id,
+                    "remedy": row.remedy,
                     "remote": self.sources.connection_of(row.wait) is not None,
                 }
                 for row in waiting[:_KEPT_ROWS]

@@ -5,10 +5,11 @@ from itertools import permutations
 
 import pytest
 
+from airflow_jm_provider.core.catalog.notice import Notice, packed
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.checks.airflow_source import AirflowSource, DagFacts
+from airflow_jm_provider.core.checks.airflow_source import DELETED, MISSING, AirflowSource, DagFacts
 from airflow_jm_provider.core.checks.check import Upstream, check
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.tally import checks_made, pauses_are_due
@@ -28,13 +29,18 @@ def run(at, state="success", kind="scheduled", started=None, interval=None, **re
 
 
 class Runs(AirflowSource):
-    def __init__(self, runs, cron="0 2 * * *", tasks=None, facts=None, start=None):
-        self.runs, self.cron, self.tasks, self.start = runs, cron, tasks or {}, start
-        self.dag, self.reads = facts or DagFacts(paused=False), 0
+    """A document with this cron, or with none, whatever the facts say."""
+
+    def __init__(self, runs, cron="0 2 * * *", tasks=None, facts=None, start=None, **timing):
+        self.runs, self.cron, self.tasks, self.start, self.rest = runs, cron, tasks or {}, start, timing
+        self.dag, self.reads = facts or DagFacts(paused=False, notice=Notice()), 0
+        self.fault, self.backfill = None, False
 
     def upstream(self, wait):
-        timing = self.cron and Timing(cron_schedule(self.cron, "UTC"), self.start, parameters={"n": "1"})
-        return timing and Upstream(timing, is_document=True, is_self=wait.dag_id == "self")
+        if not self.cron:
+            return super().upstream(wait)
+        timing = Timing(cron_schedule(self.cron, "UTC"), self.start, parameters={"n": "1"}, **self.rest)
+        return Upstream(timing, is_document=True, is_self=wait.dag_id == "self", in_sight=True)
 
     def facts(self, dag_id):
         return self.dag
@@ -48,14 +54,28 @@ class Runs(AirflowSource):
     def task_states(self, dag_id, run_ids, activity):
         return self.tasks
 
-    def hidden_failure(self, dag_id, run):
-        return None
+    def instances(self, dag_id, run):
+        return []
 
-    def signal(self, dag_id, activity):
-        return None
+    def runs_not_in(self, dag_id, run_ids, ready):
+        return []
+
+    def trouble(self, dag_id, overdue):
+        return self.fault
+
+    def in_backfill(self, dag_id):
+        return self.backfill
 
     def url(self, dag_id, run_id):
         return ""
+
+
+def python_dag(runs, next_run=None, paused=False, **notice):
+    return Runs(runs, None, facts=DagFacts(paused, next_run and utc(f"2026-{next_run}"), Notice(**notice)))
+
+
+def row(source, down=DAILY, fire=NOW, now=NOW, **wait):
+    return check(down, fire, [Wait("c", "up", **wait)], lambda _: source, now=now).observations[0]
 
 
 def outcome(source, down=DAILY, fire=NOW, dag_id="up", **wait):
@@ -92,7 +112,7 @@ def test_which_run_decides(runs, expected):
         (["success", "removed"], "fail", "ready"),
         (["running", "upstream_failed"], "fail", "failed"),
         (["up_for_retry"], "fail", "waiting"),
-        (["removed"], "fail", "failed"),
+        (["removed"], "fail", "waiting"),
         ([], "fail", "waiting"),
         (["skipped"], "fail", "failed"),
         (["skipped"], "succeed", "ready"),
@@ -145,24 +165,112 @@ def test_the_cost_does_not_grow_with_history():
     assert source.reads <= 4
 
 
-def test_an_upstream_of_unknown_schedule():
+def test_a_python_upstream_is_read_by_its_own_schedule_whatever_the_dependency_states():
+    shanghai, runs = cron_schedule("0 8 * * *", "Asia/Shanghai"), [run("03-09T20:00"), run("03-10T20:00", "failed")]
+    for stated in ({}, {"cron": "0 * * * *", "timezone": "Asia/Tokyo"}):
+        seen = row(python_dag(runs, cron="0 20 * * *"), shanghai, utc("2026-03-10T00:00"), **stated)
+        assert (seen.run_id, str(seen.business_time.date())) == ("03-10T20:00", "2026-03-09")
     day = timedelta(days=1)
-    assert outcome(Runs([run("03-09T02:00", interval=day), run("03-10T02:00", interval=day)], None)) == "ready"
-    assert outcome(Runs([run("03-09T02:00", interval=day), run("03-11T02:00", interval=day)], None)) == "waiting"
-    assert outcome(Runs([run("03-09T02:00"), run("03-10T02:00"), run("03-10T03:30")], None)) == "ready"
-    early = Runs([run("03-10T00:30", kind="manual")], None, facts=DagFacts(False, utc("2026-03-10T02:00")))
-    assert outcome(early) == "waiting"
-    weekly, tuesday = cron_schedule("0 8 * * 2", "UTC"), [run("03-02T02:00", "failed"), run("03-09T02:00")]
-    assert outcome(Runs(tuesday, None), weekly) == "ready"
+    by_interval = [run("03-09T02:00", interval=day), run("03-11T02:00", interval=day)]
+    assert outcome(python_dag(by_interval, cron="0 2 * * *", interval="cycle")) == "waiting"
+    assert outcome(python_dag([run("03-10T00:30", kind="manual")], cron="0 2 * * *")) == "waiting"
 
 
 @pytest.mark.parametrize(
-    ("times", "pace"),
-    [(["03-09T22:10", "03-09T23:10", "03-10T00:10"], "more"), (["02-18T02:00", "02-25T02:00", "03-04T02:00"], "less")],
+    ("defaults", "conf", "expected"),
+    [
+        ({"n": 1, "m": {"a": 1, "b": 2}}, {"n": "1", "m": {"b": 2, "a": 1}}, "ready"),
+        ({"n": 1, "m": 2}, {"n": 1}, "ready"),
+        ({"n": 1, "m": 2}, {"n": 2}, "waiting"),
+        ({}, {"n": 1}, "waiting"),
+    ],
 )
-def test_runs_that_contradict_the_assumed_schedule_ask_for_it(times, pace):
-    with pytest.raises(JmError, match=f"runs {pace} often; state its schedule"):
-        outcome(Runs([run(time) for time in times], None))
+def test_a_manual_run_of_a_python_dag_counts_if_it_changes_no_default(defaults, conf, expected):
+    runs = [run("03-10T05:00", kind="manual", conf=conf)]
+    assert outcome(python_dag(runs, cron="0 2 * * *", params=packed(defaults))) == expected
+
+
+def test_a_notice_survives_its_tags():
+    notice = Notice(cron="0 1 * * * and 30 9 * * 1-5", tz="+08:00", params=packed({f"p{n}": n for n in range(200)}))
+    assert Notice.of_tags(["jm", *sorted(notice.tags()), "other"]) == notice
+    assert max(map(len, notice.tags())) <= 100 and len(notice.defaults) == 200
+    assert Notice.of_tags(["jm"]) is None
+
+
+def test_an_upstream_with_no_schedule_runs_as_often_as_its_downstream_unless_its_runs_deny_it():
+    weekly, manual = cron_schedule("0 8 * * 2", "UTC"), {"kind": "manual"}
+    assert (
+        outcome(python_dag([run("03-02T02:00", "failed", **manual), run("03-09T02:00", **manual)]), weekly) == "ready"
+    )
+    hourly = python_dag([run(time, **manual) for time in ("03-09T22:10", "03-09T23:10", "03-10T00:10")])
+    with pytest.raises(JmError, match="runs more often; state its schedule"):
+        outcome(hourly)
+
+
+def test_a_schedule_that_cannot_be_read_is_not_guessed():
+    custom = python_dag([run("03-10T02:00")], custom="Workdays")
+    with pytest.raises(JmError, match=r"\(Workdays\) cannot be read; state it"):
+        outcome(custom)
+    assert outcome(custom, cron="0 2 * * 1-5") == "ready"
+    assert "has not parsed it" in row(Runs([run("03-10T02:00")], None, facts=DagFacts(False))).status
+
+
+def test_a_deleted_upstream_fails_only_a_cycle_that_was_still_to_come():
+    for runs, fault, expected in [
+        ([], DELETED, "failed"),
+        ([run("03-10T02:00", "queued")], DELETED, "failed"),
+        ([run("03-10T02:00")], DELETED, "ready"),
+        ([], MISSING, "waiting"),
+    ]:
+        source = python_dag(runs, cron="0 2 * * *")
+        source.fault = fault
+        assert outcome(source) == expected
+
+
+LATER = utc("2026-03-12T08:00")
+OWED = {"cron": "0 2 * * *", "start": "2026-03-01T00:00+00:00", "next_run": "03-13T02:00"}
+
+
+@pytest.mark.parametrize(
+    ("runs", "facts", "now", "expected"),
+    [
+        ([], {}, LATER, "failed"),
+        ([run("03-10T05:00", kind="manual", conf={"n": 2})], {}, LATER, "failed"),
+        ([], {"next_run": "03-11T02:00"}, LATER, "failed"),  # its max_active_runs is full, and a later one is due
+        ([], {"interval": "cycle", "next_run": "03-10T02:00"}, LATER, "failed"),
+        ([run("03-05T02:00")], {"start": ""}, LATER, "failed"),
+        ([], {"next_run": "03-10T02:00"}, LATER, "waits"),  # the scheduler lags
+        ([], {"interval": "cycle", "next_run": "03-09T02:00"}, LATER, "waits"),
+        ([], {"next_run": "03-11T02:00"}, NOW, "waits"),  # the latest firing is made again if its run was deleted
+        ([], {}, utc("2026-03-10T01:00"), "waits"),
+        ([], {"catchup": "yes", "next_run": "03-04T02:00"}, LATER, "waits"),
+        ([], {"catchup": "yes"}, LATER, "advises"),
+        ([], {"paused": True}, LATER, "advises"),
+        ([], {"next_run": None}, LATER, "advises"),
+        ([run("03-12T02:00")], {"start": ""}, LATER, "advises"),  # before its first run
+        ([], {"start": "2999-01-01T00:00+00:00", "document": "inside"}, LATER, "advises"),
+        ([], {"end": "2026-03-02T00:00+00:00", "document": "inside"}, LATER, "advises"),
+        ([], {"cron": "", "document": "inside"}, LATER, "advises"),
+        ([], {"start": "2999-01-01T00:00+00:00"}, LATER, "waits"),  # a Python DAG's run would get no tasks
+    ],
+)
+def test_only_a_cycle_that_the_scheduler_owed_and_passed_over_fails(runs, facts, now, expected):
+    seen = row(python_dag(runs, **{**OWED, **facts}), now=now)
+    names = {("failed", True): "failed", ("waiting", True): "advises", ("waiting", False): "waits"}
+    assert names[seen.outcome.value, seen.unscheduled] == expected
+
+
+def test_a_cycle_that_a_backfill_may_make_or_just_made_is_not_passed_over(mocker):
+    source = python_dag([], **OWED)
+    source.backfill = True
+    assert row(source, now=LATER).status == "no run yet; a backfill may make it"
+    mocker.patch.object(source, "in_backfill", lambda _: source.runs.append(run("03-10T02:00")))
+    assert row(source, now=LATER).status == "succeeded"
+
+
+def test_an_edit_that_airflow_has_not_parsed_passes_nothing_over():
+    weekly = DagFacts(False, utc("2026-03-16T02:00"), Notice(cron="0 2 * * 1"))
+    assert row(Runs([], facts=weekly, start=utc("2026-03-01")), now=LATER).outcome.value == "waiting"
 
 
 def test_a_count_goes_on_over_a_retry_and_starts_again_after_a_clear():
@@ -181,7 +289,7 @@ def test_pauses_are_read_at_first_then_every_few_minutes_and_always_while_one_la
     source = Runs([], facts=DagFacts(paused=True))
     facts = mocker.spy(source, "facts")
     for pauses, status in ((False, "no run yet"), (True, "no run yet, the DAG is paused")):
-        verdict = check(DAILY, NOW, [Wait("c", "up")], lambda _: source, pauses)
+        verdict = check(DAILY, NOW, [Wait("c", "up")], lambda _: source, pauses, NOW)
         assert (verdict.observations[0].status, facts.called) == (status, pauses)
 
 

@@ -31,12 +31,16 @@ class Timing:
     interval: timedelta | Literal["cycle"] = timedelta()
     #: The defaults of its parameters. None if unknown, so that any configuration of a manual run may change one.
     parameters: dict[str, Any] | None = None
+    catchup: bool = False
 
     def logical_date(self, fire: datetime) -> datetime:
         return self.schedule.before(fire) if self.interval == "cycle" else fire - self.interval
 
     def is_before_start(self, fire: datetime) -> bool:
         return self.start is not None and self.logical_date(fire) < self.start
+
+    def is_after_end(self, fire: datetime) -> bool:
+        return self.end is not None and self.logical_date(fire) > self.end
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,9 @@ class Pipeline:
 def timing_of(spec: DagSpec) -> Timing:
     trigger = spec.trigger
     parameters = spec.defaults if isinstance(spec, PipelineSpec) else {}
-    return Timing(trigger.schedule, trigger.start, trigger.end, trigger.manual, parameters=parameters)
+    return Timing(
+        trigger.schedule, trigger.start, trigger.end, trigger.manual, parameters=parameters, catchup=trigger.catchup
+    )
 
 
 def start_pipeline(document: Document[Any]) -> Pipeline:

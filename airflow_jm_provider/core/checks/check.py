@@ -6,12 +6,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
+from typing import Literal
 
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.checks.judge import Graph
 from airflow_jm_provider.core.checks.verdict import Observation, Outcome, Verdict, verdict
 from airflow_jm_provider.core.cycles.offsets import MAX_AWAITED, TOO_MANY
 from airflow_jm_provider.core.cycles.schedule import Schedule
+from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import JmError, Unavailable
 
 
@@ -20,11 +24,14 @@ class Upstream:
     """What is known of an awaited DAG."""
 
     timing: Timing
-    #: The schedule is the downstream's own, for want of a better one.
-    assumed: bool = False
+    #: Where its own schedule cannot be had, it is the one that the dependency states, or else the downstream's.
+    basis: Literal["own", "stated", "assumed"] = "own"
     is_document: bool = False
-    activities: Collection[str] | None = None
+    tasks: Graph | None = None
     is_self: bool = False
+    #: This check has read its definition, so that is neither broken nor deleted.
+    in_sight: bool = False
+    file: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -33,54 +40,68 @@ class Question:
     upstream: Upstream
     cycles: list[datetime]
     #: Whether the answer should say that the upstream is paused.
-    pauses: bool = True
+    pauses: bool
+    now: datetime
 
-    def answer(
-        self, fire: datetime, outcome: Outcome, status: str, run_id: str | None = None, url: str | None = None
-    ) -> Observation:
+    def answer(self, fire: datetime, outcome: Outcome, status: str, run_id: str | None = None) -> Observation:
         business_time = self.upstream.timing.schedule.business_time(fire)
-        return Observation(self.wait, fire, business_time, outcome, status, run_id, url)
+        return Observation(self.wait, fire, business_time, outcome, status, run_id, file=self.upstream.file)
 
 
 class Source(ABC):
     """Where the states of upstreams come from."""
 
+    @abstractmethod
     def upstream(self, wait: Wait) -> Upstream | None:
-        """None if the source does not know the DAG's schedule."""
-        return None
+        """None if the source knows no schedule of the DAG."""
 
     @abstractmethod
     def observe(self, question: Question) -> list[Observation]: ...
 
-    @abstractmethod
-    def signal(self, dag_id: str, activity: str | None) -> int | None:
-        """A cheap count that changes when the upstream may have finished; None if there is no such count."""
+    def signal(self, dag_id: str) -> int | None:
+        """How many runs the DAG has. None if the source has no such count."""
+        return None
+
+    def moved(self, dag_id: str, activity: str | None, ready: bool, run_ids: list[str]) -> Collection[str]:
+        """Those runs in which the activity, or the run itself, is no longer ready or no longer waiting."""
+        return ()
 
 
 def check(
-    down: Schedule, fire: datetime, waits: Iterable[Wait], source_of: Callable[[Wait], Source], pauses: bool = True
+    down: Schedule,
+    fire: datetime,
+    waits: Iterable[Wait],
+    source_of: Callable[[Wait], Source],
+    pauses: bool = True,
+    now: datetime | None = None,
 ) -> Verdict:
     observations: list[Observation] = []
-    questions = []
+    questions, now = [], now or utcnow()
     for wait in waits:
         try:
             if wait.broken:
                 raise Unavailable(f"{wait.broken} is broken")
             upstream = source_of(wait).upstream(wait) or _unknown(wait, down)
+            cycles = wait.awaited(down, upstream.timing.schedule, fire)
         except Unavailable as error:
-            observations.append(Observation(wait, fire, down.business_time(fire), Outcome.WAITING, str(error)))
+            observations.append(_unanswered(wait, down, fire, error))
             continue
-        questions.append(Question(wait, upstream, wait.awaited(down, upstream.timing.schedule, fire), pauses))
+        questions.append(Question(wait, upstream, cycles, pauses, now))
         if sum(len(question.cycles) for question in questions) > MAX_AWAITED:
             raise JmError(TOO_MANY)
     for question in questions:
         try:
             observations += source_of(question.wait).observe(question) if question.cycles else []
         except Unavailable as error:
-            observations += [question.answer(cycle, Outcome.WAITING, str(error)) for cycle in question.cycles]
+            up = question.upstream.timing.schedule
+            observations += [_unanswered(question.wait, up, cycle, error) for cycle in question.cycles]
     return verdict(observations)
+
+
+def _unanswered(wait: Wait, schedule: Schedule, fire: datetime, error: Unavailable) -> Observation:
+    return Observation(wait, fire, schedule.business_time(fire), Outcome.WAITING, str(error), unwatched=True)
 
 
 def _unknown(wait: Wait, down: Schedule) -> Upstream:
     stated = wait.stated_schedule(down)
-    return Upstream(Timing(stated or wait.assumed_schedule(down)), assumed=not stated)
+    return Upstream(Timing(stated or wait.assumed_schedule(down)), "stated" if stated else "assumed")

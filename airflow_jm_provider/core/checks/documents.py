@@ -1,8 +1,13 @@
-"""Upstreams' schedules, from the documents that a running task can see."""
+"""What a running task can see of its upstreams' files."""
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
 
 from airflow_jm_provider.core.catalog.pipeline import Timing, pipeline_of, timing_of
 from airflow_jm_provider.core.checks.check import Upstream
@@ -10,17 +15,47 @@ from airflow_jm_provider.core.spec.folder import Folder
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 
 
+class Bundle(NamedTuple):
+    name: str
+    version: str | None
+    path: Path
+
+    def has(self, file: str) -> bool:
+        """Or the zip file that holds it."""
+        return any((self.path / part).is_file() for part in (Path(file), *Path(file).parents))
+
+    def may_define(self, dag_id: str, old_file: str, unparsed_since: datetime) -> bool:
+        """Whether a Python DAG may have moved: a file names it as its own, or is too new for Airflow to know."""
+        name = re.escape(dag_id)
+        defines = re.compile(rf"""(\bdag_id\s*=|\bdag\()\s*["']{name}["']|\bdef {name}\(""".encode(), re.I)
+        for path in (*self.path.rglob("*.py"), *self.path.rglob("*.zip")):
+            # Moving a folder marks the folder as changed, and not the files in it.
+            folders = path.relative_to(self.path).parents[:-1] if path.name == Path(old_file).name else ()
+            with suppress(OSError):
+                changed = max(each.stat().st_ctime for each in (path, *map(self.path.joinpath, folders)))
+                if changed > unparsed_since.timestamp() or defines.search(path.read_bytes()):
+                    return True
+        return False
+
+
 @dataclass(frozen=True)
 class Documents:
     folders: list[Folder]
     own_dag_id: str
     own: Timing
+    bundle: Bundle | None = None
 
     def upstream(self, dag_id: str, search: bool) -> Upstream | None:
         if dag_id == self.own_dag_id:
-            return Upstream(self.own, is_self=True)
+            return Upstream(self.own, is_self=True, in_sight=True)
         for folder in self.folders:
             if document := folder.find(dag_id, search):
                 tasks = pipeline_of(document).tasks if isinstance(document.model, PipelineDoc) else None
-                return Upstream(timing_of(document.model.spec), is_document=True, activities=tasks)
+                file = folder.root / document.source.name
+                return Upstream(timing_of(document.model.spec), is_document=True, tasks=tasks, in_sight=True, file=file)
         return None
+
+    def broken(self, dag_id: str) -> str | None:
+        """The place of an error in a file that may be meant to define the DAG."""
+        errors = (error for folder in self.folders for error in folder.errors_near(dag_id))
+        return next((f"its document is broken, at {error.file}:{error.line}" for error in errors), None)

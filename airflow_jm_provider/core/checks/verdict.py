@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
+from pathlib import Path
 
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.errors import some
@@ -15,7 +16,6 @@ SUCCESS_ALIASES = frozenset(
 )
 FAILURE_ALIASES = frozenset(("failed", "failed_retry", "canceled", "aborted", "deleted"))
 PAUSED = ", the DAG is paused"
-_ALIAS_OF_STATE = {"success": "succeeded", "upstream_failed": "failed", "removed": "deleted", None: "not started"}
 _SHOWN_ROWS = 50
 
 
@@ -26,11 +26,6 @@ class Outcome(Enum):
     WAITING = "waiting"
     SKIPPED = "skipped"
     READY = "ready"
-
-
-def alias_of(state: str | None) -> str:
-    """Airflow's state of a run or a task, as a status alias."""
-    return _ALIAS_OF_STATE.get(state, str(state))
 
 
 def outcome_of(status: str) -> Outcome:
@@ -50,6 +45,13 @@ class Observation:
     status: str
     run_id: str | None = None
     url: str | None = None
+    #: The file that defines the upstream, where the task can see it.
+    file: Path | None = None
+    #: The scheduler will make no run of this cycle; and the command that makes one.
+    unscheduled: bool = False
+    remedy: str | None = None
+    #: It can change while the upstream's runs do not.
+    unwatched: bool = False
 
     def __str__(self) -> str:
         return f"{self.wait.label} for {self.business_time:%Y-%m-%d %H:%M} ({self.status})"
@@ -66,7 +68,9 @@ class Verdict:
 
     @property
     def culprits(self) -> str:
-        return some(self.having(self.outcome), limit=25)
+        rows = self.having(self.outcome)
+        remedies = list(dict.fromkeys(row.remedy for row in rows if row.remedy))
+        return some(rows, limit=25) + "".join(f"\nTo fill it: {remedy}" for remedy in remedies[:_SHOWN_ROWS])
 
     def table(self, check: int, times: int, next_check: datetime | None) -> list[str]:
         ready = len(self.having(Outcome.READY))
@@ -77,6 +81,7 @@ class Verdict:
             f"{head}, next check at {next_check:%H:%M}" if next_check else head,
             *(
                 f"  {o.outcome.value:<8} {o.wait.label:<{width}}   {o.business_time:%Y-%m-%d %H:%M}   {o.status}"
+                + (f". To fill it: {o.remedy}" if o.remedy else "")
                 for o in rows[:_SHOWN_ROWS]
             ),
             *([f"  and {len(rows) - _SHOWN_ROWS} more"] if len(rows) > _SHOWN_ROWS else []),

@@ -1,15 +1,16 @@
-"""Rules that say when a schedule fires on a calendar day: a cron, or a fixed period."""
+"""Rules that say when a schedule fires on a calendar day, and the one that is a cron."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, tzinfo
 from enum import IntEnum
 from functools import lru_cache
+from typing import Protocol
 
 from croniter import CroniterError, croniter
 
-from airflow_jm_provider.core.cycles.times import DAY, HOUR, UTC
+from airflow_jm_provider.core.cycles.times import DAY, UTC
 from airflow_jm_provider.core.errors import JmError
 
 PRESETS = {
@@ -39,6 +40,12 @@ class Frequency(IntEnum):
         return self.name.lower()
 
 
+class Rule(Protocol):
+    @property
+    def frequency(self) -> Frequency: ...
+    def firings_on(self, day: date, tz: tzinfo) -> set[datetime]: ...
+
+
 @dataclass(frozen=True)
 class Cron:
     expression: str
@@ -65,31 +72,6 @@ class Cron:
                 elif first <= second:
                     found.update((first, second))
         return found
-
-
-@dataclass(frozen=True)
-class Period:
-    """The rule of a Python DAG whose schedule is a timedelta."""
-
-    length: timedelta
-    anchor: datetime
-
-    def __str__(self) -> str:
-        return f"every {self.length}"
-
-    @property
-    def frequency(self) -> Frequency:
-        limits = (HOUR, DAY, 2 * DAY, 28 * DAY)
-        return Frequency(sum(self.length >= limit for limit in limits))
-
-    def firings_on(self, day: date, tz: tzinfo) -> set[datetime]:
-        if not self.length % DAY:  # whole days keep the clock time
-            local = self.anchor.astimezone(tz)
-            due = (day - local.date()).days % self.length.days == 0
-            return {datetime.combine(day, local.time(), tz).astimezone(UTC)} if due else set()
-        start, end = (datetime.combine(edge, time(), tz).astimezone(UTC) for edge in (day, day + DAY))
-        first, stop = (-((self.anchor - edge) // self.length) for edge in (start, end))
-        return {self.anchor + self.length * n for n in range(first, stop)}
 
 
 @lru_cache(maxsize=4096)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 
-from airflow_jm_provider.core.cycles.rules import Cron, Frequency, Period, parse_cron
+from airflow_jm_provider.core.cycles.rules import Frequency, Rule, parse_cron
 from airflow_jm_provider.core.cycles.times import DAY, HOUR, SECOND, UTC, zone
 from airflow_jm_provider.core.errors import JmError
 
@@ -18,7 +18,7 @@ _LONGEST_GAP_IN_DAYS = 366 * 41  # the fifth Monday of February
 class Schedule:
     """Steps along firings in the schedule's own zone; no step costs more as history grows."""
 
-    def __init__(self, rules: tuple[Cron | Period, ...], tz: tzinfo, frequency: Frequency | None = None) -> None:
+    def __init__(self, rules: tuple[Rule, ...], tz: tzinfo, frequency: Frequency | None = None) -> None:
         self.rules = rules
         self.tz = tz
         # Planning asks about the same few days again and again.
@@ -89,12 +89,12 @@ class Schedule:
 
     def _start(self, fire: datetime) -> datetime:
         """Where the firing's slot starts, and with it the cycle."""
-        if self.by_day:
-            return self.midnight(self.day_of(fire))
+        if self.by_day:  # a delta can fire twice on the day of a clock change
+            return fire if fire in self._on(day := self.day_of(fire))[1:] else self.midnight(day)
         if self.frequency is Frequency.MINUTELY:
             return fire
         clock = self.local(fire)
-        hour = fire - timedelta(minutes=clock.minute, seconds=clock.second)
+        hour = fire - timedelta(minutes=clock.minute, seconds=clock.second, microseconds=clock.microsecond)
         # A half-hour clock change can put two firings within one hour of real time.
         return hour if self.before(fire) < hour else fire
 

@@ -23,6 +23,8 @@ from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.settings import project_connections
 from airflow_jm_provider.timetable import PipelineTimetable
+from airflow_jm_provider.timing import notice_of
+from airflow_jm_provider.web.store.deltas import Placement, place
 from airflow_jm_provider.web.store.python_dags import python_pipeline
 
 if TYPE_CHECKING:
@@ -35,17 +37,17 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Entry:
+class Entry:
     """One serialised DAG: documents, the errors of a broken file, or a Python DAG."""
 
     documents: list[Document[Any]] = field(default_factory=list)
     errors: list[dict[str, Any]] = field(default_factory=list)
     python: Pipeline | None = None
-    markdown: str | None = None
+    delta: Placement | None = None
 
 
 class Definitions:
-    def __init__(self, entries: dict[str, _Entry]) -> None:
+    def __init__(self, entries: dict[str, Entry]) -> None:
         documents = {(d.model.kind, d.dag_id): d for entry in entries.values() for d in entry.documents}
         pipelines = build_pipelines(Loaded(list(documents.values())))
         pipelines += [entry.python for entry in entries.values() if entry.python]
@@ -53,12 +55,7 @@ class Definitions:
         self.broken = {dag_id: entry.errors for dag_id, entry in sorted(entries.items()) if entry.errors}
         self.catalog = Catalog(pipelines, project_connections(), len(self.broken))
         self.overviews: dict[str, Overview] = {}
-        self._entries = entries
-
-    def text(self, dag_id: str) -> str | None:
-        """A document's file, without the fence that `doc_md` puts around it."""
-        markdown = self._entries[dag_id].markdown
-        return markdown and "\n".join(markdown.splitlines()[2:-1])
+        self.deltas = {dag_id: entry.delta for dag_id, entry in entries.items() if entry.delta}
 
     @cached_property
     def lineage(self) -> Lineage:
@@ -73,7 +70,7 @@ class _Cache:
     def __init__(self) -> None:
         self._lock = Lock()
         self._hashes: dict[str, str] = {}
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, Entry] = {}
         self._definitions: Definitions | None = None
 
     def definitions(self, session: Session, rows: dict[str, Any]) -> Definitions:
@@ -81,9 +78,10 @@ class _Cache:
         with self._lock:
             if hashes != self._hashes or not self._definitions:
                 changed = [dag_id for dag_id in hashes if hashes[dag_id] != self._hashes.get(dag_id)]
-                entries = self._entries | dict(_read(session, changed))
+                entries = self._entries | dict(read_entries(session, changed))
                 self._entries = {dag_id: entry for dag_id, entry in entries.items() if dag_id in hashes}
                 self._hashes, self._definitions = hashes, Definitions(self._entries)
+            place(session, self._definitions.deltas, rows)
             return self._definitions
 
 
@@ -99,6 +97,7 @@ def load(session: Session) -> tuple[Definitions, dict[str, Any]]:
             DagModel.dag_id,
             DagModel.is_paused,
             DagModel.max_active_runs,
+            DagModel.next_dagrun,
             DagModel.owners,
             DagModel.relative_fileloc,
             SerializedDagModel.dag_hash,
@@ -112,7 +111,7 @@ def load(session: Session) -> tuple[Definitions, dict[str, Any]]:
     return _cache.definitions(session, rows), rows
 
 
-def _read(session: Session, dag_ids: list[str]) -> Iterator[tuple[str, _Entry]]:
+def read_entries(session: Session, dag_ids: list[str]) -> Iterator[tuple[str, Entry]]:
     for start in range(0, len(dag_ids), _BATCH):
         for model in SerializedDagModel.get_latest_serialized_dags(dag_ids=dag_ids[start:][:_BATCH], session=session):
             try:
@@ -121,10 +120,13 @@ def _read(session: Session, dag_ids: list[str]) -> Iterator[tuple[str, _Entry]]:
                 log.exception("Cannot read the serialised DAG %s", model.dag_id)
 
 
-def _entry(model: SerializedDagModel) -> _Entry:
+def _entry(model: SerializedDagModel) -> Entry:
     data = (model.data or {})["dag"]
+    if model.dag_id == CONTROLLER_DAG_ID:
+        return Entry()
     if data["timetable"]["__type"] != _OUR_TIMETABLE:
-        return _Entry() if model.dag_id == CONTROLLER_DAG_ID else _Entry(python=python_pipeline(model.dag))
+        pipeline, notice = python_pipeline(dag := model.dag), notice_of(dag)
+        return Entry(python=pipeline, delta=Placement(pipeline, notice) if notice.every else None)
     carried = data["timetable"]["__var"]
     documents = [Document.restore(document) for document in json.loads(carried.get("documents", "[]"))]
-    return _Entry(documents, json.loads(carried.get("errors", "[]")), markdown=data.get("doc_md"))
+    return Entry(documents, json.loads(carried.get("errors", "[]")))

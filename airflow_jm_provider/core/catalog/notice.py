@@ -1,0 +1,127 @@
+"""A DAG's timing as a few words in its tags, since a running task can read nothing else about another DAG.
+
+It is written whenever any DAG file is parsed, so whatever reading it needs is imported late.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow_jm_provider.core.checks.runs import as_text
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.catalog.pipeline import Timing
+    from airflow_jm_provider.core.cycles.deltas import History
+
+_TAG = re.compile(r"jm\.(\d+):(.*)")
+_PIECE = 90  # a tag takes 100 characters
+_NAME, _VALUE = 3, 4  # characters of a parameter's digests
+
+
+@dataclass(frozen=True)
+class Notice:
+    #: Several are joined by " and ".
+    cron: str = ""
+    #: The arguments of a relativedelta.
+    every: str = ""
+    #: The name of a timetable that we cannot step along.
+    custom: str = ""
+    tz: str = "UTC"
+    frequency: str = ""
+    start: str = ""
+    end: str = ""
+    catchup: str = ""
+    #: Seconds from a run's logical date to its firing, or "cycle".
+    interval: str = ""
+    #: For a document: whether a search of its DAG bundle finds it, "inside" or "outside".
+    document: str = ""
+    #: The defaults of its parameters, as digests: they can be long, and not all who see a tag may see them.
+    params: str = ""
+
+    @classmethod
+    def of_tags(cls, tags: Iterable[str]) -> Notice | None:
+        pieces = sorted((int(match[1]), match[2]) for tag in tags if (match := _TAG.fullmatch(tag)))
+        given = dict(part.partition("=")[::2] for part in "".join(piece for _, piece in pieces).split(";"))
+        return cls(**{f.name: given[f.name] for f in fields(cls) if f.name in given}) if pieces else None
+
+    def tags(self) -> list[str]:
+        text = ";".join(f"{name}={value}" for name, value in vars(self).items() if value)
+        return [f"jm.{n + 1}:{text[at : at + _PIECE]}" for n, at in enumerate(range(0, len(text), _PIECE))]
+
+    @property
+    def has_schedule(self) -> bool:
+        return bool(self.cron or self.every or self.custom)
+
+    @property
+    def defaults(self) -> dict[str, str] | None:
+        """As `digests` gives them. A Python DAG that declares none may read any key of a run's configuration."""
+        pairs = re.findall(f"(.{{{_NAME}}})(.{{{_VALUE}}})", self.params)
+        return dict(pairs) if pairs or self.document else None
+
+    def timing(
+        self, history: History = lambda _: None, next_run: datetime | None = None, paused: bool = False
+    ) -> Timing | None:
+        """None if there is no schedule to step along. The arguments place a schedule that is a delta."""
+        from airflow_jm_provider.core.catalog.pipeline import Timing
+        from airflow_jm_provider.core.cycles.deltas import Delta, Step
+        from airflow_jm_provider.core.cycles.rules import parse_cron
+        from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule
+        from airflow_jm_provider.core.cycles.times import EPOCH, zone
+
+        start, end = (datetime.fromisoformat(text) if text else None for text in (self.start, self.end))
+        interval: Any = "cycle" if self.interval == "cycle" else timedelta(seconds=float(self.interval or 0))
+        try:
+            if self.every:
+                step = Step(self.every)
+                coming = next_run and next_run + (step.delta if interval == "cycle" else interval)
+                # Without catchup, a trigger timetable's next run is "now" for as long as it is paused.
+                if paused and not self.catchup and interval != "cycle":
+                    coming = None
+                on_grid = self.catchup or (interval == "cycle" and not step.fixed)
+                rule = Delta(step, _with(history, start if on_grid else None, coming), start or EPOCH)
+                schedule = Schedule((rule,), zone(self.tz))
+                interval = step.length if interval == "cycle" and step.fixed else interval
+            elif " and " in self.cron:
+                schedule = Schedule(tuple(map(parse_cron, self.cron.split(" and "))), zone(self.tz))
+            elif self.cron or self.document:
+                schedule = cron_schedule(self.cron or MANUAL_CRON, self.tz, self.frequency or None)
+            else:
+                return None
+        except ValueError:
+            return None
+        return Timing(schedule, start, end, not (self.cron or self.every), interval, catchup=bool(self.catchup))
+
+
+def _with(history: History, first: datetime | None, coming: datetime | None) -> History:
+    """A history that begins with one firing, unless it has earlier ones, and ends with another."""
+
+    def before(moment: datetime) -> datetime | None:
+        fired = history(moment) or (first if first and first < moment else None)
+        return max(coming, fired or coming) if coming and coming < moment else fired
+
+    return before
+
+
+def is_notice(tag: str) -> bool:
+    return bool(_TAG.fullmatch(tag))
+
+
+def digests(values: Mapping[str, Any]) -> dict[str, str]:
+    texts = {name: as_text(json.loads(json.dumps(value, sort_keys=True))) for name, value in values.items()}
+    return {_digest(name, _NAME): _digest(f"{name}={text}", _VALUE) for name, text in texts.items()}
+
+
+def packed(defaults: Mapping[str, Any]) -> str:
+    """For `Notice.params`."""
+    return "".join(map("".join, sorted(digests(defaults).items())))
+
+
+def _digest(text: str, length: int) -> str:
+    return b64encode(hashlib.sha256(text.encode(errors="replace")).digest()).decode()[:length]
