@@ -1,6 +1,8 @@
 """What a checker learns of an upstream: its real schedule, and whether its cycle can still come."""
 
 import json
+import subprocess
+import sys
 import time
 
 import pytest
@@ -142,11 +144,12 @@ def test_a_deleted_upstream_fails_what_is_to_come_and_a_moved_or_broken_one_does
     assert [waiter.verdict() for waiter in (moved, broken, py_moved)] == ["success"] * 3
 
 
-def test_doctor_tells_a_url_without_its_prefix_from_a_wrong_password(airflow, monkeypatch):
+def test_doctor_tells_a_url_without_its_prefix_from_a_wrong_password(airflow):
     def doctor(url, password):
         connection = {"conn_type": "jm", "host": url, "login": "user", "password": password}
-        monkeypatch.setitem(airflow.stack.environment, "AIRFLOW_CONN_JM_DEFAULT", json.dumps(connection))
-        return airflow.command("airflow-jm", "doctor").stdout
+        environment = {**airflow.stack.environment, "AIRFLOW_CONN_JM_DEFAULT": json.dumps(connection)}
+        command = [sys.executable, "-m", "airflow_jm_provider", "doctor"]
+        return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120).stdout
 
     bare = airflow.stack.url.removesuffix("/airflow")
     said = doctor(bare, airflow.stack.passwords["user"])

@@ -37,6 +37,8 @@ class Wait:
     #: A file that seems to define or write the source in `dag_id`. The wait lasts until that file is mended.
     broken: str | None = None
     location: Location = ("spec",)
+    #: An ExternalTaskSensor awaits the tasks of this task group.
+    group: str | None = None
 
     @property
     def label(self) -> str:

@@ -55,6 +55,7 @@ class Definitions:
         self.broken = {dag_id: entry.errors for dag_id, entry in sorted(entries.items()) if entry.errors}
         self.catalog = Catalog(pipelines, project_connections(), len(self.broken))
         self.overviews: dict[str, Overview] = {}
+        self.entries = entries
         self.deltas = {dag_id: entry.delta for dag_id, entry in entries.items() if entry.delta}
 
     @cached_property

@@ -37,7 +37,7 @@ def python_pipeline(dag: Any) -> Pipeline:
 
 
 def _add_sensor(pipeline: Pipeline, task: Any) -> None:
-    """An ExternalTaskSensor. One on a task group is taken to wait for the whole run."""
+    """An ExternalTaskSensor."""
     upstream = task.partial_kwargs.get("external_dag_id") if task.is_mapped else task.external_dag_id
     if not isinstance(upstream, str) or "{{" in upstream:
         pipeline.unresolved += ((task.task_id, None, "its DAG is only known at run time"),)
@@ -46,4 +46,8 @@ def _add_sensor(pipeline: Pipeline, task: Any) -> None:
     else:
         names = getattr(task, "external_task_ids", None)
         activities = names if isinstance(names, list) and names and "{{" not in str(names) else [None]
-        pipeline.waits += tuple(Wait(task.task_id, upstream, name, delta=float(delta)) for name in activities)
+        group = getattr(task, "external_task_group_id", None)
+        group = group if isinstance(group, str) and "{{" not in group else None
+        pipeline.waits += tuple(
+            Wait(task.task_id, upstream, name, delta=float(delta), group=group) for name in activities
+        )
