@@ -65,7 +65,9 @@ def wide(airflow):
         up, down = f"every{minutes}", f"after{minutes}"
         documents = idle(up, cron, chain("work"), trigger=NO_MORE), idle(down, activities=[checker("w", up)])
         airflow.deploy(up, files(*documents))
-        times = f"SELECT n, timestamptz '2026-02-28Z' + n * interval '{minutes} min' AS at FROM generate_series(0, {5000 // minutes}) AS n"
+        ticks = f"generate_series(timestamptz '2026-02-28Z', '2026-03-03T12:00Z', '{minutes} min') AS at"
+        as_in_run_ids = """to_char(at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00')"""
+        times = f"SELECT {as_in_run_ids} AS n, at FROM {ticks}"
         add_runs(airflow, up, times)
         (task,) = airflow.hook.task_instances(down, *airflow.run(down, fire_of(1)))
         assert task["state"] == "success"

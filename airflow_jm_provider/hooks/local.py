@@ -5,11 +5,11 @@ This is the one module that uses the Task SDK's internal messages.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import conf
@@ -23,7 +23,7 @@ from airflow_jm_provider.core.checks.check import Upstream
 from airflow_jm_provider.core.checks.documents import Bundle, Documents
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.checks.states import ACTIVE_RUN
+from airflow_jm_provider.core.checks.states import ACTIVE_RUN, FAILED_TASK
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc, utcnow
 from airflow_jm_provider.core.errors import JmError, Unavailable
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, DEFAULT_CONN_ID
@@ -37,6 +37,8 @@ _PARSE_TIME = 30 * SECOND
 
 
 class LocalSource(AirflowSource):
+    counts_cheaply = True
+
     def __init__(self, documents: Documents | None = None) -> None:
         self.documents = documents
         self._dag = cache(self._read_dag)
@@ -89,6 +91,22 @@ class LocalSource(AirflowSource):
             return [] if count == len(some) else others(some[:half]) + others(some[half:]) if count else some
 
         return [run_id for some in _batches(run_ids) for run_id in others(some)]
+
+    def doubtful(
+        self, dag_id: str, start: datetime, end: datetime, activity: str | None, sample_run: str
+    ) -> list[datetime] | None:
+        asks: list[Callable[..., Any]] = [
+            partial(comms.GetPreviousDagRun, state=state) for state in (*ACTIVE_RUN, "failed")
+        ]
+        states = [*FAILED_TASK, "skipped"] if activity else ["failed"]
+        own: dict[str, Any] = {"dag_id": dag_id, "task_ids": [activity] if activity else None}
+        if _ask(comms.GetTICount(**own, states=states)).count:
+            tasks = _ask(comms.GetTaskStates(**own, run_ids=[sample_run])).task_states.get(sample_run, {})
+            # Failures can only be looked for task by task, and a mapped task's index by index.
+            if not tasks or any(f"{task.rpartition('_')[0]}_0" in tasks for task in tasks):
+                return None
+            asks += [partial(comms.GetPreviousTI, task_id=task, state=state) for task in tasks for state in states]
+        return [logical_date for ask in asks for logical_date in _dates_of(partial(ask, dag_id=dag_id), start, end)]
 
     def signal(self, dag_id: str) -> int:
         return _count(dag_id)
@@ -192,6 +210,16 @@ def _instance(dag_id: str, run: Run, name: str, state: str | None) -> Instance:
         if (found := _ask(message).task_instance) and found.run_id == run.run_id:
             return Instance(task, state, ended=found.end_date and to_utc(found.end_date))
     return Instance(name, state)
+
+
+def _dates_of(previous: Callable[..., Any], start: datetime, end: datetime) -> Iterator[datetime]:
+    """The logical dates in the range of the runs or task instances that a message finds, the latest first."""
+    while True:
+        answer = _ask(previous(logical_date=end))
+        found: Any = answer.dag_run if isinstance(answer, comms.PreviousDagRunResult) else answer.task_instance
+        if not found or (end := to_utc(found.logical_date)) < start:
+            return
+        yield end
 
 
 def _batches(run_ids: list[str]) -> Iterator[list[str]]:

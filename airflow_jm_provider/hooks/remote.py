@@ -36,6 +36,7 @@ class RemoteSource(AirflowSource):
         self.hook = hook
         self._details = cache(self._read_details)
         self._in_backfill = cache(self._read_in_backfill)
+        self._with_failures = cache(self._read_with_failures)
         self._fault: Unavailable | None = None
 
     @classmethod
@@ -65,6 +66,9 @@ class RemoteSource(AirflowSource):
                 runs = self.hook.pages(path, "dag_runs", size=30, logical_date_lt=before, order_by="-logical_date")
                 yield from map(run_of, runs)
 
+    def forget_runs(self) -> None:
+        self._with_failures.cache_clear()
+
     def task_states(self, dag_id: str, run_ids: list[str], activity: str) -> dict[str, list[str | None]]:
         found: dict[str, list[str | None]] = {}
         body = {"dag_ids": [dag_id], "dag_run_ids": run_ids, "task_ids": [activity], "order_by": "id"}
@@ -73,10 +77,9 @@ class RemoteSource(AirflowSource):
         return found
 
     def instances(self, dag_id: str, run: Run) -> list[Instance]:
-        path = f"{dag_path(dag_id, run.run_id)}/taskInstances"
-        if not self.hook.api("GET", path, params={"state": "failed", "limit": 1})["total_entries"]:
+        if run.run_id not in self._with_failures(dag_id, run.logical_date - (run.logical_date - EPOCH) % DAY):
             return []
-        rows = self.hook.pages(path, "task_instances", order_by="id")
+        rows = self.hook.pages(f"{dag_path(dag_id, run.run_id)}/taskInstances", "task_instances", order_by="id")
         return [Instance(row["task_id"], row["state"], ended=moment(row["end_date"])) for row in rows]
 
     def runs_not_in(self, dag_id: str, run_ids: list[str], ready: bool) -> set[str]:
@@ -123,6 +126,17 @@ class RemoteSource(AirflowSource):
         """Whether the DAG's loader has a placeholder for a broken file, which may be this DAG's."""
         placeholders = self.hook.pages("dags", "dags", tags="jm-broken", order_by="dag_id")
         return any(each["fileloc"] == dag["fileloc"] for each in placeholders)
+
+    def _read_with_failures(self, dag_id: str, midnight: datetime) -> set[str]:
+        """The runs of one day that hold a failed task."""
+        day: dict[str, Any] = {
+            "logical_date_gte": midnight.isoformat(),
+            "logical_date_lt": (midnight + DAY).isoformat(),
+        }
+        path = f"{dag_path(dag_id)}/dagRuns/~/taskInstances"
+        return {
+            row["dag_run_id"] for row in self.hook.pages(path, "task_instances", state="failed", order_by="id", **day)
+        }
 
     def _read_in_backfill(self, dag_id: str) -> bool:
         if not ((dag := self._details(dag_id)) and dag["notice"]):

@@ -4,9 +4,11 @@ import json
 import subprocess
 import sys
 import time
+from datetime import timedelta
 
 import pytest
 
+from airflow_jm_provider.hooks.airflow_api import dag_path
 from tests.live.harness import NO_MORE, fire_of, work
 from tests.live.test_checker import Waiter, activity, down, in_project, up
 from tests.support import files, utc, write
@@ -49,6 +51,9 @@ def deployed(airflow):
         down("on_far_skipped", {"name": "skipped", "projectId": 456}, **PATIENT),
         *(up("swapped", activities=[work()]), down("on_swapped", "swapped", **PATIENT)),
         down("on_swapped_task", activity("swapped", "work"), **PATIENT),
+        up("wide", "0 * * * *", [work("a", command="true"), work("b", "a", command="true")]),
+        down("on_wide", "wide"),
+        down("on_wide_task", activity("wide", "a")),
         *(up(name, "0 */12 * * *") for name in ("doc_gone", "doc_moved", "doc_broken")),
         *(down(f"on_{name}", name, **PATIENT) for name in ("doc_gone", "doc_moved", "doc_broken")),
         *(down(f"on_{name}", {"dagId": name}, **PATIENT) for name in ("py_gone", "py_moved")),
@@ -142,6 +147,34 @@ def test_a_deleted_upstream_fails_what_is_to_come_and_a_moved_or_broken_one_does
         airflow.run(dag_id, utc("2026-03-02T12:00"), utc("2026-03-03T00:00"))
     airflow.run("py_moved", fire_of(2))
     assert [waiter.verdict() for waiter in (moved, broken, py_moved)] == ["success"] * 3
+
+
+def test_counting_a_wide_wait_misses_no_failure(airflow):
+    def set_state(run_id, task, state):
+        body = {"new_state": state, "include_downstream": False}
+        airflow.api("PATCH", f"{dag_path('wide', run_id)}/taskInstances/{task}", json=body)
+
+    def green(at, run_id=None):
+        run_id = airflow.trigger("wide", at, dag_run_id=run_id)
+        for task in "ab":
+            set_state(run_id, task, "success")
+        airflow.api("PATCH", dag_path("wide", run_id), json={"state": "success"})
+        return run_id
+
+    def verdicts(*phrases):
+        waiters = [Waiter(airflow, dag_id, at=next(times)) for dag_id in ("on_wide", "on_wide_task")]
+        return [waiter.verdict(*phrases) for waiter in waiters]
+
+    times = (fire_of(1, "08:00") + timedelta(minutes=n) for n in range(9))
+    hours = [utc("2026-03-01T01:00") + timedelta(hours=n) for n in range(24)]
+    airflow.pause("wide")
+    for hour in hours:
+        green(hour, f"jm__{hour.isoformat()}")
+    later = green(hours[5] + timedelta(minutes=30))
+    assert verdicts("24 of 24 ready") == ["success"] * 2
+    set_state(later, "a", "failed")
+    airflow.api("PATCH", dag_path("wide", later), json={"state": "failed"})
+    assert verdicts("23 of 24 ready", "wide for 2026-03-01 05:00") == ["failed"] * 2
 
 
 def test_doctor_tells_a_url_without_its_prefix_from_a_wrong_password(airflow):

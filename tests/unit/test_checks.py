@@ -4,6 +4,8 @@ from datetime import timedelta
 from itertools import permutations
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from airflow_jm_provider.core.catalog.notice import Notice, packed
 from airflow_jm_provider.core.catalog.pipeline import Timing
@@ -188,6 +190,36 @@ def test_a_python_upstream_is_read_by_its_own_schedule_whatever_the_dependency_s
 def test_a_manual_run_of_a_python_dag_counts_if_it_changes_no_default(defaults, conf, expected):
     runs = [run("03-10T05:00", kind="manual", conf=conf)]
     assert outcome(python_dag(runs, cron="0 2 * * *", params=packed(defaults))) == expected
+
+
+class Counted(Runs):
+    counts_cheaply = True
+
+    def runs_not_in(self, dag_id, run_ids, ready):
+        return set(run_ids) - {each.run_id for each in self.runs if each.state == "success"}
+
+    def doubtful(self, dag_id, start, end, activity, sample_run):
+        return [each.logical_date for each in self.runs if each.state != "success" and start <= each.logical_date < end]
+
+
+@given(
+    st.sampled_from([timedelta(), timedelta(hours=3), "cycle"]),
+    st.dictionaries(st.integers(0, 27), st.sampled_from(["failed", "running", None]), max_size=3),
+    st.dictionaries(st.integers(0, 27), st.sampled_from(["failed", "running", "success"]), max_size=3),
+)
+def test_counting_a_wide_wait_gives_the_answers_of_reading_it(interval, exceptions, manual):
+    runs, length = [], timedelta(hours=1) if interval == "cycle" else interval
+    for n in range(28):
+        fire = utc("2026-03-08T23:00") + timedelta(hours=n)
+        if state := exceptions.get(n, "success"):
+            runs.append(Run(f"scheduled__{fire.isoformat()}", state, fire - length, fire, started=fire))
+        if n in manual:
+            later = fire + timedelta(minutes=20)
+            runs.append(Run(f"manual{n}", manual[n], later, later, regular=False, started=later))
+    sources = [kind(runs, "0 * * * *", interval=interval) for kind in (Runs, Counted)]
+    read, counted = (check(DAILY, NOW, [Wait("c", "up")], lambda _, s=source: s, now=NOW) for source in sources)
+    assert [(o.fire, o.outcome) for o in counted.observations] == [(o.fire, o.outcome) for o in read.observations]
+    assert exceptions or manual or sources[1].reads == 0
 
 
 def test_a_notice_survives_its_tags():

@@ -12,15 +12,13 @@ from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.check import Question, Source, Upstream
+from airflow_jm_provider.core.checks.counts import SCHEDULED_PREFIX
 from airflow_jm_provider.core.checks.inspection import Inspection
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_TASK
 from airflow_jm_provider.core.checks.verdict import Observation, Outcome
 from airflow_jm_provider.core.errors import JmError, Unavailable
-
-#: Airflow lets no other run's id begin so.
-SCHEDULED_PREFIX = "scheduled__"
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,9 @@ MISSING = Trouble("its file is gone, or was just moved")
 
 
 class AirflowSource(Source):
+    #: Whether it has `doubtful`, and counts runs faster than it lists them.
+    counts_cheaply = False
+
     @abstractmethod
     def facts(self, dag_id: str) -> DagFacts | None:
         """None if there is no such DAG."""
@@ -74,6 +75,12 @@ class AirflowSource(Source):
 
     @abstractmethod
     def url(self, dag_id: str, run_id: str | None) -> str: ...
+
+    def doubtful(
+        self, dag_id: str, start: datetime, end: datetime, activity: str | None, sample_run: str
+    ) -> Collection[datetime] | None:
+        """The logical dates in the range of runs that are not green or hold a failure. None if it cannot tell."""
+        return None
 
     def forget_runs(self) -> None:
         """For a source that remembers them."""

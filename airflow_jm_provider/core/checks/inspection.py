@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from airflow_jm_provider.core.catalog.notice import digests
 from airflow_jm_provider.core.checks import assumed
 from airflow_jm_provider.core.checks.check import Question
+from airflow_jm_provider.core.checks.counts import plainly_green
 from airflow_jm_provider.core.checks.judge import Instance, judge
 from airflow_jm_provider.core.checks.runs import Run, counting, deciding
 from airflow_jm_provider.core.checks.verdict import PAUSED, Observation, Outcome
@@ -66,22 +67,24 @@ class Inspection:
         ]
 
     def _runs_by_cycle(self) -> dict[datetime, list[Run]]:
-        cycles = self.question.cycles
+        green = plainly_green(self.source, self.question)
+        cycles = [fire for fire in self.question.cycles if fire not in green]
         starts = [self.windows[fire][0] for fire in cycles]
         found: dict[datetime, dict[str, Run]] = {fire: {} for fire in cycles}
-        for start, end in self._stretches():
+        for start, end in self._stretches(cycles):
+            earliest = min(start, self.timing.logical_date(cycles[bisect_right(starts, start) - 1]))
             for run in self.source.runs_before(self.wait.dag_id, end):
                 # A manual run's data interval can lag behind its logical date, so it does not end the walk.
-                if run.fire_time < start and (run.regular or run.fire_time == run.logical_date):
+                if run.fire_time < start and (run.regular or run.fire_time == run.logical_date < earliest):
                     break
                 index = bisect_right(starts, run.fire_time) - 1
                 if index >= 0 and run.fire_time < self.windows[cycles[index]][1]:
                     found[cycles[index]][run.run_id] = run
-        return {fire: list(runs.values()) for fire, runs in found.items()}
+        return {fire: [green[fire]] if fire in green else list(found[fire].values()) for fire in self.question.cycles}
 
-    def _stretches(self) -> list[tuple[datetime, datetime]]:
+    def _stretches(self, cycles: list[datetime]) -> list[tuple[datetime, datetime]]:
         stretches: list[tuple[datetime, datetime]] = []
-        for start, end in self.windows.values():
+        for start, end in map(self.windows.__getitem__, cycles):
             # Under a data-interval timetable, a manual run's logical date can lie in the next cycle.
             reach = end if self.upstream.is_document else end + (end - start)
             stretches.append((stretches.pop()[0] if stretches and stretches[-1][1] >= start else start, reach))
