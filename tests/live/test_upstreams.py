@@ -47,8 +47,8 @@ def deployed(airflow):
         down("on_evening", *evening, {"name": "evening", "projectId": 456}, trigger=shanghai),
         down("on_delta", {"dagId": "weekly_delta"}, cron="0 0 * * *", trigger={**NO_MORE, "frequency": "weekly"}),
         *(up("skipped", activities=[work()], trigger=SINCE_JANUARY), down("on_skipped", "skipped", **PATIENT)),
-        in_project(456, up("skipped", trigger=SINCE_JANUARY)),
-        down("on_far_skipped", {"name": "skipped", "projectId": 456}, **PATIENT),
+        in_project(456, up("lapsed", trigger=SINCE_JANUARY)),
+        down("on_far_skipped", {"name": "lapsed", "projectId": 456}, **PATIENT),
         *(up("swapped", activities=[work()]), down("on_swapped", "swapped", **PATIENT)),
         down("on_swapped_task", activity("swapped", "work"), **PATIENT),
         up("wide", "0 * * * *", [work("a", command="true"), work("b", "a", command="true")]),
@@ -93,7 +93,7 @@ def test_a_timedelta_lies_where_airflow_fires_it(airflow):
 
 
 def test_a_cycle_that_the_scheduler_passed_over_fails_at_once_unless_a_backfill_may_make_it(airflow):
-    for dag_id in ("skipped", "456.skipped"):
+    for dag_id in ("skipped", "456.lapsed"):
         airflow.until(lambda d=dag_id: [run["state"] for run in airflow.runs(d)] == ["success"], "the latest firing")
     near, far = Waiter(airflow, "on_skipped", 1), Waiter(airflow, "on_far_skipped", 1)
     command = "To fill it: airflow-jm repair on_skipped --from 2026-03-01 --to 2026-03-01"
@@ -140,7 +140,7 @@ def test_a_deleted_upstream_fails_what_is_to_come_and_a_moved_or_broken_one_does
     done = [Waiter(airflow, dag_id, 1) for dag_id in ("on_doc_gone", "on_py_gone")]
     assert [done[0].verdict("2 of 2 ready"), done[1].verdict()] == ["success"] * 2
     assert [waiter.verdict("deleted: no file defines it") for waiter in doomed] == ["failed"] * 2
-    broken.says("its document is broken, at doc_broken.pipeline.yml")
+    assert "its document is broken, at doc_broken" in airflow.log("on_doc_broken", broken.run_id, "rescheduled")
     airflow.deploy("upstreams", {**files(up("doc_broken", "0 */12 * * *")), "load.py": PYTHON})
     airflow.until(lambda: not airflow.api("GET", "dags/doc_broken")["is_stale"], "the mended document")
     for dag_id in ("doc_moved", "doc_broken"):
