@@ -7,6 +7,8 @@ from typing import Any
 
 from pluggy import HookimplMarker
 
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
+
 
 @HookimplMarker("airflow.policy")(trylast=True)  # after the deployment's own, which may change a DAG or judge its tags
 def dag_policy(dag: Any) -> None:
@@ -17,6 +19,8 @@ def dag_policy(dag: Any) -> None:
     from airflow_jm_provider.core.catalog.notice import is_notice
     from airflow_jm_provider.timing import notice_of
 
+    if dag.dag_id == CONTROLLER_DAG_ID or "jm-broken" in dag.tags:  # nothing waits for these
+        return
     try:
         dag.tags = {*(tag for tag in dag.tags if not is_notice(tag)), *notice_of(dag).tags()}
     except Exception:  # raising would break a DAG that may have nothing to do with us

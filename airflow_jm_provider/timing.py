@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +46,8 @@ def time_text(moment: datetime | None) -> str:
 
 
 def _of_document(dag: Any) -> Notice:
-    data = dag.timetable.data
+    data, origin = dag.timetable.data, dag.timetable.origin
+    inside = origin and _is_in_bundle(origin.root, dag.fileloc, dag.relative_fileloc or "")
     start, end = (time_text(data.get(key) and datetime.fromisoformat(data[key])) for key in ("start", "end"))
     return Notice(
         cron=data.get("cron") or "",
@@ -53,15 +55,17 @@ def _of_document(dag: Any) -> Notice:
         frequency=data.get("frequency") or "",
         start=start,
         end=end,
-        document="inside" if _is_in_bundle(dag) else "outside",
+        document="inside" if inside else "outside",
     )
 
 
-def _is_in_bundle(dag: Any) -> bool:
+@lru_cache(maxsize=64)
+def _is_in_bundle(folder: Path, loader: str, loader_in_bundle: str) -> bool:
     """A loader can name a folder that is outside its bundle, or that a search of the bundle passes over."""
-    origin, bundle = dag.timetable.origin, Path(dag.fileloc.removesuffix(dag.relative_fileloc or ""))
-    inside = origin and origin.root.is_relative_to(bundle)
-    return bool(inside) and not any(part.startswith((".", "__")) for part in origin.root.relative_to(bundle).parts)
+    bundle = Path(loader.removesuffix(loader_in_bundle))
+    return folder.is_relative_to(bundle) and not any(
+        part.startswith((".", "__")) for part in folder.relative_to(bundle).parts
+    )
 
 
 def _of_python(dag: Any, timetable: Any) -> Notice:

@@ -114,10 +114,11 @@ class RemoteSource(AirflowSource):
     def _without_notice(self, wait: Wait, dag: dict[str, Any]) -> Upstream | None:
         """REST shows the DAG's zone, but a timetable can have its own: the next firing tells which it is."""
         notice, coming = _notice_of(dag), moment(dag["next_dagrun_run_after"])
-        for zone in filter(None, (notice.tz, wait.timezone)) if coming else [wait.timezone or notice.tz]:
-            timing = self.timing(wait.dag_id, replace(notice, tz=zone))
-            if not timing:
-                return super().upstream(wait)
+        zones = filter(None, (notice.tz, wait.timezone)) if coming else [wait.timezone or notice.tz]
+        timings = [timing for zone in zones if (timing := self.timing(wait.dag_id, replace(notice, tz=zone)))]
+        if not timings:
+            return super().upstream(wait)
+        for timing in timings:
             if notice.every or not coming or timing.schedule.at_or_after(coming) == coming:
                 return Upstream(timing)
         raise JmError(f"the schedule of `{wait.dag_id}` is not in its DAG's zone; state `timezone` in the dependency")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +12,8 @@ from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.check import Source
 from airflow_jm_provider.core.checks.documents import Bundle, Documents
+from airflow_jm_provider.core.cycles.schedule import Schedule
+from airflow_jm_provider.core.errors import JmError, Unavailable
 from airflow_jm_provider.hooks.local import LocalSource
 from airflow_jm_provider.settings import open_folder, project_connections
 
@@ -29,6 +32,14 @@ def open_source(conn_id: str | None, documents: Documents | None = None) -> Sour
     if connection.conn_type == StatusHook.conn_type or "url_template" in connection.extra_dejson:
         return StatusHook(conn_id, documents)
     return RemoteSource.of(conn_id)
+
+
+def remote_schedule(wait: Wait) -> Schedule | None:
+    """As a checker would read it from the other deployment. None if that cannot be asked."""
+    with suppress(JmError, Unavailable):
+        upstream = open_source(project_connections()[wait.project_id or 0]).upstream(wait)
+        return upstream.timing.schedule if upstream else None
+    return None
 
 
 class Sources:

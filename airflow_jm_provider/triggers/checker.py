@@ -13,8 +13,7 @@ from typing import Any, TypeVar
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from airflow_jm_provider.core.checks.check import Source
-from airflow_jm_provider.core.errors import Unavailable
-from airflow_jm_provider.hooks.rest import LoginRefused
+from airflow_jm_provider.core.errors import Refused, Unavailable
 from airflow_jm_provider.hooks.sources import open_source
 from airflow_jm_provider.triggers.polls import shared
 
@@ -102,7 +101,7 @@ async def _count_changed(conn_id: str | None, dag_id: str, before: int) -> bool:
         return await shared(conn_id, dag_id, (), lambda _: _ask(conn_id, lambda s: s.signal(dag_id))) != before
     except Unavailable:
         return False
-    except LoginRefused:  # the task fails on it
+    except Refused:  # a rejected login, on which the task fails
         return True
 
 
@@ -112,7 +111,7 @@ async def _runs_moved(conn_id: str | None, dag_id: str, activity: str | None, re
 
     try:
         return not (await shared(conn_id, (dag_id, activity, ready), run_ids, poll)).isdisjoint(run_ids)
-    except (Unavailable, LoginRefused):
+    except (Unavailable, Refused):
         return False
 
 
@@ -126,4 +125,4 @@ def _ask(conn_id: str | None, question: Callable[[Source], T]) -> T:
         return question(_sources.get(conn_id) or _sources.setdefault(conn_id, open_source(conn_id)))
     except Exception as error:  # a poll that fails is a check that waits
         _sources.pop(conn_id, None)  # its connection may have been changed
-        raise error if isinstance(error, LoginRefused) else Unavailable(str(error)) from None
+        raise error if isinstance(error, Refused) else Unavailable(str(error)) from None

@@ -22,7 +22,8 @@ _lock = Lock()
 @cache
 def _threads(lane: str | None) -> ThreadPoolExecutor:
     """Each server has its own, so that one that hangs holds up neither another nor asyncio's common pool."""
-    return ThreadPoolExecutor(_THREADS, thread_name_prefix=f"jm-poll-{lane}")
+    # This Airflow, the lane None, answers through one channel, which under `dag.test()` takes one caller at a time.
+    return ThreadPoolExecutor(_THREADS if lane else 1, thread_name_prefix=f"jm-poll-{lane}")
 
 
 async def shared(lane: str | None, key: Hashable, items: Iterable[str], poll: Callable[[list[str]], T]) -> T:

@@ -8,7 +8,11 @@ from datetime import timedelta
 
 import pytest
 
+from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.checks.check import check
+from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.hooks.airflow_api import dag_path
+from airflow_jm_provider.hooks.remote import RemoteSource
 from tests.live.harness import NO_MORE, fire_of, work
 from tests.live.test_checker import Waiter, activity, down, in_project, up
 from tests.support import files, utc, write
@@ -90,6 +94,22 @@ def test_a_timedelta_lies_where_airflow_fires_it(airflow):
     yesterday = fire.date().fromordinal(fire.toordinal() - 1)
     assert f"business date {yesterday}" in airflow.log("weekly_delta", run["dag_run_id"], "work")
     assert Waiter(airflow, "on_delta", at=fire).verdict(f"weekly_delta   {yesterday} 00:00   succeeded") == "success"
+
+
+def test_an_airflow_without_this_provider_is_read_from_what_rest_shows(airflow, mocker):
+    """It is this Airflow with the tags taken out of its replies."""
+    hook = airflow.login("viewer")
+    api = hook.api
+    mocker.patch.object(hook, "api", lambda *arguments, **options: {**api(*arguments, **options), "tags": []})
+    airflow.run("evening", utc("2026-03-20T20:00"), conf={"n": 1})
+    (run,) = airflow.until(lambda: airflow.runs("weekly_delta"), "the scheduled run")
+    airflow.ended("weekly_delta", run["dag_run_id"])
+    for dag_id, schedule, at in [
+        ("evening", cron_schedule("0 8 * * *", "Asia/Shanghai"), utc("2026-03-20T00:00")),
+        ("weekly_delta", cron_schedule("0 0 * * *", "UTC", "weekly"), utc(run["logical_date"][:10])),
+    ]:
+        (seen,) = check(schedule, at, [Wait("c", dag_id, cron="5 * * * *")], lambda _: RemoteSource(hook)).observations
+        assert (seen.status, seen.fire.date()) == ("succeeded", at.date())
 
 
 def test_a_cycle_that_the_scheduler_passed_over_fails_at_once_unless_a_backfill_may_make_it(airflow):

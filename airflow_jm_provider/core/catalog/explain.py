@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 from airflow_jm_provider.core.catalog.catalog import Catalog
+from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import in_zone
 from airflow_jm_provider.core.errors import JmError
 
 
-def explain(catalog: Catalog, dag_id: str, at: datetime) -> dict[str, Any]:
+def explain(
+    catalog: Catalog, dag_id: str, at: datetime, elsewhere: Callable[[Wait], Schedule | None] = lambda _: None
+) -> dict[str, Any]:
+    """`elsewhere` gives the schedule of an upstream in another deployment."""
     pipeline = catalog[dag_id]
     if not pipeline.timing:
         raise JmError(f"`{dag_id}` has no time schedule, so it has no cycles")
@@ -18,10 +24,11 @@ def explain(catalog: Catalog, dag_id: str, at: datetime) -> dict[str, Any]:
     fire = down.cycle_at(in_zone(at, down.tz))
     awaits = []
     for wait in pipeline.waits:
+        remote = elsewhere(wait) if wait.project_id in catalog.remote_projects else None
         if known := catalog.upstream(wait):
             up, cycles = known.schedule, catalog.awaited(pipeline, wait, fire)
         else:
-            up = wait.stated_schedule(down) or wait.assumed_schedule(down)
+            up = remote or wait.stated_schedule(down) or wait.assumed_schedule(down)
             cycles = wait.awaited(down, up, fire) if wait.delta is None else []
         awaits += [
             {
@@ -30,7 +37,7 @@ def explain(catalog: Catalog, dag_id: str, at: datetime) -> dict[str, Any]:
                 "activity": wait.activity,
                 "fireTime": up.local(cycle).isoformat(),
                 "businessTime": up.business_time(cycle).isoformat(),
-                "scheduleAssumed": not known and not wait.cron,
+                "scheduleAssumed": not (known or remote or wait.cron),
             }
             for cycle in cycles
         ]

@@ -6,7 +6,6 @@ It is written whenever any DAG file is parsed, so whatever reading it needs is i
 from __future__ import annotations
 
 import hashlib
-import json
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
@@ -114,7 +113,7 @@ def is_notice(tag: str) -> bool:
 
 
 def digests(values: Mapping[str, Any]) -> dict[str, str]:
-    texts = {name: as_text(json.loads(json.dumps(value, sort_keys=True))) for name, value in values.items()}
+    texts = {name: as_text(value) for name, value in values.items()}
     return {_digest(name, _NAME): _digest(f"{name}={text}", _VALUE) for name, text in texts.items()}
 
 
