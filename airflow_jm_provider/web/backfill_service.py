@@ -134,10 +134,10 @@ class BackfillService:
 
     def _may_see(self, backfill: Backfill) -> bool:
         header = backfill.header
+        if header.get("refusedTo") == self.visitor.user.get_name():  # the names in it are their own words
+            return True
         asked = {*header["request"]["targets"], *header["request"]["downstream"]} - {EVERYTHING, "all"}
-        return header.get("refusedTo") == self.person.login or not any(
-            map(self.visitor.hides, {*header["dags"], *asked})
-        )
+        return not any(map(self.visitor.hides, {*header["dags"], *asked}))
 
     def _plan(self, request: Request) -> Plan:
         plan = make_plan(self.visitor.catalog, request, self.world(request))
@@ -171,8 +171,7 @@ class BackfillService:
     def _refuse_overlap(self, plan: Plan, own: Task | None = None) -> None:
         for other in self.store.active():
             if other.task != own and plan.parameters.keys() & other.header["dags"]:
-                label = other.label if self._may_see(other) else "of DAGs that you may not read"
-                refuse_overlap(plan, self.store.plan(other), label)
+                refuse_overlap(plan, self.store.plan(other), _public_label(other))
 
     def _is_ending(self, backfill: Backfill) -> bool:
         """Whether Airflow has yet to end the task of a backfill that is over, or that task's run."""
@@ -245,9 +244,12 @@ class BackfillService:
         user = self.person.name
         backfill.control.events.append({"action": action, "user": user, "time": utcnow().isoformat(timespec="seconds")})
         self.store.write_control(backfill)
-        # A backfill's name may be that of another of its DAGs.
-        label = backfill.label if everyone_reads_all() else backfill.task.backfill_id
-        self.store.audit(action, user, label, backfill.header["dags"])
+        self.store.audit(action, user, _public_label(backfill), backfill.header["dags"])
+
+
+def _public_label(backfill: Backfill) -> str:
+    """A backfill is usually named after a DAG, which the reader may not see."""
+    return backfill.label if everyone_reads_all() else backfill.task.backfill_id
 
 
 def _readable_request(data: Any, task: Task) -> Request:

@@ -15,7 +15,7 @@ from airflow_jm_provider.core.backfill.plan import Step
 from airflow_jm_provider.core.backfill.progress import PENDING, Claim
 from airflow_jm_provider.core.backfill.steps import Act, Ending, parameters_for, stamp
 from airflow_jm_provider.core.checks.states import FINISHED_RUN
-from airflow_jm_provider.core.errors import Conflict, NotFound
+from airflow_jm_provider.core.errors import Conflict, NotFound, Refused
 from airflow_jm_provider.core.graph import reachable, reverse
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.backfill_service import BackfillService
@@ -38,7 +38,9 @@ class ControllerService:
 
     def take(self) -> dict[str, Any]:
         backfill, lease = self.backfill, uuid4().hex
-        self.visitor.must_run([backfill.task.dag_id, *backfill.header["dags"]])
+        if not all(map(self.visitor.may_run, [backfill.task.dag_id, *backfill.header["dags"]])):
+            user = self.visitor.user.get_name()
+            raise Refused(f"its connection's user, {user}, may not run all of its DAGs; give that user the right")
         self.store.write(backfill.task, {record.LEASE: lease})
         unnamed = unnamed_in_log(self.session, backfill)
         return {"lease": lease, "record": self.store.values(backfill), "unnamed": sorted(unnamed - self.visitor.hidden)}
@@ -48,7 +50,7 @@ class ControllerService:
         return self.backfill.control.stop
 
     def save(self, progress: dict[str, Any]) -> None:
-        self.store.write(self.backfill.task, {record.PROGRESS: progress})
+        self.store.write(self.backfill.task, {record.PROGRESS: record.dump_progress(record.read_progress(progress))})
 
     def extend(self) -> None:
         backfill, plan = self.backfill, self.store.plan(self.backfill)
@@ -79,13 +81,13 @@ class ControllerService:
     def act(self, index: int, claim: Claim, failed_before: bool) -> Act:
         step, plan = self._step(index), self.store.plan(self.backfill)
         self.visitor.must_run([step.dag_id])
-        given = parameters_for(plan, step.dag_id), plan.request.allow_loss
+        parameters, allow_loss = parameters_for(plan, step.dag_id), plan.request.allow_loss
         logical_date = step.moment(step.logical)
         if claim.shift is not None:
             cycle_runs.lock_dag(self.session, step.dag_id)
             if cycle_runs.is_taken(self.session, step.dag_id, step.moment(step.logical + claim.shift)):
                 return "moved"
-            conf = rerun.rerun_conf({}, 0, *given)
+            conf = rerun.rerun_conf({}, 0, parameters, allow_loss)
             cycle_runs.create_run(self.session, step.dag_id, logical_date, step.fire, self.user, conf, claim.shift)
             cycle_runs.audit_run(self.session, "run", self.user, step.dag_id, claim.run_id)
             return "started"
@@ -93,11 +95,13 @@ class ControllerService:
         if not run or run.state not in FINISHED_RUN or stamp(run.queued_at) != claim.queued_at:
             return "moved"
         found = step_run(self.visitor, step, claim.run_id)
-        if found and found.is_mended(self.backfill.started_at, failed_before):
+        # The scheduler may have made a run that was missing, and then a step that only fills a gap has nothing to do.
+        fills_gap = plan.request.dates != "all" and not (step.waits or parameters or run.clear_number)
+        if found and found.is_mended(self.backfill.started_at, by_any_run=failed_before or fills_gap):
             return "mended"
         tasks, only_failed = claim.tasks or step.tasks, plan.request.only_failed_tasks
         if cycle_runs.clear_run(self.session, run, (logical_date, step.fire), tasks, only_failed):
-            run.conf = rerun.rerun_conf(run.conf, run.clear_number, *given)
+            run.conf = rerun.rerun_conf(run.conf, run.clear_number, parameters, allow_loss)
             cycle_runs.audit_run(self.session, "clear", self.user, step.dag_id, claim.run_id)
         return "started"
 
@@ -129,7 +133,7 @@ class ControllerService:
             raise NotFound(f"no backfill that you may read has the id {self.backfill.task.backfill_id}")
 
     def _unstarted(self, step: Step, found: StepRun) -> list[str]:
-        """None if a task of the step has failed by its own work, since the step would fail all the same."""
+        """Empty if a task of the step has failed by its own work, since the step would fail all the same."""
         run = cycle_runs.find_run(self.session, step.dag_id, found.run.run_id)
         if not run or not (pipeline := self.visitor.catalog.pipelines.get(step.dag_id)):
             return []

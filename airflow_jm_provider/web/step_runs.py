@@ -20,9 +20,9 @@ class StepRun(NamedTuple):
     #: Only of use once the run has ended.
     failure: str | None
 
-    def is_mended(self, since: datetime, failed_before: bool) -> bool:
-        """Whether someone has since marked the cycle successful, or rerun it with success after its step failed."""
-        moments = [instance.marked for instance in self.instances] + [self.run.queued_at] * failed_before
+    def is_mended(self, since: datetime, by_any_run: bool) -> bool:
+        """Whether someone has since marked the cycle successful, or with `by_any_run`, run it with success."""
+        moments = [instance.marked for instance in self.instances] + [self.run.queued_at] * by_any_run
         return not self.failure and any(moment and moment >= since for moment in moments)
 
 

@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from pathlib import Path
 from string import Template
 from uuid import uuid4
 
@@ -15,7 +16,7 @@ import yaml
 from airflow_jm_provider.cli.stack import Stack, free_port
 from airflow_jm_provider.core.errors import Refused
 from airflow_jm_provider.hooks.airflow_api import dag_path
-from tests.live.harness import SETTINGS, Airflow, fire_of, idle
+from tests.live.harness import OWED, SETTINGS, Airflow, fire_of, idle
 from tests.retail import field, table
 from tests.support import ROOT, files, need_service, scratch_database, unavailable
 
@@ -127,12 +128,12 @@ def deployed(airflow):
     with closing(sqlite3.connect(airflow.stack.home / "warehouse.db")) as warehouse:
         warehouse.executescript("CREATE TABLE raw (id); INSERT INTO raw VALUES (1)")
     copy = table("copy", "dimension", ["id"], [field("id", "id")], [{"name": "r", "table": "raw"}])
-    copy["spec"]["trigger"]["startDate"] = "2999-01-01"
+    copy["spec"]["trigger"] |= OWED
     documents = [
         idle("feed", dataOutputs=["raw"]),
         copy,
-        idle("report", waits=["copy"], deferrable=True),
-        idle("secret", waits=["feed"]),
+        idle("report", waits=["copy"], deferrable=True, trigger=OWED),
+        idle("secret", waits=["feed"], trigger=OWED),
     ]
     airflow.deploy("all", {**files(*documents), "load.py": PASSES_ON}, with_controller=True)
 
@@ -246,7 +247,8 @@ def test_jm_backfill_gives_nothing_of_a_hidden_backfill_to_whoever_may_edit_it(a
     assert (airflow.ended("jm_backfill", run_id), airflow.days("doomed")) == ("success", [1])
     task = f"{run}/taskInstances/backfill"
     seen = [client.api("GET", path) for path in (run, task, f"{task}/state-store")]
-    assert "doomed" not in json.dumps(seen) + airflow.log("jm_backfill", run_id, "backfill")
+    logs = "".join(map(Path.read_text, airflow.stack.home.glob(f"logs/dag_id=jm_backfill/run_id={run_id}/*/*")))
+    assert "Failed a hidden DAG on 2026-03-01" in logs and "doomed" not in json.dumps(seen) + logs
 
     def is_listed():
         return [backfill in json.dumps(user.plugin("GET", "backfills")) for user in (airflow.hook, client)]

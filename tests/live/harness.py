@@ -41,6 +41,8 @@ SETTINGS = {
 #: The scheduler makes no run of these, so a test sees only its own.
 NOT_YET = {"startDate": "2999-01-01"}
 NO_MORE = {"startDate": "2020-01-01", "endDate": "2020-01-01"}
+#: Its schedule owes March 2026, so a backfill follows it as a downstream even where it never ran.
+OWED = {"startDate": "2026-03-01", "endDate": "2026-04-02"}
 
 
 def work(name="work", after=None, **activity):

@@ -8,7 +8,7 @@ import pytest
 
 from airflow_jm_provider.core.cycles.times import DAY, utcnow
 from airflow_jm_provider.core.errors import Conflict, JmError
-from tests.live.harness import NOT_YET, fire_of, idle, work
+from tests.live.harness import NOT_YET, OWED, fire_of, idle, work
 from tests.support import chain, files
 
 TRICKY = 'it\'s "$(touch no)"\n{{ 7 * 7 }} <b>/回填'
@@ -40,8 +40,8 @@ def deployed(airflow):
     documents = [
         idle("grouped", trigger={**NOT_YET, "timezone": "Asia/Shanghai"}),
         *(idle("a"), idle("b1", waits=["a"]), idle("b2", waits=["a"]), idle("c", waits=["b1", "b2"])),
-        idle("lagging", waits=[{"name": "a", "offsets": [-1]}]),
-        *(idle("hours", "10 * * * *", chain("work")), idle("day", waits=["hours"])),
+        idle("lagging", waits=[{"name": "a", "offsets": [-1]}], trigger=OWED),
+        *(idle("hours", "10 * * * *", chain("work")), idle("day", waits=["hours"], trigger=OWED)),
         *(
             idle(name)
             for name in (

@@ -8,7 +8,7 @@ import pytest
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Conflict, JmError
 from airflow_jm_provider.hooks.airflow_api import dag_path
-from tests.live.harness import fire_of, idle
+from tests.live.harness import OWED, fire_of, idle
 from tests.support import files, utc
 
 PYTHON = """
@@ -55,7 +55,7 @@ def deployed(airflow):
     mode = {"parameters": [{"name": "mode", "default": "usual"}]}
     documents = [
         idle("moded", activities=[echo], **mode),
-        idle("moded_reader", activities=[echo], waits=["moded"], **mode),
+        idle("moded_reader", activities=[echo], waits=["moded"], trigger=OWED, **mode),
         *(idle(name) for name in ("mended", "leased", "confirmed", "refused_one")),
         idle("heir", airflow={"depends_on_past": True, "max_active_runs": 1}),
     ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from airflow.sdk import conf
 from fastapi import APIRouter
 from fastapi.responses import JSONResponse
 
@@ -27,7 +26,6 @@ def session(visitor: VisitorDep) -> JSONResponse:
             "mayRun": visitor.may_run_anything,
             "airflow": ui_prefix(),
             "controller": None if not controller else "paused" if controller.is_paused else "ready",
-            "keepsRecords": not conf.getboolean("state_store", "clear_on_success", fallback=False),
             "connections": sorted({*project_connections().values(), *_connections(visitor)}),
         }
     )

@@ -7,6 +7,7 @@ finds every record, and nobody can read or change one through Airflow's API for 
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
@@ -37,6 +38,8 @@ OF_ITS_TASK = and_(
     TaskInstance.map_index == Stored.map_index,
 )
 _SHELF, _TASK_PREFIX = "jm/backfills", "jm/"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -173,11 +176,24 @@ def _shelve_format_1() -> None:
     with create_session(scoped=False) as session:
         for state, *own in session.execute(query.where(Stored.key == record.HEADER)).all():
             task = Task(*own)
-            if session.scalar(select(Stored.id).where(_of(task.backfill_id)).limit(1)):
+            rows = session.scalars(select(Stored).where(of_task(task, Stored), Stored.key.startswith("jm."))).all()
+            if session.scalar(select(Stored.id).where(_of(task.backfill_id)).limit(1)) or not _is_sound(rows):
                 continue
-            for row in session.scalars(select(Stored).where(of_task(task, Stored), Stored.key.startswith("jm."))):
+            for row in rows:
                 # Whoever may edit the task could write there, so its next start is checked as a clear is.
                 if row.key == record.CONTROL and state != "deferred":
                     row.value = json.dumps({**json.loads(row.value), "attempt": -1})
                 for name, value in _place(task).items():
                     setattr(row, name, value)
+
+
+def _is_sound(rows: Sequence[Stored]) -> bool:
+    """One damaged record must not take the list of backfills with it."""
+    try:
+        values = {row.key: json.loads(row.value) for row in rows}
+        header, plan = values[record.HEADER], record.read_plan(values.__getitem__)
+        record.read_progress(values[record.PROGRESS])
+        return bool(Control(**values[record.CONTROL]).events) and header["dags"] == list(plan.parameters)
+    except Exception:
+        log.exception("Cannot read a backfill's record of format 1")
+        return False
