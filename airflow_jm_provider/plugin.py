@@ -6,7 +6,7 @@ from typing import Any
 
 from airflow.sdk.plugins_manager import AirflowPlugin
 
-from airflow_jm_provider import rerun
+from airflow_jm_provider import listener, rerun
 from airflow_jm_provider.macros import business_time, date
 from airflow_jm_provider.settings import ui_prefix
 from airflow_jm_provider.timetable import PipelineTimetable
@@ -28,7 +28,7 @@ async def _application(scope: Any, receive: Any, send: Any) -> None:
 class JmPlugin(AirflowPlugin):
     name = "jm"
     timetables = [PipelineTimetable]
-    listeners = [rerun]
+    listeners = [listener, rerun]
     macros = [business_time, date]
     fastapi_apps = [{"name": "jm", "app": _application, "url_prefix": "/jm"}]
     external_views = [

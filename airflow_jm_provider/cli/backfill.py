@@ -58,7 +58,7 @@ def run_request(request: Request, output: Output, ask: bool, wait: bool = True) 
             output.say("", "The runs or the documents have changed since that plan was made. The new plan:")
         else:
             output.say(f"Started {started['name']} ({started['id']}).")
-            return _conclude(started, output, wait) and not preview["leftOut"]
+            return _conclude(started, output, wait)
 
 
 def list_all(arguments: Namespace, output: Output) -> None:
@@ -67,7 +67,7 @@ def list_all(arguments: Namespace, output: Output) -> None:
         dates = f"{request['from']}..{request['to']}"
         facts = (
             backfill["state"],
-            counted(backfill["counts"]),
+            backfill["reason"] or counted(backfill["counts"]),
             request["targets"],
             dates,
             started["time"],
@@ -110,7 +110,7 @@ def _conclude(backfill: dict[str, Any], output: Output, wait: bool) -> bool:
         backfill = follow(deployment.hook(), backfill["id"], output)
     if output.as_json:
         output.document(deployment.get("backfills", backfill["id"]))
-    return not wait or backfill["state"] == "success"
+    return not wait or (backfill["state"] == "success" and not backfill["leftOut"])
 
 
 def _request(arguments: Namespace) -> Request:

@@ -20,7 +20,8 @@ _BAR = 20
 
 def plan_lines(plan: dict[str, Any]) -> Iterator[str]:
     request = plan["request"]
-    yield f"{plan['stepCount']} step(s) for the business dates {request['from']} to {request['to']}"
+    dates = ", ".join(request["datesIn"]) or f"{request['from']} to {request['to']}"
+    yield f"{plan['stepCount']} step(s) for the business dates {dates}"
     tasks = {(step["dagId"], step["group"]): step["tasks"] or "all" for step in plan["steps"]}
     rows = [(*key, _dates(lane), lane["stepCount"], tasks[key]) for lane in plan["lanes"] for key in [_key(lane)]]
     if rows:
@@ -34,6 +35,7 @@ def plan_lines(plan: dict[str, Any]) -> Iterator[str]:
 
 def status_lines(status: dict[str, Any]) -> Iterator[str]:
     yield f"{status['name']} ({status['id']}): {status['state']}, {counted(status['counts'])}"
+    yield from filter(None, [status["reason"]])
     yield from (f"{event['action']} by {event['user']} at {event['time']}" for event in status["events"])
     rows = (
         (s["dagId"], s["group"], s["businessDate"], s["fireTime"], s["state"], s["reason"]) for s in status["steps"]
@@ -49,6 +51,7 @@ def follow(hook: JmHook, backfill_id: str, output: Output) -> dict[str, Any]:
     from rich.text import Text
 
     shown: dict[tuple[str, int], str] = {}
+    stall = None
     with ExitStack() as stack:
         console = Console(file=output.text_stream)
         live = stack.enter_context(Live(console=console, auto_refresh=False)) if output.text_stream.isatty() else None
@@ -59,12 +62,16 @@ def follow(hook: JmHook, backfill_id: str, output: Output) -> dict[str, Any]:
                     live.update(Text(printable("\n".join(lanes.values()))), refresh=True)
                 elif changed := [line for key, line in lanes.items() if _news(line) != shown.get(key)]:
                     output.say(*changed)
+                if status["active"] and stall != (stall := status["reason"]) and stall:
+                    output.say(stall)
                 shown = {key: _news(line) for key, line in lanes.items()}
         except KeyboardInterrupt:
             output.say(f"The backfill goes on. To end it: airflow-jm backfill stop {backfill_id}")
             raise
     output.say(f"{status['name']}: {status['state']} ({counted(status['counts'])})")
-    if status["state"] != "success":
+    if status["reason"]:
+        output.say(status["reason"])
+    if status["state"] not in ("success", "refused"):
         output.say(f"To go on: airflow-jm backfill resume {backfill_id}")
     return status
 

@@ -6,11 +6,15 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.cycles.dates import parse_bound
+from airflow_jm_provider.core.cycles.dates import Span, parse_bound
+from airflow_jm_provider.core.status.marking import Mark
+from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.core.status.report import Report
 from airflow_jm_provider.core.status.selection import due_cycles, pipelines_named, recent_span
 from airflow_jm_provider.core.status.verdicts import Verdicts
 from airflow_jm_provider.web.access import Visitor
+from airflow_jm_provider.web.store.backfills import Backfills
+from airflow_jm_provider.web.store.marks import mark_cycle
 from airflow_jm_provider.web.store.world import DatabaseWorld
 
 
@@ -25,10 +29,28 @@ class StatusService:
         self.visitor.must_read(names)
         return pipelines_named(self.visitor.catalog, names, self.visitor.readable.__contains__)
 
+    def select(self, pipelines: Iterable[Pipeline], first: str | None, last: str | None) -> tuple[Span, list[Cycle]]:
+        """Their cycles that are due in that range, ready to be judged."""
+        timed, now = [pipeline for pipeline in pipelines if pipeline.timing], self.world.now
+        span = recent_span(timed, parse_bound(first) if first else None, parse_bound(last) if last else None, now)
+        self.verdicts.load(cycles := due_cycles(timed, [span], now))
+        return span, cycles
+
     def status(self, pipelines: Iterable[Pipeline], first: str | None, last: str | None) -> dict[str, Any]:
-        timed = [pipeline for pipeline in pipelines if pipeline.timing]
-        span = recent_span(
-            timed, parse_bound(first) if first else None, parse_bound(last) if last else None, self.world.now
-        )
-        self.verdicts.load(cycles := due_cycles(timed, [span], self.world.now))
-        return {"from": span.first.isoformat(), "to": span.last.isoformat(), **self.report.describe(cycles)}
+        span, cycles = self.select(pipelines, first, last)
+        report = self.report.describe(cycles)
+        errors = self.visitor.veiled_json(report["errors"])
+        return {"from": span.first.isoformat(), "to": span.last.isoformat(), **report, "errors": errors}
+
+    def mark(self, request: Mark, user: str) -> list[dict[str, Any]]:
+        """The cycles that were not ok, as they are now."""
+        [pipeline], session = self.named([request.target]), self.visitor.session
+        self.visitor.must_run([pipeline.dag_id])
+        Backfills(session).lock()
+        self.verdicts.load(cycles := request.cycles(pipeline, self.world.now))
+        for cycle in (marked := [cycle for cycle in cycles if self.verdicts.of(cycle).state != "ok"]):
+            mark_cycle(session, pipeline, cycle[1], self.verdicts.history.runs[cycle], user, request.reason)
+        session.flush()
+        after = StatusService(self.visitor)
+        after.verdicts.load(marked)
+        return list(map(after.report.cycle, marked))

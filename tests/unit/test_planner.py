@@ -7,7 +7,8 @@ from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.backfill.world import DagState, World
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.errors import JmError
-from tests.support import catalog_of, chain, checker, cli, cli_json, files, pipeline, utc
+from tests.retail import field, table
+from tests.support import catalog_of, chain, checker, cli, cli_json, files, pipeline, utc, write
 
 
 class Deployment(World):
@@ -21,6 +22,9 @@ class Deployment(World):
     def run(self, pipeline, fire):
         state = self.states.get(f"{pipeline.dag_id} {pipeline.schedule.business_date(fire):%d}", self.default)
         return state and Run("", state, fire, fire)
+
+    def has_run(self, pipeline, fire):
+        return bool(self.run(pipeline, fire))
 
     def runs_in_flight(self, pipeline):
         days = [key[-2:] for key, state in self.states.items() if state == "running"]
@@ -181,3 +185,75 @@ def test_plans_that_would_deadlock(plan):
     world = Deployment({"a 18": None, "a 19": "running"}, {"a": DagState(max_active_runs=1)})
     with pytest.raises(JmError, match="2026-03-19 holds the last of its max_active_runs"):
         plan([pipeline("a", waits=[{"name": "a", "offsets": [-1]}])], 18, world=world)
+
+
+def test_hours_bound_a_pipeline_that_fires_more_than_daily(plan):
+    def times(documents, first, last):
+        return [step.business_time[11:16] for step in plan(documents, **{"from": first, "to": last}).steps]
+
+    hourly = [pipeline("h", "10 * * * *", trigger={"timezone": "Asia/Shanghai"})]
+    assert times(hourly, "2026-03-10T05:00", "2026-03-10T09:00") == ["05:00", "06:00", "07:00", "08:00", "09:00"]
+    assert times(hourly, "2026-03-09T21:30Z", "2026-03-10 06:59") == ["05:00", "06:00"]
+    assert times(hourly, "2026-03-10T22:00", "2026-03-10") == ["22:00", "23:00"]
+    assert times([pipeline("d")], "2026-03-10T05:00", "2026-03-10T09:00") == ["00:00"]
+    with pytest.raises(JmError, match="2026-03-20T19:00 of `h` is not due"):
+        times(hourly, "2026-03-20T18:00", "2026-03-20")
+
+
+def test_listed_dates(plan):
+    listed = {"from": None, "to": None, "datesIn": "2026-03-05..2026-03-07, 2026-03-01\n2026/3/6"}
+    made = plan([pipeline("a")], **listed)
+    assert lanes(made) == {"a 1": [1, 5, 6, 7]}
+    assert plan([pipeline("a")], **made.request.dump()).fingerprint == made.fingerprint
+    assert plan([pipeline("a")], **listed, groups=2).fingerprint != made.fingerprint
+    with pytest.raises(JmError, match="lies outside `from` and `to`"):
+        plan([pipeline("a")], datesIn="2026-03-05")
+
+
+def test_downstream_is_what_ran_or_is_owed(folder, plan):
+    manual, june = pipeline("manual", waits=["a"], trigger={"type": "manual"}), {"startDate": "2026-06-01"}
+    documents = [pipeline("a"), manual, pipeline("june", waits=["a"], trigger=june), pipeline("owed", waits=["a"])]
+    march = ("--from", "2026-03-01", "--to", "2026-03-31", "--downstream", "all")
+    made = cli_json("backfill", "plan", "a", "--dir", folder(files(*documents)), *march)
+    assert {lane["dagId"]: lane["stepCount"] for lane in made["lanes"]} == {"a": 31, "owed": 31}
+    world = Deployment({"manual 02": "success", "june 01": "failed"}, default=None)
+    assert lanes(plan(documents, 1, 2, world, downstream="all")) == {
+        "a 1": [1, 2],
+        "owed 1": [1, 2],
+        "manual 1": [2],
+        "june 1": [1],
+    }
+
+
+def test_a_wait_that_nothing_will_end_is_never_started(plan):
+    window = pipeline("sum", waits=[{"name": "fact", "offsetsType": "INTERVAL", "offsets": [-2, 0]}])
+    documents = [pipeline("fact", trigger={"startDate": "2026-03-02"}), window, pipeline("report", waits=["sum"])]
+    made = plan(documents, 1, 2, Deployment(default=None), downstream="all")
+    assert lanes(made) == {"fact 1": [1, 2], "sum 1": [1, 2], "report 1": [1, 2]} and not made.left_out
+    assert made.notes[1:] == [
+        "`report` is left out on 2026-03-03..2026-03-04: it waits for a step that is left out.",
+        "`sum` is left out on 2026-03-03..2026-03-04: what it waits for will not run; `--upstream needed` runs that first.",
+    ]
+    needed = plan(documents, 1, 2, Deployment(default=None), downstream="all", upstream="needed")
+    assert lanes(needed) == {f"{name} 1": [1, 2, 3, 4] for name in ("fact", "sum", "report")}
+    catching_up = Deployment(dags={"fact": DagState(next_run=utc("2026-03-04T02:00"))}, default=None)
+    assert lanes(plan(documents, 1, 2, catching_up, downstream="all"))["sum 1"] == [1, 2, 3, 4]
+
+
+def test_a_changed_key_locks_a_table_however_it_joins_the_plan(tmp_path):
+    def tables(key):
+        sources = [{"name": "o", "table": "raw"}, {"name": "p", "table": "paid", "join": "p.id = o.id"}]
+        fact = table("fct", "fact", ["id"], [field("id", key), field("a", "o.a"), field("b", "p.b")], sources)
+        feed = pipeline("feed", activities=[{"name": "pay", "type": "empty", "dataOutputs": ["paid"]}])
+        return files(fact, feed)
+
+    folders = (
+        "--dir",
+        write(tmp_path / "new", tables("o.other")),
+        "--baseline",
+        write(tmp_path / "old", tables("o.id")),
+    )
+    for request in (("fct", "--activities", "node-o"), ("feed", "--downstream", "all")):
+        made = cli_json("backfill", "plan", *request, *folders, "--to", "2026-03-01")
+        assert [step["tasks"] for step in made["steps"] if step["dagId"] == "fct"] == [None]
+        assert {(row["reason"], row["locked"]) for row in made["fields"]} == {("wholeTable", True)}

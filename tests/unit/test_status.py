@@ -1,5 +1,4 @@
 import random
-from collections import Counter
 from datetime import date
 
 import pytest
@@ -11,6 +10,7 @@ from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.dates import Span
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.graph import reachable
+from airflow_jm_provider.core.status.records import is_scheduled
 from airflow_jm_provider.core.status.report import Report
 from airflow_jm_provider.core.status.selection import due_cycles, recent_span
 from airflow_jm_provider.core.status.verdicts import Verdicts
@@ -41,7 +41,7 @@ def deploy(folder):
         world = Simulated(catalog_of(folder(files(*documents))), **options)
         order = [document["metadata"]["name"] for document in documents]
         for cycle in sorted(everything(world), key=lambda cycle: (cycle[1].date(), order.index(cycle[0]))):
-            if cycle not in but:
+            if cycle not in but and is_scheduled(world.catalog[cycle[0]], cycle[1]):
                 world.execute(cycle)
         return world
 
@@ -120,7 +120,7 @@ def test_a_mark_is_respected_and_is_no_rerun(deploy):
 
 
 def test_what_is_owed(deploy):
-    manual, ended = pipeline("manual", trigger={"type": "manual"}), pipeline("ended", trigger={"endDate": "2026-03-04"})
+    manual, ended = pipeline("manual", trigger={"type": "manual"}), pipeline("ended", trigger={"endDate": "2026-03-03"})
     world = Simulated(deploy(pipeline("open"), manual, ended, daily("dated")).catalog)
     world.execute(on("open", 4))
     world.execute(on("ended", 1))
@@ -210,7 +210,7 @@ def random_documents(rng):
 
 @pytest.mark.parametrize("seed", range(60))
 def test_random_clears_failures_and_reruns_agree_with_brute_force(deploy, seed):
-    rng, seen = random.Random(seed), Counter()
+    rng = random.Random(seed)
     world = deploy(*random_documents(rng), but=[on(f"p{rng.randint(1, 4)}", rng.randint(1, 6))] * (seed % 2))
     cycles = [cycle for cycle in everything(world) if cycle[1] >= utc("2026-03-02")]
     for _ in range(rng.randint(1, 8)):
@@ -225,7 +225,6 @@ def test_random_clears_failures_and_reruns_agree_with_brute_force(deploy, seed):
         found = {(row["dagId"], utc(row["fireTime"])): row["state"] for row in rows}
         assert found == {cycle: world.expected(cycle) for cycle in cycles}
         assert all(row["cause"] for row in rows if row["state"] == "stale")
-        seen.update(found.values())
 
     asked = rng.sample(sorted(world.catalog.pipelines), rng.randint(0, 2))
     sound = {(*c, name) for c, own in world.tasks.items() for name, task in own.items() if task.state == "success"}

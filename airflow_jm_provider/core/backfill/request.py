@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Mapping
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainSerializer, PlainValidator, model_validator
 
@@ -14,6 +14,9 @@ from airflow_jm_provider.core.cycles.dates import Bound, Span, day_of, parse_bou
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.base import Lower, Model
 from airflow_jm_provider.core.spec.validation import validate
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 MAX_GROUPS = 12
 #: As the only target: every pipeline that the user may read.
@@ -57,12 +60,40 @@ Spans = Annotated[
 ]
 
 
-class Request(Model):
-    targets: Names = Field(min_length=1)
+class DatedRequest(Model):
     first: Day | None = Field(None, alias="from")
     last: Day | None = Field(None, alias="to")
     #: Dates and ranges, as in `2026-03-05..2026-03-07`.
     dates_in: Spans = ()
+
+    @model_validator(mode="after")
+    def _check_dates(self) -> Self:
+        for span in self.spans:
+            first, last = day_of(span.first), day_of(span.last)
+            if first < day_of(self.first or first) or last > day_of(self.last or last):
+                raise JmError(f"{span} of `datesIn` lies outside `from` and `to`; give only one or the other")
+        return self
+
+    @property
+    def spans(self) -> list[Span]:
+        """Empty while its dates are not filled in."""
+        if self.dates_in or not (self.first and self.last):
+            return list(map(Span.parse, self.dates_in))
+        return [Span.of(self.first, self.last)]
+
+    @classmethod
+    def parse(cls, data: Any) -> Self:
+        """Empty values, as a form sends them, are not set."""
+        if isinstance(data, dict):
+            data = {key: value for key, value in data.items() if value not in (None, "")}
+        request, findings = validate(cls, data)
+        if findings or not request:
+            raise JmError("\n".join(finding.message.replace("the document", "request") for finding in findings))
+        return request
+
+
+class Request(DatedRequest):
+    targets: Names = Field(min_length=1)
     groups: Annotated[int, AfterValidator(_groups)] = 1
     activities: Names = ()
     fields: Names = ()
@@ -95,34 +126,12 @@ class Request(Model):
             )
         if EVERYTHING in self.targets and (len(self.targets) > 1 or self.activities or self.fields or self.parameters):
             raise JmError(f"`{EVERYTHING}` stands alone: name the targets, to choose activities, fields or parameters")
-        for span in self.spans:
-            if (self.first and day_of(span.first) < day_of(self.first)) or (
-                self.last and day_of(span.last) > day_of(self.last)
-            ):
-                raise JmError(f"{span} of `datesIn` lies outside `from` and `to`; give only one or the other")
         return self
-
-    @property
-    def spans(self) -> list[Span]:
-        """Empty while its dates are not filled in."""
-        if self.dates_in or not (self.first and self.last):
-            return list(map(Span.parse, self.dates_in))
-        return [Span.of(self.first, self.last)]
 
     @property
     def mends(self) -> bool:
         """Whether it picks its cycles by their verdict."""
         return self.dates in ("stale", "wrong")
-
-    @classmethod
-    def parse(cls, data: Any) -> Request:
-        """Empty values, as a form sends them, are not set."""
-        if isinstance(data, dict):
-            data = {key: value for key, value in data.items() if value not in (None, "")}
-        request, findings = validate(cls, data)
-        if findings or not request:
-            raise JmError("\n".join(finding.message.replace("the document", "request") for finding in findings))
-        return request
 
     @classmethod
     def to_repair(cls, data: Any) -> Request:

@@ -68,7 +68,10 @@ class Feed:
         wait, table = self.wait, self.up.pipeline.table
         behind = [wait.checker] if wait.checker else self.down.pipeline.tasks
         if not table or wait.reads is None:
-            yield {wait.activity} if wait.activity else self.up.pipeline.tasks.keys() - self.up.gates, behind
+            work = self.up.pipeline.tasks.keys() - self.up.gates
+            # A group that does not put its id before its tasks' is taken for the whole run.
+            grouped = {task for task in work if wait.group and task.startswith(f"{wait.group}.")}
+            yield {wait.activity} if wait.activity else grouped or work, behind
             return
         # Every node holds the key. What reads nothing else rests on one of them, as a table's field does.
         owned = {name: readers for name, readers in wait.reads.items() if name in table.owned}

@@ -104,7 +104,7 @@ class History:
         for feed in self.catalog.feeds(dag_id):
             down, up = feed.down.pipeline, feed.up.pipeline
             assert down.timing and up.timing
-            offsets = replace(feed.wait, checker="", dag_id="", activity=None, reads=None, location=())
+            offsets = replace(feed.wait, checker="", dag_id="", activity=None, group=None, reads=None, location=())
             key = offsets, down.schedule, down.timing.interval, up.schedule, up.timing.interval
             if key not in self._rules:
                 self._rules[key] = cache(lambda fire, d=down, w=feed.wait: self.catalog.awaited(d, w, fire))

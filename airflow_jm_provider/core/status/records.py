@@ -55,5 +55,4 @@ def is_scheduled(pipeline: Pipeline, fire: datetime) -> bool:
     """Whether the firing lies within the dates that the pipeline states."""
     timing = pipeline.timing
     assert timing
-    ended = timing.end is not None and timing.logical_date(fire) > timing.end
-    return not (timing.manual or ended or timing.is_before_start(fire))
+    return not (timing.manual or timing.is_before_start(fire) or timing.is_after_end(fire))

@@ -33,23 +33,26 @@ class Report:
         self.cause = cache(self._cause)
 
     def describe(self, cycles: Iterable[Cycle]) -> Row:
-        """The cycles that exist, and the roots of those that are wrong or wait for one that is."""
         verdicts = self.verdicts
         shown = list(filter(verdicts.exists, cycles))
-        held: defaultdict[Cycle, list[Cycle]] = defaultdict(list)
-        for cycle in shown:
-            if (state := verdicts.of(cycle).state) == "ok":
-                continue
-            for root in verdicts.roots(cycle) or [cycle]:
-                if state in WRONG or verdicts.of(root).state in WRONG:
-                    held[root].append(cycle)
-        roots = [self._root(root, own) for root, own in held.items()]
+        roots = [self.root(root, own) for root, own in self.held(shown).items()]
         return {
             "ok": not verdicts.stale.errors and not any(verdicts.of(cycle).state in WRONG for cycle in shown),
             "errors": verdicts.stale.errors,
             "cycles": list(map(self.cycle, shown)),
             "roots": sorted(roots, key=lambda root: (-root["holds"], root["dagId"] or "", root["businessTime"])),
         }
+
+    def held(self, cycles: Iterable[Cycle]) -> dict[Cycle, list[Cycle]]:
+        """By each of their roots, the cycles that are wrong or wait for one that is. One may be its own root."""
+        verdicts = self.verdicts
+        held: defaultdict[Cycle, list[Cycle]] = defaultdict(list)
+        for cycle in cycles:
+            if (state := verdicts.of(cycle).state) != "ok":
+                for root in verdicts.roots(cycle) or [cycle]:
+                    if state in WRONG or verdicts.of(root).state in WRONG:
+                        held[root].append(cycle)
+        return held
 
     def cycle(self, cycle: Cycle) -> Row:
         verdict = self.verdicts.of(cycle)
@@ -69,7 +72,7 @@ class Report:
             "runId": run.run_id if run and not hidden else None,
         }
 
-    def _root(self, root: Cycle, held: list[Cycle]) -> Row:
+    def root(self, root: Cycle, held: list[Cycle]) -> Row:
         verdict, hidden = self.verdicts.of(root), self.is_hidden(root[0])
         days = [self.cause(cycle)["businessDate"] for cycle in held]
         return {

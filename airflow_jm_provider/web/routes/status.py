@@ -5,10 +5,14 @@ from __future__ import annotations
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from fastapi.responses import Response
+from fastapi.responses import JSONResponse, Response
 from pydantic_core import to_json
 
+from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.status.marking import Mark
 from airflow_jm_provider.web.access import VisitorDep
+from airflow_jm_provider.web.backfill_service import BackfillService
+from airflow_jm_provider.web.routes.backfills import Fingerprint, Json, PerLane, Person, Token, plan, start
 from airflow_jm_provider.web.status_service import StatusService
 
 router = APIRouter()
@@ -23,3 +27,23 @@ def status(
 ) -> Response:
     service = StatusService(visitor)
     return Response(to_json(service.status(service.named(dag or ()), first, last)), media_type="application/json")
+
+
+@router.post("/repair")
+def repair(
+    visitor: VisitorDep,
+    body: Json,
+    dry_run: Annotated[bool, Query(alias="dryRun")] = False,
+    per_lane: PerLane = None,
+    person: Person = None,
+    fingerprint: Fingerprint = None,
+    token: Token = None,
+) -> Response:
+    request = Request.to_repair(body).dump()
+    return plan(visitor, request, per_lane) if dry_run else start(visitor, request, person, fingerprint, token)
+
+
+@router.post("/mark")
+def mark(visitor: VisitorDep, body: Json, person: Person = None) -> Response:
+    user = BackfillService(visitor, person).person.name
+    return JSONResponse({"marked": StatusService(visitor).mark(Mark.parse(body), user)})

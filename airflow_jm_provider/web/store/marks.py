@@ -1,0 +1,65 @@
+"""Declaring a cycle done without running it."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime
+
+from airflow.models.dagrun import DagRun
+from airflow.models.log import Log
+from airflow.models.taskinstance import TaskInstance
+from airflow.utils.state import DagRunState, TaskInstanceState
+from airflow.utils.types import DagRunType
+from sqlalchemy import select
+from sqlalchemy.orm import Session, object_session
+
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.cycles.times import SECOND, utcnow
+from airflow_jm_provider.web.store import cycle_runs
+from airflow_jm_provider.web.store.instances import MARK_EVENT
+
+
+def mark_cycle(session: Session, pipeline: Pipeline, fire: datetime, run: Run | None, user: str, reason: str) -> None:
+    """Its run and every task become successful, as if marked in Airflow."""
+    if run:
+        stored = session.scalars(select(DagRun).filter_by(id=run.row_id).with_for_update()).one()
+    else:
+        stored = _new_run(session, pipeline, fire, user)
+    instances = [ti for ti in stored.get_task_instances(session=session) if ti.state != TaskInstanceState.REMOVED]
+    if not run or run.state != "success":
+        for instance in instances:
+            instance.set_state(TaskInstanceState.SUCCESS, session=session)
+        _turn_green(stored)
+    extra = json.dumps({"reason": reason}, ensure_ascii=False)
+    session.add(entry := Log(MARK_EVENT, owner=user, extra=extra, dag_id=pipeline.dag_id, run_id=stored.run_id))
+    for instance in instances:  # which is how `instances_of` knows that the mark is theirs
+        instance.updated_at = entry.dttm
+    stored.note = "\n\n".join(filter(None, (stored.note, f"Marked done by {user}: {reason}")))[-1000:]
+
+
+def settle_run(instance: TaskInstance) -> None:
+    """Of a task that was marked in Airflow."""
+    run, session = instance.dag_run, object_session(instance)
+    if session and run.state == DagRunState.FAILED:
+        states = {other.state for other in run.get_task_instances(session=session)}
+        if states <= {TaskInstanceState.SUCCESS, TaskInstanceState.SKIPPED, TaskInstanceState.REMOVED}:
+            _turn_green(run)
+
+
+def _turn_green(run: DagRun) -> None:
+    run.set_state(DagRunState.SUCCESS)
+    run.end_date = utcnow()
+    run.start_date = run.start_date or run.end_date
+
+
+def _new_run(session: Session, pipeline: Pipeline, fire: datetime, user: str) -> DagRun:
+    assert pipeline.timing
+    dag, logical, shift = cycle_runs.lock_dag(session, pipeline.dag_id), pipeline.timing.logical_date(fire), 0
+    while cycle_runs.is_taken(session, pipeline.dag_id, logical + shift * SECOND):
+        shift += 1
+    run = cycle_runs.create_run(session, pipeline.dag_id, logical, fire, user, shift=shift)
+    if dag and dag.next_dagrun and logical >= dag.next_dagrun:
+        # The scheduler goes on from the latest backfill run, and would pass over the cycles before this one.
+        run.run_type = DagRunType.MANUAL
+    return run
