@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.operators.bash import BashOperator
 
+from airflow_jm_provider.macros import clock_of
 from airflow_jm_provider.operators.templated import Templated
 
 if TYPE_CHECKING:
@@ -21,6 +22,11 @@ class ShellActivity(BashOperator, Templated):
     # Airflow would take a command that ends in `.sh` for the name of a template file.
     template_ext = ()
     custom_operator_name = "shell"
+
+    def fill(self, field: str, rendered: Rendered) -> str:
+        from airflow_jm_provider.core.templates.shell import fill_shell
+
+        return fill_shell(rendered, self.origin.directory)
 
     def execute(self, context: Context) -> Any:
         self.cwd = str(self.origin.directory)
@@ -44,16 +50,17 @@ class SqlActivity(Templated):
 
     def fill(self, field: str, rendered: Rendered) -> list[str]:
         from airflow_jm_provider.core.templates.sql import fill_sql
-        from airflow_jm_provider.hooks.warehouse import dialect_of, split_statements
+        from airflow_jm_provider.core.templates.statements import split_statements
+        from airflow_jm_provider.hooks.scripts import syntax_of
 
         # Split first, so that no value can end a statement.
-        dialect = dialect_of(self.conn_id) if rendered.values else None
-        return [fill_sql(rendered, dialect, statement) for statement in split_statements(rendered.text)]
+        syntax = syntax_of(self.conn_id, rendered.plain())
+        return [fill_sql(rendered, syntax, statement) for statement in split_statements(rendered.text, syntax)]
 
     def execute(self, context: Context) -> None:
-        from airflow_jm_provider.hooks.warehouse import run_statements
+        from airflow_jm_provider.hooks.scripts import run_script
 
-        run_statements(self.conn_id, list(self.sql))
+        run_script(self.conn_id, list(self.sql), clock_of(context).business_time)
 
 
 class PythonActivity(Templated):
@@ -66,6 +73,9 @@ class PythonActivity(Templated):
         super().__init__(**kwargs)
         self.function = function
         self.args = args
+
+    def fill(self, field: str, rendered: Rendered) -> str:
+        return rendered.plain()
 
     def execute(self, context: Context) -> Any:
         sys.path.insert(0, str(self.origin.directory))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from airflow_jm_provider.core.templates.render import Rendered
 
 _LANGUAGES = {"bash_command": "bash", "command": "bash", "sql": "sql", "hql": "sql", "query": "sql"}
+#: The fields in which operators take a command as a list of words, in the order in which they are joined.
+_WORDS = ("entrypoint", "cmds", "command", "bash_command", "arguments", "application_args")
+_ENVIRONMENTS = ("env", "env_vars", "environment")
+_CODE = ("cmdlet", "code", "commands", "powershell", "script")
 
 
 class Templated(BaseOperator):
@@ -37,11 +42,13 @@ class Templated(BaseOperator):
         return {**times, "params": params, **values}
 
     def render_template_fields(self, context: Context, jinja_env: jinja2.Environment | None = None) -> None:
-        from airflow_jm_provider.core.templates.render import render
+        from airflow_jm_provider.core.templates.render import render, supplied_names
 
         environment, clock = jinja_env or self.get_template_env(), clock_of(context)
         names = {**context, **self.our_names(context)}
         ours = {field: value for field in self.template_fields if self.renders(field, value := getattr(self, field))}
+        supplied = supplied_names(self.origin.documents[0].model.spec.defaults, context["dag_run"].conf or {})
+        self._unrendered = {field: getattr(self, field, None) for field in _WORDS}
         for field in ours:  # out of Jinja's reach, which would read a rendered value as a template again
             setattr(self, field, None)
         super().render_template_fields(context, environment)
@@ -51,7 +58,9 @@ class Templated(BaseOperator):
                 return {key: filled(field, item) for key, item in value.items()}
             if isinstance(value, list):
                 return [filled(field, item) for item in value]
-            return self.fill(field, render(value, clock, environment, names)) if isinstance(value, str) else value
+            if isinstance(value, str):
+                return self.fill(field, render(value, clock, environment, names, supplied))
+            return value
 
         for field, value in ours.items():
             setattr(self, field, filled(field, value))
@@ -64,14 +73,42 @@ class Templated(BaseOperator):
         from airflow_jm_provider.core.templates.sql import fill_sql
 
         language = _LANGUAGES.get(field) or self.template_fields_renderers.get(field, "")
-        if language == "bash":
-            return fill_shell(rendered)
+        if language == "bash" and not isinstance(self._unrendered.get(field), list):
+            # Only BashOperator is known to run its command on this machine, where its scripts can be read.
+            here = field == "bash_command"
+            return fill_shell(rendered, Path(getattr(self, "cwd", None) or "/") if here else None)
         if language.endswith(("sql", "hql")) and rendered.values:
-            from airflow_jm_provider.hooks.warehouse import dialect_of
+            from airflow_jm_provider.hooks.scripts import syntax_of
 
             conn_id = getattr(self, getattr(self, "conn_id_field", "conn_id"), None)
-            return fill_sql(rendered, dialect_of(conn_id) if conn_id else None)
+            return fill_sql(rendered, syntax_of(conn_id, rendered.plain()))
+        self._check_supplied(field, rendered)
         return rendered.plain()
+
+    def _check_supplied(self, field: str, rendered: Rendered) -> None:
+        """In the other fields of an operator that feed a command."""
+        from airflow_jm_provider.core.templates.programs import Reach, Use, reach_of_environment, reach_of_words
+        from airflow_jm_provider.core.templates.supplied import check_supplied
+
+        commands = list(self._unrendered.values())
+        if field in _CODE:
+            reach = Reach(Use.CODE, self.task_type)
+        elif field in _WORDS:
+            reach = reach_of_words([self.task_type, *_texts(commands)], "{{")
+        elif field in _ENVIRONMENTS:
+            reach = reach_of_environment(list(_texts(commands)))
+        else:
+            return
+        for slot in rendered.slot.finditer(rendered.text):
+            check_supplied(rendered.values[int(slot[1])], reach, f"{field} {rendered.text[: slot.start()]}")
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list):
+        for item in value:
+            yield from _texts(item)
 
 
 @cache

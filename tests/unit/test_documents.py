@@ -210,10 +210,12 @@ def test_a_project_holds_from_whichever_root_it_is_seen(folder):
     assert [list(catalog_of(root / below).pipelines) for below in ("a", "a/b")] == [["7.first"]] * 2
 
 
-def test_a_broken_file_leaves_the_others_usable_and_a_plan_says_so(folder):
+def test_a_broken_file_leaves_the_others_usable_but_may_hide_a_downstream(folder):
     root = folder({"a.pipeline.yml": FIRST, "b.pipeline.yml": "spec: ["})
-    made = cli_json("backfill", "plan", "first", "--dir", root, "--to", "2026-01-01", "--downstream", "all")
-    assert len(made["steps"]) == 1 and made["notes"][0].startswith("1 file(s) are broken")
+    made = cli_json("backfill", "plan", "first", "--dir", root, "--to", "2026-01-01")
+    assert len(made["steps"]) == 1
+    call = ("backfill", "plan", "first", "--dir", root, "--to", "2026-01-01", "--downstream", "all")
+    assert "b.pipeline.yml:2:1: not valid YAML" in cli_json(*call)["error"] and cli(*call)[0]
 
 
 def test_a_broken_project_holds_back_only_its_own_folder(folder):

@@ -2,17 +2,19 @@ import sqlite3
 import subprocess
 
 import pytest
-from jinja2 import Environment
+from jinja2.sandbox import SandboxedEnvironment
 
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.templates.render import render, template_values
+from airflow_jm_provider.core.templates.render import render, supplied_names, template_values
 from airflow_jm_provider.core.templates.shell import fill_shell
 from airflow_jm_provider.core.templates.sql import fill_sql
+from airflow_jm_provider.core.templates.statements import Syntax
 from tests.support import utc
 
 CLOCK = Clock.of(cron_schedule("0 2 * * *", "UTC"), utc("2026-03-10T02:00"))
+SQLITE, OTHER = Syntax.of("sqlite"), Syntax.of("trino")
 TRICKY = [
     "it's",
     'say "hi"',
@@ -29,8 +31,9 @@ TRICKY = [
 
 
 def rendered(source, value, default="${date}"):
-    names = template_values(CLOCK, {"columns": "1, 2"}, {"v": default}, {"v": value})
-    return render(source, CLOCK, Environment(), names)
+    names = template_values(CLOCK, {"columns": "1, 2"}, {"v": default, "own": "a; b ${DATE}"}, {"v": value})
+    names |= {"params": {name: names[name] for name in ("v", "own")}, "dag_run": {"conf": {"v": value}}}
+    return render(source, CLOCK, SandboxedEnvironment(), names, supplied_names({"v": default}, {"v": value}))
 
 
 @pytest.mark.parametrize("value", TRICKY)
@@ -81,14 +84,14 @@ def test_no_arithmetic_runs_a_command_in_a_subscript(command):
 @pytest.mark.parametrize("value", [*TRICKY, "1 OR 1", "name", "2026-01-01"])
 @pytest.mark.parametrize("query", ["SELECT '{{v}}'", "SELECT {{v}}", "SELECT /* {{v}} it's */ '' || '{{v}}' -- {{v}}"])
 def test_a_value_stays_text_in_a_query(query, value):
-    assert sqlite3.connect(":memory:").execute(fill_sql(rendered(query, value), "sqlite")).fetchall() == [(value,)]
+    assert sqlite3.connect(":memory:").execute(fill_sql(rendered(query, value), SQLITE)).fetchall() == [(value,)]
 
 
 def test_numbers_defaults_and_variables_are_written_as_they_are():
-    assert fill_sql(rendered("SELECT {{columns}} FROM t_{{v}}", "${date}"), None) == "SELECT 1, 2 FROM t_20260309"
-    assert fill_sql(rendered("SELECT 1 FROM {{v}}", "s.t", "s.t"), None) == "SELECT 1 FROM s.t"
-    assert fill_sql(rendered("SELECT 1-{{v}}", -5), "sqlite") == "SELECT 1-(-5)"
+    assert fill_sql(rendered("SELECT {{columns}} FROM t_{{v}}", "${date}"), OTHER) == "SELECT 1, 2 FROM t_20260309"
+    assert fill_sql(rendered("SELECT 1 FROM {{v}}", "s.t", "s.t"), OTHER) == "SELECT 1 FROM s.t"
+    assert fill_sql(rendered("SELECT 1-{{v}}", -5), SQLITE) == "SELECT 1-(-5)"
     with pytest.raises(JmError, match="cannot stand at this place"):
-        fill_sql(rendered("SELECT 1 FROM t_{{v}}", "x; DROP TABLE y"), "sqlite")
-    with pytest.raises(JmError, match="cannot quote"):
-        fill_sql(rendered("SELECT '{{v}}'", "it's"), None)
+        fill_sql(rendered("SELECT 1 FROM t_{{v}}", "x; DROP TABLE y"), SQLITE)
+    with pytest.raises(JmError, match=r"parameter `v`.*cannot quote"):
+        fill_sql(rendered("SELECT '{{v}}'", "it's"), OTHER)

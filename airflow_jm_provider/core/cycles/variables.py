@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
+from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
@@ -17,7 +18,7 @@ from airflow_jm_provider.core.errors import JmError, nearest
 VARIABLE = re.compile(r"\$\{([^${}\n]{1,80})\}")
 
 # name -> (format, the unit that a shift counts)
-_NAMED = {
+NAMED = {
     "date": ("{0:%Y%m%d}", "days"),
     "DATE": ("{0:%Y-%m-%d}", "days"),
     "year": ("{0:%Y}", "years"),
@@ -32,11 +33,38 @@ _NAMED = {
     "last_DATE": ("{0:%Y-%m-%d}", "months"),
     "bizdate": ("{0:%Y%m%d}", "days"),
 }
-_UNITS = {"%Y": "years", "%m": "months", "%d": "days", "%H": "hours", "%M": "minutes", "%S": "seconds"}
-_CODES = {"yyyy": "%Y", "MM": "%m", "mm": "%m", "dd": "%d", "HH": "%H", "ss": "%S"}
-_TOKEN = "|".join(_CODES)
-_PATTERN = re.compile(rf"(?:{_TOKEN})(?:[-/:._ T年月日时分]{{0,2}}(?:{_TOKEN}))*[年月日时分秒]?")
-_SHIFT = re.compile(r"\s*(.*?)\s*(?:([+-])\s*([0-9]{1,9}))?\s*")
+_CODES = {
+    "yyyy": ("{0:%Y}", "years"),
+    "yy": ("{0:%y}", "years"),
+    "MM": ("{0:%m}", "months"),
+    "mm": ("{0:%m}", "months"),
+    "dd": ("{0:%d}", "days"),
+    "HH": ("{0:%H}", "hours"),
+    "hh24": ("{0:%H}", "hours"),
+    "mi": ("{0:%M}", "minutes"),
+    "ss": ("{0:%S}", "seconds"),
+}
+#: From the longest to the shortest. A bare `m` could be either of two.
+_UNITS = {"y": "years", "M": "months", "w": "weeks", "d": "days", "h": "hours", "min": "minutes", "s": "seconds"}
+_LENGTH = {unit: -n for n, unit in enumerate(_UNITS.values())}
+_CODE, _GAP = f"(?:{'|'.join(_CODES)})", "[-/:._ T年月日时分]{0,2}"
+# Fixed digits need a year or an hour in front, so that `${dd01}` stays a shell's variable.
+_PATTERN = re.compile(
+    rf"(?:{_CODE}(?:{_GAP}{_CODE})*|(?=yy|HH:){_CODE}(?:{_GAP}(?:{_CODE}|[0-9]{{2}}))*(?:\.[0-9]{{3}})?)[年月日时分秒]?"
+)
+_SHIFT = re.compile(rf"\s*(.*?)\s*(?:([+-])\s*([0-9]{{1,9}})({'|'.join(_UNITS)}|H)?)?\s*")
+_FIXED_END = re.compile(r"(?:yy)?yy-(?:(?:MM|mm)-0[1-9]|0[1-9]|[0-9]{2}-[0-9]{2})|[^+]*\b00-00")
+#: Twelve months are a year, which is how people read `${yyyy-MM-12}`.
+_DAY_OR_SHIFT = re.compile(r"((?:yy)?yy-(?:MM|mm))-(1[013-9]|2[0-9]|3[01])")
+#: Minutes written as the month, and a zone's offset, which would count as a shift.
+_MISTAKES = re.compile(r"(?:HH|hh24):?MM|ss[+-][01][0-9][03]0$")
+
+
+class _Variable(NamedTuple):
+    name: str
+    form: str
+    unit: str
+    amount: int
 
 
 @dataclass(frozen=True)
@@ -71,44 +99,62 @@ class Clock:
         return VARIABLE.sub(lambda match: self.value(match[1]) if _parse(match[1]) else match[0], text)
 
 
+def is_date_variable(expression: str) -> bool:
+    return _parse(expression) is not None
+
+
 def has_date_variable(text: str) -> bool:
     return any(map(_parse, VARIABLE.findall(text)))
+
+
+def has_fixed_part(text: str) -> bool:
+    """Whether a date variable of the text has fixed digits, as `${yyyy-MM-01}` has."""
+    return any(_is_fixed(parsed.name) for parsed in map(_parse, VARIABLE.findall(text)) if parsed)
 
 
 def unknown_variables(text: str) -> Iterator[str]:
     return (expression for expression in VARIABLE.findall(text) if not _parse(expression))
 
 
-def resembles_ours(expression: str) -> bool:
-    """Whether an unknown variable is ours in the wrong letter case, as `${Date}` or `${YYYYMMDD}`."""
-    name = _split(expression)[0].lower()
-    return name in _NAMED or bool(_PATTERN.fullmatch(name.replace("hh", "HH")))
-
-
 def unknown_message(expression: str) -> str:
-    name = _split(expression)[0]
+    written = f"`${{{expression}}}`"
+    if match := _DAY_OR_SHIFT.fullmatch(expression.strip()):
+        day, shift = f"`${{{match[1]}}}-{match[2]}`", f"`${{{match[0]}M}}`"
+        return f"{written} could mean two things; write {day} for that day, or {shift} to go back so many months"
+    name, _, unit = _split(expression)
+    if unit and _parse(name):
+        return f"{written} shifts by less than the date that it shows; for a month's last day write `${{last_DATE-1}}`"
+    if re.search(r"[+-]\s*[0-9]+\s*[A-Za-z]+\s*$", expression) and not unit:
+        return f"{written} has an unknown unit; write one of {', '.join(f'`{unit}`' for unit in _UNITS)}"
     pattern = name.lower().replace("hh", "HH")
-    guess = pattern if _PATTERN.fullmatch(pattern) else nearest(name, reversed(_NAMED)) or "date"
-    return f"`${{{expression}}}` is not a date variable; write one such as `${{{guess}}}` or `${{DATE-1}}`"
+    guess = pattern if _parse(pattern) else nearest(name, reversed(NAMED)) or "yyyy-MM-dd HH:mm:ss"
+    return f"{written} is not a date variable; write one such as `${{{guess}}}` or `${{DATE-1}}`"
 
 
-def _split(expression: str) -> tuple[str, int]:
+def _split(expression: str) -> tuple[str, int, str | None]:
+    """The name or pattern, its shift, and the shift's unit if it has one."""
     match = _SHIFT.fullmatch(expression)
-    return (match[1], int(match[2] + match[3]) if match[2] else 0) if match else (expression, 0)
+    if not match or not match[2] or _FIXED_END.fullmatch(expression.strip()):
+        return expression.strip(), 0, None
+    return match[1], int(match[2] + match[3]), match[4] and _UNITS[match[4].replace("H", "h")]
+
+
+def _is_fixed(pattern: str) -> bool:
+    return any(map(str.isdigit, re.sub(_CODE, "", pattern)))
 
 
 @lru_cache(maxsize=1024)
-def _parse(expression: str) -> tuple[str, str, str, int] | None:
-    name, amount = _split(expression)
-    if name in _NAMED:
-        return name, *_NAMED[name], amount
-    if not _PATTERN.fullmatch(name):
+def _parse(expression: str) -> _Variable | None:
+    name, amount, unit = _split(expression)
+    if name in NAMED:
+        form, own = NAMED[name]
+    elif _PATTERN.fullmatch(name) and not (_DAY_OR_SHIFT.fullmatch(expression.strip()) or _MISTAKES.search(expression)):
+        pattern = re.sub(rf"((?:HH|hh24|[ T][0-9]{{2}}(?=:)){_GAP})mm|mm(?=:?ss)", r"\1mi", name)
+        form = re.sub(_CODE, lambda code: _CODES[code[0]][0], pattern)
+        own = min((_CODES[code][1] for code in re.findall(_CODE, pattern)), key=_LENGTH.__getitem__)
+    else:
         return None
-    codes: list[str] = []
-
-    def code(match: re.Match[str]) -> str:
-        codes.append("%M" if match[0] == "mm" and codes[-1:] == ["%H"] else _CODES[match[0]])
-        return f"{{0:{codes[-1]}}}"
-
-    form = re.sub(_TOKEN, code, name)
-    return name, form, _UNITS[max(codes, key=list(_UNITS).index)], amount
+    # The shift comes first, so `${yyyy-MM-01-1d}` would not be the day before the first.
+    if unit and _LENGTH[unit] < _LENGTH[own] and (_is_fixed(name) or name.startswith("last_")):
+        return None
+    return _Variable(name, form, unit or own, amount)

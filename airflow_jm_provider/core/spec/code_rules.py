@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from airflow_jm_provider.core.cycles.variables import resembles_ours, unknown_message, unknown_variables
+from airflow_jm_provider.core.cycles.variables import unknown_message, unknown_variables
 from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.spec.problems import Finding, Location
+from airflow_jm_provider.core.templates.near_dates import near_dates
 
 #: The names that Airflow gives every template, and ours.
 TEMPLATE_NAMES = frozenset(
@@ -26,7 +27,7 @@ _PLAIN_NAME = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
 
 def check_code(code: str, at: Location, known: set[str], strict: bool = False) -> Iterator[Finding]:
     """Date variables and `{{ }}` in a command or a query. `strict` makes any unknown `${...}` an error."""
-    if "{" not in code:
+    if "{" not in code and "$[" not in code:
         return
     yield from check_variables(code, at, strict)
     rest = _PLAIN_NAME.sub("", code)
@@ -47,6 +48,18 @@ def check_code(code: str, at: Location, known: set[str], strict: bool = False) -
 
 
 def check_variables(text: str, at: Location, strict: bool = False) -> Iterator[Finding]:
-    for expression in unknown_variables(text):
-        if strict or resembles_ours(expression):
-            yield Finding(at, unknown_message(expression), warning=not strict)
+    unknown = {f"${{{expression}}}": expression for expression in unknown_variables(text)} if strict else {}
+    for written, expression in unknown.items():
+        yield Finding(at, unknown_message(expression), near=written)
+    for near in near_dates(text):
+        if near.written not in unknown:
+            yield Finding(at, near.message, warning=bool(near.variable), near=near.written)
+
+
+def check_arguments(data: Any, at: Location) -> Iterator[Finding]:
+    """The date variables in each text of an activity's `args`."""
+    if isinstance(data, str):
+        yield from check_variables(data, at)
+    elif isinstance(data, dict | list):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from check_arguments(value, (*at, key))

@@ -38,7 +38,9 @@ class Upstream(Model):
     dag_id: Name | None = Field(None, description="Any DAG, instead of a pipeline's name and project.")
     offsets_type: Annotated[Literal["NEAREST", "SET", "INTERVAL", "ALL"], Upper] | None = None
     offsets: Annotated[list[int], OneOrMany] | None = None
-    cron_expression: CronText | None = Field(None, description="The schedule of an upstream that is no document.")
+    cron_expression: CronText | None = Field(
+        None, description="The schedule of an upstream whose own cannot be read, such as one behind a status service."
+    )
     timezone: ZoneName | None = None
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, Generic, TypeVar
 
@@ -12,7 +12,7 @@ from airflow_jm_provider.core.spec.code_rules import check_code
 from airflow_jm_provider.core.spec.common import Head
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc, Sql
 from airflow_jm_provider.core.spec.pipeline_rules import check_pipeline, check_self_waits
-from airflow_jm_provider.core.spec.problems import Finding, Location, Problem, SourceFile, sound
+from airflow_jm_provider.core.spec.problems import Finding, Location, Problem, SourceFile, find_words, sound
 from airflow_jm_provider.core.spec.reader import MAX_BYTES, Unreadable, read_documents
 from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
 from airflow_jm_provider.core.spec.validation import validate
@@ -76,7 +76,7 @@ class Loaded:
     def report(self, source: SourceFile, index: int, findings: list[Finding]) -> bool:
         """Record the findings, and say whether they leave the document sound."""
         for finding in findings:
-            problem = source.locate(index, finding.location, finding.message)
+            problem = source.locate(index, finding.location, finding.message, finding.near)
             (self.warnings if finding.warning else self.errors).append(problem)
         return sound(findings)
 
@@ -165,5 +165,12 @@ def _read_scripts(root: Path, name: str, doc: PipelineDoc, scripts: dict[str, st
             except Unreadable as error:
                 findings.append(Finding(at, f"`{activity.path}`: {error.problem.message}"))
                 continue
-            findings += check_code(scripts[activity.path], at, {*doc.spec.variables, *doc.spec.defaults}, strict=True)
+            found = check_code(scripts[activity.path], at, {*doc.spec.variables, *doc.spec.defaults}, strict=True)
+            findings += [in_script(finding, activity.path, scripts[activity.path]) for finding in found]
     return findings
+
+
+def in_script(finding: Finding, path: str, text: str) -> Finding:
+    """A finding on an activity's `path`, with the line of the SQL file in its message."""
+    found = finding.near and find_words(text.splitlines(), finding.near)
+    return replace(finding, message=f"{path}:{found[0]}: {finding.message}") if found else finding

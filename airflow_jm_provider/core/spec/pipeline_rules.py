@@ -8,9 +8,19 @@ from pydantic.alias_generators import to_camel
 
 from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.graph import find_loop
-from airflow_jm_provider.core.spec.code_rules import check_code, check_variables
+from airflow_jm_provider.core.spec.code_rules import check_arguments, check_code, check_variables
 from airflow_jm_provider.core.spec.depends import ExternalDependsOn
-from airflow_jm_provider.core.spec.pipeline import Activity, Checker, Ignored, PipelineDoc, PipelineSpec, Shell, Sql
+from airflow_jm_provider.core.spec.pipeline import (
+    Activity,
+    Checker,
+    Ignored,
+    Operator,
+    PipelineDoc,
+    PipelineSpec,
+    Python,
+    Shell,
+    Sql,
+)
 from airflow_jm_provider.core.spec.problems import Finding, Location
 
 #: The checker that stands before a whole run, and the suffix of one that stands before an activity.
@@ -93,6 +103,8 @@ def _check_activity(doc: PipelineDoc, activity: Activity, at: Location, known: s
         if bool(activity.sql) == bool(activity.path):
             yield Finding(at, "write either `sql` or `path`")
         yield from check_code(activity.sql or "", (*at, "sql"), known, strict=True)
+    elif isinstance(activity, Python | Operator):
+        yield from check_arguments(activity.args, (*at, "args"))
     elif isinstance(activity, Checker) and activity.retry_policy and activity.retry_policy.timeout_seconds:
         message = "`timeoutSeconds` is ignored on a checker: it waits for `checkIntervalInSeconds` x `maxCheckTimes`"
         yield Finding((*at, "retryPolicy"), message, warning=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -39,6 +40,8 @@ class Finding:
     location: Location
     message: str
     warning: bool = False
+    #: Words to point at, within a value that spans several lines.
+    near: str = ""
 
 
 @dataclass
@@ -62,7 +65,7 @@ class SourceFile:
         source = self._lines[line - 1].rstrip() if 0 < line <= len(self._lines) else ""
         return Problem(self.name, line, column, message, source if len(source) <= 240 else "")
 
-    def locate(self, index: int, location: Location, message: str) -> Problem:
+    def locate(self, index: int, location: Location, message: str, near: str = "") -> Problem:
         """Point at the deepest part of the location that document number `index` really has."""
         if index >= len(self._trees):
             return self.problem(1, 1, message)
@@ -76,6 +79,10 @@ class SourceFile:
                 mark, node = pair[0].start_mark, pair[1]
             else:
                 break
+        if near and isinstance(node, yaml.ScalarNode) and node.start_mark and node.end_mark:
+            lines = self._lines[node.start_mark.line : node.end_mark.line + 1]
+            if len(lines) > 1 and (found := find_words(lines, near)):
+                return self.problem(node.start_mark.line + found[0], found[1], message)
         return self.problem(mark.line + 1, mark.column + 1, message)
 
     @cached_property
@@ -86,6 +93,13 @@ class SourceFile:
     def _trees(self) -> list[yaml.Node]:
         # Positions are only needed for problems, so a sound file never pays for them.
         return list(yaml.compose_all(self.text, yaml.CSafeLoader))
+
+
+def find_words(lines: Iterable[str], words: str) -> tuple[int, int] | None:
+    """The line and the column, counted from 1, where the words first stand outside a comment."""
+    pattern = re.compile(re.sub(r"^(?=\w)|(?<=\w)$", r"\\b", re.escape(words)), re.IGNORECASE)
+    matches = (not line.lstrip().startswith(("--", "#")) and pattern.search(line) for line in lines)
+    return next(((number, match.start() + 1) for number, match in enumerate(matches, 1) if match), None)
 
 
 def _entry(mapping: yaml.MappingNode, key: str | int) -> tuple[yaml.Node, yaml.Node] | None:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
+
+from jinja2 import Environment, nodes
 
 from airflow_jm_provider.core.checks.runs import as_text
 from airflow_jm_provider.core.cycles.variables import Clock
+from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.code_rules import JINJA_SYNTAX
+from airflow_jm_provider.core.templates.near_dates import near_dates
 
-if TYPE_CHECKING:
-    from jinja2 import Environment
+#: Through these, a template can reach any value that was set at trigger time.
+_CARRIERS = frozenset(("conf", "xcom_pull", "task_state_store", "task", "templates_dict"))
 
 
 class Authored(str):
@@ -26,6 +30,23 @@ class Default(str):
     """A parameter's untouched default."""
 
     __slots__ = ()
+
+
+class Supplied(str):
+    """A value that whoever triggered the run may have chosen."""
+
+    parameters: Collection[str]
+
+
+def refusal(value: str, reason: str) -> JmError:
+    names = " or ".join(f"`{name}`" for name in sorted(value.parameters)) if isinstance(value, Supplied) else ""
+    return JmError(f"the value {value[:80]!r}{names and f' of the parameter {names}'} is refused: {reason}")
+
+
+@dataclass(frozen=True)
+class _Traced:
+    value: Any
+    parameters: Collection[str]
 
 
 @dataclass(frozen=True)
@@ -49,17 +70,66 @@ def template_values(
     return values
 
 
-def render(source: str, clock: Clock, environment: Environment, names: Mapping[str, Any]) -> Rendered:
-    token, values = f"jm{uuid4().hex[:12]}x", list[str]()
+def supplied_names(defaults: Mapping[str, str], conf: Mapping[str, Any]) -> set[str]:
+    """What a run's configuration sets. Airflow's form sends the untouched defaults too."""
+    return {name for name, value in conf.items() if as_text(value) != defaults.get(name)}
 
-    def keep_aside(value: Any) -> str:
+
+def render(
+    source: str, clock: Clock, environment: Environment, names: Mapping[str, Any], supplied: Collection[str] = ()
+) -> Rendered:
+    token, values = f"jm{uuid4().hex[:12]}x", list[str]()
+    slot = re.compile(rf"{token}([0-9]+)x")
+
+    def keep_aside(result: Any) -> str:
+        # What an included file writes is not traced, so it may be anything that was supplied.
+        value, parameters = (result.value, result.parameters) if isinstance(result, _Traced) else (result, supplied)
         if isinstance(value, Authored):
             return value
-        values.append(value if isinstance(value, str) else str(value))
+        if not isinstance(value, Default):  # a macro's result holds slots of its own
+            value = Rendered(str(value), values, slot).plain()
+            if parameters:
+                value = Supplied(value)
+                value.parameters = parameters
+        values.append(value)
         return f"{token}{len(values) - 1}x"
 
+    if near := next((near for near in near_dates(source) if not near.variable), None):
+        raise JmError(near.message)  # `validate` does not see the template files of an operator
     text = clock.expand(source)
     if "{{" in text or "{%" in text:
-        template = environment.overlay(finalize=keep_aside, **JINJA_SYNTAX).from_string(text)
-        text = "".join(map(str, template.generate(names)))
-    return Rendered(text, values, re.compile(rf"{token}([0-9]+)x"))
+        ours = environment.overlay(finalize=keep_aside, optimized=False, **JINJA_SYNTAX)
+        ours.filters = {**ours.filters, "jm_traced": _Traced}
+        tree = ours.parse(text)
+        if supplied:
+            _trace(tree, frozenset(supplied), names.get("params", {}))
+        text = "".join(map(str, ours.from_string(tree).generate(names)))
+    return Rendered(text, values, slot)
+
+
+def _trace(tree: nodes.Template, supplied: frozenset[str], params: Collection[str]) -> None:
+    """Make each `{{ }}` tell which of the supplied parameters its value may come from."""
+
+    def sources(node: nodes.Node) -> frozenset[str]:
+        if isinstance(node, nodes.Getattr | nodes.Getitem) and getattr(node.node, "name", None) == "params":
+            key = node.attr if isinstance(node, nodes.Getattr) else getattr(node.arg, "value", None)
+            if key in params:
+                return supplied & {key}
+        word = getattr(node, "name", None) or getattr(node, "attr", None) or getattr(node, "value", None)
+        if isinstance(word, str) and (word in _CARRIERS or word == "params"):
+            return supplied
+        own = (through_locals if word in local else supplied & {word}) if isinstance(node, nodes.Name) else frozenset()
+        return own.union(*map(sources, node.iter_child_nodes()))
+
+    local = {name.name for name in tree.find_all(nodes.Name) if name.ctx != "load"} | {"loop", "caller", "self"}
+    local |= {macro.name for macro in tree.find_all(nodes.Macro)}
+    imports = tree.find((nodes.Import, nodes.FromImport))  # type: ignore[arg-type]
+    through_locals = supplied & local
+    through_locals |= sources(tree)
+    for output in list(tree.find_all(nodes.Output)):
+        for n, node in enumerate(output.nodes):
+            if not isinstance(node, nodes.TemplateData):
+                vouched = isinstance(node, nodes.Filter) and node.name == "safe"
+                found = nodes.Const(() if vouched else tuple(supplied if imports else sources(node)))
+                output.nodes[n] = nodes.Filter(node, "jm_traced", [found], [], None, None, lineno=node.lineno)
+    tree.set_environment(tree.environment)  # type: ignore[arg-type]
