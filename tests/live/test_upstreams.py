@@ -194,7 +194,7 @@ def test_counting_a_wide_wait_misses_no_failure(airflow):
     assert verdicts("24 of 24 ready") == ["success"] * 2
     set_state(later, "a", "failed")
     airflow.api("PATCH", dag_path("wide", later), json={"state": "failed"})
-    assert verdicts("23 of 24 ready", "wide for 2026-03-01 05:00") == ["failed"] * 2
+    assert verdicts("23 of 24 ready", "for 2026-03-01 05:00") == ["failed"] * 2
 
 
 def test_doctor_tells_a_url_without_its_prefix_from_a_wrong_password(airflow):
