@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from airflow_jm_provider.cli import deployment, folder
 from airflow_jm_provider.cli.output import Output, table
+from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.explain import explain as explain_cycle
 from airflow_jm_provider.core.catalog.lint import lint
 from airflow_jm_provider.core.cycles.times import parse_time, utcnow
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.common import DagSpec
+from airflow_jm_provider.core.spec.documents import Loaded
+from airflow_jm_provider.core.spec.pipeline import Operator, PipelineSpec
 from airflow_jm_provider.core.spec.schema import json_schema
 
 
 def validate(arguments: Namespace, output: Output) -> bool:
     catalog, loaded = folder.read(arguments.dir)
     lint(catalog, utcnow(), loaded)
+    _build_authors_python(catalog, Path(arguments.dir).absolute(), loaded)
     if not (loaded.documents or loaded.errors or loaded.warnings):
         raise JmError(f"{arguments.dir} holds no *.pipeline.yml, *.table.yml or *.metrics.yml file")
     problems = {"errors": sorted(set(loaded.errors)), "warnings": sorted(set(loaded.warnings))}
@@ -27,6 +36,37 @@ def validate(arguments: Namespace, output: Output) -> bool:
     lines = [*(f"warning: {problem}" for problem in problems["warnings"]), *map(str, problems["errors"]), summary]
     output.result({**data, "dags": list(catalog.pipelines)}, lambda _: lines)
     return not loaded.errors and not (arguments.strict and loaded.warnings)
+
+
+def _build_authors_python(catalog: Catalog, root: Path, loaded: Loaded) -> None:
+    """Operators and callbacks are tried as the loader builds them. Only they make `validate` import Airflow."""
+    if not (
+        pipelines := [p for p in catalog.pipelines.values() if p.document and _names_python(p.document.model.spec)]
+    ):
+        return
+    found = Loaded()
+    sys.path.append(str(root))
+    with redirect_stdout(sys.stderr):  # where Airflow logs
+        from airflow_jm_provider.factory.admission import Trial
+        from airflow_jm_provider.factory.dag import build_dag
+
+        trial = Trial()
+        for pipeline in pipelines:
+            build_dag(pipeline, root, found, trial)
+    for problem in found.errors:
+        if "No module named" in problem.message:  # the deployment may have what this machine lacks
+            loaded.warnings.append(
+                replace(problem, message=f"{problem.message}; it must be installed where Airflow runs")
+            )
+        else:
+            loaded.errors.append(problem)
+
+
+def _names_python(spec: DagSpec) -> bool:
+    activities = spec.activities if isinstance(spec, PipelineSpec) else []
+    settings = (spec.airflow, spec.airflow and spec.airflow.default_args, *(a.airflow for a in activities))
+    keys = (key for own in settings if own for key in own.model_fields_set)
+    return any(isinstance(a, Operator) for a in activities) or any(key.endswith("_callback") for key in keys)
 
 
 def schema(arguments: Namespace, output: Output) -> None:

@@ -2,37 +2,67 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import timedelta
-from pkgutil import resolve_name
 from typing import Any
 
+from airflow_jm_provider.core.cycles.times import zone
+from airflow_jm_provider.core.cycles.variables import VARIABLE, is_date_variable
+from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.common import DagSpec, RetryPolicy
-from airflow_jm_provider.core.spec.settings import DURATIONS, SHARED, TaskSettings
+from airflow_jm_provider.core.spec.settings import DURATIONS, SHARED, Notifier, TaskSettings
+from airflow_jm_provider.factory.conversion import converted_arguments, import_callable
 
 
 def dag_arguments(spec: DagSpec) -> dict[str, Any]:
-    settings = _converted(spec.airflow)
+    settings = _converted(spec.airflow, spec)
     of_tasks = {key: settings.pop(key) for key in settings.keys() & TaskSettings.model_fields.keys() - SHARED}
     defaults = {**({"owner": spec.owner} if spec.owner else {}), **_retries(spec.retry_policy, None), **of_tasks}
-    return {**settings, "default_args": defaults | _converted(spec.airflow.default_args if spec.airflow else None)}
+    return {
+        **settings,
+        "default_args": defaults | _converted(spec.airflow.default_args if spec.airflow else None, spec),
+    }
 
 
 def task_arguments(settings: TaskSettings | None, policy: RetryPolicy | None, spec: DagSpec) -> dict[str, Any]:
-    return _retries(policy, spec.retry_policy) | _converted(settings)
+    return _retries(policy, spec.retry_policy) | _converted(settings, spec)
 
 
-def _converted(settings: TaskSettings | None) -> dict[str, Any]:
+def _converted(settings: TaskSettings | None, spec: DagSpec) -> dict[str, Any]:
     values = settings.model_dump(exclude_none=True, exclude={"default_args"}) if settings else {}
     for key, value in values.items():
         if key in DURATIONS:
             values[key] = timedelta(seconds=value)
         elif key.endswith("_callback"):
-            values[key] = [resolve_name(path) for path in value]
+            values[key] = [_callback(callback, spec) for callback in getattr(settings, key)]
         elif key in ("inlets", "outlets"):
             from airflow.sdk import Asset
 
             values[key] = [Asset(uri) for uri in value]
     return values
+
+
+def _callback(callback: str | Notifier, spec: DagSpec) -> Callable[..., Any]:
+    path, args = (callback, None) if isinstance(callback, str) else (callback.class_, callback.args)
+    found = import_callable(path)
+    if args is None and not (isinstance(found, type) and hasattr(found, "notify")):
+        return found
+    if isinstance(found, type):
+        args = _as_jinja(converted_arguments(found, args or {}, zone(spec.trigger.timezone)))
+    if not callable(made := found(**args or {})):
+        raise JmError(f"`{path}` makes no callback; name a notifier, or write a function's path without `class`")
+    return made  # type: ignore[no-any-return]
+
+
+def _as_jinja(data: Any) -> Any:
+    """Airflow renders a notifier's fields, so date variables become calls of our macro."""
+    if isinstance(data, dict):
+        return {key: _as_jinja(value) for key, value in data.items()}
+    if type(data) is list:
+        return list(map(_as_jinja, data))
+    if type(data) is not str:
+        return data
+    return VARIABLE.sub(lambda m: f'{{{{ macros.jm.date("{m[1]}") }}}}' if is_date_variable(m[1]) else m[0], data)
 
 
 def _retries(policy: RetryPolicy | None, inherited: RetryPolicy | None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import asdict
 from itertools import groupby
 from typing import Any
@@ -13,23 +14,45 @@ from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.spec.problems import Problem
+from airflow_jm_provider.factory.faults import REJECT
 from airflow_jm_provider.timetable import PipelineTimetable
 
 BROKEN_PREFIX = "jm_broken."
-_SHOWN_CHARACTERS = 15_000  # with four bytes each, they still fit MySQL's TEXT
+SHOWN_CHARACTERS = 15_000  # with four bytes each, they still fit MySQL's TEXT
 
 
 def broken_dags(errors: list[Problem]) -> list[DAG]:
-    return [_placeholder(file, list(own)) for file, own in groupby(sorted(set(errors)), lambda error: error.file)]
+    by_file = groupby(sorted(set(errors)), lambda error: error.file)
+    return [_placeholder(placeholder_id(file), list(own)) for file, own in by_file]
 
 
-def _placeholder(file: str, errors: list[Problem]) -> DAG:
+def placeholder_id(file: str, dag_id: str = "") -> str:
+    """Of a file, or of one of its DAGs that Airflow turned away after the import."""
+    slug = re.sub(r"\W+", "_", file)[-180:]
+    return f"{BROKEN_PREFIX}{slug}_{crc32((file + dag_id).encode(errors='replace')):08x}"
+
+
+def make_rejectable(dag: DAG, locate: Callable[[str], Problem]) -> None:
+    """Let the DAG turn into a placeholder in Airflow's hands, since no DAG can be added after the import."""
+
+    def reject(cause: str) -> None:
+        problem = locate(cause)
+        kept = {name: getattr(dag, name) for name in ("fileloc", "relative_fileloc", "last_loaded")}
+        state = vars(_placeholder(placeholder_id(problem.file, dag.dag_id), [problem])) | kept
+        vars(dag).clear()
+        vars(dag).update(state)
+        for part in (dag.task_group, *dag.tasks):
+            vars(part).update({name: dag for name, value in vars(part).items() if isinstance(value, DAG)})
+
+    setattr(dag, REJECT, reject)
+
+
+def _placeholder(dag_id: str, errors: list[Problem]) -> DAG:
     # Whoever may read the placeholder sees its errors, so they come without the file's own lines.
     text = "\n".join(error.headline for error in errors)
-    slug = re.sub(r"\W+", "_", file)[-180:]
     dag = DAG(
-        f"{BROKEN_PREFIX}{slug}_{crc32(file.encode(errors='replace')):08x}",
-        dag_display_name=f"Broken: {file}"[:250],
+        dag_id,
+        dag_display_name=f"Broken: {errors[0].file}"[:250],
         description=errors[0].headline[:1000],
         doc_md=f"This file is not loaded. Mend it, and this placeholder goes away.\n\n{_fenced(text)}",
         schedule=PipelineTimetable({"errors": json.dumps([asdict(error) for error in errors])}),
@@ -37,14 +60,15 @@ def _placeholder(file: str, errors: list[Problem]) -> DAG:
         auto_register=False,
     )
     BrokenDocument(task_id="show_errors", errors=text, dag=dag)
+    setattr(dag, REJECT, lambda cause: None)  # it runs nothing, and is the only sign of the fault
     return dag
 
 
 def _fenced(text: str) -> str:
     """Markdown that shows the text as it is."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"```+", text))])
-    cut = "\n... the rest is not shown" if len(text) > _SHOWN_CHARACTERS else ""
-    return f"{fence}\n{text[:_SHOWN_CHARACTERS]}{cut}\n{fence}"
+    cut = "\n... the rest is not shown" if len(text) > SHOWN_CHARACTERS else ""
+    return f"{fence}\n{text[:SHOWN_CHARACTERS]}{cut}\n{fence}"
 
 
 class BrokenDocument(BaseOperator):

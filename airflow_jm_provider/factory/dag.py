@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pendulum
 from airflow.sdk import DAG, Param
@@ -15,21 +15,27 @@ from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.pipeline import Operator, PipelineSpec
 from airflow_jm_provider.core.spec.problems import Finding
 from airflow_jm_provider.factory.arguments import dag_arguments
+from airflow_jm_provider.factory.broken import SHOWN_CHARACTERS
+from airflow_jm_provider.factory.faults import FAULTS, cause_of
 from airflow_jm_provider.factory.tasks import TaskBuilder
 from airflow_jm_provider.timetable import TAG, Origin, PipelineTimetable
 
+if TYPE_CHECKING:
+    from airflow_jm_provider.factory.admission import Trial
 
-def build_dag(pipeline: Pipeline, root: Path, problems: Loaded) -> DAG | None:
+
+def build_dag(pipeline: Pipeline, root: Path, problems: Loaded, trial: Trial | None) -> DAG | None:
     """None if Airflow or the author's own Python refuses a part, which is then among the problems."""
     document = pipeline.document
     assert document
     origin = Origin(root, [document, *(pipeline.table.metrics.values() if pipeline.table else ())])
     try:
         dag = _empty_dag(pipeline, origin)
-    except Exception as error:  # one document must never take the others down
-        findings = [Finding(("spec", "airflow"), f"Airflow refuses these settings: {error}")]
-    else:
         findings = TaskBuilder(dag, pipeline).add_all()
+    except FAULTS as error:
+        findings = [Finding(("spec", "airflow"), f"Airflow refuses these settings: {cause_of(error)}")]
+    if trial and not findings:
+        findings = list(trial.findings(dag, document.model.spec))
     return dag if problems.report(document.source, document.index, findings) else None
 
 
@@ -51,8 +57,8 @@ def _empty_dag(pipeline: Pipeline, origin: Origin) -> DAG:
             arguments["template_searchpath"] = [str(origin.directory)]
     return DAG(
         pipeline.dag_id,
-        dag_display_name=spec.display_name or pipeline.dag_id,
-        description=spec.description,
+        dag_display_name=(spec.display_name or pipeline.dag_id)[:2000],  # as much as Airflow's database holds
+        description=spec.description and spec.description[:SHOWN_CHARACTERS],
         schedule=PipelineTimetable(timetable, origin),
         # Airflow gives no tasks to a run before this date, so the real one is kept in the timetable.
         start_date=pendulum.instance(EPOCH).in_timezone(_airflow_zone(trigger.timezone)),

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from posixpath import basename
 from typing import Any
@@ -19,7 +20,8 @@ from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.folder import Folder
 from airflow_jm_provider.core.spec.inputs import with_inputs
-from airflow_jm_provider.factory.broken import BROKEN_PREFIX, broken_dags
+from airflow_jm_provider.core.spec.problems import Problem
+from airflow_jm_provider.factory.broken import BROKEN_PREFIX, broken_dags, make_rejectable, placeholder_id
 from airflow_jm_provider.factory.dag import build_dag
 from airflow_jm_provider.settings import open_folder
 
@@ -42,11 +44,13 @@ def load_airflow_dags(
     folder = open_folder(Path(namespace.get("__file__", "")).absolute().parent / (path or ""))
     wanted = get_parsing_context().dag_id
     with _gc_paused():
-        dags = _build(folder, _read(folder, wanted, shard), wanted)
-        if backfill_dag and shard[0] == 1 and wanted in (None, CONTROLLER_DAG_ID):
+        dags = _build(folder, _read(folder, wanted, shard), wanted, namespace)
+        loader = Path(namespace.get("__file__", "the loader")).name
+        if backfill_dag and shard[0] == 1 and _is_wanted(wanted, loader, CONTROLLER_DAG_ID):
             from airflow_jm_provider.factory.controller import controller_dag
 
             dags.append(controller_dag())
+            make_rejectable(dags[-1], lambda cause: Problem(loader, 1, 1, f"`{CONTROLLER_DAG_ID}`: {cause}"))
     for dag in dags:
         namespace[f"jm:{dag.dag_id}"] = dag
     return {dag.dag_id: dag for dag in dags}
@@ -59,15 +63,28 @@ def _read(folder: Folder, wanted: str | None, shard: tuple[int, int]) -> Loaded:
     return Loaded([document] if document else [])
 
 
-def _build(folder: Folder, loaded: Loaded, wanted: str | None) -> list[DAG]:
+def _build(folder: Folder, loaded: Loaded, wanted: str | None, namespace: Mapping[str, Any]) -> list[DAG]:
     own = {id(document) for document in loaded.documents}
     files = {document.source.name for document in loaded.documents}
     found = with_inputs(folder, loaded)
-    dags = [
-        build_dag(pipeline, folder.root, found) for pipeline in build_pipelines(found) if id(pipeline.document) in own
-    ]
+    admission = None
+    if wanted is None or wanted.startswith(BROKEN_PREFIX):  # the DAG of any other task has been admitted
+        from airflow_jm_provider.factory.admission import Admission
+
+        admission = Admission(namespace)
+    dags = []
+    for pipeline in build_pipelines(found):
+        if (document := pipeline.document) and id(document) in own:
+            dag = build_dag(pipeline, folder.root, found, admission)
+            if dag and _is_wanted(wanted, document.source.name, dag.dag_id):
+                make_rejectable(dag, partial(document.problem, ("metadata", "name")))
+                dags.append(dag)
     errors = loaded.errors + [error for error in found.errors if error.file in files]
-    return [dag for dag in (*dags, *broken_dags(errors)) if dag and wanted in (None, dag.dag_id)]
+    return dags + [dag for dag in broken_dags(errors) if wanted in (None, dag.dag_id)]
+
+
+def _is_wanted(wanted: str | None, file: str, dag_id: str) -> bool:
+    return wanted is None or wanted in (dag_id, placeholder_id(file, dag_id))
 
 
 @contextmanager

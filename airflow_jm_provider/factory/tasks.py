@@ -10,13 +10,15 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, BaseOperator
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.cycles.variables import has_date_variable
+from airflow_jm_provider.core.cycles.times import zone
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.common import RetryPolicy
 from airflow_jm_provider.core.spec.pipeline import Activity, Checker, Empty, Operator, PipelineSpec, Python, Shell, Sql
-from airflow_jm_provider.core.spec.problems import Finding
+from airflow_jm_provider.core.spec.problems import Finding, Location
 from airflow_jm_provider.factory.arguments import task_arguments
+from airflow_jm_provider.factory.conversion import BadArgument, converted_arguments
 from airflow_jm_provider.factory.copying import add_copy
+from airflow_jm_provider.factory.faults import FAULTS, cause_of
 from airflow_jm_provider.operators.activities import PythonActivity, ShellActivity, SqlActivity
 from airflow_jm_provider.operators.templated import with_our_templates
 from airflow_jm_provider.sensors.checker import CheckerSensor
@@ -43,8 +45,10 @@ class TaskBuilder:
         for n, activity in enumerate(self.spec.activities if isinstance(self.spec, PipelineSpec) else ()):
             try:
                 self._add_activity(activity)
-            except Exception as error:  # an author's class or callback can raise anything
-                findings.append(Finding(("spec", "activities", n), f"cannot build `{activity.name}`: {error}"))
+            except FAULTS as error:
+                at: Location = ("spec", "activities", n)
+                at += ("args", error.key) if isinstance(error, BadArgument) else ()
+                findings.append(Finding(at, f"cannot build `{activity.name}`: {cause_of(error)}"))
         if findings:
             return findings
         for node in self.pipeline.table.nodes if self.pipeline.table else ():
@@ -93,7 +97,7 @@ class TaskBuilder:
             case Empty():
                 return EmptyOperator, {}
             case Operator():
-                return _any_operator(activity)
+                return _any_operator(activity, self.spec.trigger.timezone)
 
     def _checker(self, name: str) -> Recipe:
         budget = self.pipeline.budgets[name]
@@ -114,15 +118,8 @@ class TaskBuilder:
         self._add(node.task, (MaterialiseOperator, {"node": node}), arguments)
 
 
-def _any_operator(activity: Operator) -> Recipe:
+def _any_operator(activity: Operator, timezone: str) -> Recipe:
     kind = resolve_name(activity.class_)
     if not (isinstance(kind, type) and issubclass(kind, BaseOperator)):
         raise JmError(f"`{activity.class_}` is not an operator; name a subclass of Airflow's BaseOperator")
-    for key, value in activity.args.items():
-        if key not in kind.template_fields and has_date_variable(str(value)):
-            fields = ", ".join(kind.template_fields) or "none"
-            raise JmError(f"`{key}` is not a template field, so it cannot hold a date variable (these can: {fields})")
-    arguments = dict(activity.args)
-    if isinstance(function := arguments.get("python_callable"), str):
-        arguments["python_callable"] = resolve_name(function)
-    return with_our_templates(kind), arguments
+    return with_our_templates(kind), converted_arguments(kind, activity.args, zone(timezone))

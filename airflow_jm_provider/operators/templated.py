@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator
 
+from airflow_jm_provider.factory.faults import contained
 from airflow_jm_provider.macros import clock_of
 from airflow_jm_provider.timetable import Origin, PipelineTimetable
 
@@ -114,5 +115,10 @@ def _texts(value: Any) -> Iterator[str]:
 @cache
 def with_our_templates(kind: type[BaseOperator]) -> type[BaseOperator]:
     """The same operator under the same name."""
-    members = {"__module__": kind.__module__}
+
+    def resolve_template_files(self: BaseOperator) -> None:  # Airflow calls it after the import
+        with contained(self.dag, f"cannot read the templates of `{self.task_id}`"):
+            kind.resolve_template_files(self)
+
+    members = {"__module__": kind.__module__, "resolve_template_files": resolve_template_files}
     return type(kind)(kind.__name__, (kind, Templated), members)  # type: ignore[misc, no-any-return]

@@ -42,7 +42,7 @@ def load(folder):
 
 def test_the_examples_load_and_survive_serialisation():
     bag = DagBag(EXAMPLES)
-    assert (bag.import_errors, len(bag.dags)) == ({}, 8)
+    assert (bag.import_errors, len(bag.dags)) == ({}, 9)
     for dag in bag.dags.values():
         restored = DagSerialization.from_dict(json.loads(json.dumps(DagSerialization.to_dict(dag))))
         assert {t.task_id: t.upstream_task_ids for t in restored.tasks} == {

@@ -38,10 +38,10 @@ def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
             yield Finding(wait.location, f"what reads this source waits until {wait.broken} is mended", warning=True)
             return
         known = catalog.upstream(wait)
-        if not known and not wait.cron and wait.project_id not in catalog.remote_projects:
+        if not known and not wait.cron and wait.project_id not in catalog.remote_projects and _by_name(pipeline, wait):
             advice = f"did you mean `{name}`? If" if (name := guess(wait.dag_id)) else "if"
-            message = f"this folder has no pipeline `{wait.dag_id}`; {advice} it is a Python DAG, state its"
-            yield Finding(wait.location, f"{message} `cronExpression`", warning=True)
+            message = f"this folder has no pipeline `{wait.dag_id}`; {advice} it is a Python DAG, write `dagId`"
+            yield Finding(wait.location, message, warning=True)
         if known and wait.activity and wait.activity not in known.tasks:
             message = f"`{wait.dag_id}` has no activity `{wait.activity}`{suggest(wait.activity, known.tasks)}"
             yield Finding((*wait.location, "name"), message)
@@ -68,6 +68,13 @@ def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
         from airflow_jm_provider.core.tables.readers import lint_readers
 
         lint_readers(catalog, problems)
+
+
+def _by_name(pipeline: Pipeline, wait: Wait) -> bool:
+    """Whether the wait names a document. One with `dagId` may mean any DAG."""
+    spec = pipeline.document and pipeline.document.model.spec
+    lists = [holder.depends_on for holder in (spec, *getattr(spec, "activities", ())) if holder and holder.depends_on]
+    return all(upstream.dag_id != wait.dag_id for depends_on in lists for upstream in depends_on.upstreams)
 
 
 def _loops(catalog: Catalog) -> Iterator[tuple[Pipeline, Finding]]:

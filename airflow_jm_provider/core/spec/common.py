@@ -12,7 +12,7 @@ from airflow_jm_provider.core.cycles.times import DAY, SECOND, in_zone, zone
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.base import CronText, Lower, Model, Moment, Name, ProjectId, Tags, Text, ZoneName
 from airflow_jm_provider.core.spec.depends import PROJECT_NAME, CheckSettings, ExternalDependsOn, dag_id_of
-from airflow_jm_provider.core.spec.settings import DagSettings
+from airflow_jm_provider.core.spec.settings import DagSettings, Owner
 
 Identifier = Annotated[str, Field(pattern=r"^[^\W\d]\w*$")]
 
@@ -91,7 +91,7 @@ class RetryPolicy(Model):
 class Inherited(CheckSettings):
     """What a document takes from its project's `defaults` unless it says otherwise."""
 
-    owner: str | None = None
+    owner: Owner | None = None
     tags: Tags = []
     connection: str | None = None
     retry_policy: RetryPolicy | None = None

@@ -95,6 +95,8 @@ def _build(source: SourceFile) -> tuple[list[Any], list[Problem]]:
             if event.style or event.tag:
                 if event.tag not in (None, "tag:yaml.org,2002:str"):
                     raise Unreadable(problem(event, "YAML tags are not supported; write the plain value"))
+                if "\0" in value:  # PostgreSQL cannot store it, and would refuse all of a loader's DAGs
+                    raise Unreadable(problem(event, "`\\0` in double quotes is a NUL character; write single quotes"))
                 value = Quoted(value)
             elif value in _NULLS and (key is not _NO_KEY or type(current) is list):
                 value = None

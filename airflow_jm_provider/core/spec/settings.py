@@ -1,16 +1,38 @@
-"""Airflow's own settings, as `airflow:` takes them. Durations are seconds and callbacks are import paths."""
+"""Airflow's own settings, as `airflow:` takes them. Durations are seconds."""
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag
 
 from airflow_jm_provider.core.spec.base import Data, ImportPath, Lower, Model, OneOrMany
 
+
+class Notifier(Model):
+    class_: ImportPath = Field(alias="class")
+    args: Data = {}
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str | dict) else value
+
+
+#: Pydantic puts these in an error's location.
+CALLBACK_TAGS = ("<path>", "<notifier>")
+Callback = Annotated[
+    Annotated[ImportPath, Tag("<path>")] | Annotated[Notifier, Tag("<notifier>")],
+    Discriminator(lambda value: CALLBACK_TAGS[isinstance(value, dict | Notifier)]),
+]
+Callbacks = Annotated[list[Callback], BeforeValidator(_one_or_many, json_schema_input_type=list[Callback] | Callback)]
 Seconds = Annotated[float, Field(ge=0, le=10**9)]
-Callbacks = Annotated[list[ImportPath], OneOrMany]
-Uris = Annotated[list[str], OneOrMany]
+# What Airflow's database can hold. A value beyond it would fail the transaction that stores all of a loader's DAGs.
+_LARGEST = 2**31 - 1
+PositiveInt = Annotated[int, Field(ge=1, le=_LARGEST)]
+NonNegativeInt = Annotated[int, Field(ge=0, le=_LARGEST)]
+Label = Annotated[str, Field(max_length=256)]
+Owner = Annotated[str, Field(max_length=500)]
+Uris = Annotated[list[Annotated[str, Field(max_length=1500)]], OneOrMany]
 TriggerRule = Literal[
     "all_success",
     "all_failed",
@@ -35,10 +57,10 @@ SHARED = frozenset(("on_success_callback", "on_failure_callback"))
 class TaskSettings(Model):
     model_config = ConfigDict(alias_generator=None)
 
-    owner: str | None = None
-    pool: str | None = None
+    owner: Owner | None = None
+    pool: Label | None = None
     pool_slots: PositiveInt | None = None
-    queue: str | None = None
+    queue: Label | None = None
     executor: str | None = None
     executor_config: Data | None = None
     priority_weight: int | None = None
@@ -48,7 +70,7 @@ class TaskSettings(Model):
     wait_for_downstream: bool | None = None
     retries: NonNegativeInt | None = None
     retry_delay: Seconds | None = None
-    retry_exponential_backoff: NonNegativeFloat | bool | None = None
+    retry_exponential_backoff: Annotated[float, Field(ge=0, allow_inf_nan=False)] | bool | None = None
     max_retry_delay: Seconds | None = None
     execution_timeout: Seconds | None = None
     max_active_tis_per_dag: PositiveInt | None = None
@@ -78,7 +100,7 @@ class DagSettings(TaskSettings):
     fail_fast: bool | None = None
     disable_bundle_versioning: bool | None = None
     rerun_with_latest_version: bool | None = None
-    owner_links: dict[str, str] | None = None
+    owner_links: dict[Owner, Owner] | None = None
     access_control: Data | None = None
     default_args: TaskSettings | None = None
 

@@ -14,6 +14,7 @@ from airflow_jm_provider.core.spec.base import Model
 from airflow_jm_provider.core.spec.pipeline import ACTIVITY_TYPES, NO_SENSORS, Ignored
 from airflow_jm_provider.core.spec.problems import Finding, Location
 from airflow_jm_provider.core.spec.reader import LOOK_ALIKES
+from airflow_jm_provider.core.spec.settings import CALLBACK_TAGS
 
 M = TypeVar("M", bound=Model)
 
@@ -81,6 +82,8 @@ def _walk(root: type[Model], loc: Location) -> tuple[Location, type[Model]]:
     path: list[str | int] = []
     holder = model = root
     for part in loc:
+        if part in CALLBACK_TAGS:
+            continue
         if path[-2:-1] == ["activities"] and part in ACTIVITY_TYPES and model in ACTIVITY_TYPES.values():
             model = ACTIVITY_TYPES[str(part)]
             continue

@@ -6,21 +6,22 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.spec.documents import Document, Loaded
+from airflow_jm_provider.core.errors import JmError, suggest
+from airflow_jm_provider.core.spec.documents import Document, Loaded, in_script
 from airflow_jm_provider.core.spec.pipeline import Activity, Checker, Dataset, Empty, PipelineDoc, Sql
-from airflow_jm_provider.core.spec.problems import Finding
+from airflow_jm_provider.core.spec.problems import Finding, Location, find_words
 from airflow_jm_provider.core.tables.expressions import with_stand_ins
 from airflow_jm_provider.core.tables.model import DS, Table
-from airflow_jm_provider.core.tables.sql_columns import EVERY, columns_read
+from airflow_jm_provider.core.tables.sql_columns import EVERY, Usage, usage_of
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.catalog.catalog import Catalog
 
-_JINJA = re.compile(r"\{\{\s*(.*?)\s*\}\}", re.DOTALL)
+_JINJA = re.compile(r"\{\{\s*(?:params\.)?(.*?)\s*\}\}", re.DOTALL)
+_UNPARSED = "its SQL cannot be parsed"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,14 @@ class Read:
     fields: frozenset[str]
     #: Why it is taken to read every field, if it is.
     note: str | None = None
+
+
+class _Query(NamedTuple):
+    #: With variables and defaults written in.
+    text: str
+    #: The logical tables that it names.
+    tables: dict[str, Table]
+    usage: Usage | None
 
 
 def readers_of(catalog: Catalog) -> dict[str, dict[str, dict[str, frozenset[str]]]]:
@@ -49,18 +58,13 @@ def reads_by_pipeline(catalog: Catalog, problems: Loaded | None = None) -> Itera
             by_name[name].append(table)
     for pipeline in catalog.pipelines.values():
         if (document := pipeline.document) and isinstance(document.model, PipelineDoc):
-            awaited = [catalog.tables[wait.dag_id] for wait in pipeline.waits if wait.dag_id in catalog.tables]
-            reads, findings = list[Read](), list[Finding]()
-            for n, activity in enumerate(document.model.spec.activities):
-                try:
-                    found = list(_reads(document, activity, by_name, awaited))
-                except JmError as error:
-                    found = []
-                    findings.append(Finding(("spec", "activities", n, "dataInputs"), str(error)))
-                reads += found
-                findings += [Finding(("spec", "activities", n), text, True) for text in _warnings(found, awaited)]
+            awaited = {
+                wait.dag_id: catalog.tables[wait.dag_id] for wait in pipeline.waits if wait.dag_id in catalog.tables
+            }
+            reader = _Reader(document, by_name, list(awaited.values()))
+            reads = reader.reads()
             if problems:
-                problems.report(document.source, document.index, findings)
+                problems.report(document.source, document.index, reader.findings)
             yield pipeline, reads
 
 
@@ -68,36 +72,84 @@ def lint_readers(catalog: Catalog, problems: Loaded) -> None:
     list(reads_by_pipeline(catalog, problems))
 
 
-def _warnings(reads: list[Read], awaited: list[Table]) -> Iterator[str]:
-    for read in reads:
-        if read.note:
-            yield f"{read.note}, so it depends on every field of `{read.table.dag_id}`; `dataInputs` can narrow that"
-        if read.table not in awaited:
-            yield f"it reads `{read.table.dag_id}`, but nothing here waits for that; add it under `dependsOn`"
+class _Reader:
+    """An activity that is not known to leave an awaited table alone is taken to read all of it."""
 
+    def __init__(
+        self, document: Document[PipelineDoc], by_name: Mapping[str, list[Table]], awaited: list[Table]
+    ) -> None:
+        self.document, self.spec, self.by_name, self.awaited = document, document.model.spec, by_name, awaited
+        self.findings: list[Finding] = []
+        self.queries = {a.name: self._parse(a) for a in self.spec.activities if isinstance(a, Sql)}
 
-def _reads(
-    document: Document[PipelineDoc], activity: Activity, by_name: Mapping[str, list[Table]], awaited: list[Table]
-) -> Iterator[Read]:
-    spec = document.model.spec
-    if isinstance(activity, Sql) and not activity.data_inputs:
-        connection, known = spec.connection_of(activity), spec.variables | spec.defaults
-        sql = with_stand_ins(_JINJA.sub(lambda match: known.get(match[1]) or "0", document.sql_of(activity)))
-        # Two connections can lead to one database, so an awaited table counts on any connection.
-        named = (table for word in set(re.findall(r"[\w-]+|\w+", sql.lower())) for table in by_name.get(word, ()))
-        tables = {t.name.lower(): t for t in named if t.connection == connection or t in awaited}
-        schema = tuple(sorted((name, (*map(str.lower, table.fields), DS)) for name, table in tables.items()))
-        columns = columns_read(sql, schema) if tables or awaited else {}
-        if columns is None:
-            for table in dict.fromkeys([*tables.values(), *awaited]):
-                yield Read(activity.name, table, frozenset(table.fields), "its SQL cannot be parsed")
+    def reads(self) -> list[Read]:
+        reads = []
+        for n, activity in enumerate(self.spec.activities):
+            at = ("spec", "activities", n)
+            try:
+                found = list(self._of(activity))
+            except JmError as error:
+                found = self._everything(activity, self.awaited, "its `dataInputs` name no field")
+                self.findings.append(Finding((*at, "dataInputs"), str(error)))
+            else:
+                self.findings += [Finding(at, text, warning=True) for text in self._warnings(found)]
+            if isinstance(activity, Sql):
+                self.findings += self._missing(activity, at)
+            reads += found
+        return reads
+
+    def _of(self, activity: Activity) -> Iterable[Read]:
+        if isinstance(activity, Checker | Empty):
+            return ()
+        if isinstance(activity, Sql) and not activity.data_inputs:
+            return self._of_query(activity)
+        if inputs := activity.data_inputs or self.spec.data_inputs:
+            return _declared(self.document, activity.name, inputs, self.by_name)
+        return self._everything(activity, self.awaited, "it has no `dataInputs`")
+
+    def _of_query(self, activity: Sql) -> Iterator[Read]:
+        _, tables, usage = self.queries[activity.name]
+        if usage is None:
+            yield from self._everything(activity, [*tables.values(), *self.awaited], _UNPARSED)
             return
-        for name, read in columns.items():
+        for name, read in usage.columns.items():
             table = tables[name]
             fields = {field for field in table.fields if field.lower() in read or EVERY in read}
             yield Read(activity.name, table, frozenset(fields or (key.name for key in table.keys)))
-    elif not isinstance(activity, Checker | Empty):
-        yield from _declared(document, activity.name, activity.data_inputs or spec.data_inputs, by_name)
+        own = {name for query in self.queries.values() if query.usage for name in query.usage.written}
+        if not usage.columns and (others := usage.others - own):
+            yield from self._everything(activity, self.awaited, f"`{min(others)}` may be a view of the table")
+
+    def _everything(self, activity: Activity, tables: list[Table], note: str) -> list[Read]:
+        return [Read(activity.name, table, frozenset(table.fields), note) for table in dict.fromkeys(tables)]
+
+    def _parse(self, activity: Sql) -> _Query:
+        connection, known = self.spec.connection_of(activity), self.spec.variables | self.spec.defaults
+        text = _JINJA.sub(lambda match: known.get(match[1]) or "{{}}", self.document.sql_of(activity))
+        sql = with_stand_ins(text.replace("{{}}", "0"))
+        # Two connections can lead to one database, so an awaited table counts on any connection.
+        words = {word for part in re.findall(r"[\w-]+", sql.lower()) for word in (part, *part.split("-"))}
+        named = (table for word in words for table in self.by_name.get(word, ()))
+        tables = {t.name.lower(): t for t in named if t.connection == connection or t in self.awaited}
+        schema = tuple(sorted((name, (*map(str.lower, table.fields), DS)) for name, table in tables.items()))
+        return _Query(text, tables, usage_of(sql, schema) if tables or self.awaited else Usage())
+
+    def _warnings(self, reads: list[Read]) -> Iterator[str]:
+        for read in reads:
+            if read.note == _UNPARSED:
+                every = f"every field of `{read.table.dag_id}`"
+                yield f"{read.note}, so it depends on {every}; `dataInputs` can narrow that"
+            if read.table not in self.awaited:
+                yield f"it reads `{read.table.dag_id}`, but nothing here waits for that; add it under `dependsOn`"
+
+    def _missing(self, activity: Sql, at: Location) -> Iterator[Finding]:
+        text, tables, usage = self.queries[activity.name]
+        for column, name in usage.missing.items() if usage else ():
+            # Another connection may have a table of that name, and a template may make the column's.
+            if tables[name].connection == self.spec.connection_of(activity) and find_words(text.splitlines(), column):
+                message = f"`{tables[name].dag_id}` has no field `{column}`{suggest(column, tables[name].fields)}"
+                finding = Finding((*at, "path" if activity.path else "sql"), message, near=column)
+                yield in_script(finding, activity.path, self.document.sql_of(activity)) if activity.path else finding
 
 
 def _declared(

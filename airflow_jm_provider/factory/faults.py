@@ -1,0 +1,31 @@
+"""What an author's own Python may raise while a document is built. It must break only that document."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+#: Airflow's time limit on an import is no `Exception`, and so still ends the load.
+FAULTS = (Exception, SystemExit)
+#: The attribute of a loader's DAG that turns it into a placeholder, given the cause.
+REJECT = "jm_reject"
+
+
+@contextmanager
+def contained(dag: object, what: str) -> Iterator[None]:
+    """After the import: a fault in the block breaks this DAG alone, if a loader made it."""
+    try:
+        yield
+    except FAULTS as error:
+        from airflow.exceptions import AirflowClusterPolicySkipDag
+
+        if not hasattr(dag, REJECT) or isinstance(error, AirflowClusterPolicySkipDag):
+            raise
+        getattr(dag, REJECT)(f"{what}: {cause_of(error)}")
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return f"its Python called sys.exit({error.code!r})"
+    # A JSON schema's error goes on to print the whole DAG.
+    return str(getattr(error, "message", None) or error).partition("\n\n")[0][:1000] or type(error).__name__
