@@ -48,12 +48,13 @@ def make_rejectable(dag: DAG, locate: Callable[[str], Problem]) -> None:
 
 
 def _placeholder(dag_id: str, errors: list[Problem]) -> DAG:
-    # Whoever may read the placeholder sees its errors, so they come without the file's own lines.
-    text = "\n".join(error.headline for error in errors)
+    # Whoever may read the placeholder sees its errors, so they come without the file's lines and refused values.
+    headlines = [re.sub(r", not `.*`$", "", error.headline, flags=re.DOTALL) for error in errors]
+    text = "\n".join(headlines)
     dag = DAG(
         dag_id,
         dag_display_name=f"Broken: {errors[0].file}"[:250],
-        description=errors[0].headline[:1000],
+        description=headlines[0][:1000],
         doc_md=f"This file is not loaded. Mend it, and this placeholder goes away.\n\n{_fenced(text)}",
         schedule=PipelineTimetable({"errors": json.dumps([asdict(error) for error in errors])}),
         tags={"jm-broken"},

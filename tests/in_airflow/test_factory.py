@@ -133,12 +133,12 @@ def test_source_text_travels_only_in_the_timetable(load):
         activity = f"{{name: a, type: empty{extra}}} # {name}-secret"
         return f"metadata: {{name: {name}}}\nspec:\n  trigger: {{type: manual}}\n  activities:\n  - {activity}\n"
 
-    text = "---\n".join([document("one"), document("two"), document("bad", ", retrys: 1")])
+    text = "---\n".join([document("one"), document("two"), document("bad", ", retrys: 1, position: a secret")])
     dags = {
         dag.dag_display_name: DagSerialization.to_dict(dag)["dag"] for dag in load({"a.pipeline.yml": text}).values()
     }
     carried = {name: re.findall(r"\w+-secret", str(data.pop("timetable"))) for name, data in dags.items()}
-    assert carried == {"one": ["one-secret"], "two": ["two-secret"], "Broken: a.pipeline.yml": ["bad-secret"]}
+    assert carried == {"one": ["one-secret"], "two": ["two-secret"], "Broken: a.pipeline.yml": ["bad-secret"] * 2}
     assert "secret" not in str(dags)
     assert "a.pipeline.yml:17:28: `retrys` is not supported" in dags["Broken: a.pipeline.yml"]["doc_md"]
 

@@ -322,6 +322,7 @@ def test_each_limit_is_refused_under_a_cap_on_memory_and_time(folder):
         "gbk": ("# 报表\n".encode("gbk") + FIRST.encode(), "save it as UTF-8"),
         "tabs": (FIRST.replace("  trigger", "\ttrigger"), "spaces, not tabs"),
         "nbsp": (FIRST.replace("metadata: ", "metadata:\xa0"), "no-break spaces"),
+        "nbsp_within": (FIRST.replace("{name: first}", "\n  name:\xa0first"), "no-break spaces"),
         "colon": (FIRST.replace("spec:", "spec："), "full-width colon"),
         "fence": (f"```yaml\n{FIRST}```", "Markdown fence"),
         "braces": (FIRST.replace("echo $HOME", "{{dt}}"), "put quotes around"),

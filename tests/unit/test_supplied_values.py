@@ -29,7 +29,7 @@ SCRIPTS = {
     "wrap.py": "import os, sys\nos.system('echo ' + sys.argv[1])\n",
     # Stand-ins for programs that we cannot look into: a remote shell, and one that nobody has heard of.
     "bin/ssh": '#!/bin/sh\nshift; exec sh -c "$*"\n',
-    "bin/opaque": b'#!/bin/sh\n# \xff\nsh -c "echo $1"; sh -c "echo \'$1\'"; sh -c "echo \\"$1\\""; true\n',
+    "bin/opaque": b'#!/bin/sh\n# \xff\nsh -c "$1"; sh -c "echo $1"; sh -c "echo \'$1\'"; sh -c "echo \\"$1\\""; true\n',
 }
 EVALUATING = [
     'bash -c "echo {{v}}"',
@@ -67,6 +67,9 @@ EVALUATING = [
 ]
 HARMFUL = [
     "x; touch marker",
+    "touch marker",
+    " A=1 /usr/bin/touc? marker",
+    "--use-program=touch marker",
     "x & touch marker",
     "x&touch marker",
     "x & A=1 touch marker",
@@ -167,7 +170,9 @@ def test_any_value_reaches_what_is_known_to_take_it_as_data(run, command):
         assert run(command, value) == f"<{value}>"
 
 
-@pytest.mark.parametrize("value", [NAME, "salt & pepper", "AT&T", "订单（华东）", "https://h/p?a=1&b=2", "test run"])
+@pytest.mark.parametrize(
+    "value", [NAME, "salt & pepper", "AT&T", "订单（华东）", "https://h/p?a=1&b=2", "test run", "/data/my file"]
+)
 def test_names_and_sentences_reach_any_ordinary_program(run, value):
     assert run("nice python3 job.py {{v}}", value) == f"<{value}>"
     assert run('python3 job.py "Report for {{v}}"', value) == f"<Report for {value}>"

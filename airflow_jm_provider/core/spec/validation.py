@@ -109,7 +109,7 @@ def _finding(root: type[Model], error: ErrorDetails) -> Finding:
     key = next((part for part in reversed(location) if isinstance(part, str) and part != "[key]"), "the document")
     shown = f", not `{value[:60]}`" if isinstance(value, str) else ""
     if kind == "extra_forbidden":
-        if advice := next((advice for mark, advice in LOOK_ALIKES.items() if mark in key), None):
+        if advice := _look_alike(key):
             return Finding(location, f"unknown key `{key}`; {advice}")
         if key in holder.instead:
             return Finding(location, f"`{key}` is not supported; {holder.instead[key]}")
@@ -132,10 +132,15 @@ def _finding(root: type[Model], error: ErrorDetails) -> Finding:
     elif key == "dependsOn" and kind == "model_type":
         message = "`dependsOn` must be a mapping; write `dependsOn: {activities: [...]}` or `{pipelines: [...]}`"
     elif kind.endswith(("_type", "_parsing")) and (wanted := _WANTED.get(kind.partition("_")[0])):
-        message = f"`{key}` must be {wanted}{shown}"
+        advice = isinstance(value, str) and kind.startswith(("model", "dict")) and _look_alike(value)
+        message = f"`{key}` must be {wanted}{f'; {advice}' if advice else shown}"
     else:
         message = f"`{key}` {error['msg'].partition(' ')[2]}{shown}"
     return Finding(location, message)
+
+
+def _look_alike(text: str) -> str | None:
+    return next((advice for mark, advice in LOOK_ALIKES.items() if mark in text), None)
 
 
 def _bad_activity(value: Any) -> str:

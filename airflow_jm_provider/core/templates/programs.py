@@ -36,7 +36,8 @@ _INTERPRETERS = _SHELLS | _set("Rscript node perl php pwsh python ruby")
 _FILTERS = _set("awk gawk jq mawk sed trap")
 _EVALUATORS = _set(
     """alias beeline bq clickhouse-client csh duckdb eval expect fish hive make mariadb mongosh mysql parallel
-    powershell presto psql redis-cli runuser snowsql spark-sql sqlcmd sqlite3 sqlplus ssh su tcsh trino watch xargs"""
+    powershell presto psql redis-cli runuser scp snowsql spark-sql sqlcmd sqlite3 sqlplus ssh su tcsh trino watch
+    xargs"""
 )
 _HARMLESS_MODULES = _set("argparse csv datetime json math os pathlib re sys time")
 _RUNS_TEXT = re.compile(r"\b(?:system|popen|eval|exec\w*|getoutput|spawn\w*|__import__)\s*\(|shell\s*=\s*True")

@@ -28,7 +28,7 @@ def check_supplied(value: str, reach: Reach, before: str | None = None) -> None:
         return
     if reach.use is Use.UNKNOWN:
         if not _is_prose(value):
-            allowed = "letters, digits, spaces, `_.,:/@%+=?-`, one apostrophe and an `&` between names"
+            allowed = "letters, digits, spaces, `_.,:/@%+=?-`, one apostrophe and `&`, and start with no command"
             raise refusal(value, f"`{reach.program}` might evaluate it as code; keep to {allowed}. {_VOUCH}")
     elif not _WORD.fullmatch(value):
         raise refusal(value, f"`{reach.program}` would evaluate it as code; {_ONE_WORD}. {_VOUCH}")
@@ -37,7 +37,11 @@ def check_supplied(value: str, reach: Reach, before: str | None = None) -> None:
 
 
 def _is_prose(value: str) -> bool:
-    """Whether the value can neither leave quotes and go on, nor start a second command."""
+    """Whether the value is no command line, and can neither leave quotes and go on nor start a second command."""
+    words = value.replace("'", "").split()
+    first = next((word for word in words if not re.match(r"\w+\+?=", word)), "test")
+    if len(words) > 1 and first != "test" and (re.match(r"-.*=|.*/.*\?", first) or _is_command(first)):
+        return False
     if not _PROSE.fullmatch(value) or value.count("'") > 1 or ("'" in value and "--" in value):
         return False
     parts = [_AFTER_AMPERSAND.fullmatch(part) for part in value.split("&")[1:]]
@@ -46,4 +50,4 @@ def _is_prose(value: str) -> bool:
 
 def _is_command(word: str) -> bool:
     probe = ["bash", "-c", 'type -- "$1"', "bash", word]
-    return "/" in word or subprocess.run(probe, capture_output=True, check=False).returncode == 0
+    return word.startswith(("./", "../")) or subprocess.run(probe, capture_output=True, check=False).returncode == 0
