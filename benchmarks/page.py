@@ -56,7 +56,10 @@ def run(directory):
             backfill = airflow.backfill(f"p{count - 99}", 1, 30, groups=4, downstream="all")
             views = {
                 "Airflow's DAG list": "/ui/dags?limit=50&dag_runs_limit=14&order_by=dag_display_name&exclude_stale=true",
-                "our list": "/jm/api/pipelines?limit=50",
+                "our grid, 7 dates": "/jm/api/grid",
+                "our list": "/jm/api/pipelines?limit=50&broken=true",
+                "our list's recent cycles": "/jm/api/recent?" + "&".join(f"dag=p{count - n}" for n in range(1, 51)),
+                "our waiting checkers": "/jm/api/waiting",
                 "our graph, 3 levels each way": f"/jm/api/graph?dag=p{count // 2}&up=3&down=3",
                 "our list of backfills": "/jm/api/backfills",
                 "our progress of a backfill": f"/jm/api/backfills/{backfill}?perLane=60",

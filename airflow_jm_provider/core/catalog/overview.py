@@ -2,12 +2,30 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.times import zone_name
-from airflow_jm_provider.core.spec.pipeline import PipelineSpec
+from airflow_jm_provider.core.spec.pipeline import PipelineSpec, Sql
+
+#: Near enough for a search, and far quicker than parsing every query.
+_TABLE_IN_SQL = re.compile(
+    r"\b(?:from|join|into|update|table(?:\s+if\s+(?:not\s+)?exists)?)\s+([\w.\"`]+)", re.IGNORECASE
+)
+
+
+class Labels(NamedTuple):
+    """What Airflow has recorded of a DAG."""
+
+    display_name: str | None
+    description: str | None
+    #: With commas between them.
+    owners: str
+    file: str | None
+    tags: list[str]
 
 
 @dataclass(frozen=True)
@@ -17,33 +35,64 @@ class Overview:
     words: str
 
 
-def overview_of(pipeline: Pipeline, airflow_owners: str, python_file: str | None) -> Overview:
+class Filter(NamedTuple):
+    """What is left empty matches all."""
+
+    search: str = ""
+    kind: str = ""
+    project: str = ""
+    owner: str = ""
+
+    def matches(self, overview: Overview) -> bool:
+        return (
+            all(word in overview.words for word in self.search.casefold().split())
+            and self.kind in ("", overview.row["type"])
+            and self.project in ("", str(overview.row["projectId"]))
+            and self.owner in ("", *overview.row["owners"])
+        )
+
+
+def overview_of(pipeline: Pipeline, labels: Labels) -> Overview:
     document, timing = pipeline.document, pipeline.timing
     spec = document.model.spec if document else None
     priority = spec and spec.airflow and spec.airflow.priority_weight
     row: dict[str, Any] = {
         "dagId": pipeline.dag_id,
         "name": pipeline.name,
-        "displayName": spec and spec.display_name,
-        "description": spec and spec.description,
+        "displayName": spec.display_name if spec else labels.display_name,
+        "description": spec.description if spec else labels.description,
         "type": "pipeline" if document else "python",
         "projectId": document and document.model.metadata.project_id,
-        "owners": sorted({owner.strip() for owner in airflow_owners.split(",")} - {"", "airflow"}),
+        "owners": sorted({owner.strip() for owner in labels.owners.split(",")} - {"", "airflow"}),
         "priorities": [] if priority is None else [priority],
         "schedule": timing and ("manual" if timing.manual else str(timing.schedule)),
         "frequency": timing and timing.schedule.frequency.label,
         "timezone": timing and zone_name(timing.schedule.tz),
         "startDate": timing and timing.start and timing.start.isoformat(),
-        "file": document.source.name if document else python_file,
+        "file": document.source.name if document else labels.file,
         "activityCount": len(pipeline.tasks),
     }
-    words = [row[key] for key in ("dagId", "displayName", "description")] + (spec.tags if spec else [])
+    words = [row[key] for key in ("dagId", "displayName", "description")] + (spec.tags if spec else labels.tags)
+    words += _tables_named(pipeline)
     if table := pipeline.table:
         from airflow_jm_provider.core.tables.describe import summary
 
         row |= {**summary(table), "type": table.spec.table_type}
         words += [row["businessUnit"], *table.fields]
     return Overview(row, " ".join(filter(None, words + row["owners"])).casefold())
+
+
+def _tables_named(pipeline: Pipeline) -> Iterator[str]:
+    """The tables that it reads or writes."""
+    document = pipeline.document
+    if pipeline.table:
+        yield from (source.table for source in pipeline.table.spec.sources)
+    elif document:
+        spec: PipelineSpec = document.model.spec
+        for part in (spec, *spec.activities):
+            yield from (dataset.name for dataset in (*part.data_inputs, *part.data_outputs))
+            if isinstance(part, Sql):
+                yield from _TABLE_IN_SQL.findall(document.sql_of(part))
 
 
 def activities(pipeline: Pipeline) -> list[dict[str, Any]]:

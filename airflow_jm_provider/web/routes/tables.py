@@ -18,13 +18,18 @@ from airflow_jm_provider.core.tables.lineage import find_table
 from airflow_jm_provider.core.tables.model import Table
 from airflow_jm_provider.hooks.warehouse import dialect_of
 from airflow_jm_provider.web.access import Visitor, VisitorDep
+from airflow_jm_provider.web.listing import Listing
 from airflow_jm_provider.web.store.ledger import read_ledger
 
 router = APIRouter()
 
 
-def _table(visitor: Visitor, name: str) -> Table:
-    table = find_table(visitor.catalog, name)
+def _table(visitor: Visitor, name: str, broken: bool = False) -> Table:
+    listing = Listing(visitor, broken)
+    visitor.must_read([name])
+    if name not in listing.catalog.tables:
+        listing.must_not_be_broken(name)
+    table = find_table(listing.catalog, name)
     visitor.must_read([table.dag_id])
     return table
 
@@ -37,7 +42,8 @@ def list_tables(visitor: VisitorDep) -> JSONResponse:
 
 @router.get("/tables/{name}")
 def show(visitor: VisitorDep, name: str) -> JSONResponse:
-    return JSONResponse(describe.details(_table(visitor, name)))
+    table = _table(visitor, name)
+    return JSONResponse(describe.details(table, visitor.may_read_code(table.dag_id)))
 
 
 @router.get("/tables/{name}/sql")
@@ -45,6 +51,7 @@ def sql(
     visitor: VisitorDep, name: str, date: str | None = None, node: str | None = None, dialect: str | None = None
 ) -> JSONResponse:
     table = _table(visitor, name)
+    visitor.must_read_code(table.dag_id)
     with suppress(AirflowNotFoundException):
         dialect = dialect or dialect_of(table.connection)
     return JSONResponse(describe.code(table, date, dialect, node, utcnow()))
@@ -67,21 +74,30 @@ def stale_fields(visitor: VisitorDep) -> JSONResponse:
     for dag_id, table in visitor.catalog.tables.items():
         if dag_id in visitor.readable:
             by_connection.setdefault(table.connection, {})[table] = describe.recent_dates(table, utcnow())
-    found, errors = {}, []
+    found, errors, never = {}, [], []
     for tables in by_connection.values():
         days = [day for dates in tables.values() for day in dates]
         try:
             staleness = Staleness(read_ledger, tables, min(days), max(days))
         except JmError as error:
-            errors.append(str(error))
+            errors.append(visitor.veiled(str(error)))
             continue
         for table, dates in tables.items():
-            found[table.dag_id] = list(staleness.by_field(table, (d for d in dates if staleness.ledger(table, d))))
-    return JSONResponse({"stale": found, "errors": errors})
+            computed = [day for day in dates if staleness.ledger(table, day)]
+            found[table.dag_id] = list(staleness.by_field(table, computed))
+            if not computed:
+                never.append(table.dag_id)
+    return JSONResponse({"stale": found, "neverComputed": never, "errors": errors})
 
 
 @router.get("/lineage")
-def lineage(visitor: VisitorDep, field: str) -> JSONResponse:
+def lineage(visitor: VisitorDep, field: str, broken: bool = False) -> JSONResponse:
+    """With `broken`, the chains pass through pipelines whose files are broken, as they last loaded."""
     if "." in field:
-        _table(visitor, field.rpartition(".")[0])
-    return JSONResponse(visitor.definitions.lineage.of(field, visitor.hidden))
+        _table(visitor, field.rpartition(".")[0], broken)
+    listing = Listing(visitor, broken)
+    found = listing.definitions.lineage.of(field, visitor.hidden)
+    if broken:
+        owners = {name.rpartition(".")[0] for name in (found["field"], *found["upstream"], *found["downstream"])}
+        found["broken"] = {dag_id: fault for dag_id in sorted(owners) if (fault := listing.fault(dag_id))}
+    return JSONResponse(found)

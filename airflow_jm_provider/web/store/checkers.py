@@ -5,24 +5,36 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from airflow.models.dagrun import DagRun
 from airflow.models.task_state_store import TaskStateStoreModel as Stored
 from airflow.models.taskinstance import TaskInstance
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from airflow_jm_provider.core.checks.states import ACTIVE_RUN
 from airflow_jm_provider.core.checks.tally import TALLY_KEY, checks_made
 from airflow_jm_provider.core.cycles.times import utcnow
-from airflow_jm_provider.web.store.backfills import OF_ITS_TASK
 
 _WAITING = ("up_for_reschedule", "deferred", "scheduled", "queued", "running", "up_for_retry")
 
+# No index of the store leads with its key. As a subquery it can only be read task by task, through its unique index.
+_tally = select(Stored.value).where(
+    Stored.dag_run_id == DagRun.id,
+    Stored.task_id == TaskInstance.task_id,
+    Stored.map_index == TaskInstance.map_index,
+    Stored.key == TALLY_KEY,
+)
+WAITING_TASKS = (
+    select(DagRun.dag_id, DagRun.run_id, TaskInstance.task_id, TaskInstance.max_tries, _tally.scalar_subquery())
+    .join_from(TaskInstance, TaskInstance.dag_run)
+    .where(TaskInstance.state.in_(_WAITING), DagRun.state.in_(ACTIVE_RUN))
+)
+
 
 def waiting_checkers(session: Session) -> list[dict[str, Any]]:
-    task = (Stored.dag_id, Stored.run_id, Stored.task_id)
-    query = select(*task, Stored.value, TaskInstance.max_tries).join(TaskInstance, OF_ITS_TASK)
-    query = query.where(Stored.key == TALLY_KEY, TaskInstance.state.in_(_WAITING)).order_by(*task)
+    rows = sorted((row for row in session.execute(WAITING_TASKS) if row[-1]), key=lambda row: row[:3])
     return [
         {**tally, "dagId": dag_id, "runId": run_id, "checker": task_id, "checks": checks}
-        for dag_id, run_id, task_id, value, attempt in session.execute(query)
+        for dag_id, run_id, task_id, attempt, value in rows
         if (checks := checks_made(tally := json.loads(value), attempt, utcnow()))
     ]

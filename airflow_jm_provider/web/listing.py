@@ -1,0 +1,131 @@
+"""The pipelines that a visitor sees on the page, broken ones included, and the search through them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from airflow.sdk import conf
+from fastapi import Depends, Query
+
+from airflow_jm_provider.core.catalog.catalog import Catalog
+from airflow_jm_provider.core.catalog.overview import Filter, Overview, overview_of
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.errors import NotFound
+from airflow_jm_provider.web.access import Visitor
+from airflow_jm_provider.web.store.broken import Fault, LastLoaded, last_loaded
+from airflow_jm_provider.web.store.catalog import Definitions
+from airflow_jm_provider.web.store.labels import read_labels
+
+Row = dict[str, Any]
+
+
+def _filter(q: str = "", kind: Annotated[str, Query(alias="type")] = "", project: str = "", owner: str = "") -> Filter:
+    return Filter(q, kind, project, owner)
+
+
+FilterDep = Annotated[Filter, Depends(_filter)]
+Limit = Annotated[int, Query(ge=1, le=200)]
+Offset = Annotated[int, Query(ge=0)]
+
+
+class Listing:
+    """:param broken: Whether a pipeline whose file is broken is shown as it last loaded, or is not there."""
+
+    def __init__(self, visitor: Visitor, broken: bool = True) -> None:
+        self.visitor, self._broken = visitor, broken
+
+    @cached_property
+    def _last(self) -> LastLoaded:
+        return last_loaded(self.visitor.session, self.visitor.definitions, self.visitor.dags)
+
+    @property
+    def definitions(self) -> Definitions:
+        return self._last.definitions if self._broken else self.visitor.definitions
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.definitions.catalog
+
+    def pipeline(self, dag_id: str) -> Pipeline:
+        self.visitor.must_read([dag_id])
+        if dag_id not in self.catalog.pipelines:
+            self.must_not_be_broken(dag_id)
+        return self.catalog[dag_id]
+
+    def must_not_be_broken(self, dag_id: str) -> None:
+        if fault := self.fault(dag_id):
+            error = fault["errors"][0]
+            where = f"{fault['file']}:{error['line']}" if error["line"] else fault["file"]
+            raise NotFound(f"`{dag_id}` is not loaded, since its file is broken; mend {where}: {error['message']}")
+
+    def overviews(self, dag_ids: Collection[str]) -> list[Overview]:
+        cache, pipelines = self.definitions.overviews, self.catalog.pipelines
+        if new := [dag_id for dag_id in dag_ids if dag_id not in cache]:
+            labels = read_labels(self.visitor.session, new)
+            cache.update({dag_id: overview_of(pipelines[dag_id], labels[dag_id]) for dag_id in new})
+        return [cache[dag_id] for dag_id in dag_ids]
+
+    @cached_property
+    def visible(self) -> list[Overview]:
+        return self.overviews([dag_id for dag_id in self.catalog.pipelines if dag_id in self.visitor.readable])
+
+    def matching(self, wanted: Filter) -> list[str]:
+        return [overview.row["dagId"] for overview in self.visible if wanted.matches(overview)]
+
+    def rows(self, dag_ids: Collection[str]) -> list[Row]:
+        dags = self.visitor.dags
+        return [
+            {
+                **overview.row,
+                "paused": dag_id in dags and dags[dag_id].is_paused,
+                "broken": None if dag_id in dags else self.fault(dag_id),
+                "editUrl": _edit_url(overview.row["file"]),
+            }
+            for dag_id, overview in zip(dag_ids, self.overviews(dag_ids), strict=True)
+        ]
+
+    def choices(self) -> Row:
+        """What the filters offer."""
+        return {
+            "projects": sorted({overview.row["projectId"] for overview in self.visible} - {None}),
+            "owners": sorted({owner for overview in self.visible for owner in overview.row["owners"]}),
+        }
+
+    def broken_files(self) -> list[Row]:
+        readable = self.visitor.readable
+        documents = [dag_id for dag_id in self.visitor.definitions.broken if dag_id in readable]
+        faults = self._last.faults if self._broken else {}
+        python = {fault: dag_id for dag_id, fault in faults.items() if fault.error and dag_id in readable}
+        return [file for dag_id in (*documents, *python.values()) if (file := self.fault(dag_id))]
+
+    def fault(self, dag_id: str) -> Row | None:
+        """The broken file of a pipeline, or the one that a placeholder stands for, as far as the visitor may see it."""
+        visitor, placeholders = self.visitor, self.visitor.definitions.broken
+        fault = Fault(placeholders[dag_id][0]["file"], dag_id) if dag_id in placeholders else None
+        if not (fault := fault or self._last.faults.get(dag_id)):
+            return None
+        errors: list[Row] = [{"line": 0, "column": 0, "message": "you may not read its errors", "source": ""}]
+        if fault.placeholder in visitor.readable:
+            code = visitor.may_read_code(fault.placeholder)  # `source` is a line of the file
+            errors = [{**error, "source": error["source"] if code else ""} for error in placeholders[fault.placeholder]]
+        elif fault.placeholder and dag_id not in visitor.readable:
+            return None
+        elif fault.error and visitor.may_read_code(dag_id):
+            errors[0]["message"] = fault.error.strip().rpartition("\n")[2]
+        errors = [{**error, "message": visitor.veiled(error["message"])} for error in errors]
+        return {"dagId": fault.placeholder, "file": fault.file, "errors": errors, "editUrl": _edit_url(fault.file)}
+
+
+def page_of(dag_ids: list[str], offset: int, limit: int) -> tuple[list[str], Row]:
+    """An address may name a page that is no longer there, and then gets the last."""
+    if offset >= len(dag_ids):
+        offset = max(0, len(dag_ids) - 1) // limit * limit
+    return dag_ids[offset:][:limit], {"total": len(dag_ids), "offset": offset}
+
+
+def _edit_url(file: str | None) -> str | None:
+    template = conf.get("jm", "edit_url", fallback="") or ""
+    return template.replace("{path}", quote(file)) if file and template.startswith(("https://", "http://")) else None

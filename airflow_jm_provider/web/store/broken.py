@@ -1,0 +1,100 @@
+"""Pipelines whose files no longer load. Airflow keeps what they last were, which the page goes on showing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import PurePosixPath
+from threading import Lock
+from typing import Any, NamedTuple
+
+from airflow.models.dag import DagModel
+from airflow.models.errors import ParseImportError
+from cachetools import LRUCache, cached
+from sqlalchemy import and_, or_, select
+from sqlalchemy.orm import Session
+
+from airflow_jm_provider.core.cycles.times import EPOCH
+from airflow_jm_provider.web.store.catalog import Definitions, Entry, read_entries
+
+#: DAGs that were last seen within this time of each other were in the same version of their file.
+_ONE_PARSE = timedelta(seconds=2)
+
+
+class Fault(NamedTuple):
+    file: str
+    #: The DAG that stands for a broken document. A Python file has none, but Airflow's `error`.
+    placeholder: str | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class LastLoaded:
+    #: Today's, and the last that loaded of each broken pipeline.
+    definitions: Definitions
+    faults: dict[str, Fault]
+
+
+class _Dropped(NamedTuple):
+    dag_id: str
+    loader: str
+    seen: datetime | None
+    error: str | None
+
+
+def last_loaded(session: Session, definitions: Definitions, dags: Mapping[str, Any]) -> LastLoaded:
+    loaders = {dag_id: dags[dag_id].relative_fileloc for dag_id in definitions.broken}
+    error = ParseImportError
+    of_its_file = and_(error.filename == DagModel.relative_fileloc, error.bundle_name == DagModel.bundle_name)
+    query = (
+        select(DagModel.dag_id, DagModel.relative_fileloc, DagModel.last_parsed_time, error.stacktrace)
+        .outerjoin(error, of_its_file)
+        .where(DagModel.is_stale, or_(error.id.is_not(None), DagModel.relative_fileloc.in_(set(loaders.values()))))
+    )
+    dropped = frozenset(_Dropped._make(row) for row in session.execute(query))
+    return _last_loaded(session, definitions, dropped, loaders)
+
+
+@cached(LRUCache(1), key=lambda session, definitions, dropped, loaders: (definitions, dropped), lock=Lock())
+def _last_loaded(
+    session: Session, definitions: Definitions, dropped: frozenset[_Dropped], loaders: dict[str, str]
+) -> LastLoaded:
+    files = [Fault(errors[0]["file"], dag_id) for dag_id, errors in definitions.broken.items()]
+    entries = dict(read_entries(session, [dag.dag_id for dag in dropped]))
+    by_fault: defaultdict[Fault, list[_Dropped]] = defaultdict(list)
+    for dag in dropped:
+        own = [fault for fault in files if loaders[str(fault.placeholder)] == dag.loader]
+        if dag.dag_id in entries and (fault := _fault_of(dag, entries[dag.dag_id], own)):
+            by_fault[fault].append(dag)
+    awaited = definitions.catalog.links.children if files or dropped else {}
+    faults = dict(_never_loaded(definitions, files))
+    for fault, dags in by_fault.items():
+        # A pipeline that was renamed or removed before the file broke is gone, not broken.
+        since = max(dag.seen or EPOCH for dag in dags) - _ONE_PARSE
+        faults |= {dag.dag_id: fault for dag in dags if (dag.seen or EPOCH) >= since or dag.dag_id in awaited}
+    kept = {dag_id: entry for dag_id, entry in entries.items() if dag_id in faults}
+    return LastLoaded(Definitions(kept | definitions.entries) if kept else definitions, faults)
+
+
+def _fault_of(dag: _Dropped, entry: Entry, files: list[Fault]) -> Fault | None:
+    own = [PurePosixPath(document.source.name) for document in entry.documents if document.dag_id == dag.dag_id]
+    if dag.error is not None:
+        return Fault(dag.loader, error=dag.error) if own or entry.python else None
+    for fault in files if own else ():
+        path = PurePosixPath(fault.file)
+        if path == own[0] or (path.stem == "project" and own[0].is_relative_to(path.parent)):
+            return fault
+    return None
+
+
+def _never_loaded(definitions: Definitions, files: list[Fault]) -> Iterator[tuple[str, Fault]]:
+    """Upstreams that are not there, each with the broken file that is named after it or claims it."""
+    by_name = {PurePosixPath(fault.file).name.rsplit(".", 2)[0]: fault for fault in files}
+    by_file = {fault.file: fault for fault in files}
+    pipelines = definitions.catalog.pipelines
+    for wait in (wait for pipeline in (pipelines.values() if files else ()) for wait in pipeline.waits):
+        name = wait.dag_id.removeprefix(f"{wait.project_id}.")
+        if wait.dag_id not in pipelines and (fault := by_file.get(wait.broken or "") or by_name.get(name)):
+            yield wait.dag_id, fault
