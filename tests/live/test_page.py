@@ -35,9 +35,9 @@ def deployed(airflow):
 
     def reader(name, column):
         sql = f"CREATE TABLE IF NOT EXISTS {name} (ds, n); INSERT INTO {name} SELECT ds, {column} FROM 销售 WHERE ds = '${{DATE}}'"
-        return idle(
-            name, activities=[{"name": "copy", "type": "sql", "connection": "warehouse", "sql": sql}], waits=["销售"]
-        )
+        activities = [{"name": "copy", "type": "sql", "connection": "warehouse", "sql": sql}]
+        owed = {"startDate": "2026-03-13", "endDate": "2026-03-14T03:00"}
+        return idle(name, activities=activities, waits=["销售"], trigger=owed)
 
     stuck = idle("stuck", activities=[checker("wait", "held", deferrable=True)])
     content = files(sales, reader("prices", "price"), reader("rates", "rate"), idle("held"), stuck, idle("doubled"))
@@ -61,7 +61,7 @@ def visit(airflow, browser):
 
     def open_page(path="plugin/jm", user="admin", **options):
         contexts.append(
-            browser.new_context(timezone_id="America/Los_Angeles", viewport={"width": 1440, "height": 900}, **options)
+            browser.new_context(timezone_id="America/Los_Angeles", viewport={"width": 1280, "height": 800}, **options)
         )
         page = contexts[-1].new_page()
         page.on("pageerror", lambda error: errors.append(error) if "/jm/" in str(error.stack) else None)
@@ -88,7 +88,7 @@ def visit(airflow, browser):
 
 
 def test_pick_a_field_see_its_companions_and_downstream_and_watch_it_finish(airflow, visit):
-    page, frame = visit()
+    page, frame = visit("plugin/jm#/pipelines")
     frame.get_by_label("Search").fill("币种")
     expect(frame.get_by_role("row")).to_have_count(2)
     expect(frame.get_by_role("row").last).to_contain_text(MARKUP)
@@ -100,19 +100,24 @@ def test_pick_a_field_see_its_companions_and_downstream_and_watch_it_finish(airf
     expect(frame.get_by_label("Lineage").last).to_contain_text("prices")
     frame.get_by_role("button", name="id", exact=True).click()
     expect(frame.get_by_label("Production chain").locator("option")).to_have_text(["node-s", "node-s-t"])
+    frame.get_by_label("From", exact=True).fill("2026-03-12")
+    frame.get_by_label("To", exact=True).fill("2026-03-13")
+    expect(frame.get_by_role("row").last.get_by_role("img")).to_have_count(2)
     frame.get_by_label("Select price").check()
+    page.reload()
     frame.get_by_role("button", name="Backfill 1 selected").click()
 
-    frame.get_by_label("Name").fill(MARKUP)
-    frame.get_by_label("First business date").fill("2026-03-12")
-    frame.get_by_label("Last business date").fill("2026-03-13")
+    frame.get_by_label("Name", exact=True).fill(MARKUP)
+    expect(frame.get_by_label("First business date")).to_have_value("2026-03-12")
+    expect(frame.get_by_label("Last business date")).to_have_value("2026-03-13")
     frame.get_by_label("Groups").select_option("2")
     companion = frame.get_by_label("币种")
     expect(companion).to_be_checked()
     expect(companion).to_be_disabled()
     expect(frame.get_by_role("group", name="What to run")).to_contain_text("companion: in the same node")
     expect(frame.get_by_role("group", name="Downstream").locator("label")).to_have_text([re.compile("^prices2 steps")])
-    frame.get_by_label("prices").check()
+    frame.get_by_role("checkbox", name="prices").check()
+    page.reload()
     expect(frame.get_by_label("Preview").locator(".lane")).to_have_text(["Group 103-12", "Group 203-13"] * 2)
     frame.get_by_role("button", name="Start backfill").dblclick()
 
@@ -127,13 +132,15 @@ def test_pick_a_field_see_its_companions_and_downstream_and_watch_it_finish(airf
 
 
 def test_the_graph_on_a_dags_tab_by_keyboard_and_in_the_dark(visit):
-    page, frame = visit("dags/prices/plugin/jm-dag", color_scheme="dark")
+    page, frame = visit("dags/prices/plugin/jm-dag#/graph/prices", color_scheme="dark")
     expect(frame.locator("html")).to_have_attribute("data-theme", "dark")
     expect(frame.get_by_label("prices waits for 销售")).to_contain_text("price")
     frame.get_by_label("Nodes of 销售").press("Enter")
     expect(frame.get_by_label("Nodes of 销售")).to_have_attribute("aria-expanded", "true")
     expect(frame.get_by_label("Nodes of 销售")).to_be_focused()
     frame.get_by_role("button", name="Show 1 more child pipeline").press("Enter")
+    expect(frame.locator(".box")).to_have_count(3)
+    page.reload()
     expect(frame.locator(".box")).to_have_count(3)
     before = frame.locator(".stage").get_attribute("style")
     frame.get_by_role("group", name="The graph around prices").press("+")
@@ -154,7 +161,7 @@ def test_waiting_now_and_stop_and_resume(airflow, visit):
     expect(frame.get_by_role("group").filter(has_text="markup.pipeline.yml")).to_contain_text(f"unknown key {MARKUP}")
     frame.get_by_role("link", name="Waiting now").click()
     expect(frame.get_by_role("row").filter(has_text="stuck")).to_contain_text(
-        re.compile(r"\d+ of 3000.*held 2026-03-02, no run yet")
+        re.compile(r"\d+ of 3000.*held 2026-03-02, no run yet.*held 2026-03-02, missing")
     )
     frame.get_by_role("link", name="Backfills").click()
     frame.get_by_role("link", name="by hand").click()
@@ -172,7 +179,7 @@ def test_waiting_now_and_stop_and_resume(airflow, visit):
 
 
 def test_a_viewer_is_offered_no_backfill(visit):
-    _, frame = visit(user="viewer")
+    _, frame = visit("plugin/jm#/pipelines?q=doubled", user="viewer")
     expect(frame.get_by_label("Actions for doubled")).to_be_visible()
     expect(frame.get_by_label("Backfill doubled")).to_have_count(0)
 

@@ -1,17 +1,20 @@
 // What can be done with a pipeline, wherever it is shown.
-import { get, region } from "./api.js";
-import { badge, businessTime, button, dialog, h, labelled } from "./dom.js";
-import { airflowLink, externalLink, route, runLink, scope, session } from "./host.js";
+import { route } from "./address.js";
+import { get, getPipeline, region } from "./api.js";
+import { badge, businessTime, button, dialog, empty, h, icon, labelled } from "./dom.js";
+import { airflowLink, externalLink, runLink, scope, session } from "./host.js";
 
 const TYPES = { pipeline: "Pipeline", python: "Python DAG", dimension: "Dimension", fact: "Fact", summary: "Summary", external: "Elsewhere" };
 
 export const typeOptions = Object.entries(TYPES).slice(0, -1);
 export const typeBadge = (row) => badge(TYPES[row.type], row.nodeCount ? "table" : "plain");
-export const mayBackfill = (row) => session.mayRun && row.schedule;
+export const mayBackfill = (row) => session.mayRun && row.schedule && !row.broken;
+export const flags = (row) => (row.broken ? [" ", badge("broken")] : row.paused && [" ", badge("paused")]);
 
 export function actions(row, withGraph = true) {
   const { dagId } = row;
   return [
+    !scope && row.schedule && h("a", { href: route("", { q: dagId }) }, "Status"),
     withGraph && h("a", { href: route("graph", dagId) }, "Graph"),
     airflowLink(["dags", dagId, "runs"], "Scheduled instances"),
     h("a", { href: route("instances", dagId) }, "Backfill instances"),
@@ -25,7 +28,8 @@ export function actions(row, withGraph = true) {
 }
 
 export function actionMenu(row) {
-  const menu = h("div.menu", { popover: "auto", onclick: () => menu.hidePopover() }, actions(row));
+  const menu = h("div.menu", { popover: "auto", "data-key": `actions ${row.dagId}`, onclick: () => menu.hidePopover() }, actions(row));
+  for (const item of menu.children) item.dataset.key = `${item.textContent} of ${row.dagId}`;
   const opener = button("⋯", () => {}, { "aria-label": `Actions for ${row.dagId}`, "data-key": `menu ${row.dagId}` });
   opener.popoverTargetElement = menu;
   menu.addEventListener("beforetoggle", () => {
@@ -42,18 +46,22 @@ export function heading(dagId, title, ...tools) {
   return h("header.toolbar", !own && h("h1", dagId, h("span.muted", ` / ${title}`)), h("span.grow"), tools);
 }
 
-export function strip(row) {
-  const cells = row.recent.map(({ businessTime: time, state, runId }) => {
+/** A pipeline's last cycles, as the route `recent` gives them. */
+export function strip(cycles = []) {
+  const cells = cycles.map(({ dagId, businessTime: time, state, runId }) => {
     const text = `${businessTime(time)}: ${state === "none" ? "no run" : state}`;
-    const attributes = { class: "cell", "data-state": state, title: text, "aria-label": text };
-    return runId ? runLink(row.dagId, runId, null, { ...attributes, tabindex: "-1" }) : h("span", { ...attributes, role: "img" });
+    const attributes = { class: "tile", "data-state": state, title: text, "aria-label": text };
+    return runId ? runLink(dagId, runId, icon(), { ...attributes, tabindex: "-1" }) : h("span", { ...attributes, role: "img" }, icon());
   });
   return h("span.strip", cells);
 }
 
 function showDefinition(dagId) {
   const body = h("div");
-  region(body, () => get(["pipelines", dagId]), (row) => [h("p.muted", row.file), h("pre", { tabindex: "0" }, row.definition)]);
+  region(body, () => getPipeline(dagId), (row) => {
+    if (!row.definition) return empty("The definition is not shown", "It needs the right to read this DAG's code.");
+    return [h("p.muted", row.file, row.broken && ", as it last loaded"), h("pre", { tabindex: "0" }, row.definition)];
+  });
   dialog(`Definition of ${dagId}`, body);
 }
 

@@ -1,29 +1,31 @@
 // Backfills: the list, and one in detail.
+import { route, settings } from "./address.js";
 import { get, post, region } from "./api.js";
-import { badge, businessTime, button, dialog, empty, facts, fill, h, legend, localTime, notes, notice, pager, prose, table } from "./dom.js";
-import { logLink, route, runLink, scope, session } from "./host.js";
+import { badge, businessTime, button, capitalised, count, dateSpan, dialog, empty, facts, fill, h, legend, localTime, notes, notice, pager, prose, some, table } from "./dom.js";
+import { logLink, onController, runLink, scope, session } from "./host.js";
 import { lanes, PER_LANE, progressBar } from "./lanes.js";
 
 const PAGE = 50;
-const dates = ({ from, to }) => (from === to ? from : `${from} to ${to}`);
+const dates = ({ from, to, datesIn }) => (datesIn?.length ? some(datesIn.map((span) => dateSpan(span.split("..")[0], span.split("..").at(-1)))) : from && dateSpan(from, to));
+const targets = (request) => some(request.targets.map((name) => (name === "*" ? "every pipeline" : name)));
 
-export function backfillList(dag = scope) {
+export function backfillList(dag = onController ? null : scope) {
   const body = h("div");
-  let offset = 0;
+  const [values, remember] = settings({ offset: 0 });
   const cells = (backfill) => [
     h("a.name", { href: route("backfills", backfill.id), "data-key": backfill.id }, backfill.name),
     badge(backfill.state),
-    progressBar(backfill.counts),
-    [backfill.request.targets.join(", "), backfill.dags.length > backfill.request.targets.length && h("small", `and ${backfill.dags.length - backfill.request.targets.length} downstream`)],
+    [progressBar(backfill.counts), backfill.reason && h("small.reason", prose(backfill.reason))],
+    [targets(backfill.request), backfill.dags.some((id) => !backfill.request.targets.includes(id)) && h("small", `${count(backfill.dags.length, "pipeline")} in all`)],
     dates(backfill.request),
     backfill.request.groups,
     [localTime(backfill.events[0].time), h("small", backfill.events[0].user)],
   ];
   const render = ({ total, backfills }) =>
     total
-      ? [table(["Name", "State", "Steps", "Targets", "Business dates", "Groups", "Started"], backfills.map(cells)), pager(total, offset, PAGE, (to) => refresh((offset = to)))]
+      ? [table(["Name", "State", "Steps", "Targets", "Business dates", "Groups", "Started"], backfills.map(cells)), pager(total, values.offset, PAGE, (offset) => refresh(remember({ offset })))]
       : empty("No backfills yet", "Choose Backfill on a pipeline, or run `airflow-jm backfill run`.");
-  const refresh = region(body, () => get("backfills", { dag, offset, limit: PAGE }), render, (data) => (data.backfills.some((each) => each.active) ? 2000 : 10000));
+  const refresh = region(body, () => get("backfills", { dag, ...values, limit: PAGE }), render, (data) => (data.backfills.some((each) => each.active) ? 2000 : 10000));
   return [dag && dag !== scope && h("header.toolbar", h("h1", dag, h("span.muted", " / Backfill instances"))), body];
 }
 
@@ -46,7 +48,7 @@ export function backfillDetail(id) {
 
   function render(backfill) {
     const { controller, state, active } = backfill;
-    const tool = active ? button("Stop", askToStop, { "data-key": "tool" }) : state !== "success" && button("Resume", act("resume"), { class: "primary", "data-key": "tool" });
+    const tool = active ? button("Stop", askToStop, { "data-key": "tool" }) : !["success", "refused"].includes(state) && button("Resume", act("resume"), { class: "primary", "data-key": "tool" });
     return [
       h("header.toolbar", h("h1", backfill.name), h("span", { role: "status" }, badge(state)), progressBar(backfill.counts), h("span.grow"), session.mayRun && tool),
       h(
@@ -54,14 +56,15 @@ export function backfillDetail(id) {
         facts([
           ["Business dates", dates(backfill.request)],
           ["Groups", backfill.request.groups],
-          ...backfill.events.map(({ action, user, time }) => [action[0].toUpperCase() + action.slice(1), `${localTime(time)} by ${user}`]),
+          ...backfill.events.map(({ action, user, time }) => [capitalised(action), `${localTime(time)} by ${user}`]),
           ["Ended", backfill.endedAt && localTime(backfill.endedAt)],
-          ["Controller", logLink(controller.dagId, controller.runId, controller.taskId, "Log")],
+          ["Left out", backfill.leftOut > 0 && count(backfill.leftOut, "cycle")],
+          ["Controller", controller.dagId && logLink(controller.dagId, controller.runId, controller.taskId, "Log")],
         ]),
       ),
-      state === "interrupted" && notice("Its controller task ended before the backfill did. Resume it to go on.", "error"),
-      state !== "success" && notes(backfill.notes),
-      h("div.card", lanes(backfill), legend(Object.entries(backfill.counts).map(([key, n]) => [key, `${n} ${key}`]))),
+      backfill.reason && notice(capitalised(backfill.reason), active ? "warning" : "error"),
+      (state !== "success" || backfill.leftOut > 0) && notes(backfill.notes),
+      backfill.lanes.length > 0 && h("div.card", lanes(backfill), legend(Object.entries(backfill.counts).map(([key, n]) => [key, `${n} ${key}`]))),
       attention(backfill.steps),
     ];
   }
@@ -77,10 +80,10 @@ function attention(steps) {
   const cells = (step) => [
     step.dagId,
     step.group,
-    businessTime(step.businessTime),
+    h("span.date", businessTime(step.businessTime)),
     badge(step.state),
     step.reason && prose(step.reason),
     h("span.toolbar.tight", step.runId && runLink(step.dagId, step.runId, "Run", { "data-key": `run ${step.id}` }), step.task && logLink(step.dagId, step.runId, step.task, "Log", { "data-key": `log ${step.id}` })),
   ];
-  return rows.length > 0 && [h("h2", "Where each group stands"), table(["Pipeline", "Group", "Business time", "State", "Why", "Open"], rows.map(cells))];
+  return rows.length > 0 && h("section", h("h2", "Where each group stands"), table(["Pipeline", "Group", "Business date", "State", "Why", "Open"], rows.map(cells)));
 }

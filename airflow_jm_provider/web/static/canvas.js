@@ -2,36 +2,41 @@
 import { button, fill, h } from "./dom.js";
 
 const MOVES = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
+const SMALLEST = 0.01;
+const LEGIBLE = 0.6;
 
 export function canvas(label) {
   const stage = h("div.stage");
   const view = { x: 0, y: 0, scale: 1 };
   let size = { width: 1, height: 1 };
   let moved = false;
-  const apply = () => (stage.style.transform = `translate(${view.x}px, ${view.y}px) scale(${view.scale})`);
+  const apply = () => {
+    stage.style.transform = `translate(${view.x}px, ${view.y}px) scale(${view.scale})`;
+    stage.style.setProperty("--scale", view.scale);
+  };
   const pan = (dx, dy) => {
     Object.assign(view, { x: view.x + dx, y: view.y + dy });
     moved = true;
     apply();
   };
   const zoom = (factor, x = element.clientWidth / 2, y = element.clientHeight / 2) => {
-    const ratio = Math.min(2.5, Math.max(0.05, view.scale * factor)) / view.scale;
+    const ratio = Math.min(2.5, Math.max(SMALLEST, view.scale * factor)) / view.scale;
     view.scale *= ratio;
     pan((x - view.x) * (1 - ratio), (y - view.y) * (1 - ratio));
   };
-  // Unless asked, it stays large enough to read, and what does not fit lies around the box in focus.
-  const fit = (smallest = 0.7) => {
-    const { clientWidth: width, clientHeight: height } = element;
-    view.scale = Math.max(smallest, Math.min(1.1, (width - 32) / size.width, (height - 32) / size.height));
-    const offset = (room, whole, middle) => {
-      const spare = room - whole * view.scale;
-      return spare >= 0 || !middle ? spare / 2 : Math.max(spare - 16, Math.min(16, room / 2 - middle * view.scale));
-    };
-    const { focus } = size;
-    view.x = offset(width, size.width, focus && focus.x + focus.width / 2);
-    view.y = offset(height, size.height, focus && focus.y + focus.height / 2);
-    moved = smallest < 0.7;
+  const look = (x, y, scale) => {
+    Object.assign(view, { scale, x: element.clientWidth / 2 - x * scale, y: element.clientHeight / 2 - y * scale });
     apply();
+  };
+  const fit = () => {
+    moved = false;
+    look(size.width / 2, size.height / 2, Math.max(SMALLEST, Math.min(1.1, (element.clientWidth - 32) / size.width, (element.clientHeight - 32) / size.height)));
+  };
+  const centre = ({ x, y, width, height }) => look(x + width / 2, y + height / 2, Math.max(view.scale, 0.8));
+  // A drawing that names its `focus` starts there if the whole is too small to read.
+  const settle = () => {
+    fit();
+    if (size.focus && view.scale < LEGIBLE) centre(size.focus);
   };
   const element = h(
     "div.canvas",
@@ -63,17 +68,23 @@ export function canvas(label) {
       "div.zoom",
       button("+", () => zoom(1.25), { "aria-label": "Zoom in" }),
       button("−", () => zoom(0.8), { "aria-label": "Zoom out" }),
-      button("Fit", () => fit(0.05)),
+      button("Fit", fit),
     ),
   );
-  new ResizeObserver(() => moved || fit()).observe(element);
+  new ResizeObserver(() => moved || settle()).observe(element);
   return {
     element,
+    legible: () => view.scale >= LEGIBLE,
+    /** Brings a box to the middle, large enough to read. */
+    reveal(box) {
+      moved = true;
+      centre(box);
+    },
     draw(newSize, ...content) {
       const resized = newSize.width !== size.width || newSize.height !== size.height;
       size = newSize;
       fill(stage, content);
-      if (resized) fit();
+      if (resized) settle();
     },
   };
 }
@@ -86,7 +97,7 @@ export function course(from, to, via = []) {
   return [[from.x + from.width, from.y + from.height / 2], ...passing, [to.x, to.y + to.height / 2]];
 }
 
-export function arrows(courses) {
+export function arrows(courses, kind) {
   const curve = ([x, y], n, points) => {
     if (!n) return `M${x},${y}`;
     const [fromX, fromY] = points[n - 1];
@@ -95,5 +106,5 @@ export function arrows(courses) {
     return `C${fromX + bend},${fromY - lift} ${x - bend},${y - lift} ${x},${y}`;
   };
   const head = ([x, y]) => `M${x - 7},${y - 4}L${x},${y}L${x - 7},${y + 4}`;
-  return h("svg.arrows", { "aria-hidden": "true" }, courses.map((points) => h("path", { d: points.map(curve).join("") + head(points.at(-1)) })));
+  return h(`svg.arrows.${kind || ""}`, { "aria-hidden": "true" }, courses.map((points) => h("path", { d: points.map(curve).join("") + head(points.at(-1)) })));
 }

@@ -22,11 +22,21 @@ export function h(selector, attributes, ...children) {
 
 const nodes = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
-/** Replace an element's content, and keep the keyboard on the control with the same data-key. */
+/** Replace an element's content. What has the same data-key as before stays open, scrolled and focused. */
 export function fill(element, ...children) {
-  const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  const kept = (selector, read) => [...element.querySelectorAll(`${selector}[data-key]`)].map((old) => [old.dataset.key, read(old)]);
+  const focused = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  const states = [
+    ...kept("details", ({ open }) => (now) => (now.open = open)),
+    ...kept("[data-scrolls]", ({ scrollLeft, scrollTop }) => (now) => now.scrollTo(scrollLeft, scrollTop)),
+    ...kept(":popover-open", () => (now) => now.showPopover()),
+    ...(focused ? [[focused, (now) => now.focus({ preventScroll: true })]] : []),
+  ];
   element.replaceChildren(...nodes(children));
-  if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  for (const [key, restore] of states) {
+    const now = element.querySelector(`[data-key="${CSS.escape(key)}"]`);
+    if (now) restore(now);
+  }
 }
 
 /** A message of the server's, with its `names` set as code. */
@@ -34,20 +44,28 @@ export const prose = (text) => text.split("`").map((part, n) => (n % 2 ? h("code
 
 export const loading = () => h("p.state", { role: "status" }, "Loading…");
 export const empty = (title, advice) => h("div.state", h("strong", title), h("p", prose(advice)));
-export const notice = (text, kind = "warning") =>
-  h(`div.notice.${kind}`, { role: kind === "error" ? "alert" : "note" }, prose(text));
+export const notice = (text, kind = "warning", role = kind === "error" ? "alert" : "note") => h(`div.notice.${kind}`, { role }, prose(text));
 export const notes = (texts) => texts.length > 0 && notice(texts.join("\n"));
 export const failure = (error, retry) =>
   h("div.notice.error", { role: "alert" }, h("span", prose(error.message)), retry && button("Try again", retry));
 
 export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
 export const badge = (text, state = text) => h("span.badge", { "data-state": state }, text);
-export const legend = (pairs) => h("p.legend", pairs.map(([state, text]) => h("span", h("span.cell", { "data-state": state }), text)));
+/** The sign of the nearest `data-state`, so that no state is told by colour alone. */
+export const icon = () => h("span.icon");
+export const legend = (pairs) => h("p.legend", pairs.map(([state, text]) => h("span.total", h("span.tile", { "data-state": state }, icon()), text)));
 export const labelled = (text, control) => h("label.labelled", h("span", text), control);
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const capitalised = (text) => text.replace(/^[a-z]/, (letter) => letter.toUpperCase());
+export const toggled = (names, name, on) => [...names.filter((other) => other !== name), ...(on ? [name] : [])];
+export const some = (names, most = 3) => (names.length > most + 1 ? `${names.slice(0, most).join(", ")} and ${names.length - most} more` : names.join(", "));
 
 /** As the server wrote it, in the pipeline's own zone: the browser's zone must not move a business date. */
-export const businessTime = (iso) => iso.slice(0, 16).replace("T00:00", "").replace("T", " ");
+export const businessTime = (iso, hourly = !iso.includes("T00:00")) => iso.slice(0, hourly ? 16 : 10).replace("T", " ");
+export function dateSpan(from, to) {
+  const [first, last] = [from, to].map((bound) => businessTime(bound, true));
+  return first === last ? first : `${first} to ${last.replace(`${first.slice(0, 10)} `, "")}`;
+}
 export const localTime = (iso) => new Date(iso).toLocaleString("sv").slice(0, 16);
 
 export function select(options, value, onchange, attributes = {}) {
@@ -76,7 +94,7 @@ export function pager(total, offset, size, go) {
   return h(
     "div.toolbar.end",
     h("span.muted", `${offset + 1}–${Math.min(total, offset + size)} of ${total.toLocaleString("en")}`),
-    button("Previous", () => go(offset - size), { disabled: !offset, "data-key": "previous" }),
+    button("Previous", () => go(Math.max(0, offset - size)), { disabled: !offset, "data-key": "previous" }),
     button("Next", () => go(offset + size), { disabled: offset + size >= total, "data-key": "next" }),
   );
 }

@@ -1,100 +1,125 @@
 // A logical table's fields: when each is stale, where it comes from and what reads it.
 import { heading, showCode } from "./actions.js";
-import { get, region } from "./api.js";
+import { go, route, settings } from "./address.js";
+import { get, getPipeline, region } from "./api.js";
+import { brokenFile } from "./broken.js";
 import { arrows, at, canvas, course } from "./canvas.js";
-import { badge, button, empty, fill, h, labelled, legend, notes, notice, select, table } from "./dom.js";
-import { route, session } from "./host.js";
-import { layered } from "./layout.js";
+import { badge, button, empty, fill, h, icon, labelled, legend, notes, notice, select, table } from "./dom.js";
+import { session } from "./host.js";
+import { layered, textWidth } from "./layout.js";
 
 const CAUSES = {
   missing: "never computed",
   changed: "its definition changed",
   inputStale: "an input is stale",
+  keysMoved: "its nodes hold different keys",
   inputRewritten: "an input was rewritten later",
 };
 
 export function fieldsView(dagId) {
   const [body, chains, tools] = [h("div"), h("section"), h("span.toolbar")];
-  const dates = ["from", "to"].map(() => h("input", { type: "date", onchange: () => refresh() }));
-  const chosen = new Set();
+  const [values, remember] = settings({ from: "", to: "", select: [], field: "" });
+  const onchange = () => refresh(remember({ from: dates[0].value, to: dates[1].value }));
+  const dates = ["from", "to"].map((key) => h("input", { type: "date", value: values[key], onchange }));
+  const chosen = new Set(values.select);
 
   async function load() {
-    const span = { from: dates[0].value, to: dates[1].value };
-    const report = get(["tables", dagId, "stale"], span).catch((error) => ({ dates: [], stale: {}, error: error.message }));
-    return { ...(await get(["tables", dagId])), report: await report };
+    const unknown = { dates: [], stale: {} };
+    const report = get(["tables", dagId, "stale"], { from: values.from, to: values.to }).catch((error) => ({ ...unknown, error: error.message }));
+    const { table, broken } = await getPipeline(dagId);
+    return { fields: table?.fields, broken, report: broken ? unknown : await report };
   }
 
-  function showTools({ stale }) {
-    const form = (query) => () => (location.hash = `${route("new", dagId)}?${new URLSearchParams(query)}`);
+  function showTools({ stale, dates: shown }) {
+    const form = (query) => () => go(route("new", dagId, query));
+    const range = { from: values.from || shown[0], to: values.to || shown.at(-1) };
     const days = Object.values(stale).flatMap(Object.keys).sort();
     fill(tools, session.mayRun && [
-      button("Backfill what is stale", form({ stale: 1, from: days[0], to: days.at(-1) }), { disabled: !days.length }),
-      button(chosen.size ? `Backfill ${chosen.size} selected` : "Backfill selected", form({ fields: [...chosen] }), { class: "primary", disabled: !chosen.size }),
+      button("Backfill what is stale", form({ mode: "stale", from: days[0], to: days.at(-1) }), { disabled: !days.length, "data-key": "stale" }),
+      button(chosen.size ? `Backfill ${chosen.size} selected` : "Backfill selected", form({ mode: "chosen", parts: [...chosen], ...range }), { class: "primary", "data-key": "selected", disabled: !chosen.size }),
     ]);
   }
 
-  function render({ fields, report }) {
-    if (report.dates.length) [dates[0].value, dates[1].value] = [report.dates[0], report.dates.at(-1)];
-    showTools(report);
+  function render({ fields, broken, report }) {
+    if (!fields) return broken ? brokenFile(broken, true) : empty("This is no logical table", "Only logical tables have fields.");
+    [report.dates[0], report.dates.at(-1)].forEach((day, n) => day && !values[n ? "to" : "from"] && (dates[n].value = day));
+    if (broken) fill(tools);
+    else showTools(report);
+    const follow = (name) => {
+      remember({ field: name });
+      showChains(chains, dagId, name, true);
+    };
     const rows = fields.map((field) => [
       h("input", {
         type: "checkbox",
         checked: chosen.has(field.name),
         "aria-label": `Select ${field.name}`,
-        onchange: ({ target }) => showTools(report, chosen[target.checked ? "add" : "delete"](field.name)),
+        "data-key": `select ${field.name}`,
+        disabled: Boolean(broken),
+        onchange: ({ target }) => {
+          chosen[target.checked ? "add" : "delete"](field.name);
+          remember({ select: [...chosen] });
+          showTools(report);
+        },
       }),
-      [button(field.name, () => showChains(chains, dagId, field.name, true), { class: "name" }), field.key && [" ", badge("key", "plain")], field.description && h("small", field.description)],
+      [button(field.name, () => follow(field.name), { class: "name", "data-key": `field ${field.name}` }), field.key && [" ", badge("key", "plain")], field.description && h("small", field.description)],
       field.type,
-      h("code", field.definition),
-      field.nodes.map((node) => h("div", button(node, () => showCode(dagId, node), { class: "link" }))),
+      field.definition ? h("code", field.definition) : h("span.muted", "not shown"),
+      field.nodes.map((node) => h("div", button(node, () => showCode(dagId, node), { class: "link", "data-key": `${node} of ${field.name}` }))),
       field.owner,
       h("span.strip.wrap", report.dates.map((day) => staleCell(day, report.stale[field.name]?.[day]))),
     ]);
-    const values = fields.filter((field) => !field.key);
-    if (!chains.hasChildNodes()) showChains(chains, dagId, (values.find((field) => report.stale[field.name]) ?? values[0] ?? fields[0]).name);
+    const others = fields.filter((field) => !field.key);
+    const first = fields.find((field) => field.name === values.field) ?? others.find((field) => report.stale[field.name]) ?? others[0] ?? fields[0];
+    if (!chains.hasChildNodes()) showChains(chains, dagId, first.name);
     return [
+      broken && [brokenFile(broken, true), h("p.muted", "These are its fields as they last loaded.")],
       report.error && notice(`Staleness is unknown: ${report.error}`),
       table(["", "Field", "Type", "Definition", "Node", "Owner", "By business date"], rows),
-      legend([["success", "up to date"], ["stale", "stale"], ["none", "never computed"]]),
+      !broken && legend([["ok", "up to date"], ["stale", "stale"], ["missing", "never computed"]]),
     ];
   }
 
-  const refresh = region(body, load, render);
+  const refresh = region(body, load, render, () => 15000);
   return [heading(dagId, "Fields", labelled("From", dates[0]), labelled("To", dates[1]), tools), body, chains];
 }
 
 function staleCell(day, cause) {
   const text = `${day}: ${CAUSES[cause] ?? "up to date"}`;
-  return h("span.cell", { role: "img", "data-state": !cause ? "success" : cause === "missing" ? "none" : "stale", title: text, "aria-label": text });
+  return h("span.tile", { role: "img", "data-state": !cause ? "ok" : cause === "missing" ? "missing" : "stale", title: text, "aria-label": text }, icon());
 }
 
 function showChains(section, dagId, name, reveal) {
-  region(section, () => get("lineage", { field: `${dagId}.${name}` }), (lineage) => {
+  region(section, () => get("lineage", { field: `${dagId}.${name}`, broken: true }), (lineage) => {
     const production = h("div");
-    const choose = (n) => fill(production, chain(lineage.production[n].edges, lineage.field, "It reads no column", "Its value is a constant."));
+    const choose = (n) => fill(production, chain(lineage.production[n].edges, lineage, "It reads no column", "Its value is a constant."));
     choose(0);
     const nodes = lineage.production.map(({ node }, n) => [n, node]);
     if (reveal) requestAnimationFrame(() => section.scrollIntoView({ block: "nearest", behavior: "smooth" }));
     return [
+      Object.entries(lineage.broken).map(([id, file]) => id !== dagId && brokenFile(file)),
       notes(lineage.notes),
       h(
         "div.columns",
         h("div", h("div.toolbar.subhead", h("h2", `Production chain of ${name}`), nodes.length > 1 && select(nodes, 0, choose, { "aria-label": "Production chain" })), production),
-        h("div", h("div.toolbar.subhead", h("h2", `Consumption chain of ${name}`)), chain(lineage.consumption, lineage.field, "Nothing reads it", "A shell or Python activity can name it under `dataInputs`.")),
+        h("div", h("div.toolbar.subhead", h("h2", `Consumption chain of ${name}`)), chain(lineage.consumption, lineage, "Nothing reads it", "A shell or Python activity can name it under `dataInputs`.")),
       ),
     ];
   });
 }
 
-function chain(pairs, own, ...ifEmpty) {
+function chain(pairs, { field: own, broken }, ...ifEmpty) {
   if (!pairs.length) return empty(...ifEmpty);
-  const boxes = new Map(pairs.flat().map((id) => [id, { id, width: 156, height: 42 }]));
+  const split = (id) => [id.slice(0, id.lastIndexOf(".")), id.slice(id.lastIndexOf(".") + 1)];
+  const widthOf = (id) => Math.max(...split(id).map((text) => textWidth(text))) + (broken[split(id)[0]] ? 84 : 22);
+  const boxes = new Map(pairs.flat().map((id) => [id, { id, width: widthOf(id), height: 42 }]));
   const edges = pairs.map(([from, to]) => ({ from, to }));
   const size = layered([...boxes.values()], edges, 48);
   const surface = canvas("Lineage");
   const card = (box) => {
-    const dot = box.id.lastIndexOf(".");
-    return h(`div.part.${box.id === own ? "selected" : ""}`, { style: at(box), title: box.id }, h("span", box.id.slice(dot + 1)), h("small", box.id.slice(0, dot)));
+    const [owner, name] = split(box.id);
+    const label = [h("span", name, broken[owner] && [" ", badge("broken")]), h("small", owner)];
+    return h(`div.part.${box.id === own ? "selected" : ""}`, { style: at(box), title: box.id }, label);
   };
   surface.draw({ ...size, focus: boxes.get(own) }, arrows(edges.map((edge) => course(boxes.get(edge.from), boxes.get(edge.to), edge.via))), [...boxes.values()].map(card));
   return surface.element;

@@ -1,9 +1,13 @@
 // The backfill form. The server plans; this only asks and shows.
 import { heading } from "./actions.js";
-import { get, post, region } from "./api.js";
-import { button, checkbox, count, debounced, empty, fill, h, labelled, notes, notice, select } from "./dom.js";
-import { route, session } from "./host.js";
-import { lanes, PER_LANE } from "./lanes.js";
+import { cameFrom, route, settings } from "./address.js";
+import { getPipeline, post, region } from "./api.js";
+import { brokenFile } from "./broken.js";
+import { controls } from "./controls.js";
+import { checkbox, count, empty, fill, h, labelled, toggled } from "./dom.js";
+import { scope, session } from "./host.js";
+import { PER_LANE } from "./lanes.js";
+import { planning } from "./planning.js";
 
 const REASONS = {
   wholeTable: "locked: the key or a source table changed",
@@ -12,124 +16,138 @@ const REASONS = {
   sharedFilter: "companion: shares a changed business filter",
   sharedMetric: "companion: shares a changed atomic metric",
 };
+const DATES = [["all", "All"], ["missing", "Missing"], ["failed", "Failed"], ["incomplete", "Missing or failed"], ["stale", "Stale"], ["wrong", "Missing, failed or stale"]];
+const UPSTREAM = [["none", "Leave as it is"], ["needed", "Mend what is needed"], ["all", "Run it all again"]];
+const MORE = { order: "ascending", maxActiveRuns: "", parameters: "", continueOnFailure: false, allowLoss: false };
+const DEFAULTS = { name: "", from: "", to: "", listed: false, datesIn: "", groups: 1, dates: "all", upstream: "none", mode: "whole", parts: [], downstream: [], ...MORE };
 
-export function formView(dagId, query) {
+export function formView(dagId) {
   const body = h("div");
-  region(body, () => get(["pipelines", dagId]), (pipeline) => {
+  const [values, remember] = settings(DEFAULTS);
+  region(body, () => getPipeline(dagId), (pipeline) => {
+    if (pipeline.broken) return [brokenFile(pipeline.broken, true), empty("It cannot be backfilled while its file is broken", "Mend the file first.")];
     if (!session.mayRun) return empty("You may not start backfills", "Ask for a role that may run DAGs.");
-    return pipeline.schedule ? form(pipeline, query) : empty("This DAG has no time schedule", "It has no business dates. Trigger it from Airflow instead.");
+    if (!pipeline.schedule) return empty("This DAG has no time schedule", "It has no business dates. Trigger it from Airflow instead.");
+    remember({ from: values.from || pipeline.yesterday, to: values.to || pipeline.yesterday });
+    return form(pipeline, values, remember);
   });
   return [heading(dagId, "New backfill"), body];
 }
 
-function form(pipeline, query) {
-  const { dagId, table, yesterday } = pipeline;
-  const values = { name: "", from: query.get("from") ?? yesterday, to: query.get("to") ?? yesterday, groups: 1, order: "ascending", dates: "all", continueOnFailure: false, maxActiveRuns: "" };
-  const [parts, downstream] = [new Set(query.get("fields")?.split(",")), new Set()];
-  let mode = query.has("stale") ? "stale" : parts.size ? "chosen" : "whole";
-  let shown = { fields: [], offered: [] };
-  let planned = null;
-  let sending = false;
-  let token = newToken();
-  const [partsBox, downstreamBox, preview, refusal] = [h("div.choices"), h("div.choices"), h("div"), h("div")];
-  const start = h("button.primary", { type: "submit", disabled: true }, "Start backfill");
+function requestOf({ dagId, table }, { listed, from, to, datesIn, mode, parts, parameters, downstream, ...rest }) {
+  return {
+    ...rest,
+    ...(listed ? { datesIn } : { from, to }),
+    targets: [dagId],
+    [table ? "fields" : "activities"]: mode === "chosen" ? parts : [],
+    stale: mode === "stale",
+    parameters: parameters.split("\n").map((line) => line.trim()).filter(Boolean),
+  };
+}
+
+function form(pipeline, values, remember) {
+  const { dagId, table } = pipeline;
+  const [datesBox, partsBox, downstreamBox] = [h("div"), h("div.choices"), h("div.choices")];
+  let shown = { fields: [], offered: [], steps: null };
 
   async function load() {
-    const chosen = { [table ? "fields" : "activities"]: mode === "chosen" ? [...parts] : [] };
-    const request = { ...values, ...chosen, targets: [dagId], stale: mode === "stale" };
-    const offered = (await post("downstream", request).catch(() => ({ downstream: [] }))).downstream;
-    request.downstream = offered.map((row) => row.dagId).filter((id) => downstream.has(id));
-    const plan = await post("plan", request, { perLane: PER_LANE }).catch((error) => ({ error: error.message, fields: [] }));
-    return { plan, offered, unchosen: mode === "chosen" && !parts.size, token };
+    if (values.listed ? !values.datesIn.trim() : !(values.from && values.to)) throw new Error("Give the business dates.");
+    const [request, unchosen] = [requestOf(pipeline, values), values.mode === "chosen" && !values.parts.length];
+    const { downstream: offered } = await post("downstream", request).catch(() => ({ downstream: shown.offered }));
+    const downstream = values.downstream.filter((id) => id === "all" || offered.some((row) => row.dagId === id));
+    const answer = await post("plan", { ...request, downstream }, { perLane: PER_LANE }).then((plan) => ({ plan, body: plan.request }), (error) => ({ error: error.message }));
+    return { ...answer, offered, unchosen };
   }
 
-  function render({ plan, offered, unchosen, token: asked }) {
+  function instead({ plan, offered = shown.offered, unchosen }) {
     // With nothing chosen yet, the answer is about the whole table and only its locked fields apply.
-    shown = { offered, fields: plan.fields.filter((field) => field.locked || !unchosen) };
+    shown = { offered, fields: (plan?.fields ?? []).filter((field) => field.locked || !unchosen), steps: plan && Map.groupBy(plan.lanes, (lane) => lane.dagId) };
     const locked = shown.fields.filter((field) => field.table === dagId && field.locked);
-    if (unchosen && locked.length) changed(locked.forEach(({ field }) => parts.add(field)));
-    planned = !plan.error && !unchosen && plan.stepCount && asked === token ? plan.request : null;
-    start.disabled = !planned;
-    showChoices();
-    if (plan.error) return notice(plan.error, "error");
+    if (unchosen && locked.length) change({ parts: locked.map(({ field }) => field) });
+    showParts();
+    showDownstream();
     if (unchosen) return empty(`Choose ${table ? "fields" : "activities"}`, "The plan appears here.");
-    if (!plan.stepCount) return empty("There is nothing to run", "No date in this range matches. Widen the range, or choose all dates.");
-    const summary = `${count(plan.stepCount, "step")} in ${count(plan.lanes.length, "lane")}. A lane runs from left to right, and lanes run side by side.`;
-    return [h("p.muted", summary), notes(plan.notes), lanes(plan)];
+    return plan && !plan.stepCount && empty("There is nothing to run", "No date here matches. Widen the range, or choose all dates.");
   }
 
-  const later = debounced(() => refresh());
-  function changed() {
-    [planned, token, start.disabled] = [null, newToken(), true];
-    fill(refusal);
-    later();
-  }
-  const set = (key) => (value) => changed((values[key] = value));
-  const input = (key, attributes) => h("input", { value: values[key], ...attributes, oninput: (event) => set(key)(event.target.value) });
-  const toggle = (members, name) => (on) => changed(members[on ? "add" : "delete"](name));
+  const { preview, refusal, start, changed, submit } = planning("backfills", "Start backfill", load, instead);
+  const change = (changes) => changed(remember(changes));
+  const { input, choice, tick, range, groups, allowLoss } = controls(values, change);
+  const radios = (key, options, show) =>
+    h("div.toolbar", options.filter(Boolean).map(([value, label]) => checkbox(`${key} ${value}`, label, values[key] === value, () => show(change({ [key]: value })), { type: "radio", name: key })));
 
-  function showChoices() {
+  function showDates() {
+    const listed = labelled("Dates and ranges", input("datesIn", { required: true, placeholder: "2026-03-01, 2026-03-05..2026-03-07" }));
+    const hours = ["hourly", "minutely"].includes(pipeline.frequency);
+    fill(datesBox, radios("listed", [[false, "A range"], [true, "A list"]], showDates), h("div.row", values.listed ? h("div.wide", listed) : range(hours), groups()));
+  }
+
+  function showParts() {
+    const { mode, parts } = values;
     const modes = [["whole", table ? "Whole table" : "Whole runs"], ["chosen", table ? "Chosen fields" : "Chosen activities"], table && ["stale", "Stale fields"]];
-    const radio = ([key, label]) => checkbox(key, label, mode === key, () => showChoices(changed((mode = key))), { type: "radio", name: "mode" });
     const part = ({ name }) => {
       const taken = shown.fields.find((field) => field.table === dagId && field.field === name);
-      const added = taken && (taken.locked || !parts.has(name));
+      const added = taken && (taken.locked || !parts.includes(name));
       const note = taken && (REASONS[taken.reason] ?? (mode === "stale" && "stale"));
-      return checkbox(`part ${name}`, name, Boolean(taken) || (mode === "chosen" && parts.has(name)), toggle(parts, name), { disabled: added || mode === "stale", note });
+      const checked = Boolean(taken) || (mode === "chosen" && parts.includes(name));
+      return checkbox(`part ${name}`, name, checked, (on) => change({ parts: toggled(values.parts, name, on) }), { disabled: added || mode === "stale", note });
     };
-    fill(partsBox, h("div.toolbar", modes.filter(Boolean).map(radio)), mode !== "whole" && (table?.fields ?? pipeline.activities).map(part));
-    const row = ({ dagId: id, steps, paused }) => {
-      const fields = id === dagId ? [] : shown.fields.filter((field) => field.table === id).map((field) => field.field);
-      return checkbox(`down ${id}`, id, downstream.has(id), toggle(downstream, id), { note: [count(steps, "step"), paused && "paused", ...fields].filter(Boolean).join(", ") });
-    };
-    const all = (on) => showChoices(changed(shown.offered.forEach((each) => downstream[on ? "add" : "delete"](each.dagId))));
-    const everyOne = shown.offered.length > 1 && checkbox("all", "All of them", shown.offered.every((each) => downstream.has(each.dagId)), all);
-    fill(downstreamBox, shown.offered.length ? [everyOne, shown.offered.map(row)] : h("p.muted", "Nothing waits for this selection."));
+    fill(partsBox, radios("mode", modes, showParts), mode !== "whole" && (table?.fields ?? pipeline.activities).map(part));
   }
 
-  async function submit(event) {
-    event.preventDefault();
-    if (!planned || sending) return;
-    sending = start.disabled = true;
-    try {
-      location.hash = route("backfills", (await post("backfills", planned, {}, { "Idempotency-Key": token })).id);
-    } catch (error) {
-      fill(refusal, notice(error.message, "error"));
-      sending = start.disabled = false;
-    }
+  /** A box is ticked if the plan has that pipeline. Until there is a plan, it shows what was asked for. */
+  function showDownstream() {
+    const { offered, steps, fields } = shown;
+    const all = values.downstream.includes("all");
+    const planned = (id) => steps?.get(id)?.reduce((sum, lane) => sum + lane.stepCount, 0) ?? 0;
+    const asked = (id) => all || values.downstream.includes(id);
+    // A target that waits for its own past is in the plan in any case, and is its own downstream only with more steps.
+    const taken = ({ dagId: id, steps: most }) => (steps ? planned(id) >= (id === dagId && !asked(id) ? most : 1) : asked(id));
+    const row = (each) => {
+      const { dagId: id, paused } = each;
+      const [onTheWay, leftOut] = [taken(each) && !asked(id), asked(id) && !taken(each)];
+      const own = id === dagId ? [] : fields.filter((field) => field.table === id).map((field) => field.field);
+      const note = [leftOut ? "left out" : count(taken(each) && steps ? planned(id) : each.steps, "step"), onTheWay && "on the way to another", paused && "paused", ...own];
+      const toggle = (on) => {
+        const named = values.downstream.includes("all") ? offered.filter(taken).map((other) => other.dagId) : values.downstream;
+        change({ downstream: toggled(named, id, on) });
+      };
+      return checkbox(`down ${id}`, id, taken(each), toggle, { disabled: onTheWay, note: note.filter(Boolean).join(", ") });
+    };
+    const setAll = (on) => {
+      change({ downstream: on ? ["all"] : [] });
+      showDownstream((shown.steps = null));
+    };
+    const everyOne = (all || offered.length > 1) && checkbox("all", "All of them", all, setAll);
+    fill(downstreamBox, everyOne, offered.length ? offered.map(row) : h("p.muted", "Nothing waits for this selection."));
   }
 
-  const refresh = region(preview, load, render);
-  showChoices();
-  const choice = (key, options) => select(options, values[key], set(key));
-  const controls = h(
+  showDates();
+  showParts();
+  const example = Object.entries(pipeline.parameters ?? {}).map(([name, value]) => `${name}=${typeof value === "string" ? value : JSON.stringify(value)}`);
+  const element = h(
     "form.card",
     { onsubmit: submit },
     labelled("Name", input("name", { maxlength: 200, placeholder: `${pipeline.name}_<run date>_<number>` })),
-    h(
-      "div.row",
-      labelled("First business date", input("from", { type: "date", required: true })),
-      labelled("Last business date", input("to", { type: "date", required: true })),
-      labelled("Groups", choice("groups", Array.from({ length: 12 }, (_, n) => [n + 1, n + 1]))),
-    ),
+    datesBox,
+    h("div.row.halves", labelled("Which dates", choice("dates", DATES)), labelled("Upstream", choice("upstream", UPSTREAM))),
     h("fieldset", h("legend", "What to run"), partsBox),
     h("fieldset", h("legend", "Downstream"), downstreamBox),
     h(
       "details",
+      // What an address has set must not be out of sight.
+      { open: Object.keys(MORE).some((key) => values[key] !== MORE[key]) },
       h("summary", "More options"),
       h(
-        "div.row",
-        labelled("Which dates", choice("dates", [["all", "All"], ["missing", "Missing"], ["failed", "Failed"], ["incomplete", "Missing or failed"]])),
+        "div.row.halves",
         labelled("Order", choice("order", [["ascending", "Oldest first"], ["descending", "Newest first"]])),
         labelled("Most in flight", input("maxActiveRuns", { type: "number", min: 1, placeholder: "any" })),
       ),
-      checkbox("continue", "Let a group go on after a date fails", false, set("continueOnFailure")),
+      labelled("Parameters for this rerun, one name=value on each line", input("parameters", { rows: 2, placeholder: example.join("\n") }, "textarea")),
+      tick("continueOnFailure", "Let a group go on after a date fails"),
+      allowLoss(),
     ),
-    refusal,
-    h("div.toolbar.end", button("Cancel", () => (location.hash = route(""))), start),
+    h("div.foot", refusal, h("div.toolbar.end", h("a.button", { href: cameFrom() ?? route(scope ? "" : "pipelines") }, "Cancel"), start)),
   );
-  return h("div.form", controls, h("section.card", { "aria-label": "Preview", "aria-live": "polite" }, h("h2", "Preview"), preview));
+  return h("div.form", element, preview);
 }
-
-/** Names one exact request, so that sending it twice starts one backfill. */
-const newToken = () => [...crypto.getRandomValues(new Uint32Array(3))].map((n) => n.toString(16).padStart(8, "0")).join("");

@@ -7,6 +7,8 @@ const framed = window.parent !== window;
 export const session = {};
 /** The DAG whose tab this is, if it is one. */
 export const scope = new URLSearchParams(location.search).get("dag");
+/** The DAG that runs backfills is no pipeline, so its tab shows them all. */
+export const onController = scope === "jm_backfill";
 
 export function followTheme() {
   const root = window.parent.document.documentElement;
@@ -19,9 +21,6 @@ export function followTheme() {
   system.addEventListener("change", apply);
   apply();
 }
-
-/** The address of a view: route("graph", dagId) */
-export const route = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;
 
 /** A link to a page of Airflow's, which opens in Airflow's own frame: airflowLink(["dags", id], "Runs") */
 export function airflowLink(parts, label, attributes = {}) {

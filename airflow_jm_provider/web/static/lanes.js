@@ -1,5 +1,5 @@
 // A plan's groups as lanes, for its preview and for its progress.
-import { businessTime, count, h } from "./dom.js";
+import { businessTime, count, h, icon } from "./dom.js";
 import { runLink } from "./host.js";
 
 /** How many steps of a lane the server is asked for. */
@@ -9,12 +9,12 @@ export function lanes(plan) {
   const steps = Map.groupBy(plan.steps, (step) => `${step.dagId} ${step.group}`);
   return [...Map.groupBy(plan.lanes, (lane) => lane.dagId)].map(([dagId, own]) => {
     const shown = own.flatMap((lane) => steps.get(`${dagId} ${lane.group}`));
-    const hourly = new Set(shown.map((step) => step.businessDate)).size < shown.length;
+    const hourly = shown.some((step) => !step.businessTime.includes("T00:00"));
     const tasks = [...new Set(shown.flatMap((step) => step.tasks ?? []))];
     const rows = own.map((lane) => {
       const listed = steps.get(`${dagId} ${lane.group}`);
-      const later = lane.stepCount - lane.skipped - listed.length;
-      const chips = [lane.skipped > 0 && h("small", `${lane.skipped} before`), listed.map((step) => chip(step, hourly)), later > 0 && h("small", `${later} more, to ${lane.to}`)];
+      const unlisted = lane.stepCount - listed.length;
+      const chips = [listed.map((step) => chip(step, hourly)), unlisted > 0 && h("small", `and ${unlisted.toLocaleString("en")} more of ${lane.from} to ${lane.to}`)];
       return h("div.lane", h("span.muted", `Group ${lane.group}`), h("div.chips", chips));
     });
     const total = count(own.reduce((sum, lane) => sum + lane.stepCount, 0), "step");
@@ -26,11 +26,12 @@ function chip(step, hourly) {
   const label = hourly ? step.businessTime.slice(5, 16).replace("T", " ") : step.businessDate.slice(5);
   const title = [`${businessTime(step.businessTime)}: ${step.state ?? "planned"}`, step.reason].filter(Boolean).join("\n");
   const attributes = { class: "chip", "data-state": step.state ?? "planned", "data-key": step.id, title };
-  return step.runId ? runLink(step.dagId, step.runId, label, { ...attributes, "aria-label": title }) : h("span", attributes, label);
+  return step.runId ? runLink(step.dagId, step.runId, [icon(), label], { ...attributes, "aria-label": title }) : h("span", attributes, icon(), label);
 }
 
 export function progressBar(counts) {
   const total = Object.values(counts).reduce((sum, n) => sum + n, 0);
+  if (!total) return null;
   const parts = ["success", "running", "failed", "blocked"].map((state) => h("span", { "data-state": state, style: { width: `${(100 * counts[state]) / total}%` } }));
   const bar = h("span.bar", { role: "progressbar", "aria-label": "Steps done", "aria-valuemax": total, "aria-valuenow": counts.success }, parts);
   return h("span.progress", bar, h("span.muted", `${counts.success} of ${total}`));

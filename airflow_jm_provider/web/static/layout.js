@@ -79,3 +79,30 @@ export function positioned(boxes, edges) {
   for (const edge of edges) edge.via = [];
   return { width: Math.max(...boxes.map((box) => box.x + box.width)), height: Math.max(...boxes.map((box) => box.y + box.height)) };
 }
+
+/** Moves labels, each {x, y, height} by its middle, up and down as little as keeps those of one column apart. */
+export function apart(labels) {
+  for (const column of Map.groupBy(labels, (label) => label.x).values()) {
+    const piles = [];
+    for (const label of column.sort((a, b) => a.y - b.y)) {
+      let pile = pileOf([label]);
+      while (piles.length && piles.at(-1).bottom > pile.top) pile = pileOf([...piles.pop().labels, ...pile.labels]);
+      piles.push(pile);
+    }
+    for (let { top, labels: piled } of piles) for (const label of piled) label.y = (top += label.height) - label.height / 2;
+  }
+  return labels;
+}
+
+function pileOf(labels) {
+  const sum = (key) => labels.reduce((total, label) => total + label[key], 0);
+  const top = sum("y") / labels.length - sum("height") / 2;
+  return { labels, top, bottom: top + sum("height") };
+}
+
+const ruler = document.createElement("canvas").getContext("2d");
+
+export function textWidth(text, weight = 400) {
+  ruler.font = `${weight} 14px ${getComputedStyle(document.body).fontFamily}`;
+  return Math.ceil(ruler.measureText(text).width);
+}

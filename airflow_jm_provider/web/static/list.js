@@ -1,89 +1,69 @@
 // The list of pipelines and logical tables.
-import { actionMenu, mayBackfill, strip, typeBadge, typeOptions } from "./actions.js";
-import { get, region } from "./api.js";
-import { badge, checkbox, count, debounced, empty, fill, h, notice, pager, prose, select, table } from "./dom.js";
-import { externalLink, route } from "./host.js";
+import { actionMenu, flags, mayBackfill, strip, typeBadge } from "./actions.js";
+import { route, settings } from "./address.js";
+import { aside, get, region } from "./api.js";
+import { brokenFiles } from "./broken.js";
+import { badge, checkbox, count, h, notice, pager, table } from "./dom.js";
+import { filterBar, filtered, FILTERS, nothing, PAGE } from "./filters.js";
 
-const PAGE = 50;
-// Kept while the user looks at a pipeline and comes back.
-const filters = { q: "", type: "", project: "", owner: "", stale: false, offset: 0 };
+const HEADINGS = ["Name", "Type", "Project", "Owners", "Priority", "Schedule", "Recent cycles", "Stale fields", "Actions"];
+const EVERY = 15000;
 
 export function listView() {
-  const [choices, body] = [h("span.toolbar"), h("div")];
-  const staleness = get("stale").catch((error) => ({ stale: {}, errors: [error.message] }));
-  const change = (key) => (value) => {
-    Object.assign(filters, { offset: 0, [key]: value });
-    refresh();
-  };
-  const search = h("input.search", {
-    type: "search",
-    value: filters.q,
-    placeholder: "Search names, fields, owners and tags",
-    "aria-label": "Search",
-    oninput: debounced(() => change("q")(search.value), 150),
+  const [values, remember] = settings({ ...FILTERS, stale: false, offset: 0 });
+  const body = h("div");
+  const change = (changes) => refresh(remember({ offset: 0, ...changes }));
+  const filters = filterBar(values, change);
+
+  const askStaleness = () => get("stale").catch((error) => ({ stale: {}, neverComputed: [], errors: [error.message] }));
+  let [asked, shown] = [null, []];
+  const staleness = aside(() => (asked = askStaleness()), EVERY, ({ errors }) => {
+    if (values.stale) refresh();
+    return errors.map((text) => notice(`Stale fields are unknown: ${text}`));
   });
-  const filter = (key, all, options) => select([["", all], ...options], filters[key], change(key), { "aria-label": all, "data-key": key });
+  const recent = aside(async () => (shown.length ? (await get("recent", { dag: shown })).recent : {}), EVERY);
 
   async function load() {
-    const stale = filters.stale && Object.entries((await staleness).stale).filter(([, fields]) => fields.length);
+    const stale = values.stale && Object.entries((await asked).stale).filter(([, fields]) => fields.length);
     const only = stale ? ["?", ...stale.map(([dagId]) => dagId)] : null;
-    return get("pipelines", { ...filters, stale: null, only, limit: PAGE });
+    return get("pipelines", { ...values, stale: null, only, broken: true, limit: PAGE });
   }
 
   function render(data) {
-    fill(
-      choices,
-      filter("type", "All types", typeOptions),
-      filter("project", "All projects", data.projects.map((id) => [id, id])),
-      filter("owner", "All owners", data.owners.map((owner) => [owner, owner])),
-      checkbox("stale", "Stale only", filters.stale, change("stale")),
-    );
-    const warnings = h("div");
-    staleness.then(({ errors }) => fill(warnings, errors.map((text) => notice(`Stale fields are unknown: ${text}`))));
-    const headings = ["Name", "Type", "Project", "Owners", "Priority", "Schedule", "Recent cycles", "Stale fields", "Actions"];
+    filters.offer(data);
+    shown = data.pipelines.map((row) => row.dagId);
+    recent.refresh();
+    const rows = data.pipelines.map((row) => cells(row, recent.cell((found) => strip(found[row.dagId])), staleness.cell((found) => staleFields(row, found))));
     return [
-      data.broken.map(broken),
-      warnings,
-      data.total ? table(headings, data.pipelines.map((row) => cells(row, staleness))) : nothing(),
-      pager(data.total, filters.offset, PAGE, change("offset")),
+      brokenFiles(data.broken),
+      data.total ? table(HEADINGS, rows) : nothing(filtered(values) || values.stale),
+      pager(data.total, data.offset, PAGE, (offset) => change({ offset })),
     ];
   }
 
-  const refresh = region(body, load, render, () => 15000);
-  return [h("div.toolbar", search, choices), body];
+  const refresh = region(body, load, render, () => EVERY);
+  return [h("div.toolbar", filters.element, checkbox("stale", "Stale fields only", values.stale, (stale) => change({ stale }))), staleness.element, recent.element, body];
 }
 
-function nothing() {
-  return filters.q || filters.type || filters.project || filters.owner || filters.stale
-    ? empty("Nothing matches", "Change the search or the filters.")
-    : empty("No pipelines yet", "Put a `*.pipeline.yml` file beside a loader that calls `load_airflow_dags(globals())`.");
+function staleFields({ dagId, nodeCount, broken }, staleness) {
+  if (!nodeCount) return null;
+  const fields = broken ? undefined : staleness.stale[dagId];
+  if (fields?.length) return h("a", { href: route("fields", dagId), title: fields.join(", "), "data-key": `stale ${dagId}` }, badge(count(fields.length, "field"), "stale"));
+  return h("span.muted", staleness.neverComputed.includes(dagId) ? "not computed" : fields ? "none" : "unknown");
 }
 
-function cells(row, staleness) {
-  const stale = h("span");
-  staleness.then((found) => {
-    const fields = found.stale[row.dagId];
-    const link = () => h("a", { href: route("fields", row.dagId), title: fields.join(", ") }, badge(count(fields.length, "field"), "stale"));
-    if (fields) fill(stale, fields.length ? link() : h("span.muted", "none"));
-  });
-  const name = h("a.name", { href: route("graph", row.dagId), "data-key": row.dagId }, row.name);
-  const backfill = mayBackfill(row) && h("a.button", { href: route("new", row.dagId), "aria-label": `Backfill ${row.dagId}` }, "Backfill");
+function cells(row, recent, stale) {
+  const { dagId } = row;
+  const backfill = mayBackfill(row) && h("a.button", { href: route("new", dagId), "aria-label": `Backfill ${dagId}`, "data-key": `backfill ${dagId}` }, "Backfill");
   return [
-    [name, row.paused && [" ", badge("paused")], row.displayName && h("small", row.displayName)],
+    [h("a.name", { href: route("graph", dagId), "data-key": dagId }, row.name), flags(row), row.displayName && h("small", row.displayName)],
     typeBadge(row),
     row.projectId,
     row.owners.join(", "),
     row.priorities.join(", "),
     row.schedule ? [h("code", row.schedule), h("small", `${row.frequency}, ${row.timezone}`)] : h("span.muted", "none"),
-    strip(row),
+    recent,
     stale,
     h("span.toolbar.tight", backfill, actionMenu(row)),
   ];
-}
-
-function broken({ file, errors, editUrl }) {
-  const line = ({ line, column, message, source }) =>
-    h("div", h("p", h("code", `${line}:${column}`), " ", prose(message)), source && h("pre", `${source}\n${" ".repeat(column - 1)}^`));
-  const summary = h("summary", h("strong", file), ` is not loaded: ${count(errors.length, "error")}`);
-  return h("details.notice.error", summary, errors.map(line), editUrl && externalLink(editUrl, "Edit"));
 }

@@ -1,15 +1,21 @@
-import { get } from "./api.js";
+import { current, follow, route } from "./address.js";
+import { get, getPipeline } from "./api.js";
 import { backfillDetail, backfillList } from "./backfills.js";
 import { empty, failure, fill, h } from "./dom.js";
 import { fieldsView } from "./fields.js";
+import { FILTERS } from "./filters.js";
 import { formView } from "./form.js";
 import { graphView } from "./graph.js";
-import { followTheme, route, scope, session } from "./host.js";
+import { followTheme, onController, scope, session } from "./host.js";
 import { listView } from "./list.js";
+import { repairView } from "./repair.js";
+import { statusView } from "./status.js";
 import { waitingView } from "./waiting.js";
 
 const VIEWS = {
-  "": () => (scope ? graphView(scope) : listView()),
+  "": () => (onController ? backfillList() : statusView()),
+  repair: repairView,
+  pipelines: listView,
   graph: graphView,
   fields: fieldsView,
   new: formView,
@@ -18,34 +24,41 @@ const VIEWS = {
   waiting: waitingView,
 };
 
-function tabs(own) {
-  const shared = [["Backfills", ["backfills"], "instances"], ["Waiting now", ["waiting"]]];
-  if (!scope) return [["Pipelines", [""], "graph", "fields", "new"], ...shared];
-  const ofTable = own?.table ? [["Fields", ["fields", scope]]] : [];
-  return [["Graph", [""], "graph"], ...ofTable, ["New backfill", ["new", scope]], ...shared];
+/** Each is a label, an address, and the views that lie under it. */
+function tabs(own, query) {
+  const [backfills, waiting] = [["Backfills", route("backfills"), "backfills", "instances"], ["Waiting now", route("waiting"), "waiting"]];
+  if (onController) return [[...backfills, ""]];
+  const filters = Object.fromEntries(Object.keys(FILTERS).map((key) => [key, query.get(key)]));
+  const status = ["Status", route("", filters), "", "repair"];
+  if (!scope) return [status, ["Pipelines", route("pipelines", filters), "pipelines", "graph", "fields", "new"], backfills, waiting];
+  const ofPipeline = [["Graph", "graph", own], ["Fields", "fields", own?.table], ["New backfill", "new", own]];
+  return [status, ...ofPipeline.filter(([, , offered]) => offered).map(([label, view]) => [label, route(view, scope), view]), backfills, waiting];
+}
+
+function showTabs(own) {
+  const { parts, query } = current();
+  const link = ([label, href, ...views]) => h("a", { href, "data-key": label, "aria-current": views.includes(parts[0]) && "page" }, label);
+  fill(document.getElementById("tabs"), tabs(own, query).map(link));
 }
 
 function show(own) {
-  const [path, query] = location.hash.slice(2).split("?");
-  const [name, argument] = path.split("/").map(decodeURIComponent);
-  const links = tabs(own).map(([label, parts, ...also]) =>
-    h("a", { href: route(...parts), "data-key": label, "aria-current": [parts[0], ...also].includes(name) && "page" }, label),
-  );
-  fill(document.getElementById("tabs"), links);
+  const [name, argument] = current().parts;
+  const main = document.getElementById("view");
+  showTabs(own);
   document.querySelector("dialog")?.close();
   const view = Object.hasOwn(VIEWS, name) ? VIEWS[name] : () => empty("There is no such view", "Choose one above.");
-  fill(document.getElementById("view"), view(argument, new URLSearchParams(query)));
+  const hadFocus = main.contains(document.activeElement);
+  main.replaceChildren();
+  fill(main, view(argument));
+  if (hadFocus) main.focus();
 }
 
 async function start() {
   try {
+    const own = scope && !onController ? getPipeline(scope).catch(() => null) : null;
     Object.assign(session, await get("session"));
-    const own = scope && (await get(["pipelines", scope]).catch(() => null));
-    addEventListener("hashchange", () => {
-      show(own);
-      if (document.activeElement === document.body) document.getElementById("view").focus();
-    });
-    show(own);
+    const pipeline = await own;
+    follow(() => show(pipeline), () => showTabs(pipeline));
   } catch (error) {
     fill(document.getElementById("view"), failure(error, start));
   }

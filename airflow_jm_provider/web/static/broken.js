@@ -1,0 +1,17 @@
+// Files that do not load.
+import { count, h, prose } from "./dom.js";
+import { externalLink } from "./host.js";
+
+export function brokenFile({ file, errors, editUrl }, open = false) {
+  const line = ({ line, column, message, source }) =>
+    h("div", h("p", line > 0 && [h("code", `${line}:${column}`), " "], prose(message)), source && h("pre", `${source}\n${" ".repeat(column - 1)}^`));
+  const summary = h("summary", { "data-key": `summary ${file}` }, h("strong", file), ` is not loaded: ${count(errors.length, "error")}`);
+  return h("details.notice.error", { open, "data-key": file }, summary, errors.map(line), editUrl && externalLink(editUrl, "Edit"));
+}
+
+/** Many are folded into one line, so that they leave room for the view. */
+export function brokenFiles(files, open = false) {
+  const each = files.map((file) => brokenFile(file, open));
+  const summary = h("summary", { "data-key": "summary of broken files" }, h("strong", count(files.length, "file")), " are not loaded");
+  return files.length > 2 ? h("details.notice.error.files", { "data-key": "broken files" }, summary, each) : each;
+}

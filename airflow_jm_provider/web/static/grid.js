@@ -1,0 +1,92 @@
+// Pipelines by business dates, as one stop of the Tab key. A selection is a rectangle of cells.
+import { flags } from "./actions.js";
+import { route } from "./address.js";
+import { STATES } from "./cycles.js";
+import { h, icon } from "./dom.js";
+import { scope } from "./host.js";
+
+const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0], PageUp: [-10, 0], PageDown: [10, 0], Home: [0, -Infinity], End: [0, Infinity] };
+const clamp = (n, size) => Math.max(0, Math.min(size - 1, n));
+const short = (day, part) => new Date(day).toLocaleString("en", { [part]: "short", timeZone: "UTC" });
+
+/** `selection()` gives {targets, from, to} or null, and `select` takes one. `paint` shows one that was made elsewhere. */
+export function grid({ dates, rows }, selection, select) {
+  const cells = rows.map((row, y) => dates.map((day, x) => Object.assign(cell(row, day), { place: [y, x] })));
+  const within = ({ place: [y, x] }, chosen) => Boolean(chosen?.targets.includes(rows[y].dagId)) && chosen.from <= dates[x] && dates[x] <= chosen.to;
+  let anchor;
+  let stop;
+
+  function paint() {
+    const [all, chosen] = [cells.flat(), selection()];
+    for (const each of all) each.ariaSelected = String(within(each, chosen));
+    if (!anchor || !within(anchor, chosen)) anchor = all.find((each) => within(each, chosen)) ?? anchor ?? all[0];
+    setStop(stop && within(stop, chosen) ? stop : anchor);
+  }
+  function setStop(next) {
+    if (stop) stop.tabIndex = -1;
+    (stop = next).tabIndex = 0;
+  }
+  function rectangle(end) {
+    const [[top, bottom], [left, right]] = [0, 1].map((axis) => [anchor.place[axis], end.place[axis]].sort((a, b) => a - b));
+    return { targets: rows.slice(top, bottom + 1).map((row) => row.dagId), from: dates[left], to: dates[right] };
+  }
+  function reach(end, extend) {
+    if (!extend) anchor = end;
+    setStop(end);
+    end.focus();
+    select(rectangle(end));
+  }
+
+  const cellOf = (event) => event.target.closest("td");
+  let dragging = false;
+  const body = h(
+    "tbody",
+    {
+      onmousedown: (event) => {
+        if (event.button || !cellOf(event)) return;
+        event.preventDefault();
+        dragging = true;
+        addEventListener("mouseup", () => (dragging = false), { once: true });
+        reach(cellOf(event), event.shiftKey && selection());
+      },
+      onmouseover: (event) => dragging && event.buttons && cellOf(event) && cellOf(event) !== stop && reach(cellOf(event), true),
+      onkeydown: (event) => {
+        const [here, move] = [cellOf(event), MOVES[event.key]];
+        if (!here || event.altKey || event.metaKey) return;
+        if (move) reach(cells[clamp(here.place[0] + move[0], rows.length)][clamp(here.place[1] + move[1], dates.length)], event.shiftKey);
+        else if (["Enter", " "].includes(event.key)) reach(here);
+        else if (event.key === "Escape") select(null);
+        else return;
+        event.preventDefault();
+      },
+    },
+    rows.map((row, y) => h(`tr.${row.dagId === scope ? "own" : ""}`, h("th", { scope: "row" }, name(row)), cells[y])),
+  );
+  const dense = dates.length > 14;
+  const column = (day, x) => {
+    const above = dense ? (!x || day.endsWith("-01")) && short(day, "month") : short(day, "weekday");
+    return h("th", { scope: "col", title: day, "aria-label": day }, h("small", above), day.slice(dense ? 8 : 5));
+  };
+  const head = h("thead", h("tr", h("th", { scope: "col" }, "Pipeline"), dates.map(column)));
+  const table = h(`table.grid.${dense ? "dense" : ""}`, { role: "grid", "aria-label": "Pipelines by business date", "aria-multiselectable": "true" }, head, body);
+  const reveal = () => stop.ariaSelected === "true" && stop.scrollIntoView({ block: "nearest", inline: "nearest" });
+  paint();
+  return { element: h("div.scroll", { "data-key": "grid", "data-scrolls": true }, table), paint, reveal, focus: () => stop.focus() };
+}
+
+function name(row) {
+  const { dagId, displayName, relation } = row;
+  const link = h("a.name", { href: route("graph", dagId), title: displayName, tabindex: "-1" }, dagId);
+  return [link, flags(row), relation && h("span.muted", ` ${relation}`)];
+}
+
+/** A date with several cycles takes the worst of their states, and says how many have it. */
+function cell({ dagId, cells }, day) {
+  const counts = cells[day] ?? {};
+  const states = STATES.filter((state) => counts[state]);
+  const total = states.reduce((sum, state) => sum + counts[state], 0);
+  const told = total > 1 ? states.map((state) => `${counts[state]} ${state}`).join(", ") : (states[0] ?? "no cycle");
+  const label = `${dagId} ${day}: ${told}`;
+  const share = total > 1 && h("small", states.length > 1 ? `${counts[states[0]]}/${total}` : total);
+  return h("td", { tabindex: "-1", title: label, "aria-label": label, "data-key": `${dagId} ${day}` }, h("span.tile", { "data-state": states[0] ?? "none" }, total > 0 && icon(), share));
+}
