@@ -24,7 +24,7 @@ export function selectionPanel(what, clear, mended) {
     ];
   }
 
-  const refresh = region(body, () => get("grid/cycles", { dag: targets, from, to }), render, () => 5000);
+  const refresh = region(body, () => get(["grid", "cycles"], { dag: targets, from, to }), render, () => 5000);
   const header = h("header", h("h2", some(targets, 2), h("small", dateSpan(from, to))), button("✕", clear, { class: "quiet", "aria-label": "Clear the selection" }));
   return { element: h("section.card.selection", { "aria-label": "Selection" }, header, body), refresh };
 }

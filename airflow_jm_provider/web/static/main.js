@@ -46,7 +46,8 @@ function show(own) {
   const main = document.getElementById("view");
   showTabs(own);
   document.querySelector("dialog")?.close();
-  const view = Object.hasOwn(VIEWS, name) ? VIEWS[name] : () => empty("There is no such view", "Choose one above.");
+  const known = Object.hasOwn(VIEWS, name) && (argument || !["graph", "fields", "new"].includes(name));
+  const view = known ? VIEWS[name] : () => empty("There is no such view", "Choose one above.");
   const hadFocus = main.contains(document.activeElement);
   main.replaceChildren();
   fill(main, view(argument));

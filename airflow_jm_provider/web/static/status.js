@@ -66,7 +66,19 @@ export function statusView() {
     ];
   }
 
-  const load = () => get("grid", { ...values, select: null, on: null, around: scope, limit: PAGE });
+  let answered;
+  async function load() {
+    const asked = { ...values, select: null, on: null, around: scope, limit: PAGE };
+    try {
+      const data = await get("grid", asked);
+      answered = JSON.stringify(asked);
+      return data;
+    } catch (error) {
+      // The counts and causes of another filter must not stand beside this one's error.
+      if (answered !== JSON.stringify(asked)) [totals, roots].forEach((part) => fill(part));
+      throw error;
+    }
+  }
   const refresh = region(body, load, render, ({ counts }) => (counts.running || counts.waiting ? 5000 : 15000));
   showSelection();
   const tools = !scope && [filters.element, checkbox("wrong", "Problems only", values.wrong, (wrong) => change({ wrong })), h("span.grow")];
