@@ -8,7 +8,7 @@ from typing import Any
 
 from pluggy import HookimplMarker
 
-from airflow_jm_provider.factory.faults import contained
+from airflow_jm_provider.factory.faults import FAULTS, contain
 from airflow_jm_provider.tagging import dag_policy as dag_policy
 
 DELTA_FIELD = "jm_delta"
@@ -19,14 +19,18 @@ _policy = HookimplMarker("airflow.policy")
 @_policy(wrapper=True, specname="dag_policy")
 def contain_dag_policies(dag: Any) -> Generator[None, Any, Any]:
     """A rejection that reached Airflow would stop every DAG of the loader."""
-    with contained(dag, "a cluster policy rejects it"):
+    try:
         return (yield)
+    except FAULTS as error:
+        contain(error, dag, "a cluster policy rejects it")
 
 
 @_policy(wrapper=True, specname="task_policy")
 def contain_task_policies(task: Any) -> Generator[None, Any, Any]:
-    with contained(task.get_dag(), f"a cluster policy rejects `{task.task_id}`"):
+    try:
         return (yield)
+    except FAULTS as error:
+        contain(error, task.get_dag(), f"a cluster policy rejects `{task.task_id}`")
 
 
 @_policy

@@ -2,26 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 #: Airflow's time limit on an import is no `Exception`, and so still ends the load.
 FAULTS = (Exception, SystemExit)
 #: The attribute of a loader's DAG that turns it into a placeholder, given the cause.
 REJECT = "jm_reject"
 
 
-@contextmanager
-def contained(dag: object, what: str) -> Iterator[None]:
-    """After the import: a fault in the block breaks this DAG alone, if a loader made it."""
-    try:
-        yield
-    except FAULTS as error:
-        from airflow.exceptions import AirflowClusterPolicySkipDag
+def contain(error: BaseException, dag: object, what: str) -> None:
+    """After the import: let the error break this DAG alone if a loader made it, and otherwise raise it."""
+    from airflow.exceptions import AirflowClusterPolicySkipDag
 
-        if not hasattr(dag, REJECT) or isinstance(error, AirflowClusterPolicySkipDag):
-            raise
-        getattr(dag, REJECT)(f"{what}: {cause_of(error)}")
+    if not hasattr(dag, REJECT) or isinstance(error, AirflowClusterPolicySkipDag):
+        raise error
+    getattr(dag, REJECT)(f"{what}: {cause_of(error)}")
 
 
 def cause_of(error: BaseException) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator
 
-from airflow_jm_provider.factory.faults import contained
+from airflow_jm_provider.factory.faults import FAULTS, contain
 from airflow_jm_provider.macros import clock_of
 from airflow_jm_provider.timetable import Origin, PipelineTimetable
 
@@ -117,8 +117,10 @@ def with_our_templates(kind: type[BaseOperator]) -> type[BaseOperator]:
     """The same operator under the same name."""
 
     def resolve_template_files(self: BaseOperator) -> None:  # Airflow calls it after the import
-        with contained(self.dag, f"cannot read the templates of `{self.task_id}`"):
+        try:
             kind.resolve_template_files(self)
+        except FAULTS as error:
+            contain(error, self.dag, f"cannot read the templates of `{self.task_id}`")
 
     members = {"__module__": kind.__module__, "resolve_template_files": resolve_template_files}
     return type(kind)(kind.__name__, (kind, Templated), members)  # type: ignore[misc, no-any-return]

@@ -3,6 +3,7 @@
 import json
 import sys
 from datetime import time, timedelta
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
@@ -15,7 +16,7 @@ from airflow.serialization.serialized_objects import DagSerialization
 from airflow_jm_provider import load_airflow_dags
 from airflow_jm_provider.core.spec.documents import Document
 from tests.retail import Retail
-from tests.support import LOADER, chain, cli_json, files, pipeline, utc, write
+from tests.support import LOADER, chain, cli_json, files, pipeline, unavailable, utc, write
 from tests.unit.test_documents import problems
 
 STANDARD = "airflow.providers.standard"
@@ -126,6 +127,24 @@ def test_a_tables_settings_break_only_it(bag):
     retail = Retail()
     retail.summary["spec"]["airflow"] = {"weight_rule": "nowhere.Rule"}
     assert bag(retail.files).keys() == {"dim_user", "fct_order", "jm_backfill", "Broken: dws_user.table.yml"}
+
+
+def test_rights_that_fab_does_not_know(bag, monkeypatch):
+    if not find_spec("airflow.providers.fab"):
+        unavailable("apache-airflow-providers-fab is not installed")
+    monkeypatch.setenv(
+        "AIRFLOW__CORE__AUTH_MANAGER", "airflow.providers.fab.auth_manager.fab_auth_manager.FabAuthManager"
+    )
+    rights = {"a": ["can_read"], "b": {"DAG Runs": ["can_create"]}, "c": ["can_reed"], "d": {"Runs": ["can_read"]}}
+    dags = bag(files(*(pipeline(name, airflow={"access_control": {"Viewer": own}}) for name, own in rights.items())))
+    assert dags.keys() == {"a", "b", "jm_backfill", "Broken: c.pipeline.yml", "Broken: d.pipeline.yml"}
+    assert dags["Broken: c.pipeline.yml"].description.endswith("is no right on DAGs; did you mean `can_read`?")
+
+
+def test_ending_from_a_trigger_beside_a_listener(bag, mocker):
+    mocker.patch("airflow.listeners.listener.ListenerManager.has_listeners", True)
+    sensor = operator(f"{STANDARD}.sensors.time.TimeSensor", target_time="1:00", end_from_trigger=True)
+    assert "it has listeners" in bag(files(pipeline("p", **sensor)))["Broken: p.pipeline.yml"].description
 
 
 def test_validate_only_warns_of_a_module_that_this_machine_lacks(folder):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Discriminator, Field, Tag
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, TypeAdapter, WithJsonSchema
 
 from airflow_jm_provider.core.spec.base import Data, ImportPath, Lower, Model, OneOrMany
 
@@ -18,13 +19,21 @@ def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str | dict) else value
 
 
-#: Pydantic puts these in an error's location.
-CALLBACK_TAGS = ("<path>", "<notifier>")
-Callback = Annotated[
-    Annotated[ImportPath, Tag("<path>")] | Annotated[Notifier, Tag("<notifier>")],
-    Discriminator(lambda value: CALLBACK_TAGS[isinstance(value, dict | Notifier)]),
+def _callback(value: Any) -> str | Notifier:
+    return Notifier.model_validate(value) if isinstance(value, dict) else _import_path().validate_python(value)
+
+
+@cache
+def _import_path() -> TypeAdapter[str]:
+    return TypeAdapter(ImportPath)
+
+
+# No union of types: building one for each callback of each model would slow every task's start.
+Callbacks = Annotated[
+    list[Annotated[Any, AfterValidator(_callback)]],
+    BeforeValidator(_one_or_many),
+    WithJsonSchema({"type": ["string", "object", "array"], "description": "An import path, or `{class, args}`."}),
 ]
-Callbacks = Annotated[list[Callback], BeforeValidator(_one_or_many, json_schema_input_type=list[Callback] | Callback)]
 Seconds = Annotated[float, Field(ge=0, le=10**9)]
 # What Airflow's database can hold. A value beyond it would fail the transaction that stores all of a loader's DAGs.
 _LARGEST = 2**31 - 1

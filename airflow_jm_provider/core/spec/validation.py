@@ -14,7 +14,7 @@ from airflow_jm_provider.core.spec.base import Model
 from airflow_jm_provider.core.spec.pipeline import ACTIVITY_TYPES, NO_SENSORS, Ignored
 from airflow_jm_provider.core.spec.problems import Finding, Location
 from airflow_jm_provider.core.spec.reader import LOOK_ALIKES
-from airflow_jm_provider.core.spec.settings import CALLBACK_TAGS
+from airflow_jm_provider.core.spec.settings import Notifier
 
 M = TypeVar("M", bound=Model)
 
@@ -82,8 +82,6 @@ def _walk(root: type[Model], loc: Location) -> tuple[Location, type[Model]]:
     path: list[str | int] = []
     holder = model = root
     for part in loc:
-        if part in CALLBACK_TAGS:
-            continue
         if path[-2:-1] == ["activities"] and part in ACTIVITY_TYPES and model in ACTIVITY_TYPES.values():
             model = ACTIVITY_TYPES[str(part)]
             continue
@@ -91,7 +89,7 @@ def _walk(root: type[Model], loc: Location) -> tuple[Location, type[Model]]:
         holder = model
         for name, field in model.model_fields.items():
             if part == (field.alias or name):
-                model = next(_models(field.annotation), model)
+                model = Notifier if name.endswith("_callback") else next(_models(field.annotation), model)
                 break
     return tuple(path), holder
 
@@ -132,7 +130,7 @@ def _finding(root: type[Model], error: ErrorDetails) -> Finding:
     elif key == "dependsOn" and kind == "model_type":
         message = "`dependsOn` must be a mapping; write `dependsOn: {activities: [...]}` or `{pipelines: [...]}`"
     elif kind.endswith(("_type", "_parsing")) and (wanted := _WANTED.get(kind.partition("_")[0])):
-        advice = isinstance(value, str) and kind.startswith(("model", "dict")) and _look_alike(value)
+        advice = _look_alike(value) if isinstance(value, str) and kind.startswith(("model", "dict")) else None
         message = f"`{key}` must be {wanted}{f'; {advice}' if advice else shown}"
     else:
         message = f"`{key}` {error['msg'].partition(' ')[2]}{shown}"
