@@ -61,7 +61,7 @@ class ControllerService:
         def may_run(dag_id: str) -> bool:
             return self.visitor.may_run(dag_id) and (theirs.may_run(dag_id) if theirs else dag_id in plan.parameters)
 
-        world = BackfillService(self.visitor).world(plan.request)
+        world = BackfillService(theirs or self.visitor).world(plan.request)
         longer = with_latecomers(self.visitor.catalog, plan, world, backfill.started_at, cache(may_run))
         if (added := len(longer.steps) - len(plan.steps)) and progress.extensions >= MAX_EXTENSIONS:
             note = "Cycles fall due faster than they are run again; `airflow-jm repair` mends the last ones."
@@ -97,6 +97,7 @@ class ControllerService:
         found = step_run(self.visitor, step, claim.run_id)
         # The scheduler may have made a run that was missing, and then a step that only fills a gap has nothing to do.
         fills_gap = plan.request.dates != "all" and not (step.waits or parameters or run.clear_number)
+        fills_gap = fills_gap and not record.read_progress(self.backfill.progress).extensions
         if found and found.is_mended(self.backfill.started_at, by_any_run=failed_before or fills_gap):
             return "mended"
         tasks, only_failed = claim.tasks or step.tasks, plan.request.only_failed_tasks

@@ -31,7 +31,7 @@ class Store(Protocol):
     def save(self, progress: dict[str, Any]) -> None: ...
 
     def extend(self) -> None:
-        """Add the downstream cycles that fell due in the meantime and read old data."""
+        """Add a step for each cycle that has read old data, where the plan could not foresee that."""
 
 
 class Superseded(Exception):
@@ -100,12 +100,12 @@ class Controller:
 
     def _end(self) -> None:
         done, count = all(state == SUCCESS for state in self.progress.states), len(self.plan.steps)
-        if done and self.plan.request.downstream and not self._stop:
+        if done and (self.plan.request.downstream or self.plan.request.mends) and not self._stop:
             self._save()
             self.store.extend()
             self._open()
             if added := len(self.plan.steps) - count:
-                self.log(f"Added {added} step(s) that fell due meanwhile")
+                self.log(f"Added {added} step(s) for cycles that read old data")
                 return
         self.progress.outcome = "success" if done else "stopped" if self._stop else "failed"
         self.progress.ended_at = self.now().isoformat()

@@ -1,21 +1,27 @@
-"""Downstream cycles that fell due while a backfill ran, and read what it had yet to replace."""
+"""The cycles that a backfill has made stale and its plan could not foresee.
+
+One may have fallen due meanwhile, and read what was yet to be replaced. Or a table's node has found that the date's
+keys had moved, and rewritten the other nodes too.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
 from airflow_jm_provider.core.backfill.ordering import StepBuilder
 from airflow_jm_provider.core.backfill.plan import Plan
+from airflow_jm_provider.core.backfill.request import EVERYTHING
 from airflow_jm_provider.core.backfill.scope import Scope
 from airflow_jm_provider.core.backfill.step_waits import StepWaits
 from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc
-from airflow_jm_provider.core.graph import between, reachable, reverse
+from airflow_jm_provider.core.graph import between, reachable, reverse, walk
 from airflow_jm_provider.core.status.mending import mending
 from airflow_jm_provider.core.status.records import Cycle
+from airflow_jm_provider.core.status.selection import due_cycles, pipelines_named
 
 #: A pipeline that waits for its own past may fire faster than it is rerun, and then there would be no end.
 MAX_EXTENSIONS = 10
@@ -28,10 +34,12 @@ def with_latecomers(
 ) -> Plan:
     """The plan, all of whose steps have succeeded, with a step more for each such cycle."""
     scope = Scope(catalog, plan.request.model_copy(update={"groups": 1, "order": "ascending"}), world, [])
-    for cycle in _outdated(scope, plan, started - _PLANNING):
-        run = scope.verdicts.history.runs[cycle]
+    for cycle in _outdated(scope, plan, started):
+        tasks = mending(scope.verdicts, cycle)
+        if tasks is not None and not tasks:  # its run has yet to come to them
+            continue
         if may_run(cycle[0]):
-            scope.add_if_able(cycle, mending(scope.verdicts, cycle) if run and run.finished else None)
+            scope.add_if_able(cycle, tasks)
         else:
             scope.unable.add(cycle)
             scope.remark(cycle, "is left out on {dates}: whoever started the backfill may not run it.")
@@ -44,26 +52,49 @@ def with_latecomers(
         for step in StepBuilder(scope, waits.of).steps()
     ]
     for step in steps:
-        scope.remark((step.dag_id, step.fire), "fell due on {dates} while the backfill ran, and is run again.")
+        scope.remark((step.dag_id, step.fire), "was added on {dates}, since it has read replaced data.")
     timings = {step.dag_id: catalog[step.dag_id].timing for step in steps}
     parameters = {**plan.parameters, **{dag_id: timing.parameters for dag_id, timing in timings.items() if timing}}
     notes = list(dict.fromkeys([*plan.notes, *scope.notes]))
     return replace(plan, steps=[*plan.steps, *steps], parameters=parameters, notes=notes)
 
 
-def _outdated(scope: Scope, plan: Plan, since: datetime) -> list[Cycle]:
-    catalog, verdicts, chosen = scope.catalog, scope.verdicts, plan.request.downstream
-    followed = reachable(catalog.children, plan.parameters)
-    if chosen != ("all",):
-        followed &= between(catalog.children, plan.parameters, chosen)
-    planned = {(step.dag_id, to_utc(step.fire)) for step in plan.steps}
-    timed = (catalog[dag_id] for dag_id in sorted(followed) if catalog[dag_id].timing)
-    late = {(p.dag_id, fire) for p in timed for fire in p.schedule.firings(since, scope.world.now)} - planned
-    verdicts.load(late)
-    causes: dict[Cycle, list[Cycle]] = {}
-    for cycle in late:
-        # A run in flight is not stale yet, but what it has read may be.
-        causes[cycle] = list(stale.via) if (stale := verdicts.stale.of.get(cycle)) else []
-        if (verdict := verdicts.of(cycle)).state == "blocked":
-            causes[cycle] += verdict.via
-    return sorted(reachable(reverse(causes), planned))
+def _outdated(scope: Scope, plan: Plan, started: datetime) -> list[Cycle]:
+    verdicts, planned = scope.verdicts, {(step.dag_id, to_utc(step.fire)) for step in plan.steps}
+    suspects = _suspects(scope, plan, started)
+    verdicts.load(suspects)
+    # What is only behind a stale step stays so however often it runs. The step must be among those found.
+    direct, causes = set(), {}
+    for cycle in suspects:
+        stale, verdict = verdicts.stale.of.get(cycle), verdicts.of(cycle)
+        via = dict(stale.via) if stale and stale.since >= started else {}
+        if verdict.state == "blocked":
+            via |= dict.fromkeys(verdict.via, True)
+        causes[cycle] = via
+        if any(rerun and other in planned for other, rerun in via.items()):
+            direct.add(cycle)
+    return sorted(direct | reachable(reverse(causes), direct))
+
+
+def _suspects(scope: Scope, plan: Plan, started: datetime) -> set[Cycle]:
+    catalog, request, now = scope.catalog, plan.request, scope.world.now
+    followed = reachable(catalog.children, plan.parameters) if request.downstream else set()
+    if request.downstream != ("all",):
+        followed &= between(catalog.children, plan.parameters, request.downstream)
+    timed = (catalog[dag_id] for dag_id in followed if catalog[dag_id].timing)
+    found = {(p.dag_id, fire) for p in timed for fire in p.schedule.firings(started - _PLANNING, now)}
+    partial = [(s.dag_id, to_utc(s.fire)) for s in plan.steps if s.tasks and s.dag_id in catalog.tables]
+
+    def readers(cycle: Cycle) -> Iterator[Cycle]:
+        for down in followed.intersection(catalog.children.get(cycle[0], ())):
+            for feed in catalog.feeds(down):
+                fires = catalog.awaiting(catalog[down], feed.wait, cycle[1]) if feed.wait.dag_id == cycle[0] else ()
+                yield from ((down, fire) for fire in fires if fire <= now)
+
+    found |= walk(readers, partial)
+    if partial and request.mends:
+        names = [name for name in request.targets if name != EVERYTHING]
+        asked = due_cycles(pipelines_named(catalog, names, scope.world.may_read), request.spans, now)
+        scope.verdicts.load(asked)
+        found.update(asked if request.upstream == "none" else scope.verdicts.history.runs)
+    return found

@@ -43,7 +43,7 @@ class Progress:
     made_up: int = 0
     #: The steps that had failed at a resume. Someone may have mended those by hand.
     failed_before: list[int] = field(default_factory=list)
-    #: How often steps were added for cycles that fell due in the meantime.
+    #: How often steps were added at the end.
     extensions: int = 0
     outcome: Outcome | None = None
     ended_at: str | None = None
