@@ -295,7 +295,7 @@ def test_python_dags_are_downstream_too(airflow):
         airflow.days("py_checker"),
     ) == ("success", 1, [5, 5])
     with pytest.raises(JmError, match="green run with no tasks"):
-        airflow.backfill("py_sensor", 1, **{"from": "2026-02-01"})
+        airflow.backfill("py_operator", 1, **{"from": "2026-02-01"})
 
 
 def test_the_operator_and_the_trigger_form(airflow):
