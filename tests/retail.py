@@ -13,6 +13,15 @@ def table(name, kind, key, fields, sources=(), cron="0 2 * * *", **spec):
     return {"kind": "LogicalTable", "metadata": {"name": name}, "spec": spec}
 
 
+def metrics(fact, atomic, filters=None, type="BIGINT"):
+    spec = {
+        "table": fact,
+        "atomicMetrics": [{"name": name, "type": type, "expression": text} for name, text in atomic.items()],
+        "businessFilters": [{"name": name, "condition": text} for name, text in (filters or {}).items()],
+    }
+    return {"kind": "Metrics", "metadata": {"name": f"{fact}_metrics"}, "spec": spec}
+
+
 class Retail:
     def __init__(self):
         self.users = table(

@@ -18,6 +18,7 @@ _CAUSES = {
     "changed": "its definition changed",
     "inputStale": "an input is stale",
     "inputRewritten": "an input was rewritten later",
+    "keysMoved": "its nodes hold different keys",
 }
 
 

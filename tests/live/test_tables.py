@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import sqlite3
 from contextlib import closing
 
@@ -49,6 +51,10 @@ def stale(airflow, table):
     return json.loads(airflow.command("airflow-jm", "table", "stale", table, *SPAN, "-o", "json").stdout)["stale"]
 
 
+def printed_command(log):
+    return shlex.split(re.findall(r"airflow-jm backfill run [\w ,-]+ --to [\d-]+", log)[-1])
+
+
 def test_edit_one_field_see_it_stale_and_backfill_it(airflow, retail):
     total = "SELECT pay_3d FROM dws_user WHERE user_id = 1 AND ds = '2026-03-02'"
     assert query(airflow, total) == [(10.25,)]
@@ -81,13 +87,22 @@ def test_a_field_in_a_new_node_runs_only_that_node_and_strands_no_wait(airflow, 
     early = airflow.backfill("dws_user", 2, fields="mails_2d")
     assert airflow.outcome(early) == "failed"
     run_id = airflow.status(early)["steps"][0]["runId"]
-    assert "backfill run fct_order --fields email --from 2026-03-01 --to 2026-03-02" in airflow.log(
-        "dws_user", run_id, "node-fct_order-2d"
-    )
-
-    assert airflow.outcome(airflow.backfill("fct_order", 1, 2, fields="email", groups=2, downstream="all")) == "success"
+    command = printed_command(airflow.log("dws_user", run_id, "node-fct_order-2d"))
+    assert command[3:6] == ["fct_order", "--fields", "email"]
+    assert airflow.command(*command, "--groups", 2, "--downstream", "all", "-y").returncode == 0
     assert tries(airflow, "fct_order") == {**old, "node-o-r": [1, 1]}
     assert query(airflow, "SELECT mails_2d FROM dws_user WHERE user_id = 1 ORDER BY ds") == [(1,), (2,)]
+
+
+def test_a_past_snapshot_stays_until_the_printed_command_is_run(airflow, retail):
+    email = "SELECT email FROM dim_user WHERE user_id = 2 ORDER BY ds"
+    with closing(sqlite3.connect(airflow.stack.home / "warehouse.db")) as warehouse:
+        warehouse.executescript("UPDATE ods_user SET email = 'new' WHERE id = 2")
+    refused = airflow.backfill("dim_user", 1)
+    assert (airflow.outcome(refused), query(airflow, email)) == ("failed", [("b@example.com",)] * 2)
+    log = airflow.log("dim_user", airflow.status(refused)["steps"][0]["runId"], "node-u")
+    assert airflow.command(*printed_command(log), "-y").returncode == 0
+    assert query(airflow, email) == [("new",), ("b@example.com",)]
 
 
 def test_a_pipeline_that_only_filters_on_the_field_is_offered(airflow, retail):

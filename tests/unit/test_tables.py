@@ -44,6 +44,49 @@ def reader(name, sql, **activity):
     )
 
 
+def source(retail, n):
+    return retail.orders["spec"]["sources"][n]
+
+
+@pytest.mark.parametrize(
+    ("condition", "cron", "days"),
+    [
+        ("1 = 1", "0 2 * * *", [11]),
+        ("1 = 1", "0 2 * * MON", [8]),
+        ("u.ds = o.order_date", "0 2 * * *", [11]),
+        ("u.ds = '${DATE-1}'", "0 2 * * *", [10]),
+        ("DATE '${DATE-3}' < u.ds AND u.ds < '${DATE}' AND u.email <> ''", "0 2 * * *", [9, 10]),
+        ("u.ds IN ('${DATE-7}', '${date}')", "0 2 * * *", [4, 11]),
+        ("u.ds BETWEEN '${yyyy-MM-01}' AND '${DATE}'", "0 2 * * MON", [1, 8]),
+        ("u.ds <= '${DATE-8}'", "0 2 * * *", [1, 2, 3]),
+    ],
+)
+def test_a_node_waits_for_the_dates_that_it_reads(folder, retail, condition, cron, days):
+    source(retail, 2)["join"] += f" AND {condition}"
+    retail.users["spec"]["trigger"] = {"cronExpression": cron, "startDate": "2026-03-02"}
+    catalog = catalog_of(folder(retail.files))
+    down, up, fire = catalog["fct_order"], catalog["dim_user"].schedule, utc("2026-03-12T02:00")
+    (wait,) = down.waits
+    assert [up.business_date(cycle).day for cycle in catalog.awaited(down, wait, fire)] == days
+    for cycle in up.firings(utc("2026-03-02"), utc("2026-03-20")):
+        assert (fire in catalog.awaiting(down, wait, cycle)) == (up.business_date(cycle).day in days)
+
+
+def test_a_period_over_a_snapshot_may_take_what_does_not_add_up(folder, retail):
+    source(retail, 0).pop("where")
+    retail.summary["spec"]["fields"] = [retail.field(name, retail.summary) for name in ("orders_1d", "app_regions_4d")]
+    assert "dws_user" in catalog_of(folder(retail.files)).tables
+
+
+def test_a_flat_table_is_one_node_with_the_same_fingerprints(folder, retail):
+    before = catalog_of(folder(retail.files, "before")).tables
+    for document in (retail.orders, retail.summary):
+        document["spec"]["layout"] = "flat"
+    for name, flat in catalog_of(folder(retail.files)).tables.items():
+        assert len(flat.nodes) == 1
+        assert [own.stamp for own in flat.fields.values()] == [own.stamp for own in before[name].fields.values()]
+
+
 def test_fields_are_packed_by_their_sources_and_waits_are_derived(folder, retail):
     retail.others.append(pipeline("feed", "10 * * * *", dataOutputs=["ODS_payment"]))
     catalog = catalog_of(folder(retail.files))
@@ -90,6 +133,19 @@ def test_a_summary_shows_the_owners_and_priorities_of_all_its_metrics(folder, re
         (lambda r: r.field("pay_3d", r.summary).update(period="week"), "such as `7d`"),
         (lambda r: r.metrics["spec"]["atomicMetrics"][0].update(expression="amount"), "must aggregate"),
         (lambda r: r.summary["spec"].update(connection="other"), "put this table there too"),
+        (lambda r: source(r, 1).update(table="(select * from ods_payment)"), "make a view of the query"),
+        (lambda r: source(r, 1).update(table="ods_payment p"), "is not a table's name"),
+        (lambda r: source(r, 1).update(where="p.void = 0 || p.fee = 1"), "between conditions write OR"),
+        (lambda r: source(r, 2).update(where="u.ds = '${DATE+1}'"), "after the business date"),
+        (lambda r: source(r, 2).update(where="u.ds = '${yyyy}'"), "is not a date"),
+        (lambda r: source(r, 2).update(where="u.ds <= '${DATE}'"), "give that table a `startDate`"),
+        (lambda r: source(r, 2).update(where="u.ds = '${DATE}' OR u.ds = '${DATE-1}'"), "does not say which dates"),
+        (lambda r: source(r, 2).update(join="u.user_id = o.user_id AND u.ds = o.paid_on"), "does not say which dates"),
+        (lambda r: source(r, 0).pop("where"), "would count each row once a day"),
+        (lambda r: r.orders["spec"].update(indexes=[["channel", "fee"]]), "these fields are in node-o, node-o-p"),
+        (lambda r: r.orders["spec"].update(indexes=["chanel"]), "did you mean `channel`?"),
+        (lambda r: r.users["metadata"].update(name="jm_fields"), "a name that we use"),
+        (lambda r: r.users["spec"].update(dialect="postgress"), "did you mean `postgres`?"),
     ],
 )
 def test_a_faulty_table_is_told_what_to_write(folder, retail, edit, advice):

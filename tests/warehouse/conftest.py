@@ -9,10 +9,13 @@ from uuid import uuid4
 import pytest
 
 from airflow_jm_provider.core.cycles.variables import Clock
+from airflow_jm_provider.core.engines import BUILT_IN
+from airflow_jm_provider.core.tables.choice import choose_fields
 from airflow_jm_provider.core.tables.ledger import Staleness
 from airflow_jm_provider.core.tables.materialise import materialise
 from airflow_jm_provider.core.tables.records import ledger_reader
 from airflow_jm_provider.hooks.warehouse import connect
+from tests.retail import Retail
 from tests.support import catalog_of, need_service, scratch_database, unavailable, write
 
 DAYS = [date(2026, 3, day) for day in (1, 2, 3)]
@@ -26,6 +29,7 @@ INSERT INTO ods_order VALUES (1, 1, 'app', '2026-03-01', 11), (2, 2, 'web', '202
   (7, NULL, NULL, '2026-03-03', 71), (NULL, 9, 'app', '2026-03-03', 81);
 INSERT INTO ods_payment VALUES (1, 10.25, 1, 0), (2, 20, 2, 0), (2, 99, 9, 1), (3, 30, 3, 0), (5, 50.25, 5, 0), (6, 60, 6, 0), (7, 70, 7, 0)
 """
+RAW_TABLES = ("ods_user", "ods_order", "ods_payment")
 
 
 class Warehouse:
@@ -39,9 +43,22 @@ class Warehouse:
         os.environ["AIRFLOW_CONN_WAREHOUSE"] = json.dumps(self.connection)
 
     def sql(self, statement):
+        """Double quotes mark names on every engine."""
+        return self.raw(statement.replace('"', "`") if self.dialect == "mysql" else statement)
+
+    def raw(self, statement):
         self.use()
-        with connect("warehouse") as db, db.transaction("test"):
-            return db.run(statement.replace('"', "`") if self.dialect == "mysql" else statement)
+        with connect("warehouse") as db, db.transaction():
+            return db.run(statement)
+
+    def create(self, name, columns, rows):
+        self.raw(f"CREATE TABLE {name} ({', '.join(f'{column} {kind}' for column, kind in columns.items())})")
+        values = f"VALUES {', '.join(f'({row})' for row in rows)}"
+        if self.dialect == "trino":  # it casts no text by itself
+            casts = ", ".join(f"CAST({column} AS {kind})" for column, kind in columns.items())
+            values = f"SELECT {casts} FROM ({values}) AS v ({', '.join(columns)})"
+        if rows:
+            self.raw(f"INSERT INTO {name} {values}")
 
     def rows(self, statement):
         """In a form that is the same whichever types the database chose."""
@@ -60,17 +77,25 @@ class Warehouse:
     def define(self, files):
         self.tables = catalog_of(write(self.root / uuid4().hex, files)).tables
 
-    def run_node(self, node, day):
+    def run_node(self, node, day, log=lambda text: None, **options):
         schedule = node.table.spec.trigger.schedule
-        with connect("warehouse") as db:
-            materialise(db, node, Clock.of(schedule, next(schedule.cycles_of_dates(day, day))))
+        with connect("warehouse", log) as db:
+            materialise(db, node, Clock.of(schedule, next(schedule.cycles_of_dates(day, day))), **options)
 
-    def build(self, *names, days=DAYS, fields=None):
+    def build(self, *names, days=DAYS, fields=None, **options):
         self.use()
         for table in (self.tables[name] for name in names or ("dim_user", "fct_order", "dws_user")):
             for day in days:
                 for node in table.nodes_holding(fields or table.fields):
-                    self.run_node(node, day)
+                    self.run_node(node, day, **options)
+
+    def repair(self, *names):
+        """Reruns the nodes of what is stale, as `--stale` does."""
+        for table in (self.tables[name] for name in names):
+            for day in DAYS:
+                staleness = self.staleness()
+                if stale := staleness.on(table, day):
+                    self.build(table.dag_id, days=[day], fields=choose_fields(table, [day], stale, staleness))
 
     def staleness(self):
         self.use()
@@ -81,7 +106,11 @@ class Warehouse:
         return {field: {day.day: cause for day, cause in dates.items()} for field, dates in found.items()}
 
 
-@pytest.fixture(params=["sqlite", "postgres", "mysql"])
+def only(*engines):
+    return pytest.mark.parametrize("new_warehouse", [name for name in engines if name in BUILT_IN], indirect=True)
+
+
+@pytest.fixture(params=BUILT_IN)
 def new_warehouse(request, tmp_path, monkeypatch):
     kind = request.param
     if kind != "sqlite":
@@ -102,3 +131,11 @@ def new_warehouse(request, tmp_path, monkeypatch):
 @pytest.fixture
 def warehouse(new_warehouse):
     return new_warehouse()
+
+
+@pytest.fixture
+def retail(warehouse):
+    retail = Retail()
+    warehouse.define(retail.files)
+    warehouse.build()
+    return retail

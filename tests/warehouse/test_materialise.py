@@ -3,16 +3,12 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
-from random import Random
 
 import pytest
 
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.choice import choose_fields
-from airflow_jm_provider.hooks.warehouse import run_statements, split_statements
 from tests.retail import Retail, field, table
 from tests.support import ROOT, files, write
-from tests.unit.test_templates import TRICKY, fill_sql, rendered
 from tests.warehouse.conftest import DAYS
 
 PLAIN_ORDERS = """
@@ -21,14 +17,6 @@ SELECT o.id AS order_id, o.order_date AS ds, o.user_id, o.channel,
   (SELECT fee FROM ods_payment WHERE order_id = o.id AND void = 0) AS fee,
   (SELECT region FROM ods_user WHERE id = o.user_id) AS region
 FROM ods_order o"""
-
-
-@pytest.fixture
-def retail(warehouse):
-    retail = Retail()
-    warehouse.define(retail.files)
-    warehouse.build()
-    return retail
 
 
 def test_the_views_equal_plain_queries(warehouse, retail):
@@ -166,7 +154,7 @@ def test_an_edit_keeps_the_views_grants_and_the_views_on_top_of_it(warehouse, re
         del fields[1]
         warehouse.define(retail.files)
         with pytest.raises(JmError, match="`own` stands on it"):
-            warehouse.build("dim_user")
+            warehouse.build("dim_user", dag_version="later")
 
 
 def test_someone_elses_table_is_never_replaced(warehouse):
@@ -244,76 +232,3 @@ def test_a_node_killed_in_mid_write_leaves_the_old_rows(warehouse, retail, tmp_p
     assert warehouse.rows("SELECT * FROM fct_order") == before
     warehouse.build("fct_order", days=DAYS[:1], fields=["amount"])
     assert warehouse.rows("SELECT amount FROM fct_order WHERE order_id = 1") == [(0,)]
-
-
-def edit(retail, random, n):
-    fields, metrics = retail.orders["spec"]["fields"], retail.summary["spec"]["fields"]
-    numbers = [each for each in fields if each["name"] not in ("order_id", "user_id", "channel", "region")]
-    expression = f"{random.choice(['o.listed', 'p.amount', 'p.fee', 'length(u.email)', 'p.fee + u.user_id'])} + {n}"
-    spare = [each for each in numbers if each["name"] != "amount"]
-    match random.choice(["add", "change", "change", "retype", "remove", "metric", "period", "filter", "where", "key"]):
-        case "add":
-            fields.insert(random.randrange(len(fields)), field(f"f{n}", expression, "DOUBLE"))
-        case "change":  # which usually moves it to another node
-            random.choice(numbers)["expression"] = expression
-        case "retype":
-            random.choice(numbers)["type"] = random.choice(["BIGINT", "DECIMAL(9, 1)", "DOUBLE"])
-        case "remove" if spare:
-            fields.remove(random.choice(spare))
-        case "metric":
-            metrics.pop(random.randrange(len(metrics)))
-            metrics.append({"name": f"m{n}", "atomicMetric": "pay", "period": f"{random.randint(1, 3)}d"})
-        case "period":
-            random.choice(metrics)["period"] = f"{random.randint(1, 3)}d"
-        case "filter":
-            retail.metrics["spec"]["businessFilters"][0]["condition"] = f"order_id > {n % 5}"
-        case "where":
-            retail.orders["spec"]["sources"][0]["where"] = f"o.order_date = '${{DATE}}' AND o.listed <> {n % 8}1"
-        case "key":
-            retail.summary["spec"]["primaryKey"] = random.choice([["user_id"], ["channel"], ["user_id", "channel"]])
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_random_edits_and_a_backfill_of_what_is_stale_equal_a_rebuild(new_warehouse, seed):
-    random, retail, edited = Random(seed), Retail(), new_warehouse()
-    edited.define(retail.files)
-    edited.build()
-    for turn in range(4):
-        for n in range(3):
-            edit(retail, random, 3 * turn + n)
-        edited.define(retail.files)
-        for name in ("fct_order", "dws_user"):
-            # Until the last turn some dates are left behind, so that several older layouts live side by side.
-            for day in DAYS if turn == 3 or name == "fct_order" else random.sample(DAYS, 2):
-                staleness, logical = edited.staleness(), edited.tables[name]
-                if stale := staleness.on(logical, day):
-                    edited.build(name, days=[day], fields=choose_fields(logical, [day], stale, staleness))
-    assert [edited.stale(name) for name in edited.tables] == [{}, {}, {}]
-    rebuilt = new_warehouse()
-    rebuilt.define(retail.files)
-    rebuilt.build()
-    for name in ("fct_order", "dws_user"):
-        query = f"SELECT ds, {', '.join(rebuilt.tables[name].fields)} FROM {name}"
-        assert edited.rows(query) == rebuilt.rows(query) != []
-
-
-def test_a_long_script_with_comments_runs_whole_or_not_at_all(warehouse):
-    rows = ",\n".join(f"    ({n}, 'a;b', NULL)" for n in range(10, 3010))
-    script = (
-        f"-- it's long\nINSERT INTO ods_user VALUES {rows}; /* ; */ DELETE FROM ods_user WHERE id < 10;\n-- the end\n"
-    )
-    with pytest.raises(Exception, match="nowhere"):
-        run_statements("warehouse", split_statements(script + "DELETE FROM nowhere"))
-    assert warehouse.rows("SELECT count(*) FROM ods_user") == [(3,)]
-    run_statements("warehouse", split_statements(script))
-    assert warehouse.rows("SELECT count(*) FROM ods_user") == [(3000,)]
-
-
-def test_a_parameter_stays_text_in_each_dialect(warehouse):
-    warehouse.sql("CREATE TABLE notes (a TEXT, b TEXT)")
-    values = [*TRICKY, "\\'); DROP TABLE notes; --", "100%s"]
-    statements = [
-        fill_sql(rendered("INSERT INTO notes VALUES ('{{v}}', {{v}})", value), warehouse.dialect) for value in values
-    ]
-    run_statements("warehouse", statements)
-    assert sorted(warehouse.sql("SELECT * FROM notes")) == sorted((value, value) for value in values)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from airflow_jm_provider.core.engines import BUILT_IN, engines, has_engine
+from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.spec.base import Code, Lower, Model, Name, OneOrMany, Text
 from airflow_jm_provider.core.spec.common import DagSpec, Head
 
@@ -13,9 +15,16 @@ MAX_FIELDS = 1000
 
 Word = Annotated[str, Field(pattern=r"^\w+$", max_length=63)]
 Priority = Annotated[int, Field(ge=-(10**6), le=10**6, description="Airflow's priority_weight: higher runs first.")]
-#: The warehouses that we have run against. Airflow's connection types and sqlglot call them the same.
-Dialect = Literal["sqlite", "postgres", "mysql"]
-DIALECTS: tuple[str, ...] = get_args(Dialect)
+DIALECTS = tuple(BUILT_IN)
+
+
+def known_dialect(name: str) -> str:
+    if not has_engine(name):
+        raise JmError(f"`{name}` is not a dialect of ours{suggest(name, engines())}")
+    return name
+
+
+Dialect = Annotated[str, Lower, AfterValidator(known_dialect), Field(examples=list(DIALECTS))]
 
 
 class Source(Model):
@@ -41,7 +50,9 @@ class TableSpec(DagSpec):
     table_type: Annotated[Literal["dimension", "fact", "summary"], Lower]
     business_unit: Text | None = None
     priority: Priority | None = None
-    dialect: Annotated[Dialect, Lower] | None = Field(None, description="Of the expressions. Default: standard SQL.")
+    dialect: Dialect | None = Field(None, description="Of the expressions. Default: the warehouse's own.")
+    layout: Annotated[Literal["nodes", "flat"], Lower] = Field("nodes", description="`flat` keeps it in one node.")
+    indexes: tuple[Annotated[tuple[Word, ...], OneOrMany, Field(min_length=1)], ...] = Field((), max_length=30)
     primary_key: Annotated[tuple[Word, ...], OneOrMany]
     sources: tuple[Source, ...] = Field((), max_length=60)
     fields: tuple[FieldSpec, ...] = Field(min_length=1, max_length=MAX_FIELDS)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.errors import JmError, some
 from airflow_jm_provider.core.spec.documents import Document
+from airflow_jm_provider.core.spec.problems import Findings, sound
 from airflow_jm_provider.core.spec.table import TableDoc
 from airflow_jm_provider.core.tables.metric_fields import add_metrics
 from airflow_jm_provider.core.tables.model import DS, MAX_NAME_BYTES, Table
 from airflow_jm_provider.core.tables.source_fields import SourceFields
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.core.spec.problems import Findings
     from airflow_jm_provider.core.tables.resolver import Resolver
+
+_OURS = ("jm_tables", "jm_fields", "jm_write", "jm_row")
 
 
 def build_table(document: Document[TableDoc], resolver: Resolver, findings: Findings) -> Table:
@@ -41,9 +43,16 @@ def build_table(document: Document[TableDoc], resolver: Resolver, findings: Find
         add_metrics(table, resolver, findings)
     else:
         SourceFields(table, resolver, findings).add_all()
+    for n, names in enumerate(spec.indexes if sound(findings) else ()):
+        with findings.at("indexes", n):
+            nodes = {table.node_of[name].task for name in map(table.column, names) if name in table.node_of}
+            if len(nodes) > 1:
+                raise JmError(f"these fields are in {some(sorted(nodes))}; index one node's, or write `layout: flat`")
     return table
 
 
 def _check_name(name: str) -> None:
     if len(name.encode()) > MAX_NAME_BYTES or "." in name:
         raise JmError(f"`{name}` cannot be a name in the warehouse; write up to {MAX_NAME_BYTES} bytes, with no dot")
+    if name.lower() in _OURS:
+        raise JmError(f"`{name}` is a name that we use in the warehouse ourselves; choose another")

@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from airflow_jm_provider.core.catalog.pipeline import Budget, Pipeline, start_pipeline
 from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.cycles.rules import Frequency
+from airflow_jm_provider.core.cycles.schedule import Schedule
+from airflow_jm_provider.core.cycles.times import DAY, utcnow
 from airflow_jm_provider.core.spec.claims import word_of
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 from airflow_jm_provider.core.spec.problems import Findings
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, TableDoc
 from airflow_jm_provider.core.tables.metric_fields import metric_reads
-from airflow_jm_provider.core.tables.model import Node, Table
+from airflow_jm_provider.core.tables.model import Node, Read, Table
 from airflow_jm_provider.core.tables.resolver import Resolver
 
 #: A table's name -> the pipelines that write it, each with the activity if one claims it.
@@ -42,21 +47,50 @@ def _pipeline(table: Table, producers: Producers, claims: dict[str, str]) -> Pip
     return pipeline
 
 
+@dataclass(frozen=True)
+class TableWait(Wait):
+    """Awaits exactly the dates that the node reads."""
+
+    read: Read = field(kw_only=True)
+
+    @property
+    def span(self) -> str:
+        daily = self.read.table.spec.trigger.schedule.frequency is Frequency.DAILY
+        return str(self.read.dates) if self.read.dates or daily else "latest cycle"
+
+    def awaited(self, down: Schedule, up: Schedule, fire: datetime) -> list[datetime]:
+        return self.read.cycles(down.business_date(fire))
+
+    def awaiting(self, down: Schedule, up: Schedule, fire: datetime) -> list[datetime]:
+        day, found = up.business_date(fire), []
+        if period := self.read.dates.period:
+            return list(down.cycles_of_dates(day, day + DAY * (period - 1)))
+        # A range from a fixed date has readers for ever, and those that are not due yet concern nobody.
+        for cycle in down.cycles_of_dates(day, max(day + 400 * DAY, utcnow().date())):
+            window = self.read.window(down.business_date(cycle))
+            if window and window[0] > day:
+                break
+            if day in window:
+                found.append(cycle)
+        return found
+
+
 def _table_waits(node: Node) -> list[Wait]:
-    reads: defaultdict[Node, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    readers: defaultdict[tuple[Read, Node], defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for own in node.fields:
-        for upstream, names in node.table.needs(own).items():
+        for read, names in node.table.reads(own).items():
             for name in sorted(names):
-                reads[upstream.node_of[name]][name].add(own.name)
+                readers[read, read.table.node_of[name]][name].add(own.name)
     return [
-        Wait(
+        TableWait(
             node.checker,
             source.table.dag_id,
             source.task,
-            days=node.days,
-            reads={name: frozenset(readers) for name, readers in fields.items()},
+            days=read.dates.period or 1,
+            reads={name: frozenset(own) for name, own in fields.items()},
+            read=read,
         )
-        for source, fields in reads.items()
+        for (read, source), fields in readers.items()
     ]
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 from airflow_jm_provider.core.cycles.times import parse_date
 from airflow_jm_provider.core.cycles.variables import Clock
+from airflow_jm_provider.core.engines import engine_class
 from airflow_jm_provider.core.errors import JmError, NotFound, suggest
-from airflow_jm_provider.core.spec.table import DIALECTS
+from airflow_jm_provider.core.spec.table import DIALECTS, known_dialect
 from airflow_jm_provider.core.tables.ledger import LedgerReader, Staleness
 from airflow_jm_provider.core.tables.model import Field, Table
-from airflow_jm_provider.core.tables.statements import NodeSql
+from airflow_jm_provider.core.tables.statements import as_designed
 
 MAX_STALE_DATES = 3660
 RECENT_DATES = 30
@@ -63,14 +64,13 @@ def code(table: Table, written: str | None, dialect: str | None, node: str | Non
     nodes = [n for n in table.nodes if node in (None, n.task, n.name) or table.node_of.get(str(node)) is n]
     if not nodes:
         raise NotFound(f"`{table.dag_id}` has no node `{node}`{suggest(str(node), (n.task for n in table.nodes))}")
-    if (dialect := dialect or table.spec.dialect or "sqlite") not in DIALECTS:
-        raise JmError(f"`{dialect}` is not a dialect of ours{suggest(dialect, DIALECTS)}")
+    dialect = known_dialect(dialect or table.spec.dialect or DIALECTS[0])
     schedule, day = table.spec.trigger.schedule, parse_date(written) if written else recent_dates(table, now)[-1]
     if not (fire := next(schedule.cycles_of_dates(day, day), None)):
         earlier = schedule.business_date(schedule.cycle_at(schedule.midnight(day)))
         raise JmError(f"`{table.dag_id}` has no cycle for {day}; the one before is {earlier}")
-    clock = Clock.of(schedule, fire)
-    sql = [{"task": n.task, "sql": NodeSql.as_designed(n, clock, dialect).text()} for n in nodes]
+    clock, engine = Clock.of(schedule, fire), engine_class(dialect)()
+    sql = [{"task": n.task, "sql": as_designed(engine, n, clock)} for n in nodes]
     return {"dagId": table.dag_id, "businessDate": str(day), "dialect": dialect, "nodes": sql}
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from airflow_jm_provider.core.engines import engine_class
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.table import FieldSpec
 from airflow_jm_provider.core.tables.expressions import parse_type
@@ -17,8 +18,9 @@ def described(table: Table, spec: FieldSpec) -> dict[str, Any]:
 
 def standard_type(table: Table, written: str) -> str:
     """In standard SQL, whatever the table's dialect."""
-    parsed = parse_type(written, table.spec.dialect)
-    return parsed.sql() if table.spec.dialect else written
+    dialect = table.spec.dialect
+    parsed = parse_type(written, dialect and engine_class(dialect).dialect)
+    return parsed.sql() if dialect else written
 
 
 def missing(key: str) -> str:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from functools import cache
 from typing import Literal
 
-from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.tables.expressions import digest
-from airflow_jm_provider.core.tables.model import Field, Stamp, Table
+from airflow_jm_provider.core.tables.model import Field, Read, Stamp, Table
 
-Cause = Literal["missing", "changed", "inputStale", "inputRewritten"]
+#: Of what is stored in a warehouse.
+FORMAT = 2
+Cause = Literal["missing", "changed", "inputStale", "inputRewritten", "keysMoved"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,15 @@ class Entry:
     token: str = ""
     #: The digest of the writes that it read; None if unknown.
     inputs: str | None = None
+    #: How many rows the write left; None if unknown.
+    rows: int | None = None
+    #: A checksum of their keys, or for a summary of its fact's keys on that date. Empty if unknown.
+    keys: str = ""
+    #: The joined raw sources in which some row found a match, by alias; None if unknown.
+    matched: Collection[str] | None = None
+    #: By the clock of the worker that wrote it.
+    written: datetime | None = None
+    format: int = FORMAT
 
 
 #: The entries of a table's date, by field.
@@ -37,26 +47,30 @@ def baseline_ledger(baseline: Mapping[str, Table]) -> Ledger:
     return lambda table, day: entries.get(table.dag_id, {})
 
 
-def inputs_digest(table: Table, field: Field, day: date, ledger: Ledger) -> str:
-    window = table.node_of[field.name].window(day)
-    return digest(
-        sorted(
-            (upstream.name, name, each, entry.token)
-            for upstream, names in table.needs(field).items()
-            for each in window
-            for name in names
-            if (entry := ledger(upstream, each).get(name))
-        )
-    )
+def dates_read(read: Read, day: date, ledger: Ledger) -> list[date]:
+    """Those that must be there, and any others of the window that were computed."""
+    return sorted({*read.required(day), *(each for each in read.window(day) if ledger(read.table, each))})
+
+
+def inputs_digest(reads: Mapping[Read, set[str]], day: date, ledger: Ledger) -> str:
+    writes = {
+        (read.table.name, name, each, entry.token)
+        for read, names in reads.items()
+        for each in read.window(day)
+        for name in names
+        if (entry := ledger(read.table, each).get(name))
+    }
+    return digest(sorted(writes))
 
 
 class Staleness:
     def __init__(self, read: LedgerReader, tables: Iterable[Table], first: date, last: date) -> None:
         tables = list(tables)
-        lookback = max((table.lookback for table in tables), default=0)
         related = list({ancestor: None for table in tables for ancestor in table.ancestry()})
-        self.ledger = read(related, first - DAY * lookback, last)
+        self.ledger = read(related, min((table.earliest(first) for table in tables), default=first), last)
         self.on = cache(self._on)
+        self._reads = cache(Table.reads)
+        self._dates = cache(lambda read, day: dates_read(read, day, self.ledger))
 
     def _on(self, table: Table, day: date) -> dict[str, Cause]:
         """The table's stale fields on a date, each with its cause."""
@@ -64,6 +78,9 @@ class Staleness:
         stale = {name: cause for name, field in table.owned.items() if (cause := self._cause(table, field, day))}
         if not entries or self.reframed(table, day):
             return {key.name: "changed" if entries else "missing" for key in table.keys} | stale
+        held = {name: entries[name].keys for name in table.owned if name in entries}
+        if table.spec.sources and len(set(held.values()) - {""}) > 1:
+            return {name: stale.get(name, "keysMoved") for name in table.owned}
         return stale
 
     def _cause(self, table: Table, field: Field, day: date) -> Cause | None:
@@ -71,12 +88,11 @@ class Staleness:
             return "missing"
         if entry.stamp != field.stamp:
             return "changed"
-        node = table.node_of[field.name]
-        for upstream, names in table.needs(field).items():
-            dates = {*node.required_dates(upstream, day), *(d for d in node.window(day) if self.ledger(upstream, d))}
-            if any(not names.isdisjoint(self.on(upstream, each)) for each in dates):
+        reads = self._reads(table, field)
+        for read, names in reads.items():
+            if any(not names.isdisjoint(self.on(read.table, each)) for each in self._dates(read, day)):
                 return "inputStale"
-        if entry.inputs is not None and entry.inputs != inputs_digest(table, field, day, self.ledger):
+        if entry.inputs is not None and entry.inputs != inputs_digest(reads, day, self.ledger):
             return "inputRewritten"
         return None
 

@@ -54,7 +54,8 @@ class Lineage:
         chains = []
         for node in table.nodes_holding([start[1]]):
             # A summary's key comes from a different fact table in each node.
-            direct = {vertex for vertex in upstream[start] if not node.fact or vertex[0] == node.fact.dag_id}
+            facts = {fact.dag_id for fact in node.facts}
+            direct = {vertex for vertex in upstream[start] if not facts or vertex[0] in facts}
             edges = [(vertex, start) for vertex in direct]
             edges += [(source, v) for v in direct | reachable(upstream, direct) for source in upstream[v]]
             chains.append({"node": node.task, "physical": node.physical, "edges": _named(edges)})

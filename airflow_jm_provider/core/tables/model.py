@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import date
-from functools import cached_property
+from datetime import date, datetime
+from functools import cached_property, lru_cache
 
-from airflow_jm_provider.core.cycles.times import DAY, date_range
+from airflow_jm_provider.core.cycles.times import DAY, EPOCH
+from airflow_jm_provider.core.cycles.variables import has_date_variable
+from airflow_jm_provider.core.engines.base import DS as DS
 from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.graph import walk
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, Source, TableDoc, TableSpec
+from airflow_jm_provider.core.tables.dates import Dates
 from airflow_jm_provider.core.tables.expressions import digest, words
 
-DS = "ds"
 MAX_NAME_BYTES = 63  # PostgreSQL cuts longer names silently
 
 
@@ -46,11 +48,16 @@ class Stamp:
 @dataclass(frozen=True, eq=False)
 class Field:
     name: str
+    #: In standard SQL.
     type: str
+    #: The type as it was written, with its document's dialect.
+    declared: tuple[str, str | None]
     inputs: frozenset[Ref]
     stamp: Stamp
     expression: str = ""
     sources: tuple[Source, ...] = ()
+    #: Of those, the ones whose columns its expression names.
+    named: tuple[Source, ...] = ()
     fact: Table | None = None
     days: int = 1
     metric: AtomicMetric | None = None
@@ -64,9 +71,37 @@ class Field:
         return f"{self.fact.name}-{self.days}d" if self.fact else "-".join(source.name for source in self.sources)
 
 
+@dataclass(frozen=True)
+class Read:
+    """Another logical table, and which of its dates are read."""
+
+    table: Table
+    dates: Dates
+
+    def window(self, day: date) -> list[date]:
+        if self.dates:
+            start = self.table.spec.trigger.start
+            return self.dates.on(day, self.table.spec.trigger.schedule.day_of(start or EPOCH) - DAY)
+        schedule = self.table.spec.trigger.schedule
+        return [schedule.business_date(schedule.before(schedule.midnight(day + 2 * DAY)))]
+
+    def cycles(self, day: date) -> list[datetime]:
+        window, schedule = self.window(day), self.table.spec.trigger.schedule
+        fires = schedule.cycles_of_dates(window[0], window[-1]) if window else ()
+        days = set(window)
+        return [fire for fire in fires if schedule.business_date(fire) in days]
+
+    def required(self, day: date) -> list[date]:
+        """The dates on which it must have been computed: those since its start, or else the business date's own."""
+        trigger, cycles = self.table.spec.trigger, self.cycles(day)
+        started = [fire for fire in cycles if not trigger.start or fire >= trigger.start]
+        earlier = bool(self.dates.limits) and self.dates.bounds(day)[1] < day
+        return [trigger.schedule.business_date(fire) for fire in started or ([] if earlier else cycles[-1:])]
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
-    """One task and one physical table. Its fields share their sources, or their fact table and period."""
+    """One task and one physical table. Unless the table is flat, its fields share their sources or fact and period."""
 
     table: Table
     name: str
@@ -84,17 +119,14 @@ class Node:
     def _short_name(self) -> str:
         return self.name if len(self.name) <= 200 else f"{self.name[:180]}-{digest(self.name)}"
 
-    @property
+    @cached_property
     def sources(self) -> tuple[Source, ...]:
-        return self.fields[0].sources
+        used = {source.name for field in self.fields for source in field.sources}
+        return tuple(source for source in self.table.spec.sources if source.name in used)
 
     @property
-    def fact(self) -> Table | None:
-        return self.fields[0].fact
-
-    @property
-    def days(self) -> int:
-        return self.fields[0].days
+    def facts(self) -> set[Table]:
+        return {field.fact for field in self.fields if field.fact}
 
     @property
     def priority(self) -> int | None:
@@ -117,24 +149,12 @@ class Node:
         return f"{stem.decode(errors='ignore').lower()}_{digest(self.table.name, self.name, shape)[:8]}"
 
     @cached_property
-    def needs(self) -> dict[Table, set[str]]:
-        found: dict[Table, set[str]] = {}
+    def reads(self) -> dict[Read, set[str]]:
+        found: dict[Read, set[str]] = {}
         for own in self.fields:
-            for upstream, names in self.table.needs(own).items():
-                found.setdefault(upstream, set()).update(names)
+            for read, names in self.table.reads(own).items():
+                found.setdefault(read, set()).update(names)
         return found
-
-    def window(self, day: date) -> list[date]:
-        return date_range(day - DAY * (self.days - 1), day)
-
-    def required_dates(self, upstream: Table, day: date) -> list[date]:
-        """The dates on which the upstream must have been computed."""
-        if not self.fact:
-            return [day]
-        trigger = upstream.spec.trigger
-        cycles = list(trigger.schedule.cycles_of_dates(day - DAY * (self.days - 1), day))
-        started = [fire for fire in cycles if not trigger.start or fire >= trigger.start]
-        return [trigger.schedule.business_date(fire) for fire in started or cycles[-1:]]
 
 
 @dataclass(eq=False)
@@ -144,6 +164,8 @@ class Table:
     keys: tuple[Field, ...] = ()
     #: The logical tables that it reads, by the alias of their source, or for a summary by their DAG id.
     upstreams: dict[str, Table] = field(default_factory=dict)
+    #: The dates that each logical source reads, by its alias.
+    dates: dict[str, Dates] = field(default_factory=dict)
     #: The documents that define its metrics and filters, by id.
     metrics: dict[str, Document[MetricsDoc]] = field(default_factory=dict)
 
@@ -172,7 +194,7 @@ class Table:
     def nodes(self) -> list[Node]:
         packed: dict[str, list[Field]] = {}
         for own in self.owned.values():
-            packed.setdefault(own.node_name, []).append(own)
+            packed.setdefault("all" if self.spec.layout == "flat" else own.node_name, []).append(own)
         return [Node(self, name, tuple(fields)) for name, fields in packed.items()]
 
     @cached_property
@@ -193,23 +215,47 @@ class Table:
     def _columns(self) -> dict[str, str]:
         return {name.lower(): name for name in (*self.fields, DS)}
 
-    def needs(self, own: Field) -> dict[Table, set[str]]:
+    def read_of(self, source: Source) -> Read | None:
+        upstream = self.upstreams.get(source.name)
+        return Read(upstream, self.dates.get(source.name, Dates())) if upstream else None
+
+    def reads(self, own: Field) -> dict[Read, set[str]]:
         """The owned upstream fields that a field rests on. One that reads only keys rests on the first of them."""
         refs = own.inputs.union(*(key.inputs for key in self.keys if not own.fact))
-        upstreams = (
-            [own.fact] if own.fact else [self.upstreams[s.name] for s in own.sources if s.name in self.upstreams]
-        )
+        reads = [Read(own.fact, Dates(own.days))] if own.fact else filter(None, map(self.read_of, own.sources))
         return {
-            up: {ref.field for ref in refs if ref.logical and ref.table == up.dag_id and ref.field in up.owned}
+            read: {ref.field for ref in refs if ref.logical and ref.table == up.dag_id and ref.field in up.owned}
             or {next(iter(up.owned))}
-            for up in upstreams
+            for read in reads
+            for up in [read.table]
         }
+
+    def is_undated(self, source: Source) -> bool:
+        """Whether it is a raw source that gives the same rows, today's, for every business date."""
+        texts = (source.table, source.where or "", source.join or "")
+        return source.name not in self.upstreams and not any(map(has_date_variable, texts))
+
+    @property
+    def snapshot_of(self) -> Source | None:
+        """The undated source that each date is a whole copy of, if there is one."""
+        for main in self.spec.sources[:1]:
+            if self.is_undated(main):
+                return main
+            if (upstream := self.upstreams.get(main.name)) and not has_date_variable(main.where or ""):
+                return upstream.snapshot_of
+        return None
 
     def ancestry(self) -> set[Table]:
         """Itself, and every logical table that it is built from."""
         return {self} | walk(lambda table: table.upstreams.values(), [self])
 
     @cached_property
-    def lookback(self) -> int:
-        """How many earlier days one date of it can rest on."""
-        return max((node.days - 1 + up.lookback for node in self.nodes for up in node.needs), default=0)
+    def earliest(self) -> Callable[[date], date]:
+        """The first date of any table that one of its dates can rest on."""
+        reads = {read for node in self.nodes for read in node.reads}
+
+        @lru_cache(maxsize=64)
+        def earliest(day: date) -> date:
+            return min([day, *(read.table.earliest(first) for read in reads for first in read.window(day)[:1])])
+
+        return earliest

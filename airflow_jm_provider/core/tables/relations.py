@@ -1,31 +1,23 @@
-"""Physical tables put back together as one logical relation: the view, and what a downstream node reads."""
+"""Physical tables put back together as one relation: the view, and what a node reads of a logical table."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 
 from sqlglot import exp
 
+from airflow_jm_provider.core.engines.base import DS, WRITE, Engine, split_type
 from airflow_jm_provider.core.tables.expressions import parse_type
-from airflow_jm_provider.core.tables.model import DS, Node, Table
-
-_Type = exp.DataType.Type
-#: Types that PostgreSQL has MAX for.
-_ORDERED = exp.DataType.NUMERIC_TYPES - {_Type.BIT} | exp.DataType.TEXT_TYPES | exp.DataType.TEMPORAL_TYPES
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns of a physical table beside `ds`, with their types."""
+    """The columns of a physical table beside `ds`, each with its type as the engine declares it."""
 
     keys: dict[str, str]
     values: dict[str, str]
-
-    @classmethod
-    def of(cls, node: Node) -> Layout:
-        return cls({key.name: key.type for key in node.table.keys}, {field.name: field.type for field in node.values})
 
     @property
     def columns(self) -> dict[str, str]:
@@ -34,112 +26,139 @@ class Layout:
 
 @dataclass(frozen=True)
 class Branch:
+    """The rows that one physical table adds."""
+
     physical: str
     layout: Layout
-    #: The condition on `ds` under which this table holds the latest value of any of the fields; None is always.
-    holds: Callable[[Collection[str]], exp.Condition | None]
-    #: The owned fields that it may hold the latest value of.
-    fields: frozenset[str]
+    #: The fields that it may hold the latest value of.
+    fields: Collection[str]
+    #: For a `FROM`, without an alias.
+    source: str
+    where: str | None = None
+    #: For a field that another table holds on some of those dates, the condition under which this one does.
+    only: Mapping[str, str] = field(default_factory=dict)
+
+    def rows(self, alias: str) -> str:
+        return f"{self.source} AS {alias}" + (f" WHERE {self.where}" if self.where else "")
 
 
-def name(text: str) -> exp.Identifier:
-    return exp.to_identifier(text, quoted=True)
+@dataclass
+class Relation:
+    """The key first, then `ds`: a field that is added at the end then leaves a view's other columns in place."""
 
+    db: Engine
+    keys: Sequence[str]
+    #: The key and the fields, each with the type that it has while no table holds it.
+    declared: Mapping[str, str]
+    #: Today's tables first.
+    branches: Sequence[Branch]
 
-def column(text: str, table: str | None = None) -> exp.Column:
-    return exp.Column(this=name(text), table=name(table) if table else None)
+    def __post_init__(self) -> None:
+        self.types = {name: self._type(name) for name in self.keys} | {DS: self.db.date_type}
+        self.types |= {name: self._type(name) for name in self.declared if name not in self.keys}
 
+    def stacked(self) -> str:
+        """For dates on which one table holds all the fields."""
+        return union(select(self.db, self._values(branch), branch.rows("n")) for branch in self.branches)
 
-def table_named(text: str) -> exp.Table:
-    return exp.Table(this=name(text))
+    def grouped(self) -> str:
+        """Rows that share a key become one, whichever tables have that key. It reads every table."""
+        # Dates that were written under an older key are told apart by that key, in columns of their own.
+        same_key = all(branch.layout.keys.keys() == set(self.keys) for branch in self.branches)
+        old_keys = [] if same_key else sorted({item for b in self.branches for item in b.layout.keys.items()})
+        parts = []
+        for branch in self.branches:
+            values = self._values(branch)
+            for n, (key, kind) in enumerate(old_keys):
+                present = branch.layout.keys.get(key) == kind
+                values[f"jm_key_{n}"] = self.db.quote(key) if present else self.db.cast("NULL", kind)
+            parts.append(select(self.db, values, branch.rows("n")))
+        by = self.keys if same_key else [f"jm_key_{n}" for n in range(len(old_keys))]
+        return merge(self.db, parts, [*by, DS], self.types)
 
+    def joined(self, anchor: Branch, null_keys: bool) -> str:
+        """For tables that agree on their keys. An engine can then leave out those that a query does not name."""
+        db, others = self.db, [branch for branch in self.branches if branch is not anchor]
+        values, joins = self._values(anchor, "n."), []
+        for n, branch in enumerate(others, 1):
+            on = same_keys(db, self.keys, f"n{n}", "n", null_keys)
+            found, source = f"n{n}.{DS} = n.{DS} AND {on}", f"{_filtered(branch)} AS n{n}"
+            for name in (name for name in self.types if name in branch.fields and name not in self.keys):
+                values[name] = f"n{n}.{db.quote(name)}"
+                if db.lookup == "subquery":
+                    values[name] = db.cast(f"(SELECT {values[name]} FROM {source} WHERE {found})", self.types[name])
+            joins += [] if db.lookup == "subquery" else [f"LEFT JOIN {source} ON {found}"]
+        return select(db, values, "\n".join([f"{_filtered(anchor)} AS n", *joins]))
 
-def on_dates(days: Sequence[date], table: str | None = None) -> exp.Condition:
-    dates = [exp.Literal.string(day.isoformat()) for day in days]
-    return (
-        column(DS, table).eq(dates[0]) if len(dates) == 1 else column(DS, table).isin(*dates) if dates else exp.false()
-    )
-
-
-def aliased(query: exp.Query, alias: str) -> exp.Subquery:
-    return exp.Subquery(this=query, alias=exp.TableAlias(this=name(alias)))
-
-
-def column_types(table: Table, fields: Collection[str], branches: Sequence[Branch]) -> dict[str, exp.DataType]:
-    """A field's own type, or while dates of an older type remain, one that can hold both."""
-    types = {}
-    for field in table.fields.values():
-        if field.name in fields or field in table.keys:
-            stored = (b.layout.columns[field.name] for b in branches if _shows(table, b, field.name))
-            kinds = {parse_type(kind) for kind in (field.type, *stored)}
-            widest = (
-                "BIGINT"
-                if all(kind.this in exp.DataType.INTEGER_TYPES for kind in kinds)
-                else "DECIMAL"
-                if all(kind.this in exp.DataType.NUMERIC_TYPES for kind in kinds)
-                else "TEXT"
-            )
-            types[field.name] = parse_type(field.type if len(kinds) == 1 else widest)
-    return types
-
-
-def relation(table: Table, fields: Collection[str], branches: Sequence[Branch], merge: bool, dialect: str) -> exp.Query:
-    """The key, `ds` and the fields. With `merge`, rows of several branches that share a key become one.
-
-    Grouping a union is null-safe, lets a filter on `ds` reach every branch, and needs no join that cannot hash.
-    """
-    types = column_types(table, fields, branches)
-    key_names = [key.name for key in table.keys]
-    # Dates written under an older key are told apart by that key, in columns of their own.
-    same_key = all(branch.layout.keys.keys() == set(key_names) for branch in branches)
-    old_keys = [] if same_key or not merge else sorted({item for b in branches for item in b.layout.keys.items()})
-
-    def typed(value: exp.Expression, kind: exp.DataType) -> exp.Expression:
-        # The other databases find a union's types by themselves.
-        return exp.Cast(this=value, to=kind.copy()) if dialect == "postgres" else value
-
-    def select(branch: Branch) -> exp.Select:
+    def _values(self, branch: Branch, prefix: str = "") -> dict[str, str]:
         values = {}
-        for field, kind in types.items():
-            value: exp.Expression = column(field)
-            if not _shows(table, branch, field):
-                value = typed(exp.null(), kind)
-            elif parse_type(branch.layout.columns[field]) != kind:
-                value = typed(value, kind)
-            shared = sum(field in other.fields for other in branches) > 1
-            if shared and field in branch.fields and (condition := branch.holds([field])):
-                value = exp.case().when(condition, value)
-            values[field] = value
-        for n, (key, kind_text) in enumerate(old_keys):
-            present = branch.layout.keys.get(key) == kind_text
-            values[f"jm_key_{n}"] = column(key) if present else typed(exp.null(), parse_type(kind_text))
-        query = _projection(values, key_names).from_(table_named(branch.physical))
-        return query.where(branch.holds(branch.fields))
+        for name, kind in self.types.items():
+            value = prefix + self.db.quote(name)
+            if name != DS and not self._shows(branch, name):
+                value = self.db.cast("NULL", kind)
+            elif name != DS and branch.layout.columns[name] != kind:
+                value = self.db.cast(value, kind)
+            values[name] = f"CASE WHEN {branch.only[name]} THEN {value} END" if name in branch.only else value
+        return values
 
-    query: exp.Query = select(branches[0])
-    for branch in branches[1:]:
-        query = exp.Union(this=query, expression=select(branch), distinct=False)
-    if not merge:
-        return query
-    grouped = key_names if same_key else [f"jm_key_{n}" for n in range(len(old_keys))]
-    merged = {field: column(field) if field in grouped else _any(field, kind, dialect) for field, kind in types.items()}
-    return _projection(merged, key_names).from_(aliased(query, "nodes")).group_by(*map(column, [*grouped, DS]))
+    def _shows(self, branch: Branch, name: str) -> bool:
+        return name in branch.layout.columns and (name in branch.fields or name in (*branch.layout.keys, *self.keys))
 
-
-def _projection(values: dict[str, exp.Expression], keys: list[str]) -> exp.Select:
-    """The key first, then `ds`: a field that is added at the end then leaves the view's other columns in place."""
-    values = {**{key: values[key] for key in keys}, DS: column(DS), **values}
-    return exp.select(*(v if v == column(alias) else exp.alias_(v, name(alias)) for alias, v in values.items()))
+    def _type(self, name: str) -> str:
+        """Its own, or while dates of an older type remain, one that can hold both."""
+        kinds = [branch.layout.columns[name] for branch in self.branches if self._shows(branch, name)]
+        if len(plain := {split_type(kind)[0] for kind in kinds}) <= 1:
+            return kinds[0] if kinds else self.declared[name]
+        parsed = {parse_type(kind, self.db.dialect).this for kind in plain}
+        widest = "BIGINT" if parsed <= exp.DataType.INTEGER_TYPES else "TEXT"
+        if widest == "TEXT" and parsed <= exp.DataType.NUMERIC_TYPES:
+            widest = "DOUBLE" if parsed & exp.DataType.FLOAT_TYPES else "DECIMAL"
+        collation = split_type(kinds[0])[1] if widest == "TEXT" else None
+        return self.db.column_type(widest) + (f" COLLATE {collation}" if collation else "")
 
 
-def _shows(table: Table, branch: Branch, field: str) -> bool:
-    if field not in branch.layout.columns:
-        return False
-    return field in branch.fields or field in branch.layout.keys or field not in table.owned
+def _filtered(branch: Branch) -> str:
+    return f"(SELECT * FROM {branch.rows('n')})" if branch.where else branch.source
 
 
-def _any(field: str, kind: exp.DataType, dialect: str) -> exp.Expression:
-    """The one value of a group that is not null."""
-    if dialect != "postgres" or kind.this in _ORDERED:
-        return exp.Max(this=column(field))
-    return exp.cast(exp.Max(this=exp.cast(column(field), "TEXT")), kind.copy())
+def select(db: Engine, values: Mapping[str, str], rest: str) -> str:
+    columns = (value if value == db.quote(name) else f"{value} AS {db.quote(name)}" for name, value in values.items())
+    return "SELECT " + ",\n  ".join(columns) + f"\nFROM {rest}"
+
+
+def union(selects: Iterable[str]) -> str:
+    return "\nUNION ALL\n".join(selects)
+
+
+def merge(db: Engine, selects: Iterable[str], by: Sequence[str], types: Mapping[str, str]) -> str:
+    """One row for each key. Grouping a union is null-safe, and lets a filter on `ds` reach every table."""
+    values = {n: db.quote(n) if n in by else db.any_value(db.quote(n), kind) for n, kind in types.items()}
+    return select(db, values, f"{nested(union(selects))} AS nodes{group_by(map(db.quote, by))}")
+
+
+def nested(query: str) -> str:
+    return f"(\n{query}\n)"
+
+
+def group_by(columns: Iterable[str]) -> str:
+    listed = ", ".join(columns)
+    return f"\nGROUP BY {listed}" if listed else ""
+
+
+def same_keys(db: Engine, keys: Iterable[str], left: str, right: str, null_keys: bool = True) -> str:
+    pairs = [(f"{left}.{db.quote(key)}", f"{right}.{db.quote(key)}") for key in keys]
+    return " AND ".join(db.same(a, b) if null_keys else f"{a} = {b}" for a, b in pairs) or "1 = 1"
+
+
+def on_dates(db: Engine, days: Collection[date], tokens: Collection[str] = ()) -> str:
+    """The rows of these dates. Where rows are only ever added, those that these writes added."""
+    if not days:
+        return "1 = 0"
+    first, last = min(days), max(days)
+    if first == last:
+        condition = f"{DS} = {db.literal(first)}"
+    elif (last - first).days + 1 == len(days):
+        condition = f"{DS} BETWEEN {db.literal(first)} AND {db.literal(last)}"
+    else:
+        condition = f"{DS} IN ({db.literals(sorted(days))})"
+    return condition if db.atomic or not tokens else f"{condition} AND {WRITE} IN ({db.literals(sorted(tokens))})"

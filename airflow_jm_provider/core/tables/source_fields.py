@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.graph import reachable
 from airflow_jm_provider.core.spec.problems import Findings, sound
 from airflow_jm_provider.core.spec.table import FieldSpec, Source
-from airflow_jm_provider.core.tables.expressions import digest, parse_expression, parse_table, words
+from airflow_jm_provider.core.tables.dates import FAR_DAY, Dates, stated_dates, unclear_dates
+from airflow_jm_provider.core.tables.expressions import Reference, digest, parse_expression, parse_table, words
 from airflow_jm_provider.core.tables.fields import described, missing, standard_type
 from airflow_jm_provider.core.tables.model import DS, Field, Ref, Stamp, Table
 
@@ -75,6 +77,9 @@ class SourceFields:
             self.conditions[alias] |= self._reads(source.where, only=alias) if source.where else set()
         with self.findings.at("sources", n, "join"):
             self.conditions[alias] |= self._reads(source.join) if source.join else set()
+        if (upstream := self.table.upstreams.get(source.name)) and sound(self.findings):
+            with self.findings.at("sources", n, "where" if source.where else "join"):
+                self.table.dates[source.name] = self._dates(source, upstream)
 
     def _link(self, n: int, source: Source) -> None:
         candidates = [document for document, _ in self.resolver.tables.get(source.table.lower(), [])]
@@ -91,21 +96,48 @@ class SourceFields:
 
     def _reads(self, text: str, only: str | None = None) -> set[tuple[str, Ref]]:
         """The columns of an expression, each with the alias of its source."""
-        tree = parse_expression(text, self.spec.dialect)
-        if any(not call.find_ancestor(exp.Window) for call in tree.find_all(exp.AggFunc)):
+        expression = parse_expression(text, self.spec.dialect)
+        if any(not call.find_ancestor(exp.Window) for call in expression.aggregates):
             raise JmError("an aggregate belongs in an atomic metric; here each row gives one value")
         found, visible = set(), [only] if only else list(self.sources)
-        for column in tree.find_all(exp.Column):
-            alias = column.table.lower() or (visible[0] if len(visible) == 1 else "")
-            if alias not in visible or column.is_star:
+        for column in expression.references:
+            alias = column.alias.lower() or (visible[0] if len(visible) == 1 else "")
+            if alias not in visible or column.node.is_star:
                 choices = " or ".join(f"`{name}.{column.name}`" for name in visible[:4])
-                raise JmError(f"`{column.sql()}` names no column of a source that is visible here; write {choices}")
+                written = ".".join(filter(None, column[:2]))
+                raise JmError(f"`{written}` names no column of a source that is visible here; write {choices}")
             source = self.sources[alias]
             if upstream := self.table.upstreams.get(source.name):
                 found.add((alias, Ref(upstream.dag_id, upstream.column(column.name), logical=True)))
             else:
-                found.add((alias, Ref(source.table, column.name if column.this.quoted else column.name.lower())))
+                found.add((alias, Ref(source.table, column.name if column.quoted else column.name.lower())))
         return found
+
+    def _dates(self, source: Source, upstream: Table) -> Dates:
+        dates, equals = self._stated(source, DS)
+        for column in () if dates else equals:
+            other = self.sources[column.alias.lower() or source.name.lower()]
+            if other.name in self.table.upstreams and column.name.lower() == DS:
+                dates = self.table.dates.get(other.name, Dates())
+            elif not (dates := self._stated(other, column.name.lower())[0]):
+                raise unclear_dates()
+        up, own = upstream.spec.trigger, self.spec.trigger
+        first, last = dates.bounds(FAR_DAY)
+        if dates and not first and not up.start:
+            raise JmError(f"this reads `{upstream.dag_id}` from its first date on; give that table a `startDate`")
+        moves = dates.bounds(FAR_DAY + DAY) == (last + DAY, last + DAY)
+        if (moves or (equals and not dates)) and up.schedule.frequency > own.schedule.frequency:
+            raise JmError(
+                f"`{upstream.dag_id}` runs {up.schedule.frequency.label}, so most dates have no such `ds`; "
+                "remove the condition on `ds` to read its latest cycle"
+            )
+        return dates
+
+    def _stated(self, source: Source, name: str) -> tuple[Dates, list[Reference]]:
+        def is_it(column: Reference) -> bool:
+            return column.name.lower() == name and column.alias.lower() in ("", source.name.lower())
+
+        return stated_dates(filter(None, (source.where, source.join)), self.spec.dialect, is_it)
 
     def _words(self, text: str | None) -> tuple[str, ...]:
         return words(text, self.spec.dialect)
@@ -125,9 +157,11 @@ class SourceFields:
         return Field(
             spec.name,
             standard_type(self.table, str(spec.type)),
+            (str(spec.type), self.spec.dialect),
             frozenset(ref for ref in inputs if not (ref.logical and ref.field == DS)),
             stamp,
             str(spec.expression),
             sources,
+            tuple(source for source in sources if any(alias == source.name.lower() for alias, _ in reads)),
             **described(self.table, spec),
         )

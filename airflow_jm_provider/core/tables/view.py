@@ -1,70 +1,66 @@
-"""Replacing a logical table's view, while keeping what users have granted and built on it."""
+"""The query of a logical table's view, from what the warehouse has on record."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping
 
-from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
 from airflow_jm_provider.core.tables import records
-from airflow_jm_provider.core.tables.database import Database
-from airflow_jm_provider.core.tables.expressions import digest
-from airflow_jm_provider.core.tables.model import DS, Table
-from airflow_jm_provider.core.tables.relations import Branch, column_types, relation
-
-_DEPENDENTS = """
-SELECT DISTINCT ev_class::regclass::text FROM pg_depend JOIN pg_rewrite ON pg_rewrite.oid = objid
-WHERE classid = 'pg_rewrite'::regclass AND refobjid = {view}::regclass AND ev_class <> refobjid"""
-_GRANTS = """
-SELECT attname, privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, is_grantable
-FROM (
-  SELECT NULL AS attname, COALESCE(relacl, acldefault('r', relowner)) AS acl
-  FROM pg_class WHERE oid = {view}::regclass
-  UNION ALL SELECT attname, attacl FROM pg_attribute WHERE attrelid = {view}::regclass
-) AS held, aclexplode(acl)"""
+from airflow_jm_provider.core.tables.model import Table
+from airflow_jm_provider.core.tables.relations import Branch, Relation
 
 
-def update_view(
-    db: Database, table: Table, branches: Sequence[Branch], registration: records.Registration, exists: bool
-) -> None:
-    query = relation(table, table.fields, branches, len(branches) > 1, db.dialect).sql(db.dialect)
-    if exists and digest(query) == registration.view:
-        return
-    types, view = column_types(table, table.fields, branches), db.quote(table.name)
-    order = dict.fromkeys([*(key.name for key in table.keys), *table.owned])
-    columns = [f"{len(table.keys)} keys", *(f"{name} {types[name].sql()}" for name in order)]
-    if db.dialect == "postgres" and exists:
-        columns = _replace_in_postgres(db, table, query, registration.columns, columns)
-    elif db.dialect == "mysql":
-        db.run(f"CREATE OR REPLACE VIEW {view} AS {query}", logged=True)
-    else:
-        db.run(f"DROP VIEW IF EXISTS {view}")
-        db.run(f"CREATE VIEW {view} AS {query}", logged=True)
-    records.write_registration(db, table, records.Registration(registration.layouts, digest(query), columns))
+class View:
+    def __init__(
+        self, db: Engine, table: Table, known: records.Registration, placed: Mapping[str, Mapping[str, int]]
+    ) -> None:
+        self.db, self.table, self.known, self.placed = db, table, known, placed
+        self.owned = known.columns.keys() - set(known.keys) or set(known.keys)
+        current = {p: set(known.layouts[p].values or known.layouts[p].keys) for p in sorted(known.current.values())}
+        held = {p: {*current.get(p, ()), *placed.get(p, ())} & self.owned for p in (*current, *sorted(placed))}
+        self.held = {physical: names for physical, names in held.items() if names}
+        counts = Counter(name for names in self.held.values() for name in names)
+        self.shared = {name for name, count in counts.items() if count > 1}
+        #: Whether each field is in one table, and every row of those tables counts.
+        self.settled = not self.shared and self.held.keys() <= current.keys()
+        self.relation = Relation(db, known.keys, known.columns, [self._branch(physical) for physical in self.held])
+        self.anchor = self._choose_anchor()
 
+    def query(self) -> str:
+        if self.anchor:
+            anchor = next(branch for branch in self.relation.branches if branch.physical == self.anchor)
+            return self.relation.joined(anchor, self.known.null_keys)
+        return self.relation.grouped() if len(self.held) > 1 else self.relation.stacked()
 
-def _replace_in_postgres(db: Database, table: Table, query: str, old: list[str], new: list[str]) -> list[str]:
-    """It replaces a view in place only if columns are added at the end. Returns the columns in their order."""
-    view, width = db.quote(table.name), 1 + len(table.keys)
-    dependents = [f"`{name}`" for (name,) in db.run(_DEPENDENTS.format(view=db.literals(view)))]
-    if dependents and old[:width] == new[:width] and set(old) <= set(new):
-        new = list(dict.fromkeys(old + new))
-        names = [db.quote(column.partition(" ")[0]) for column in new]
-        query = f"SELECT {', '.join([*names[1:width], DS, *names[width:]])} FROM ({query}) AS whole"
-    if new[: len(old)] == old:
-        db.run(f"CREATE OR REPLACE VIEW {view} AS {query}", logged=True)
-        return new
-    if dependents:
-        raise JmError(
-            f"PostgreSQL cannot remove or retype a column of the view `{table.name}` while {some(dependents)} stands "
-            "on it; drop that, run this again, and create it again"
+    def _choose_anchor(self) -> str:
+        """The table that the others are joined to. It must have every date, and the main source's node is best."""
+        keys = [self.known.layouts[physical].keys for physical in self.held]
+        one_key = all(each == keys[0] and list(each) == self.known.keys for each in keys)
+        if not (self.db.lookup and self.table.spec.sources and self.settled and one_key and len(self.held) > 1):
+            return ""
+        nodes = sorted(self.table.nodes, key=lambda node: len(node.sources))
+        choices = [physical for node in nodes if (physical := self.known.current.get(node.name, "")) in self.held]
+        dates = 0 if choices[:1] == [self.known.anchor] else records.count_dates(self.db, self.table, self.owned)
+        for physical in choices:
+            # One that already is the anchor is given the keys of every date that another node writes.
+            if physical == self.known.anchor or max(self.placed.get(physical, {}).values(), default=0) >= dates:
+                return physical
+        return ""
+
+    def _branch(self, physical: str) -> Branch:
+        names, source, layout = self.held[physical], self.db.in_view(physical), self.known.layouts[physical]
+        only = {name: f"{DS} IN (SELECT {DS} {self._entries(physical, [name])})" for name in names & self.shared}
+        entries = self._entries(physical, names)
+        if not self.db.atomic:
+            # The ledger comes first, so that it is never newer than the rows that it is joined to.
+            published = f"(SELECT DISTINCT {DS}, token {entries}) AS w JOIN {source} AS p"
+            source = f"(SELECT p.* FROM {published} ON p.{DS} = w.{DS} AND p.{WRITE} = w.token)"
+            return Branch(physical, layout, names, source, None, only)
+        return Branch(
+            physical, layout, names, source, None if self.settled else f"{DS} IN (SELECT {DS} {entries})", only
         )
-    grants = db.run(_GRANTS.format(view=db.literals(view)))
-    db.run(f"DROP VIEW {view}")
-    db.run(f"CREATE VIEW {view} AS {query}", logged=True)
-    for _, privilege, role, _ in set(db.run(_GRANTS.format(view=db.literals(view)))) - set(grants):
-        db.run(f"REVOKE {privilege} ON {view} FROM {role}")  # a default privilege that had been taken away
-    for name, privilege, role, passes_on in grants:
-        if name is None or name in (*table.fields, DS):
-            on = f"{privilege} ({db.quote(name)})" if name else privilege
-            db.run(f"GRANT {on} ON {view} TO {role}{' WITH GRANT OPTION' if passes_on else ''}")
-    return new
+
+    def _entries(self, physical: str, names: Collection[str]) -> str:
+        ledger, db = records.from_ledger(self.db, self.table, in_view=True), self.db
+        return f"{ledger} AND physical = {db.literal(physical)} AND field_name IN ({db.literals(sorted(names))})"

@@ -1,0 +1,209 @@
+"""MySQL and MariaDB: DDL that commits at once, named locks, and modes that decide what SQL means."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from hashlib import sha256
+from typing import Any
+
+from airflow_jm_provider.core.engines.base import DS, Busy, Engine, Log, is_text, offset_of, split_type, zone_key
+from airflow_jm_provider.core.errors import some
+
+_NO_LOCK, _DEADLOCK, _DUPLICATE = 1205, 1213, 1062
+#: Characters of a text column in an index, and how many of them all its columns may have.
+_PREFIX, _INDEX_CHARACTERS = 100, 700
+_HOLDERS = """
+SELECT id, user FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
+WHERE id <> CONNECTION_ID() ORDER BY trx_started"""
+
+
+class Mysql(Engine):
+    dialect = "mysql"
+    has_filter = False
+    types = {
+        r"DECIMAL|NUMERIC|DEC|NUMBER": "DECIMAL(65, 30)",  # its own default has no fraction
+        r"INT8": "BIGINT",
+        r"REAL": "DOUBLE",
+        r"BYTEA": "LONGBLOB",
+        r"TIMESTAMP\s*(\(\d\))?": r"DATETIME\1",  # its own TIMESTAMP holds only 1970 to 2038
+    }
+    schema_query = "SELECT DATABASE()"
+    backslash_query = "SELECT FIND_IN_SET('NO_BACKSLASH_ESCAPES', @@sql_mode) = 0"
+
+    def __init__(self, connection: Any = None, log: Log = lambda text: None) -> None:
+        super().__init__(connection, log)
+        self._locks: list[str] = []
+        self._modes: set[str] = set()
+        if connection:
+            self.run("SET NAMES utf8mb4")
+            self._modes = set(self.run("SELECT @@sql_mode")[0][0].split(",")) - {""}
+
+    @classmethod
+    def zone_statement(cls, moment: datetime) -> str:
+        return f"SET time_zone = IF({_knows(moment)}, '{zone_key(moment)}', '{offset_of(moment)}')"
+
+    def knows_zone(self, moment: datetime) -> bool:
+        offsets = {moment.replace(month=month, day=1).utcoffset() for month in range(1, 13)}
+        return len(offsets) == 1 or bool(self.run(f"SELECT {_knows(moment)}")[0][0])
+
+    def prepare_to_select(self, own_dialect: bool, joins_ours: bool) -> None:
+        # A value that does not fit fails. A division by zero stays NULL, as it is in a plain query.
+        modes = self._modes - {"ERROR_FOR_DIVISION_BY_ZERO", "TRADITIONAL"} | {"STRICT_ALL_TABLES"}
+        self.run(f"SET sql_mode = '{','.join(sorted(modes if own_dialect else modes | {'PIPES_AS_CONCAT'}))}'")
+
+    def begin(self, steady: bool) -> None:
+        self.connection.commit()
+        # Under its default level, groups that write different dates would deadlock on gap locks.
+        self.run(f"SET SESSION TRANSACTION ISOLATION LEVEL {'REPEATABLE READ' if steady else 'READ COMMITTED'}")
+        self.run("START TRANSACTION")
+
+    def commit(self) -> None:
+        super().commit()
+        self._release()
+
+    def rollback(self) -> None:
+        super().rollback()
+        self._release()
+
+    def try_lock(self, name: str) -> bool:
+        key = f"jm_{sha256(f'{self.schema} {name}'.encode()).hexdigest()[:32]}"
+        if got := self.run(f"SELECT GET_LOCK('{key}', 0)") == [(1,)]:
+            self._locks.append(key)
+        return got
+
+    def _release(self) -> None:
+        while self._locks:
+            self.run(f"SELECT RELEASE_LOCK('{self._locks.pop()}')")
+
+    def is_busy(self, error: Exception) -> bool:
+        return error.args[:1] in ((_NO_LOCK,), (_DEADLOCK,))
+
+    def is_duplicate(self, error: Exception) -> bool:
+        return error.args[:1] == (_DUPLICATE,)
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def literal(self, value: object) -> str:
+        text = super().literal(value)
+        return text if "NO_BACKSLASH_ESCAPES" in self._modes else text.replace("\\", "\\\\")
+
+    def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
+        asked = ", ".join(f"COLLATION(MAX({column})), COERCIBILITY(MAX({column}))" for column in columns)
+        default, *found = self.run(f"SELECT @@collation_database, {asked} FROM ({query}) AS probe")[0]
+        session = self.run("SELECT @@collation_connection")[0][0]  # what a literal has, which says nothing of the data
+        return [
+            None if name in (default, "binary") or (name == session and weak > 2) else name
+            for name, weak in zip(found[::2], found[1::2], strict=True)
+        ]
+
+    def zoned_columns(self, parts: Sequence[str]) -> set[str]:
+        schema, table = (self.schema, *parts)[-2:]
+        rows = self.run(
+            "SELECT column_name FROM information_schema.columns WHERE data_type = 'timestamp' "
+            f"AND table_schema = {self.literal(schema)} AND table_name = {self.literal(table)}"
+        )
+        return {name.lower() for (name,) in rows}
+
+    def epoch(self, moment: str) -> str:
+        return f"UNIX_TIMESTAMP({moment})"
+
+    def cast(self, value: str, kind: str) -> str:
+        """A union finds its types by itself, but not its collation."""
+        collation = split_type(kind)[1]
+        return f"CONVERT({value} USING {collation.partition('_')[0]}) COLLATE {collation}" if collation else value
+
+    def stored(self, value: str, kind: str) -> str:
+        return value
+
+    def as_text(self, value: str) -> str:
+        return f"CAST({value} AS BINARY)"
+
+    def same(self, left: str, right: str) -> str:
+        return f"{left} <=> {right}"
+
+    def any_value(self, value: str, kind: str) -> str:
+        return f"MAX({value})"
+
+    def checksum(self, values: Sequence[str]) -> str:
+        return f"SUM(CRC32(CONCAT_WS(',', {', '.join(f'QUOTE({self.as_text(value)})' for value in values)})))"
+
+    def relations(self, names: Collection[str]) -> dict[str, str | None]:
+        """Whether `T` and `t` are one name depends on the server, so each is looked up as a statement would."""
+        found: dict[str, str | None] = {}
+        for name in names:
+            where = f"WHERE table_schema = {self.literal(self.schema)} AND table_name = {self.literal(name)}"
+            for (kind,) in self.run(f"SELECT table_type FROM information_schema.tables {where}"):
+                query = f"SELECT view_definition FROM information_schema.views {where}"
+                found[name] = self.run(query)[0][0] if kind == "VIEW" else None
+        return found
+
+    def create_table(self, name: str, columns: Mapping[str, str]) -> None:
+        # Some servers demand a primary key, and a table's own may hold NULL. AUTO_INCREMENT would queue the groups.
+        self.run(
+            f"CREATE TABLE {self.ours(name)} ({DS} DATE NOT NULL, {self.declare(columns)}, "
+            f"jm_row BIGINT UNSIGNED NOT NULL DEFAULT (UUID_SHORT()), PRIMARY KEY ({DS}, jm_row)) ENGINE = InnoDB",
+            True,
+        )
+
+    def create_index(self, table: str, name: str, columns: Mapping[str, str], key: bool = False) -> bool:
+        """A long text is indexed by its start, and then the index cannot be unique."""
+        lengths = {c: _length(kind) for c, kind in columns.items() if is_text(kind) or "BLOB" in kind}
+        whole = sum(lengths.values()) <= _INDEX_CHARACTERS
+        quoted = [self.quote(c) + ("" if whole or lengths.get(c, 0) <= _PREFIX else f"({_PREFIX})") for c in columns]
+        if not self._has_index(table, name):
+            listed = ", ".join([DS, *quoted] if key else [*quoted, DS])
+            with self._without_queueing(table):
+                self.run(f"CREATE {'UNIQUE ' * (key and whole)}INDEX {self.index_on(table, name)} ({listed})", True)
+        return key and whole
+
+    def drop_index(self, table: str, name: str) -> None:
+        if self._has_index(table, name):
+            with self._without_queueing(table):
+                self.run(f"DROP INDEX {self.index_on(table, name)}", True)
+
+    def _has_index(self, table: str, name: str) -> bool:
+        return bool(self.run(f"SHOW INDEX FROM {self.ours(table)} WHERE Key_name = {self.literal(name)}"))
+
+    def replace_view(self, name: str, query: str, columns: Mapping[str, str], exists: bool) -> None:
+        with self._without_queueing(name):
+            super().replace_view(name, query, columns, exists)
+
+    @contextmanager
+    def _without_queueing(self, name: str) -> Iterator[None]:
+        """New readers would queue behind DDL that waits for an old one."""
+        self.run("SET lock_wait_timeout = 1")
+        try:
+            yield
+        except Exception as error:
+            if not self.is_busy(error):
+                raise
+            sessions = ""
+            with suppress(type(error)):  # it takes the PROCESS privilege
+                sessions = some((f"session {n} of the user {user}" for n, user in self.run(_HOLDERS)), 3)
+            raise Busy(f"an open transaction that uses `{name}` (open now: {sessions or 'not known'})") from None
+        finally:
+            self.run("SET lock_wait_timeout = DEFAULT")
+
+    def create_records(self, name: str, columns: Mapping[str, str], key: Sequence[str]) -> None:
+        declared = ", ".join(f"{c} {'LONGTEXT' if kind == 'TEXT' else kind} NOT NULL" for c, kind in columns.items())
+        self.run(
+            f"CREATE TABLE IF NOT EXISTS {self.ours(name)} ({declared}, PRIMARY KEY ({', '.join(key)})) "
+            "ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
+        )
+
+    def upsert(self, name: str, columns: Sequence[str], key: Sequence[str], values: str) -> None:
+        updates = ", ".join(f"{column} = VALUES({column})" for column in columns if column not in key)
+        self.run(f"INSERT INTO {self.ours(name)} VALUES {values} ON DUPLICATE KEY UPDATE {updates}")
+
+
+def _knows(moment: datetime) -> str:
+    """Zones have names only where the server's time zone tables were loaded."""
+    return f"CONVERT_TZ('2000-01-01', '+00:00', '{zone_key(moment)}') IS NOT NULL"
+
+
+def _length(kind: str) -> int:
+    return int(match[1]) if (match := re.match(r"\w*CHAR\((\d+)\)", kind)) else _INDEX_CHARACTERS + 1

@@ -1,0 +1,95 @@
+"""SQLite: one writer at a time, and types that are only affinities."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Any
+from zlib import crc32
+
+from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine, Log, by_any_case, lowered, split_type
+
+_PATIENCE = f"PRAGMA busy_timeout = {PATIENCE_SECONDS * 1000}"
+#: How many of these stay distinct under each collation.
+_SAMPLES, _COLLATIONS = ("a", "A", "b", "b ", "b  "), {4: "NOCASE", 3: "RTRIM"}
+
+
+class Sqlite(Engine):
+    dialect = "sqlite"
+    # It keeps an unused join under an aggregate, but drops an unused subquery.
+    lookup = "subquery"
+    types = {r"(DECIMAL|NUMERIC)\s*(\(\s*\d+\s*(,\s*0\s*)?\))?": "NUMERIC"}  # REAL would round a long integer
+    date_type = "TEXT"
+    schema_query = "SELECT 'main'"
+
+    def __init__(self, connection: Any = None, log: Log = lambda text: None) -> None:
+        super().__init__(connection, log)
+        if connection:
+            self.run(_PATIENCE)
+
+    def prepare_to_write(self) -> None:
+        self.connection.create_function("jm_crc", 1, crc32, deterministic=True)
+        # Under the default journal, one open reader holds up every commit, and with it every new reader.
+        self.run("PRAGMA busy_timeout = 100")
+        with suppress(sqlite3.OperationalError):  # the file is in use; the next task tries again
+            self.run("PRAGMA journal_mode = WAL")
+        self.run(_PATIENCE)
+
+    @classmethod
+    def run_script(cls, hook: Any, statements: list[str], verbs: set[str], moment: datetime) -> None:
+        # Its driver starts no transaction for DDL, and one that starts by reading cannot wait its turn to write.
+        own_way = verbs & {"BEGIN", "VACUUM", "PRAGMA", "ATTACH"}
+        hook.run([_PATIENCE, *([] if own_way else ["BEGIN IMMEDIATE"]), *statements])
+
+    def begin(self, steady: bool) -> None:
+        self.run("BEGIN IMMEDIATE")
+
+    def is_duplicate(self, error: Exception) -> bool:
+        return isinstance(error, sqlite3.IntegrityError)
+
+    def in_view(self, name: str) -> str:
+        """A view always reads its own file, and naming `main` would break it wherever the file is attached."""
+        return self.quote(name)
+
+    def literal(self, value: object) -> str:
+        return super().literal(str(value) if isinstance(value, date) else value)
+
+    def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
+        """It has no way to ask, but a union tells rows apart by the collation of its first part."""
+        samples = "".join(f" UNION SELECT '{sample}'" for sample in _SAMPLES)
+        counts = (f"(SELECT COUNT(*) FROM (SELECT {column} FROM probe{samples}))" for column in columns)
+        return [_COLLATIONS.get(n) for n in self.run(f"WITH probe AS ({query}) SELECT {', '.join(counts)}")[0]]
+
+    def cast(self, value: str, kind: str) -> str:
+        collation = split_type(kind)[1]
+        return f"{value} COLLATE {collation}" if collation else value
+
+    def stored(self, value: str, kind: str) -> str:
+        return value
+
+    def as_text(self, value: str) -> str:
+        return value
+
+    def same(self, left: str, right: str) -> str:
+        return f"{left} IS {right}"
+
+    def any_value(self, value: str, kind: str) -> str:
+        return f"MAX({value})"
+
+    def checksum(self, values: Sequence[str]) -> str:
+        row = " || ',' || ".join(f"quote({value})" for value in values)
+        return f"SUM(jm_crc(CAST({row} AS BLOB)))"
+
+    def relations(self, names: Collection[str]) -> dict[str, str | None]:
+        query = "SELECT name, CASE type WHEN 'view' THEN sql END FROM main.sqlite_master WHERE type <> 'trigger'"
+        return by_any_case(names, self.run(f"{query} AND name COLLATE NOCASE IN ({self.literals(lowered(names))})"))
+
+    def index_on(self, table: str, name: str) -> str:
+        return f"{self.ours(name)} ON {self.quote(table)}"
+
+    def replace_view(self, name: str, query: str, columns: Mapping[str, str], exists: bool) -> None:
+        if exists:
+            self.run(f"DROP VIEW {self.ours(name)}")
+        self.run(f"CREATE VIEW {self.ours(name)} AS {query}", True)

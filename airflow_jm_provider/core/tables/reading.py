@@ -1,0 +1,80 @@
+"""What a node reads of a logical table: just the physical tables that hold the needed fields on its dates."""
+
+from __future__ import annotations
+
+import shlex
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import date
+
+from airflow_jm_provider.core.cycles.times import date_spans
+from airflow_jm_provider.core.engines.base import DS, Engine
+from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.tables.ledger import Ledger
+from airflow_jm_provider.core.tables.model import Table
+from airflow_jm_provider.core.tables.records import Registration
+from airflow_jm_provider.core.tables.relations import Branch, Relation, on_dates, select
+
+
+class NeverComputed(JmError):
+    pass
+
+
+def backfill_command(table: Table, first: date, last: date, *options: str) -> str:
+    return shlex.join(
+        ["airflow-jm", "backfill", "run", table.dag_id, *options, "--from", f"{first}", "--to", f"{last}"]
+    )
+
+
+def require(table: Table, names: Collection[str], days: Sequence[date], ledger: Ledger, known: Registration) -> None:
+    missing: defaultdict[str, set[date]] = defaultdict(set)
+    for day in days:
+        for name in names:
+            entry = ledger(table, day).get(name)
+            held = known.layouts[entry.physical].columns if entry else None
+            for absent in [name] if held is None else [key.name for key in table.keys if key.name not in held]:
+                missing[absent].add(day)
+    if missing:
+        dates = sorted(set().union(*missing.values()))
+        command = backfill_command(table, dates[0], dates[-1], "--fields", ",".join(sorted(missing)))
+        raise NeverComputed(
+            f"{some(f'`{table.dag_id}.{name}`' for name in sorted(missing))} was never computed for "
+            f"{some(date_spans(dates))}. Backfill it first: {command}"
+        )
+
+
+def stored(
+    db: Engine, table: Table, names: Collection[str], days: Sequence[date], ledger: Ledger, known: Registration
+) -> str:
+    """A query for the key, `ds` and these fields, each of which has an entry on every one of the dates."""
+    keys = [key.name for key in table.keys]
+    declared = {n: db.column_type(*field.declared) for n, field in table.fields.items() if n in names or n in keys}
+    if not days:  # it has no cycle in the period
+        nothing = {name: db.cast("NULL", kind) for name, kind in {**declared, DS: db.date_type}.items()}
+        return select(db, nothing, "(SELECT 1 AS one) AS n WHERE 1 = 0")
+    placed: defaultdict[str, defaultdict[str, set[date]]] = defaultdict(lambda: defaultdict(set))
+    tokens: defaultdict[str, set[str]] = defaultdict(set)
+    for day in days:
+        for name in names:
+            entry = ledger(table, day)[name]
+            placed[entry.physical][name].add(day)
+            tokens[entry.physical].add(entry.token)
+    branches = []
+    for physical in sorted(placed, key=lambda physical: (physical not in known.current.values(), physical)):
+        dates = set[date]().union(*placed[physical].values())
+        only = {name: on_dates(db, held) for name, held in placed[physical].items() if held != dates}
+        where = on_dates(db, dates, tokens[physical])
+        branches.append(
+            Branch(physical, known.layouts[physical], placed[physical].keys(), db.ours(physical), where, only)
+        )
+    relation = Relation(db, keys, declared, branches)
+    each_day = [[ledger(table, day)[name] for name in names] for day in days]
+    if all(len({entry.physical for entry in entries}) == 1 for entries in each_day):
+        return relation.stacked()
+    agreed = table.spec.sources and all(len({e.keys for e in entries}) == 1 and entries[0].keys for entries in each_day)
+    whole = all(len(held) == len(days) for fields in placed.values() for held in fields.values())
+    if agreed and whole and all(branch.layout.keys == branches[0].layout.keys for branch in branches):
+        unindexed = [branch for branch in branches if not any(t == branch.physical for t, _ in known.indexes.values())]
+        if branches[0].layout.keys.keys() == set(keys) and (len(unindexed) <= 1 or not db.has_indexes):
+            return relation.joined((unindexed or branches)[0], known.null_keys)
+    return relation.grouped()
