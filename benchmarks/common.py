@@ -16,7 +16,7 @@ INSERT INTO dag_run (dag_id, run_id, logical_date, run_after, data_interval_star
     end_date, state, run_type, clear_number, log_template_id, created_dag_version_id, conf)
 SELECT dag_id, 'scheduled__' || n, at, at, at, at, at, at + interval '5 minutes', {state}, 'scheduled', 0,
     (SELECT max(id) FROM log_template), id, '{{}}'
-FROM dag_version, ({times}) AS fired WHERE dag_id LIKE '{dags}' ON CONFLICT DO NOTHING
+FROM dag_version, LATERAL ({times}) AS fired WHERE dag_id LIKE '{dags}' ON CONFLICT DO NOTHING
 """
 
 
@@ -76,11 +76,17 @@ def tables_of(count):
 
 def add_runs(airflow, dags, times, state="'success'"):
     """Finished scheduled runs, straight into the database. `times` is a query for `n` and `at`."""
+    execute(airflow, RUNS.format(dags=dags, times=times, state=state))
+
+
+def execute(airflow, sql):
+    """On Airflow's own database, whose statistics are then brought up to date."""
     settings = (airflow.stack.home / "airflow.cfg").read_text()
     url = re.search(r"postgresql\S+", settings)[0].replace("+psycopg2", "")
     with psycopg.connect(url, autocommit=True) as database:
-        database.execute(RUNS.format(dags=dags, times=times, state=state))
+        cursor = database.execute(sql)
         database.execute("ANALYZE")
+        return cursor.fetchall() if cursor.description else None
 
 
 @contextmanager

@@ -44,6 +44,7 @@ class Simulated(World):
         instances = self._instances(cycle)
         times = [moment for instance in instances for moment in (instance.started, instance.ended) if moment]
         values = {**stored, "first_read": min(times, default=None), "last_write": max(times, default=None)}
+        values["plain"] = all(i.state == "success" and i.started and not i.marked for i in instances)
         run = Run("", logical_date=fire, fire_time=fire, **values)
         state = judge(run, instances.copy, graph=pipeline.tasks).state
         return Run("", logical_date=fire, fire_time=fire, **{**values, "state": state})

@@ -16,9 +16,11 @@ from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.cycles.dates import Span, day_of
 from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.status.selection import pipelines_named, recent_span
 
 
+@gc_paused()
 def make_plan(catalog: Catalog, request: Request, world: World) -> Plan:
     scope = _targets(catalog, request, world)
     request = scope.request

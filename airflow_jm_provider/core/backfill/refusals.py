@@ -55,7 +55,9 @@ def _slot_holders(scope: Scope, pipeline: Pipeline) -> list[datetime]:
     planned, schedule = scope.cycles[pipeline.dag_id], pipeline.schedule
     own = [w for w in scope.catalog.dependencies[pipeline.dag_id] if w.dag_id == pipeline.dag_id]
     stuck: list[datetime] = []
-    for fire in sorted(schedule.cycle_at(run.fire_time) for run in scope.world.runs_in_flight(pipeline) if own):
+    for fire in sorted(
+        schedule.cycle_at(run.fire_time) for run in (scope.world.runs_in_flight(pipeline) if own else ())
+    ):
         for wait in own:
             # depends_on_past passes over a missing run but waits on a failed one; a checker does the opposite.
             blocking = "missing" if wait.checker else "failed"

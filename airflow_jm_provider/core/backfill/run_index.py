@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.checks.runs import Run, counting, deciding
 from airflow_jm_provider.core.cycles.rules import Frequency
+from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import DAY, EPOCH, HOUR
 
 _BATCH = {Frequency.MINUTELY: 12 * HOUR, Frequency.HOURLY: 30 * DAY}
@@ -34,7 +36,14 @@ class RunIndex:
 
 def by_cycle(pipeline: Pipeline, runs: Iterable[Run]) -> dict[datetime, Run | None]:
     assert pipeline.timing
+    schedule, defaults = pipeline.schedule, pipeline.timing.parameters
     found: defaultdict[datetime, list[Run]] = defaultdict(list)
     for run in runs:
-        found[pipeline.schedule.cycle_at(run.fire_time)].append(run)
-    return {fire: deciding(counting(held, fire, pipeline.timing.parameters)) for fire, held in found.items()}
+        found[_cycle_at(schedule, run.fire_time)].append(run)
+    return {
+        fire: held[0] if len(held) == 1 and held[0].regular else deciding(counting(held, fire, defaults))
+        for fire, held in found.items()
+    }
+
+
+_cycle_at = lru_cache(maxsize=16384)(Schedule.cycle_at)  # many pipelines share a schedule

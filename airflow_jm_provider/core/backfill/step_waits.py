@@ -30,9 +30,9 @@ class StepWaits:
             self._leave_out()
 
     def _predecessors(self, cycle: Cycle, tasks: Tasks) -> Iterator[Cycle]:
-        for feed in self.scope.catalog.feeds(cycle[0]):
+        for feed, awaited in self.scope.verdicts.history.feeds(cycle[0]).items():
             wait, planned = feed.wait, self.scope.cycles.get(feed.wait.dag_id, {})
-            fires = self.scope.catalog.awaited(feed.down.pipeline, wait, cycle[1])
+            fires = awaited(cycle[1])
             checked = (tasks is None or wait.checker in tasks) if wait.checker else feed.up is feed.down
             for fire in fires:
                 # A checker on a whole run would fail on one that is still red, whichever of its tasks mend it.

@@ -75,11 +75,11 @@ class Upstream:
         scope, history = self.scope, self.history
         consumers, todo, grown = history.consumers(), dict(scope.items()), False
         while reached := [(source, *pair) for source in todo for pair in consumers.get(source, ())]:
-            history.load_instances(cycle for _, _, cycle in reached)
+            self.verdicts.stale.prepare(cycle for _, _, cycle in reached)
             rerun, todo = todo, {}
             for source, feed, cycle in reached:
                 readers, coming = feed.reached(rerun[source]), to_come(self.verdicts, cycle)
-                tasks = {holder.task for holder in self.verdicts.stale.holders(cycle, readers)} - coming
+                tasks = self.verdicts.stale.holding(cycle, readers) - coming
                 # A run in flight will read what is green now. On anything else its checker waits for our rerun.
                 if coming and (result := history.result(feed, source)) and result.state == "success":
                     tasks |= readers & coming

@@ -23,6 +23,7 @@ class Work:
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
         self.checkers = frozenset(wait.checker for wait in pipeline.waits)
+        self._from_on: dict[frozenset[str], frozenset[str]] = {}
 
     @cached_property
     def _below(self) -> dict[str, set[str]]:
@@ -35,8 +36,10 @@ class Work:
 
     def from_on(self, tasks: Iterable[str]) -> frozenset[str]:
         """These tasks and all behind them."""
-        first = self.pipeline.tasks.keys() & tasks
-        return frozenset(first | reachable(self._below, first))
+        if (key := frozenset(tasks)) not in self._from_on:
+            first = self.pipeline.tasks.keys() & key
+            self._from_on[key] = frozenset(first | reachable(self._below, first))
+        return self._from_on[key]
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,8 @@ class Run:
     row_id: int | None = None
     first_read: datetime | None = None
     last_write: datetime | None = None
+    #: Every task has really run and succeeded: none is skipped or only marked.
+    plain: bool = False
 
     @classmethod
     def of(

@@ -25,7 +25,6 @@ class History:
     def __init__(self, catalog: Catalog, records: Records) -> None:
         self.catalog, self.records = catalog, records
         self.runs: dict[Cycle, Run | None] = {}
-        self._fires: defaultdict[str, set[datetime]] = defaultdict(set)
         self._instances: dict[Cycle, list[Instance]] = {}
         self._rules: dict[Any, Callable[[datetime], list[datetime]]] = {}
         self.feeds = cache(self._feeds)
@@ -52,7 +51,7 @@ class History:
         return self._instances.get(cycle, [])
 
     def inputs(self, cycle: Cycle) -> Iterator[tuple[Feed, Cycle]]:
-        for feed, awaited in self.feeds(cycle[0]):
+        for feed, awaited in self.feeds(cycle[0]).items():
             for fire in awaited(cycle[1]):
                 yield feed, (feed.wait.dag_id, fire)
 
@@ -77,17 +76,18 @@ class History:
         assert up.timing
         if not feed.wait.checker:  # nothing waits for a run that is not there
             return list(filter(has_run, fires))
-        first = self.first(up.dag_id)
 
         def early(fire: datetime) -> bool:
             assert up.timing
-            return up.timing.is_before_start(fire) if up.timing.start else own_past and (not first or fire < first)
+            if up.timing.start or not own_past:
+                return up.timing.is_before_start(fire)
+            return not (first := self.first(up.dag_id)) or fire < first
 
         kept = [fire for fire in fires if feed.wait.delta is not None or not early(fire) or has_run(fire)]
         return kept if kept or own_past else fires
 
     def awaited(self, cycle: Cycle, feed: Feed) -> list[Cycle]:
-        fires, dag_id = dict(self.feeds(cycle[0]))[feed](cycle[1]), feed.wait.dag_id
+        fires, dag_id = self.feeds(cycle[0])[feed](cycle[1]), feed.wait.dag_id
         return [(dag_id, fire) for fire in self.required(feed, fires, lambda f: self.runs.get((dag_id, f)))]
 
     def result(self, feed: Feed, awaited: Cycle) -> Result | None:
@@ -98,9 +98,9 @@ class History:
             return judge(run, lambda: self.instances(awaited), [feed.wait.activity])
         return judge(run, list)  # its state is already the judged one
 
-    def _feeds(self, dag_id: str) -> list[tuple[Feed, Callable[[datetime], list[datetime]]]]:
+    def _feeds(self, dag_id: str) -> dict[Feed, Callable[[datetime], list[datetime]]]:
         """Each with the cycles that it awaits. Pipelines that wait alike share the answers."""
-        found = []
+        found = {}
         for feed in self.catalog.feeds(dag_id):
             down, up = feed.down.pipeline, feed.up.pipeline
             assert down.timing and up.timing
@@ -108,7 +108,7 @@ class History:
             key = offsets, down.schedule, down.timing.interval, up.schedule, up.timing.interval
             if key not in self._rules:
                 self._rules[key] = cache(lambda fire, d=down, w=feed.wait: self.catalog.awaited(d, w, fire))
-            found.append((feed, self._rules[key]))
+            found[feed] = self._rules[key]
         return found
 
     def _first(self, dag_id: str) -> datetime | None:
@@ -130,14 +130,15 @@ class History:
         while todo:
             dag_id = next(iter(todo))
             fires, first = todo.pop(dag_id), self.first(dag_id)
-            self._fires[dag_id] |= fires
             if not first or len(new[dag_id]) > room.get(dag_id, MAX_ANCESTORS) + len(fires):
                 continue
             # A cycle from before the first run has read nothing.
-            ran = [fire for fire in fires if fire >= self.catalog[dag_id].schedule.before(first)]
-            for feed, awaited in self.feeds(dag_id):
+            earliest = self.catalog[dag_id].schedule.before(first)
+            ran = [fire for fire in fires if fire >= earliest]
+            for feed, awaited in self.feeds(dag_id).items():
                 up = feed.wait.dag_id
-                if more := set().union(*map(awaited, ran)) - self._fires[up] - new.get(up, set()):
+                unseen = set().union(*map(awaited, ran)) - new.get(up, set())
+                if more := {fire for fire in unseen if (up, fire) not in self.runs}:
                     new[up] |= more
                     todo.setdefault(up, set()).update(more)
         return dict(new)

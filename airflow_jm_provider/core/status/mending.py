@@ -30,7 +30,7 @@ def mending(verdicts: Verdicts, cycle: Cycle, only: Collection[str] | None = Non
             if not broken and only is None:
                 return None
         bad |= broken
-    if only is not None:
+    if only is not None and not bad.issubset(only):
         wanted = bad.intersection(only)
         bad &= wanted | reachable(graph, wanted)
     tasks = verdicts.catalog.work(cycle[0]).from_on(bad)

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from airflow_jm_provider.core.cycles.schedule import Schedule
+from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.core.status.states import WRONG
 from airflow_jm_provider.core.status.verdicts import Verdicts
@@ -30,8 +31,9 @@ class Report:
     def __init__(self, verdicts: Verdicts, is_hidden: Callable[[str], bool] = lambda dag_id: False) -> None:
         self.verdicts, self.is_hidden = verdicts, is_hidden
         self._times = cache(_times)
-        self.cause = cache(self._cause)
+        self.cause, self._sentence = cache(self._cause), cache(self._say)
 
+    @gc_paused()
     def describe(self, cycles: Iterable[Cycle]) -> Row:
         verdicts = self.verdicts
         shown = list(filter(verdicts.exists, cycles))
@@ -74,7 +76,7 @@ class Report:
 
     def root(self, root: Cycle, held: list[Cycle]) -> Row:
         verdict, hidden = self.verdicts.of(root), self.is_hidden(root[0])
-        days = [self.cause(cycle)["businessDate"] for cycle in held]
+        days = {self._times(self.verdicts.catalog[dag_id].schedule, fire)["businessDate"] for dag_id, fire in held}
         return {
             **self.cause(root),
             "reason": f"{self._sentence(root)}.",
@@ -91,7 +93,7 @@ class Report:
         note = verdict.note or ("it has no run" if verdict.state == "missing" else None)
         return note and f"{verdict.state.capitalize()}: {note}."
 
-    def _sentence(self, cycle: Cycle, noted: bool = True) -> str:
+    def _say(self, cycle: Cycle, noted: bool = True) -> str:
         row, verdict = self.cause(cycle), self.verdicts.of(cycle)
         by_day = self.verdicts.catalog[cycle[0]].schedule.by_day
         when = row["businessDate"] if by_day else row["businessTime"][:16].replace("T", " ")

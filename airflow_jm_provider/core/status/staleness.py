@@ -56,8 +56,17 @@ class StaleTasks:
         if self.of:
             self._spread()
 
-    def holders(self, cycle: Cycle, tasks: Collection[str]) -> list[Instance]:
-        """The instances of these tasks that have run, and so hold what they read then."""
+    def holding(self, cycle: Cycle, tasks: Collection[str], since: datetime | None = None) -> set[str]:
+        """Those of these tasks that hold what they once read, unless a mark has accepted that after `since`."""
+        if (run := self.history.runs[cycle]) and run.plain:
+            return set(tasks)
+        return {i.task for i in self._holders(cycle, tasks) if not (since and i.marked and i.marked > since)}
+
+    def prepare(self, cycles: Iterable[Cycle]) -> None:
+        """Read at once what `holding` needs for these."""
+        self.history.load_instances(cycle for cycle in cycles if (run := self.history.runs[cycle]) and not run.plain)
+
+    def _holders(self, cycle: Cycle, tasks: Collection[str]) -> list[Instance]:
         instances = self.history.instances(cycle)
         return [i for i in instances if i.task in tasks and i.started and i.state not in ("skipped", "removed")]
 
@@ -71,7 +80,7 @@ class StaleTasks:
             last = max(times, default=EPOCH)
             early = [
                 holder.task
-                for holder in self.holders(cycle, readers)
+                for holder in self._holders(cycle, readers)
                 if (read := (holder.task in feed.down.checkers and holder.ended) or holder.started)
                 and read < (first_try or last)
             ]
@@ -79,9 +88,9 @@ class StaleTasks:
 
     def _taint(self, cycle: Cycle, tasks: Collection[str], since: datetime, via: Cycle, rerun: bool) -> bool:
         """True if that is news for what waits for the cycle."""
-        if not (hit := {i.task for i in self.holders(cycle, tasks) if not (i.marked and i.marked > since)}):
+        if not (hit := self.holding(cycle, tasks, since)):
             return False
-        stale = self.of.setdefault(cycle, Stale())
+        stale = self.of.get(cycle) or self.of.setdefault(cycle, Stale())
         news = since > stale.since or not hit <= stale.tasks
         stale.tasks |= hit
         stale.since, stale.via[via] = max(stale.since, since), rerun or stale.via.get(via, False)
@@ -89,7 +98,7 @@ class StaleTasks:
 
     def _spread(self) -> None:
         consumers = self.history.consumers()
-        self.history.load_instances(walk(lambda cycle: (other for _, other in consumers.get(cycle, ())), self.of))
+        self.prepare(walk(lambda cycle: (other for _, other in consumers.get(cycle, ())), self.of))
         todo = deque(sorted(self.of, key=lambda cycle: self.of[cycle].since, reverse=True))
         while todo:
             stale = self.of[source := todo.popleft()]

@@ -11,6 +11,7 @@ from airflow_jm_provider.core.checks.judge import Instance, named
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import FINISHED_TASK
 from airflow_jm_provider.core.cycles.times import EPOCH
+from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.status.history import History
 from airflow_jm_provider.core.status.records import Cycle, Records
 from airflow_jm_provider.core.status.staleness import Stale, StaleTasks
@@ -39,6 +40,7 @@ class Verdicts:
         self._verdicts: dict[Cycle, Verdict] = {}
         self._roots: dict[Cycle, tuple[Cycle, ...]] = {}
 
+    @gc_paused()
     def load(self, cycles: Iterable[Cycle]) -> None:
         """Before any of these is judged."""
         history = self.history
@@ -60,12 +62,12 @@ class Verdicts:
     def roots(self, cycle: Cycle) -> tuple[Cycle, ...]:
         """The ancestors at which its trouble starts, the gravest first. Empty if it starts with the cycle itself."""
         # Without recursion, since a pipeline's own past can be thousands of cycles deep.
-        todo, entered = [cycle], set()
+        todo, entered = [] if cycle in self._roots else [cycle], set()
         while todo:
             via = self.of(top := todo[-1]).via
             if top not in self._roots and top not in entered:
                 entered.add(top)
-                todo += [other for other in via if other not in entered]
+                todo += [other for other in via if other not in entered and other not in self._roots]
             elif todo.pop() not in self._roots:
                 found = {root for other in via for root in self._roots.get(other) or (other,)} - {top}
                 ranked = sorted(found, key=lambda root: (STATES.index(self.of(root).state), root[1], root[0]))

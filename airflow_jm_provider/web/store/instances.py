@@ -27,7 +27,7 @@ def instances_of(session: Session, runs: Sequence[Run]) -> list[list[Instance]]:
         return []
     # Written into the statement, since databases limit the number of parameters.
     chosen = DagRun.id.in_(bindparam("runs", [run.row_id for run in runs], expanding=True, literal_execute=True))
-    marks, tried = _marks(session, chosen), TaskInstance.try_number > 0
+    marks, tried = marks_where(session, chosen), TaskInstance.try_number > 0
     query = select(
         DagRun.id,
         TaskInstance.task_id,
@@ -43,7 +43,8 @@ def instances_of(session: Session, runs: Sequence[Run]) -> list[list[Instance]]:
     return [found[run.row_id] for run in runs]
 
 
-def _marks(session: Session, chosen: Any) -> dict[int, list[datetime]]:
+def marks_where(session: Session, chosen: Any) -> dict[int, list[datetime]]:
+    """For each of the chosen runs, when someone asked to set the state of a task in it."""
     query = select(DagRun.id, Log.dttm).join(Log, and_(Log.dag_id == DagRun.dag_id, Log.run_id == DagRun.run_id))
     found: defaultdict[int, list[Any]] = defaultdict(list)
     for row_id, moment in session.connection().execute(query.where(chosen, Log.event.in_(_MARKS))):

@@ -11,7 +11,7 @@ from typing import Any
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
-from sqlalchemy import and_, case, exists, func, or_, select
+from sqlalchemy import and_, case, exists, func, null, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.backfill.run_index import by_cycle
@@ -21,7 +21,7 @@ from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import ACTIVE_RUN
 from airflow_jm_provider.core.cycles.times import SECOND, utcnow
 from airflow_jm_provider.core.status.records import Stretch
-from airflow_jm_provider.web.store.instances import instances_of
+from airflow_jm_provider.web.store.instances import instances_of, marks_where
 
 _MAX_RANGES = 200  # SQLite refuses a deeper expression
 _CHECKERS = ("CheckerSensor", "ExternalTaskSensor")
@@ -34,8 +34,8 @@ _COLUMNS = (
     DagRun.state,
     DagRun.run_type,
     DagRun.logical_date,
-    DagRun.data_interval_start,
-    DagRun.data_interval_end,
+    # Reading a time is most of the cost, so an interval of no length is left out.
+    case((DagRun.data_interval_end != DagRun.data_interval_start, DagRun.data_interval_end)),
     func.coalesce(DagRun.start_date, DagRun.end_date),
     DagRun.end_date,
     case((DagRun.run_type != "scheduled", DagRun.conf)),
@@ -50,26 +50,48 @@ def read_runs(
     """In the state that `judge` gives them. With `timed`, with the times of their first read and last write."""
     query: Any = select(*_COLUMNS).where(condition, DagRun.logical_date.is_not(None))
     if timed:
+        tried = TaskInstance.try_number > 0
         read = case((TaskInstance.operator.in_(_CHECKERS), TaskInstance.end_date), else_=TaskInstance.start_date)
         written = func.coalesce(TaskInstance.end_date, TaskInstance.start_date)
-        query = query.add_columns(func.min(read), func.max(written)).group_by(DagRun.id)
-        query = query.outerjoin(TaskInstance, and_(_ITS_TASKS, TaskInstance.try_number > 0))
+        worked = case((and_(tried, TaskInstance.state == "success"), 1), else_=0)
+        query = query.add_columns(func.min(case((tried, read))), func.max(case((tried, written))), func.min(worked))
+        query = query.outerjoin(TaskInstance, _ITS_TASKS).group_by(DagRun.id)
+    else:
+        query = query.add_columns(*(null().label(name) for name in ("read", "written", "worked")))
+    marked = marks_where(session, condition) if timed else {}
     found: defaultdict[str, list[Run]] = defaultdict(list)
     doubtful = []
-    rows: Any = session.connection().execute(query)
-    for row_id, dag_id, run_id, state, kind, logical, start, end, started, ended, conf, failure, *times in rows:
+    rows: Any = session.connection().execute(query).all()
+    for (
+        row_id,
+        dag_id,
+        run_id,
+        state,
+        kind,
+        logical,
+        end,
+        started,
+        ended,
+        conf,
+        failure,
+        read_at,
+        written_at,
+        whole,
+    ) in rows:
         run = Run.of(
             run_id,
             state,
             kind,
             logical,
-            (start, end),
+            (None, end),
             started=started,
             conf=conf,
             cleared=failure is not None,
             ended=ended,
             row_id=row_id,
-            **dict(zip(("first_read", "last_write"), times, strict=False)),
+            first_read=read_at,
+            last_write=written_at,
+            plain=bool(whole) and row_id not in marked,
         )
         if failure and state == "success":
             doubtful.append((dag_id, run))

@@ -97,7 +97,7 @@ class DatabaseWorld(World):
 
     @cached_property
     def _next_runs(self) -> dict[str, datetime | None]:
-        return dict(self._session.execute(select(DagModel.dag_id, DagModel.next_dagrun)).tuples().all())
+        return {row[0]: row[1] for row in self._session.execute(select(DagModel.dag_id, DagModel.next_dagrun))}
 
     @cached_property
     def _first_runs(self) -> dict[str, datetime]:
