@@ -22,8 +22,8 @@ def refusals(scope: Scope) -> Iterator[str]:
             yield f"`{dag_id}` is paused, so its runs would stay queued; run `airflow dags unpause {dag_id}`{other_way}"
         if fires := [fire for fire in cycles if not pipeline.has_tasks_on(fire)]:
             yield (
-                f"{_dates(pipeline, fires)} lies outside the DAG's start_date and end_date, where Airflow makes a "
-                "green run with no tasks; move that date in the DAG, or narrow the range"
+                f"{_dates(pipeline, fires)} lies outside the DAG's start_date and end_date; "
+                "move that date in the DAG, or narrow the range"
             )
         if fires := [f for f in cycles if any(first <= logical[f] <= last for first, last in state.native_backfills)]:
             yield f"{_dates(pipeline, fires)} is part of a backfill of Airflow's own; let that one finish first"
