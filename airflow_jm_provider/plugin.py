@@ -6,7 +6,6 @@ from typing import Any
 
 from airflow.sdk.plugins_manager import AirflowPlugin
 
-from airflow_jm_provider import listener, rerun
 from airflow_jm_provider.macros import business_time, date
 from airflow_jm_provider.settings import ui_prefix
 from airflow_jm_provider.timetable import PipelineTimetable
@@ -25,12 +24,20 @@ async def _application(scope: Any, receive: Any, send: Any) -> None:
     await app(scope, receive, send)
 
 
+def _on_server_start(application: Any) -> Any:
+    """As a middleware that wraps nothing, since only the API server makes those."""
+    from airflow_jm_provider.web.listeners import listen
+
+    listen()
+    return application
+
+
 class JmPlugin(AirflowPlugin):
     name = "jm"
     timetables = [PipelineTimetable]
-    listeners = [listener, rerun]
     macros = [business_time, date]
     fastapi_apps = [{"name": "jm", "app": _application, "url_prefix": "/jm"}]
+    fastapi_root_middlewares = [{"name": "jm", "middleware": _on_server_start}]
     external_views = [
         {
             "name": "Pipelines",

@@ -147,7 +147,7 @@ def test_a_failed_feed_is_the_root_and_a_changed_plan_is_not_started(chain):
     shown = airflow.hook.plugin("POST", "repair", params={"dryRun": True}, json={"targets": CHAIN, **MARCH})
     assert [clear(airflow, name, 1) for name in ("st_fact", "st_report", "st_export")] == ["failed"] * 3
     blocked = {f"{name} 1 blocked": "st_feed 1 failed" for name in CHAIN[1:4]}
-    assert wrong(airflow) == {"st_feed 1 failed": None, **blocked}
+    assert wrong(airflow) == {"st_feed 1 failed": None, **blocked, "st_mail 1 stale": "st_feed 1 failed"}
     with pytest.raises(Conflict, match="changed"):
         airflow.hook.plugin("POST", "repair", params={"plan": shown["fingerprint"]}, json={"targets": CHAIN, **MARCH})
     airflow.mark("fail", "st_feed", 1, task="fetch", on=False)

@@ -7,11 +7,10 @@ from datetime import datetime
 
 from airflow.models.dagrun import DagRun
 from airflow.models.log import Log
-from airflow.models.taskinstance import TaskInstance
 from airflow.utils.state import DagRunState, TaskInstanceState
 from airflow.utils.types import DagRunType
 from sqlalchemy import select
-from sqlalchemy.orm import Session, object_session
+from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.checks.runs import Run
@@ -30,27 +29,14 @@ def mark_cycle(session: Session, pipeline: Pipeline, fire: datetime, run: Run | 
     if not run or run.state != "success":
         for instance in instances:
             instance.set_state(TaskInstanceState.SUCCESS, session=session)
-        _turn_green(stored)
+        stored.set_state(DagRunState.SUCCESS)
+        stored.end_date = utcnow()
+        stored.start_date = stored.start_date or stored.end_date
     extra = json.dumps({"reason": reason}, ensure_ascii=False)
     session.add(entry := Log(MARK_EVENT, owner=user, extra=extra, dag_id=pipeline.dag_id, run_id=stored.run_id))
     for instance in instances:  # which is how `instances_of` knows that the mark is theirs
         instance.updated_at = entry.dttm
     stored.note = "\n\n".join(filter(None, (stored.note, f"Marked done by {user}: {reason}")))[-1000:]
-
-
-def settle_run(instance: TaskInstance) -> None:
-    """Of a task that was marked in Airflow."""
-    run, session = instance.dag_run, object_session(instance)
-    if session and run.state == DagRunState.FAILED:
-        states = {other.state for other in run.get_task_instances(session=session)}
-        if states <= {TaskInstanceState.SUCCESS, TaskInstanceState.SKIPPED, TaskInstanceState.REMOVED}:
-            _turn_green(run)
-
-
-def _turn_green(run: DagRun) -> None:
-    run.set_state(DagRunState.SUCCESS)
-    run.end_date = utcnow()
-    run.start_date = run.start_date or run.end_date
 
 
 def _new_run(session: Session, pipeline: Pipeline, fire: datetime, user: str) -> DagRun:

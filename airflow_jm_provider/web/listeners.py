@@ -1,0 +1,45 @@
+"""Following what people do to runs in Airflow's own UI and API.
+
+Only the API server listens. Where the DAG processor sees any listener, Airflow refuses every task with
+`end_from_trigger`.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from airflow.listeners import hookimpl
+from airflow.listeners.listener import get_listener_manager
+from airflow.models.dagrun import DagRun
+from airflow.models.taskinstance import TaskInstance
+from airflow.utils.state import DagRunState, TaskInstanceState
+from sqlalchemy import event
+from sqlalchemy.orm import object_session
+
+from airflow_jm_provider.core.cycles.times import utcnow
+from airflow_jm_provider.rerun import restore_conf
+
+_PASSED = {TaskInstanceState.SUCCESS, TaskInstanceState.SKIPPED, TaskInstanceState.REMOVED}
+
+
+def listen() -> None:
+    get_listener_manager().add_listener(sys.modules[__name__])
+    event.listen(DagRun.clear_number, "set", _on_clear)
+
+
+@hookimpl
+def on_task_instance_success(task_instance: TaskInstance) -> None:
+    """Airflow leaves a run red when its last failed task is marked successful."""
+    run, session = task_instance.dag_run, object_session(task_instance)
+    if session and run.state == DagRunState.FAILED:
+        others = run.get_task_instances(session=session)
+        if all(other.state in _PASSED for other in others):
+            run.set_state(DagRunState.SUCCESS)
+            run.end_date = utcnow()
+
+
+def _on_clear(run: DagRun, number: int, *_: Any) -> None:
+    """A backfill's parameters are for its own rerun, also if its controller was not there to see that end."""
+    if number:
+        restore_conf(run)
