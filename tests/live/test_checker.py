@@ -194,7 +194,7 @@ def test_it_waits_for_its_own_date_and_then_passes(airflow):
     new.waits("waiting  late   2026-03-10 00:00   no run yet, the DAG is paused")
     behind.waits()
     shown = airflow.hook.plugin("GET", "waiting", params={"dag": "behind_late"})["checkers"]
-    assert [(row["awaits"][0]["dagId"], row["root"]["dagId"], row["times"]) for row in shown] == [
+    assert [(row["awaits"][0]["dagId"], row["roots"][0]["dagId"], row["times"]) for row in shown] == [
         ("on_late", "late", 40)
     ] * 2
     airflow.pause("late", False)
