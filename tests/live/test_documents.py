@@ -76,8 +76,8 @@ def deployed(airflow):
     yield placeholders()
     for name in BAD:
         (airflow.stack.dags / f"bad_documents/{name}.pipeline.yml").unlink()
-    airflow.deploy("bad_documents", content)
-    airflow.until(lambda: not placeholders(), "the placeholders to go", 150)
+    # Airflow only drops a DAG at a parse that comes some seconds after the last one that had it.
+    airflow.until(lambda: airflow.deploy("bad_documents", content) or not placeholders(), "the placeholders to go", 150)
 
 
 def test_only_the_bad_files_are_broken_and_each_is_named(airflow, deployed):
