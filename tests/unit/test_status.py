@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -14,6 +15,8 @@ from airflow_jm_provider.core.status.records import is_scheduled
 from airflow_jm_provider.core.status.report import Report
 from airflow_jm_provider.core.status.selection import due_cycles, recent_span
 from airflow_jm_provider.core.status.verdicts import Verdicts
+from airflow_jm_provider.core.tables.ledger import baseline_ledger
+from tests.retail import field, table
 from tests.support import catalog_of, chain, checker, files, pipeline, utc
 from tests.unit.simulated import Simulated, is_checker
 
@@ -164,6 +167,44 @@ def test_upstream_of_a_backfill(deploy):
 
     assert planned("needed") == {"a 5": None, "b 5": None, "b 6": None, "c 6": None}
     assert planned("all") == {**planned("needed"), "a 6": None}
+
+
+def test_a_table_is_judged_by_field(deploy):
+    def reads(field):
+        return {
+            "name": field,
+            "type": "sql",
+            "connection": "warehouse",
+            "sql": f"SELECT {field} FROM fct",
+            "dependsOn": {"activities": ["wait"]},
+        }
+
+    sources = [{"name": "o", "table": "raw"}, {"name": "p", "table": "paid", "join": "p.id = o.id"}]
+    fields, trigger = (
+        [field("id", "o.id"), field("a", "o.a"), field("b", "p.b")],
+        {"cronExpression": "0 2 * * *", **FROM_MARCH},
+    )
+    report = daily("report", activities=[checker("wait", "fct"), reads("a"), reads("b")])
+    world = deploy(table("fct", "fact", ["id"], fields, sources, trigger=trigger), report)
+    sound, changes = baseline_ledger(world.catalog.tables), {}
+    world.ledger = lambda *_: (
+        lambda own, day: {n: replace(e, **changes.get((n, day.day), {})) for n, e in sound(own, day).items()}
+    )
+
+    world.execute(on("fct", 1), ["node-o-p"])
+    world.execute(on("fct", 2), ["node-o-p"])
+    changes["a", 2] = {"written": world.clock}  # its keys had moved, so that node rewrote the other too
+    changes["a", 3] = {"stamp": world.catalog.tables["fct"].fields["b"].stamp}
+    assert steps(repair(world)) == {"fct 3": "node-o", "report 1": "b", "report 2": "a b", "report 3": "a"}
+    assert wrong(world).items() >= {"fct 3 stale": None, "report 3 stale": "fct 3 stale"}.items()
+
+    def unreachable(*_):
+        raise JmError("the warehouse is down")
+
+    world.ledger = unreachable
+    assert status(world, "fct")["errors"] == ["the warehouse is down"] and not status(world, "fct")["ok"]
+    with pytest.raises(JmError, match="is down"):
+        repair(world)
 
 
 def test_the_default_range_holds_the_last_seven_dates_of_each(deploy):

@@ -17,7 +17,7 @@ from airflow_jm_provider.core.status.history import History
 from airflow_jm_provider.core.status.records import Cycle
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.core.tables.ledger import Cause
+    from airflow_jm_provider.core.tables.ledger import Cause, Ledger
 
 
 @dataclass
@@ -36,6 +36,7 @@ class StaleTasks:
         self.of: dict[Cycle, Stale] = {}
         #: Why the fields of some tables are unknown.
         self.errors: list[str] = []
+        self._ledgers: dict[Cycle, Ledger] = {}
 
     def add(self, cycles: Collection[Cycle]) -> None:
         """Judge cycles that the history has just loaded. Tasks are read only where the runs' times leave a doubt."""
@@ -77,7 +78,7 @@ class StaleTasks:
         first_try = feed.wait.delta is not None and not run.cleared and run.started
         for writers, readers in feed.flows:
             times = [moment for i in written if i.task in writers for moment in (i.started, i.ended) if moment]
-            last = max(times, default=EPOCH)
+            last = max([*times, *self._rewrites(awaited, writers)], default=EPOCH)
             early = [
                 holder.task
                 for holder in self._holders(cycle, readers)
@@ -85,6 +86,15 @@ class StaleTasks:
                 and read < (first_try or last)
             ]
             self._taint(cycle, feed.down.from_on(early) - feed.down.gates, last, awaited, rerun=True)
+
+    def _rewrites(self, cycle: Cycle, tasks: Collection[str]) -> list[datetime]:
+        """When these nodes were last written. A node that finds the keys moved rewrites the others too."""
+        pipeline, ledger = self.history.catalog[cycle[0]], self._ledgers.get(cycle)
+        if not (pipeline.table and ledger):
+            return []
+        entries = ledger(pipeline.table, pipeline.schedule.business_date(cycle[1]))
+        names = (name for node in pipeline.table.nodes if node.task in tasks for name in node.names & entries.keys())
+        return [written for name in names if (written := entries[name].written)]
 
     def _taint(self, cycle: Cycle, tasks: Collection[str], since: datetime, via: Cycle, rerun: bool) -> bool:
         """True if that is news for what waits for the cycle."""
@@ -136,6 +146,7 @@ class StaleTasks:
             except JmError as error:
                 self.errors.append(str(error))
                 continue
+            self._ledgers.update(dict.fromkeys(days, staleness.ledger))
             for cycle, day in days.items():
                 if causes := staleness.on(catalog.tables[cycle[0]], day):
                     yield cycle, causes
