@@ -85,4 +85,4 @@ def _causes(data: dict[str, Any], names: list[str]) -> Iterator[str]:
         wrong = sum(cycle["state"] in WRONG for cycle in data["cycles"])
         command = shlex.join(["airflow-jm", "repair", *names, "--from", data["from"], "--to", data["to"]])
         yield f"\n{wrong} of {len(data['cycles'])} cycle(s) are wrong. To mend: {command}"
-    yield from (f"error: stale fields are unknown: {error}" for error in data["errors"])
+    yield from (f"error: {error}" for error in data["errors"])

@@ -13,6 +13,7 @@ from airflow_jm_provider.core.status.report import Report
 from airflow_jm_provider.core.status.selection import due_cycles, pipelines_named, recent_span
 from airflow_jm_provider.core.status.verdicts import Verdicts
 from airflow_jm_provider.web.access import Visitor
+from airflow_jm_provider.web.listing import Listing
 from airflow_jm_provider.web.store.backfills import Backfills
 from airflow_jm_provider.web.store.marks import mark_cycle
 from airflow_jm_provider.web.store.world import DatabaseWorld
@@ -27,6 +28,8 @@ class StatusService:
     def named(self, names: Collection[str]) -> list[Pipeline]:
         """With no names, all that the user may read."""
         self.visitor.must_read(names)
+        for name in set(names) - self.visitor.catalog.pipelines.keys():
+            Listing(self.visitor).must_not_be_broken(name)
         return pipelines_named(self.visitor.catalog, names, self.visitor.readable.__contains__)
 
     def select(self, pipelines: Iterable[Pipeline], first: str | None, last: str | None) -> tuple[Span, list[Cycle]]:
@@ -36,11 +39,15 @@ class StatusService:
         self.verdicts.load(cycles := due_cycles(timed, [span], now))
         return span, cycles
 
-    def status(self, pipelines: Iterable[Pipeline], first: str | None, last: str | None) -> dict[str, Any]:
-        span, cycles = self.select(pipelines, first, last)
+    def status(self, names: Collection[str], first: str | None, last: str | None) -> dict[str, Any]:
+        span, cycles = self.select(self.named(names), first, last)
         report = self.report.describe(cycles)
-        errors = self.visitor.veiled_json(report["errors"])
-        return {"from": span.first.isoformat(), "to": span.last.isoformat(), **report, "errors": errors}
+        # A broken file's pipelines have no cycles to judge, and are not running either.
+        broken = [] if names else Listing(self.visitor).broken_files()
+        errors = [f"{file['file']} is not loaded: {file['errors'][0]['message']}" for file in broken]
+        errors = self.visitor.veiled_json([*report["errors"], *errors])
+        dates = {"from": span.first.isoformat(), "to": span.last.isoformat()}
+        return {**dates, **report, "ok": report["ok"] and not errors, "errors": errors}
 
     def mark(self, request: Mark, user: str) -> list[dict[str, Any]]:
         """The cycles that were not ok, as they are now."""

@@ -23,12 +23,14 @@ SUM = "DELETE FROM st_total WHERE day = '${DATE}'; INSERT INTO st_total SELECT d
 PYTHON = """
 import pendulum
 from airflow.providers.common.sql.operators.sql import SQLExecuteQueryOperator
+from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.providers.standard.sensors.external_task import ExternalTaskSensor
 from airflow_jm_provider import BackfillOperator
 
 with DAG("st_export", schedule="0 2 * * *", start_date=pendulum.datetime(2026, 3, 2), end_date=pendulum.datetime(2026, 3, 3, 12)):
     wait = ExternalTaskSensor(task_id="wait", external_dag_id="st_report", failed_states=["failed"], poke_interval=1)
-    wait >> SQLExecuteQueryOperator(task_id="copy", conn_id="warehouse", sql="REPLACE INTO st_exported SELECT * FROM st_total WHERE day = '{{ macros.jm.date() }}'")
+    opened = EmptyOperator(task_id="open").as_setup()
+    [wait, opened] >> SQLExecuteQueryOperator(task_id="copy", conn_id="warehouse", sql="REPLACE INTO st_exported SELECT * FROM st_total WHERE day = '{{ macros.jm.date() }}'")
 
 with DAG("st_mender", schedule=None):
     BackfillOperator(task_id="repair", targets="st_mail", dates_in="2026-03-01..2026-03-02", dates="wrong", upstream="needed")
@@ -134,7 +136,7 @@ def test_a_plain_clear_turns_exactly_its_descendants_stale_and_repair_runs_only_
     assert repair(airflow, *shown.stdout.partition("To mend: airflow-jm repair")[2].split())["state"] == "success"
     ran = {key for key, number in tries(airflow).items() if number != before[key]}
     expected = {"st_fact": "node-r", "st_report": "sum", "st_export": "copy", "st_mail": "work"}
-    assert ran == {(dag_id, "3", task) for dag_id, task in expected.items()}
+    assert ran == {(dag_id, "3", task) for dag_id, task in (*expected.items(), ("st_export", "open"))}
     assert equals_a_clean_rebuild(airflow) and not planned(airflow)
     assert airflow.command("airflow-jm", "status", *CHAIN, *dates).returncode == 0
 

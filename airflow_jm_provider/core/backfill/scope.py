@@ -132,6 +132,8 @@ class Scope:
         if tasks is not None and not self.world.run(pipeline, fire):
             self.remark(cycle, "never ran on {dates}, so there it runs whole.")
             tasks = None
+        if tasks and pipeline.setups:
+            tasks = tasks.union(*(pipeline.setups[task] for task in tasks))
         if fire in cycles:
             before = cycles[fire]
             if (tasks := None if before is None or tasks is None else before | tasks) == before:

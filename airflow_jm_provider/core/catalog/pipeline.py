@@ -70,6 +70,8 @@ class Pipeline:
     budgets: dict[str, Budget] = field(default_factory=dict)
     #: The checker that was added in front of a task, and reruns with it.
     guards: dict[str, str] = field(default_factory=dict)
+    #: The setup and teardown tasks that a task cannot run without.
+    setups: dict[str, frozenset[str]] = field(default_factory=dict)
     depends_on_past: bool = False
     #: The logical dates outside which Airflow gives a run no tasks.
     task_dates: tuple[datetime | None, datetime | None] = (None, None)

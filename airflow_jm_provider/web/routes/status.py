@@ -25,8 +25,7 @@ def status(
     first: Annotated[str | None, Query(alias="from")] = None,
     last: Annotated[str | None, Query(alias="to")] = None,
 ) -> Response:
-    service = StatusService(visitor)
-    return Response(to_json(service.status(service.named(dag or ()), first, last)), media_type="application/json")
+    return Response(to_json(StatusService(visitor).status(dag or (), first, last)), media_type="application/json")
 
 
 @router.post("/repair")

@@ -26,6 +26,8 @@ def python_pipeline(dag: Any) -> Pipeline:
             to_utc(max(ends)) if ends and all(ends) else None,
         ),
     )
+    for task in tasks if any(task.is_setup for task in tasks) else ():
+        pipeline.setups[task.task_id] = frozenset(t.task_id for t in task.get_upstreams_only_setups_and_teardowns())
     for task in tasks:
         if arguments := getattr(task, WAITS_FIELD, None):
             pipeline.waits += waits_from_arguments(dag.dag_id, task.task_id, json.loads(arguments))
