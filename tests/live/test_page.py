@@ -209,7 +209,8 @@ def test_every_route_needs_a_login_and_every_write_a_role_and_our_page(airflow):
                 {"cookies": {"_token": admin}},
                 {"cookies": {"_token": admin}, "headers": {"X-JM-Request": "1", "Sec-Fetch-Site": "same-site"}},
             ]
-            assert [requests.post(url, json=request, **attempt).status_code for attempt in attempts] == [403] * 4, url
+            answers = [requests.request(method, url, json=request, **attempt) for attempt in attempts]
+            assert [answer.status_code for answer in answers] == [403] * 4, url
     assert not airflow.runs("doubled")
 
 
