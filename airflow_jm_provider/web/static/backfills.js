@@ -15,11 +15,11 @@ export function backfillList(dag = onController ? null : scope) {
   const cells = (backfill) => [
     h("a.name", { href: route("backfills", backfill.id), "data-key": backfill.id }, backfill.name),
     badge(backfill.state),
-    [progressBar(backfill.counts), backfill.reason && h("small.reason", prose(backfill.reason))],
+    [progressBar(backfill.counts), backfill.reason && h("small.reason", prose(capitalised(backfill.reason)))],
     [targets(backfill.request), backfill.dags.some((id) => !backfill.request.targets.includes(id)) && h("small", `${count(backfill.dags.length, "pipeline")} in all`)],
     dates(backfill.request),
     backfill.request.groups,
-    [localTime(backfill.events[0].time), h("small", backfill.events[0].user)],
+    [h("span.unbroken", localTime(backfill.events[0].time)), h("small", backfill.events[0].user)],
   ];
   const render = ({ total, backfills }) =>
     total
@@ -54,6 +54,7 @@ export function backfillDetail(id) {
       h(
         "div.card.summary",
         facts([
+          ["Targets", targets(backfill.request)],
           ["Business dates", dates(backfill.request)],
           ["Groups", backfill.request.groups],
           ...backfill.events.map(({ action, user, time }) => [capitalised(action), `${localTime(time)} by ${user}`]),
@@ -80,7 +81,7 @@ function attention(steps) {
   const cells = (step) => [
     step.dagId,
     step.group,
-    h("span.date", businessTime(step.businessTime)),
+    h("span.unbroken", businessTime(step.businessTime)),
     badge(step.state),
     step.reason && prose(step.reason),
     h("span.toolbar.tight", step.runId && runLink(step.dagId, step.runId, "Run", { "data-key": `run ${step.id}` }), step.task && logLink(step.dagId, step.runId, step.task, "Log", { "data-key": `log ${step.id}` })),

@@ -19,7 +19,7 @@ export function selectionPanel(what, clear, mended) {
       total > 1 && h("p.muted", STATES.filter((state) => counts[state]).map((state) => `${counts[state].toLocaleString("en")} ${state}`).join(", ")),
       total === 1 && cycle(cycles[0]),
       h("div.toolbar.buttons", wrong && [repairLink(mendable, "Repair", { class: "button primary", "data-key": "repair" }), markButton(mendable, mended, { "data-key": "mark" })], backfill),
-      total > 1 && h("div.cycles", { "data-key": "cycles", "data-scrolls": true }, cycles.map((each) => cycle(each, [targets.length > 1 && `${each.dagId} `, h("span.date", businessTime(each.businessTime, each.hourly))]))),
+      total > 1 && h("div.cycles", { "data-key": "cycles", "data-scrolls": true }, cycles.map((each) => cycle(each, [targets.length > 1 && `${each.dagId} `, h("span.unbroken", businessTime(each.businessTime, each.hourly))]))),
       total > cycles.length && h("small", `The ${cycles.length} that matter most, of ${total.toLocaleString("en")}.`),
     ];
   }

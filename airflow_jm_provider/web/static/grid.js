@@ -81,11 +81,11 @@ function name(row) {
 }
 
 /** A date with several cycles takes the worst of their states, and says how many have it. */
-function cell({ dagId, cells }, day) {
+function cell({ dagId, cells, broken }, day) {
   const counts = cells[day] ?? {};
   const states = STATES.filter((state) => counts[state]);
   const total = states.reduce((sum, state) => sum + counts[state], 0);
-  const told = total > 1 ? states.map((state) => `${counts[state]} ${state}`).join(", ") : (states[0] ?? "no cycle");
+  const told = total > 1 ? states.map((state) => `${counts[state]} ${state}`).join(", ") : (states[0] ?? (broken ? "unknown, since its file is broken" : "no cycle"));
   const label = `${dagId} ${day}: ${told}`;
   const share = total > 1 && h("small", states.length > 1 ? `${counts[states[0]]}/${total}` : total);
   return h("td", { tabindex: "-1", title: label, "aria-label": label, "data-key": `${dagId} ${day}` }, h("span.tile", { "data-state": states[0] ?? "none" }, total > 0 && icon(), share));

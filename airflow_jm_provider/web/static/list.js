@@ -61,7 +61,7 @@ function cells(row, recent, stale) {
     row.projectId,
     row.owners.join(", "),
     row.priorities.join(", "),
-    row.schedule ? [h("code", row.schedule), h("small", `${row.frequency}, ${row.timezone}`)] : h("span.muted", "none"),
+    row.schedule ? [h("code.unbroken", row.schedule), h("small", `${row.frequency}, ${row.timezone}`)] : h("span.muted", "none"),
     recent,
     stale,
     h("span.toolbar.tight", backfill, actionMenu(row)),

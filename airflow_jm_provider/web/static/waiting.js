@@ -26,7 +26,7 @@ function cells(checker) {
   const rest = roots.length > SHOWN && h("details", { "data-key": `roots ${key}` }, h("summary.muted", { "data-key": `more ${key}` }, `and ${roots.length - SHOWN} more`), roots.slice(SHOWN).map(root));
   return [
     [logLink(dagId, runId, checker.checker, dagId, { class: "name", "data-key": key }), h("small", checker.checker)],
-    h("span.date", businessTime(checker.businessTime)),
+    h("span.unbroken", businessTime(checker.businessTime)),
     [`${checker.checks} of ${checker.times}`, h("small", `every ${checker.interval} s`)],
     `${checker.ready} of ${checker.total}`,
     [awaits.slice(0, SHOWN).map((each) => h("div", cycleName(each, each.status, key))), more > 0 && h("small", `and ${more} more`)],
