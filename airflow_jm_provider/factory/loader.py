@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import os
-from collections.abc import Iterator, Mapping, MutableMapping
-from contextlib import contextmanager
+from collections.abc import Mapping, MutableMapping
 from functools import partial
 from pathlib import Path
 from posixpath import basename
@@ -16,6 +14,7 @@ from airflow.sdk import DAG, get_parsing_context
 
 from airflow_jm_provider.core.catalog.catalog import build_pipelines
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.folder import Folder
@@ -43,7 +42,7 @@ def load_airflow_dags(
         raise JmError(f"shard={shard} is no part of a whole; write (1, 4) to (4, 4) for four loader files")
     folder = open_folder(Path(namespace.get("__file__", "")).absolute().parent / (path or ""))
     wanted = get_parsing_context().dag_id
-    with _gc_paused():
+    with gc_paused():
         dags = _build(folder, _read(folder, wanted, shard), wanted, namespace)
         loader = Path(namespace.get("__file__", "the loader")).name
         if backfill_dag and shard[0] == 1 and _is_wanted(wanted, loader, CONTROLLER_DAG_ID):
@@ -85,15 +84,3 @@ def _build(folder: Folder, loaded: Loaded, wanted: str | None, namespace: Mappin
 
 def _is_wanted(wanted: str | None, file: str, dag_id: str) -> bool:
     return wanted is None or wanted in (dag_id, placeholder_id(file, dag_id))
-
-
-@contextmanager
-def _gc_paused() -> Iterator[None]:
-    """Loading makes many objects and frees none, so each collection would only walk them all again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
