@@ -1,7 +1,7 @@
 """What a backfill gives to one rerun only: its `parameters` and `allowLoss`.
 
-Both travel in the run's conf, with a copy of the run's own. This module is also a listener of Airflow's, which puts
-that copy back in the transaction that ends the run, so a later clear never sees them.
+Both travel in the run's conf, with a copy of the run's own. The API server puts that copy back when the step has
+ended, and at any clear before that.
 """
 
 from __future__ import annotations
@@ -9,11 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from pluggy import HookimplMarker
-
 KEY = "jm_rerun"
-
-_listens = HookimplMarker("airflow")
 
 
 def allows_loss(context: Mapping[str, Any]) -> bool:
@@ -39,16 +35,6 @@ def rerun_conf(
 def restore_conf(run: Any) -> None:
     if _rerun(run.conf):
         run.conf = own_conf(run.conf)
-
-
-@_listens
-def on_dag_run_success(dag_run: Any) -> None:
-    restore_conf(dag_run)
-
-
-@_listens
-def on_dag_run_failed(dag_run: Any) -> None:
-    restore_conf(dag_run)
 
 
 def _rerun(conf: Mapping[str, Any] | None) -> dict[str, Any]:

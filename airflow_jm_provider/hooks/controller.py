@@ -39,7 +39,7 @@ class ControllerHook(RunsHook):
         self._ask("POST", "latecomers")
 
     def ending(self, index: int, run_id: str) -> Ending:
-        return Ending(*self._ask("GET", f"steps/{index}/ending", params={"run": run_id}))
+        return Ending(*self._ask("POST", f"steps/{index}/ending", params={"run": run_id}))
 
     def act(self, index: int, claim: Claim, failed_before: bool) -> Act:
         act: Act = self._ask("POST", f"steps/{index}/act", json={"claim": claim, "failed_before": failed_before})

@@ -81,12 +81,15 @@ class BackfillService:
         cleared = known is not None and known.control.attempt not in (None, attempt)
         if known and not known.refused and (not cleared or known.progress["outcome"] == "success"):
             return self._take_on(task, attempt)
+        if known and known.control.attempt == record.UNCHECKED:
+            run = controller_tasks.run_of(self.session, task)
+            cleared = bool(run.clear_number or controller_tasks.last_clear(self.session, run))
         person = person_behind(self.visitor, task, cleared)
         theirs = BackfillService(self.visitor, person=person)
         try:
             theirs = BackfillService(visitor_of(self.visitor, person), person=person)
             if known and not known.refused:
-                theirs._resume_cleared(known, self.visitor)
+                theirs._take_over(known, self.visitor, cleared)
             else:
                 plan = theirs._plan(Request.parse(data))
                 theirs._must_run(plan)
@@ -207,13 +210,14 @@ class BackfillService:
         self.store.forget_trouble(task)
         return backfill
 
-    def _resume_cleared(self, backfill: Backfill, caller: Visitor) -> None:
+    def _take_over(self, backfill: Backfill, caller: Visitor, resume: bool) -> None:
         if not self._may_see(backfill):
             raise Refused("it involves a DAG that you may not read; ask for access")
         for visitor in (self.visitor, caller):
             visitor.must_run(self.store.plan(backfill).parameters)
-        self.store.lock()
-        self._reopen(self._stored(backfill.task))
+        if resume:
+            self.store.lock()
+            self._reopen(self._stored(backfill.task))
 
     def _refuse(self, task: Task, attempt: int, data: Any, reason: str) -> Backfill:
         """A refused clear leaves the backfill as it was. A refused request becomes a backfill with no steps."""

@@ -73,9 +73,13 @@ class ControllerService:
             self.store.write(backfill.task, {**values, record.PROGRESS: record.dump_progress(progress)})
 
     def ending(self, index: int, run_id: str) -> Ending:
+        """Judge a step's run that has ended, and give it its own conf back."""
         step = self._step(index)
-        if not (found := step_run(self.visitor, step, run_id)):
+        run, found = cycle_runs.find_run(self.session, step.dag_id, run_id), step_run(self.visitor, step, run_id)
+        if not (run and found):
             return Ending("its run was deleted")
+        if found.run.finished:
+            rerun.restore_conf(run)
         return Ending(found.failure, self._unstarted(step, found) if found.failure else ())
 
     def act(self, index: int, claim: Claim, failed_before: bool) -> Act:

@@ -40,11 +40,12 @@ def person_behind(caller: Visitor, task: Task, cleared: bool) -> Person:
             return Person("a clear", None if by_author else "")
         return Person(clear.owner, None if by_author or clear.event.startswith("cli_") else clear.owner)
     name, source = run.triggering_user_name, run.triggered_by
+    login = name and name.partition(" (for ")[0]  # as the command line signs its runs
     # A run that a task triggers bears the user of that task's run, who may be a shell's.
     from_shell = source in (DagRunTriggeredByType.CLI, DagRunTriggeredByType.TEST) or (
         source == DagRunTriggeredByType.OPERATOR and not find_visitor(caller, name)
     )
-    return Person(name or "the scheduler", None if by_author or from_shell else name)
+    return Person(name or "the scheduler", None if by_author or from_shell else login)
 
 
 def visitor_of(caller: Visitor, person: Person) -> Visitor:

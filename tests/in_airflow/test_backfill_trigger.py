@@ -36,7 +36,7 @@ def test_loss_is_allowed_until_the_next_clear(run_type, clears, allowed):
     conf = rerun.rerun_conf(rerun.rerun_conf({"own": 1}, 1, {"old": 1}, False), 2, {"own": 2}, True)
     run = SimpleNamespace(run_type=run_type, clear_number=clears, conf=conf)
     assert (rerun.allows_loss({"dag_run": run}), conf["own"], "old" in conf) == (allowed, 2, False)
-    rerun.on_dag_run_failed(run)
+    rerun.restore_conf(run)
     assert run.conf == {"own": 1}
 
 

@@ -294,7 +294,7 @@ def test_python_dags_are_downstream_too(airflow):
         len(airflow.runs("py_checker")),
         airflow.days("py_checker"),
     ) == ("success", 1, [5, 5])
-    with pytest.raises(JmError, match="green run with no tasks"):
+    with pytest.raises(JmError, match="lies outside the DAG's start_date"):
         airflow.backfill("py_operator", 1, **{"from": "2026-02-01"})
 
 

@@ -208,6 +208,11 @@ def test_after_the_api_server_was_down_a_lost_task_runs_and_records_of_format_1_
     old = {row["controller"]["dagId"]: row["id"] for row in listed(airflow, "veteran")}
     assert old.keys() == {"veteran_owner", "jm_backfill"}
     assert airflow.reasons(old["veteran_owner"]) == [None, "work failed", "Blocked: `veteran` failed on 2026-03-02"]
+    # As if the upgrade had come just before the task's end: that is no clear, and it starts nothing.
+    change(airflow, "task_instance", form, None)
+    change(airflow, "dag_run", form, "queued")
+    assert airflow.ended("jm_backfill", form) == "failed"
+    assert (airflow.status(old["jm_backfill"])["reason"], airflow.days("veteran")) == (None, [])
     airflow.hook.plugin("POST", f"backfills/{old['jm_backfill']}/resume")
     assert (airflow.outcome(old["jm_backfill"]), airflow.days("veteran")) == ("success", [2, 3])
     assert airflow.outcome(backfill) == "success"

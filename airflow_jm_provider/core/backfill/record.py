@@ -21,6 +21,8 @@ FORMAT = 2
 HEADER, PROGRESS, CONTROL, LEASE = "jm.backfill", "jm.progress", "jm.control", "jm.lease"
 #: In the controller task's own state store: why it gave up.
 TROUBLE = "jm.trouble"
+#: As `Control.attempt`: that of a record from format 1, whose task nobody has been checked for yet.
+UNCHECKED = -1
 _PLAN = "jm.plan.{}"
 _PIECE = 60_000  # Airflow's own limit on a value is 64 KB
 

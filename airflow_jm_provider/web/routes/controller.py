@@ -76,9 +76,9 @@ def make_up(visitor: VisitorDep, backfill_id: str, lease: Lease, dag: str, since
     return JSONResponse(ControllerService(visitor, backfill_id, lease).make_up(dag, to_utc(since)))
 
 
-@router.get(f"{_OWN}/steps/{{index}}/ending")
-def ending(visitor: VisitorDep, backfill_id: str, index: int, run: str) -> JSONResponse:
-    return JSONResponse(ControllerService(visitor, backfill_id).ending(index, run))
+@router.post(f"{_OWN}/steps/{{index}}/ending")
+def ending(visitor: VisitorDep, backfill_id: str, lease: Lease, index: int, run: str) -> JSONResponse:
+    return JSONResponse(ControllerService(visitor, backfill_id, lease).ending(index, run))
 
 
 @router.get(f"{_OWN}/steps/{{index}}/awaited")

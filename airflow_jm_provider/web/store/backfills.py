@@ -180,9 +180,9 @@ def _shelve_format_1() -> None:
             if session.scalar(select(Stored.id).where(_of(task.backfill_id)).limit(1)) or not _is_sound(rows):
                 continue
             for row in rows:
-                # Whoever may edit the task could write there, so its next start is checked as a clear is.
+                # Whoever may edit the task could write there, so rights are checked at its next start.
                 if row.key == record.CONTROL and state != "deferred":
-                    row.value = json.dumps({**json.loads(row.value), "attempt": -1})
+                    row.value = json.dumps({**json.loads(row.value), "attempt": record.UNCHECKED})
                 for name, value in _place(task).items():
                     setattr(row, name, value)
 
