@@ -22,14 +22,16 @@ from airflow_jm_provider.web.store.world import DatabaseWorld
 class StatusService:
     def __init__(self, visitor: Visitor) -> None:
         self.visitor, self.world = visitor, DatabaseWorld(visitor.session, visitor.dags)
-        self.verdicts = Verdicts(visitor.catalog, self.world)
+        # What stands on a pipeline is no fresher for that pipeline's file being broken.
+        self.listing = Listing(visitor)
+        self.verdicts = Verdicts(self.listing.catalog, self.world)
         self.report = Report(self.verdicts, visitor.hides)
 
     def named(self, names: Collection[str]) -> list[Pipeline]:
         """With no names, all that the user may read."""
         self.visitor.must_read(names)
         for name in set(names) - self.visitor.catalog.pipelines.keys():
-            Listing(self.visitor).must_not_be_broken(name)
+            self.listing.must_not_be_broken(name)
         return pipelines_named(self.visitor.catalog, names, self.visitor.readable.__contains__)
 
     def select(self, pipelines: Iterable[Pipeline], first: str | None, last: str | None) -> tuple[Span, list[Cycle]]:
@@ -43,7 +45,7 @@ class StatusService:
         span, cycles = self.select(self.named(names), first, last)
         report = self.report.describe(cycles)
         # A broken file's pipelines have no cycles to judge, and are not running either.
-        broken = [] if names else Listing(self.visitor).broken_files()
+        broken = [] if names else self.listing.broken_files()
         errors = [f"{file['file']} is not loaded: {file['errors'][0]['message']}" for file in broken]
         errors = self.visitor.veiled_json([*report["errors"], *errors])
         dates = {"from": span.first.isoformat(), "to": span.last.isoformat()}

@@ -17,6 +17,8 @@ def refusals(scope: Scope) -> Iterator[str]:
         pipeline, state, world = scope.catalog[dag_id], scope.world.dag(dag_id), scope.world
         assert pipeline.timing
         logical = {fire: pipeline.timing.logical_date(fire) for fire in cycles}
+        if state.broken and cycles:
+            yield f"`{dag_id}` is not loaded, since its file is broken; mend it first"
         if state.paused and cycles:
             other_way = "" if dag_id in scope.request.targets else ", or choose the downstream without it"
             yield f"`{dag_id}` is paused, so its runs would stay queued; run `airflow dags unpause {dag_id}`{other_way}"

@@ -172,6 +172,8 @@ class Scope:
         pipeline, fire = self.catalog[cycle[0]], cycle[1]
         if self.world.is_paused(pipeline.dag_id):
             why = f"it is paused; run `airflow dags unpause {pipeline.dag_id}`"
+        elif self.world.dag(pipeline.dag_id).broken:
+            why = "its file is broken"
         elif self.world.is_promised(pipeline, fire):
             why = "an active backfill has yet to run it"
         elif not pipeline.has_tasks_on(fire):

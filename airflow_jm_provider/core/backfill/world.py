@@ -22,6 +22,8 @@ class DagState:
     native_backfills: tuple[tuple[datetime, datetime], ...] = ()
     #: The logical date of the scheduler's next run.
     next_run: datetime | None = None
+    #: Its file no longer loads, and the catalogue has it as it last was.
+    broken: bool = False
 
 
 class World(Records):

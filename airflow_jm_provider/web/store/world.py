@@ -48,11 +48,13 @@ class DatabaseWorld(World):
         self._tasks: dict[tuple[str, frozenset[str]], dict[str, list[Instance]]] = {}
 
     def dag(self, dag_id: str) -> DagState:
-        row, native = self._dags[dag_id], tuple(self._native_backfills.get(dag_id, ()))
+        if not (row := self._dags.get(dag_id)):
+            return DagState(broken=True)
+        native = tuple(self._native_backfills.get(dag_id, ()))
         return DagState(row.is_paused, row.max_active_runs or 10**6, native, self._next_runs.get(dag_id))
 
     def is_paused(self, dag_id: str) -> bool:
-        return bool(self._dags[dag_id].is_paused)
+        return dag_id in self._dags and bool(self._dags[dag_id].is_paused)
 
     def may_read(self, dag_id: str) -> bool:
         return self._readable(dag_id)
