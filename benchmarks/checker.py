@@ -2,6 +2,7 @@
 
 import time
 
+from airflow_jm_provider.hooks.airflow_api import dag_path
 from benchmarks.common import add_runs, cpu, real_airflow, report
 from tests.live.harness import NO_MORE, fire_of, idle
 from tests.support import chain, checker, files
@@ -41,7 +42,7 @@ def run(directory):
         # A worker's first task is slow, and one task at a time would meet a new worker in each round.
         warm_up = airflow.trigger("peer", fire_of(2))
         time.sleep(25)
-        airflow.hook.fail_run("peer", warm_up)
+        airflow.api("PATCH", dag_path("peer", warm_up), json={"state": "failed"})
         time.sleep(5)
         resting, rounds = watch(*probe)[0] * 2, []
         for dag_id, tasks in (("ours", 1), ("peer", 10)):
@@ -49,7 +50,7 @@ def run(directory):
             time.sleep(15)
             spent, starts = watch(*probe, 2 * WINDOW)
             rounds.append((spent - resting) / (starts / tasks))
-            airflow.hook.fail_run(dag_id, run_id)
+            airflow.api("PATCH", dag_path(dag_id, run_id), json={"state": "failed"})
         report(
             "a round on 10 upstreams, CPU seconds above idle",
             ours=rounds[0],

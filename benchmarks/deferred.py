@@ -3,6 +3,7 @@
 import time
 from datetime import timedelta
 
+from airflow_jm_provider.hooks.airflow_api import dag_path
 from benchmarks.checker import UPSTREAMS, WINDOW, deploy, watch
 from benchmarks.common import real_airflow, report
 from tests.live.harness import fire_of, idle
@@ -42,7 +43,7 @@ def run(directory):
             time.sleep(8)
             found.append(watch(*probe))
             for run_id in run_ids:
-                airflow.hook.fail_run(dag_id, run_id)
+                airflow.api("PATCH", dag_path(dag_id, run_id), json={"state": "failed"})
         (our_cpu, our_queries), (peer_cpu, peer_queries) = found
         report("queries", ours=our_queries, peer=peer_queries, ratio=peer_queries / our_queries)
         report("triggerer CPU seconds", ours=our_cpu, peer=peer_cpu, ratio=peer_cpu / our_cpu, idle=resting)

@@ -8,6 +8,7 @@ from datetime import timedelta
 import pytest
 
 from airflow_jm_provider.core.cycles.times import utcnow
+from airflow_jm_provider.hooks.airflow_api import dag_path
 from tests.live.harness import NO_MORE, fire_of, idle, work
 from tests.support import chain, checker, files, http_service, utc
 
@@ -168,7 +169,7 @@ def test_a_data_interval_upstream_pairs_by_its_firing(airflow):
 
 def test_runs_are_matched_by_schedule_and_never_by_end_time(airflow):
     (failed,) = airflow.run("hourly", utc("2026-03-20T04:00"))
-    airflow.hook.fail_run("hourly", failed)
+    airflow.api("PATCH", dag_path("hourly", failed), json={"state": "failed"})
     airflow.run("hourly", utc("2026-03-20T02:00"))
     waiter = Waiter(airflow, "on_hourly", at=utc("2026-03-20T04:10"))
     assert waiter.verdict("Upstream failed: hourly for 2026-03-20 03:00 (failed)") == "failed"
