@@ -157,8 +157,7 @@ def test_waiting_now_and_stop_and_resume(airflow, visit):
     backfill = airflow.backfill("held", 1, 2, name="by hand")
     waiter = airflow.trigger("stuck", fire_of(2))
     _, frame = visit()
-    frame.get_by_text("markup.pipeline.yml").click()
-    expect(frame.get_by_role("group").filter(has_text="markup.pipeline.yml")).to_contain_text(f"unknown key {MARKUP}")
+    expect(frame.locator("details[data-key$='markup.pipeline.yml']")).to_contain_text(f"unknown key {MARKUP}")
     frame.get_by_role("link", name="Waiting now").click()
     expect(frame.get_by_role("row").filter(has_text="stuck")).to_contain_text(
         re.compile(r"\d+ of 3000.*held 2026-03-02, no run yet.*held 2026-03-02, missing")
