@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from airflow_jm_provider.operators.backfill import BackfillOperator
     from airflow_jm_provider.sensors.checker import CheckerSensor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["BackfillOperator", "CheckerSensor", "business_time", "load_airflow_dags"]
 
 # Every `airflow` command imports this package, so the public names load on first use.

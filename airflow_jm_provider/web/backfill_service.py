@@ -20,6 +20,7 @@ from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Conflict, JmError, NotFound, Refused
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, CONTROLLER_TASK_ID
 from airflow_jm_provider.web.access import Visitor
+from airflow_jm_provider.web.listing import Listing
 from airflow_jm_provider.web.people import Person, everyone_reads_all, person_behind, visitor_of
 from airflow_jm_provider.web.store import controller_tasks, cycle_runs
 from airflow_jm_provider.web.store.backfills import Backfill, Backfills
@@ -143,7 +144,9 @@ class BackfillService:
         return not any(map(self.visitor.hides, {*header["dags"], *asked}))
 
     def _plan(self, request: Request) -> Plan:
-        plan = make_plan(self.visitor.catalog, request, self.world(request))
+        # A verdict looks through a pipeline whose file is broken, as in `status`.
+        catalog = Listing(self.visitor, broken=request.mends or request.upstream != "none").catalog
+        plan = make_plan(catalog, request, self.world(request))
         self.visitor.must_read(plan.parameters)
         cycle_runs.refuse_forbidden(self.session, plan.parameters)
         for dag_id in plan.parameters:

@@ -10,7 +10,7 @@ from typing import Any
 
 from airflow_jm_provider.core.checks.states import FINISHED_RUN
 
-#: Airflow's REST API can only make manual runs, so a backfill marks its own by their id.
+#: Of the runs that we make. They count for their cycle even if their type is `manual`, as a mark's may be.
 BACKFILL_RUN_PREFIX = "jm__"
 
 
