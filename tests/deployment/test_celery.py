@@ -188,13 +188,19 @@ def test_a_user_sees_and_runs_only_their_own_dags(airflow, client):
     hidden = airflow.backfill("secret", 1, dates="failed")
     narrow = client.plugin
     assert [row["dagId"] for row in narrow("GET", "pipelines")["pipelines"]] == ["copy", "feed", "passes_on", "report"]
-    seen = [narrow("GET", path, params={"dag": "feed"}) for path in ("graph", "waiting", "backfills")]
+    seen = [narrow("GET", path, params={"dag": "feed"}) for path in ("graph", "waiting", "backfills", "recent")]
+    seen += [narrow("GET", path, params={"from": "2026-03-01", "to": "2026-03-09"}) for path in ("status", "grid")]
+    assert "feed" in {cycle["dagId"] for cycle in seen[-2]["cycles"]}
     assert "secret" not in json.dumps(seen) and hidden not in json.dumps(narrow("GET", "backfills"))
     request = {"targets": "feed", "from": "2026-03-09", "to": "2026-03-09"}
     assert [row["dagId"] for row in narrow("POST", "downstream", json=request)["downstream"]] == ["copy", "report"]
     refusals = [
         ("GET", "pipelines/secret", None, "may not read"),
         ("GET", "pipelines/secrt", None, "no pipeline is named `secrt`$"),
+        ("GET", "status?dag=secret", None, "may not read"),
+        ("POST", "repair", {"targets": "secret"}, "may not read"),
+        ("POST", "mark", {"target": "secret", "to": "2026-03-09", "reason": "done"}, "may not read"),
+        ("POST", "mark", {"target": "copy", "to": "2026-03-09", "reason": "done"}, "may not run `copy`"),
         ("GET", "tables/copy/sql", None, "may not read the code"),
         ("GET", f"backfills/{hidden}", None, "no backfill"),
         ("POST", "backfills", {**request, "downstream": "all"}, "may not read"),
@@ -204,6 +210,10 @@ def test_a_user_sees_and_runs_only_their_own_dags(airflow, client):
         with pytest.raises(Refused, match=refusal):
             narrow(method, path, json=body)
     assert airflow.outcome(narrow("POST", "backfills", json=request)["id"]) == "success"
+    airflow.mark("fail", "feed", 11)
+    airflow.run("feed", fire_of(11))
+    marked = narrow("POST", "mark", json={"target": "feed", "datesIn": "2026-03-11..2026-03-12", "reason": "closed"})
+    assert [cycle["state"] for cycle in marked["marked"]] == ["ok", "ok"]
     assert narrow("GET", "pipelines/feed")["definition"] is None
     assert "name: feed" in airflow.hook.plugin("GET", "pipelines/feed")["definition"]
 

@@ -15,7 +15,7 @@ from tests.retail import field, table
 from tests.support import files, pipeline
 
 #: The schedule owes March 1 and 2, and with no catchup the scheduler runs neither.
-OWED = {"startDate": "2026-03-02", "endDate": "2026-03-03"}
+TWO_DAYS = {"startDate": "2026-03-02", "endDate": "2026-03-03"}
 MARCH = {"from": "2026-03-01", "to": "2026-03-02"}
 CHAIN = ("st_feed", "st_fact", "st_report", "st_export", "st_mail", "st_aside")
 LOAD = "DELETE FROM st_raw WHERE day = '${DATE}'; INSERT INTO st_raw SELECT * FROM st_source WHERE day = '${DATE}'"
@@ -102,16 +102,16 @@ def chain(airflow):
         {"name": "notify", "type": "empty"},
     ]
     documents = [
-        idle("st_feed", activities=feed, trigger=OWED),
-        table("st_fact", "fact", ["id"], fields, source, trigger={"cronExpression": "0 2 * * *", **OWED}),
+        idle("st_feed", activities=feed, trigger=TWO_DAYS),
+        table("st_fact", "fact", ["id"], fields, source, trigger={"cronExpression": "0 2 * * *", **TWO_DAYS}),
         idle(
             "st_report",
             activities=[sql("sum", SUM), {"name": "apart", "type": "empty"}],
             waits=["st_fact"],
-            trigger=OWED,
+            trigger=TWO_DAYS,
         ),
-        pipeline("st_mail", waits=["st_export"], trigger=OWED),
-        pipeline("st_aside", waits=[{"pipelineName": "st_feed", "name": "notify"}], trigger=OWED),
+        pipeline("st_mail", waits=["st_export"], trigger=TWO_DAYS),
+        pipeline("st_aside", waits=[{"pipelineName": "st_feed", "name": "notify"}], trigger=TWO_DAYS),
     ]
     airflow.deploy("status", {**files(*documents), "load.py": PYTHON})
     assert wrong(airflow) == {f"{name} {day} missing": None for name in CHAIN for day in (1, 2)}
@@ -180,9 +180,30 @@ def test_an_outage_fails_the_checker_at_once_and_its_command_fills_the_gap(airfl
         airflow.pause(name)
 
 
+def test_depends_on_past_sees_our_runs_also_with_catchup(airflow):
+    trigger = {"startDate": "2999-01-01", "catchup": True}
+    airflow.deploy("heirs", files(idle("st_heir", trigger=trigger, airflow={"depends_on_past": True})))
+    airflow.mark("fail", "st_heir", 1)
+    assert airflow.outcome(airflow.backfill("st_heir", 1)) == "failed"
+    held = airflow.trigger("st_heir", fire_of(2))
+    airflow.until(lambda: "st_heir 2 waiting" in wrong(airflow, "st_heir"), "the run to start")
+    airflow.mark("fail", "st_heir", 1, on=False)
+    assert repair(airflow, "st_heir", "--dates-in", "2026-03-02")["counts"]["success"] == 1
+    assert airflow.ended("st_heir", held) == "success"
+    assert [row[13:] for row in airflow.rows("st_heir")[1:]] == [
+        "01 failed",
+        "01 start",
+        "01 done",
+        "02 start",
+        "02 done",
+    ]
+
+
 def test_marks_are_respected_and_are_no_rerun(airflow):
     names = ("st_never", "st_reader")
-    airflow.deploy("marks", files(idle("st_never", trigger=OWED), idle("st_reader", waits=["st_never"], trigger=OWED)))
+    airflow.deploy(
+        "marks", files(idle("st_never", trigger=TWO_DAYS), idle("st_reader", waits=["st_never"], trigger=TWO_DAYS))
+    )
     with pytest.raises(Refused, match="may not"):
         airflow.login("viewer").plugin("POST", "mark", json={"target": "st_never", **MARCH, "reason": "no"})
     marked = airflow.command(

@@ -169,6 +169,26 @@ def test_upstream_of_a_backfill(deploy):
     assert planned("all") == {**planned("needed"), "a 6": None}
 
 
+def test_a_step_that_depends_on_a_failed_past_is_not_started(deploy):
+    steps_ = chain("x", "y")
+    past = {"airflow": {"depends_on_past": True}}
+    world = deploy(daily("all", activities=steps_, **past), daily("first", activities=[steps_[0] | past, steps_[1]]))
+    for name in ("all", "first"):
+        world.execute(on(name, 5), ["y"], failing=["y"])
+    sixth = {"dates": "all", "from": "2026-03-06"}
+    assert steps(repair(world, "all", "first", upstream="none", **sixth)) == {"first 6": None}
+    assert steps(repair(world, "all", **sixth)) == {"all 5": "y", "all 6": None}
+
+
+def test_a_wait_past_the_limit_hides_no_other_pipeline(folder):
+    wide = daily("wide", {"name": "often", "offsetsType": "ALL", "offsets": [-9, -8, -7, -6, -5, -4, -3, -2]})
+    world = Simulated(catalog_of(folder(files(pipeline("often", "* * * * *"), wide, daily("a")))))
+    world.mark(on("wide", 1))
+    assert len(wrong(world, "wide", "a")) == 11
+    with pytest.raises(JmError, match="at most 10,000 cycles"):
+        repair(world, "wide")
+
+
 def test_a_table_is_judged_by_field(deploy):
     def reads(field):
         return {

@@ -32,7 +32,8 @@ class StepWaits:
     def _predecessors(self, cycle: Cycle, tasks: Tasks) -> Iterator[Cycle]:
         for feed, awaited in self.scope.verdicts.history.feeds(cycle[0]).items():
             wait, planned = feed.wait, self.scope.cycles.get(feed.wait.dag_id, {})
-            fires = awaited(cycle[1])
+            # Asked again if there are none, since a wait past the limit refuses a plan.
+            fires = awaited(cycle[1]) or self.scope.catalog.awaited(feed.down.pipeline, wait, cycle[1])
             checked = (tasks is None or wait.checker in tasks) if wait.checker else feed.up is feed.down
             for fire in fires:
                 # A checker on a whole run would fail on one that is still red, whichever of its tasks mend it.
@@ -63,8 +64,18 @@ class StepWaits:
                 continue
             sentence = f"`{cycle[0]}` waits for `{up.dag_id}` on {{dates}}, which {_PHRASES[state]} and is not planned."
             scope.remarks[sentence].add(up.schedule.business_date(fire))
-            if state == "missing" and not self.world.will_run(up, fire):
+            if state == "missing":
+                ends = self.world.will_run(up, fire)
+            else:  # a checker fails on a failure, but `depends_on_past` stands still for good
+                ends = bool(feed.wait.checker) or not self._holds_back(cycle, fire)
+            if not ends:
                 self._dead.add(cycle)
+
+    def _holds_back(self, cycle: Cycle, past: datetime) -> bool:
+        pipeline, own = self.scope.catalog[cycle[0]], self.scope.cycles[cycle[0]][cycle[1]]
+        tasks = (pipeline.past_tasks or frozenset(pipeline.tasks)).intersection(own or pipeline.tasks)
+        failed = bool(tasks) and self.world.state(pipeline, past, tasks) == "failed"
+        return failed and not self.world.is_promised(pipeline, past)
 
     def _leave_out(self) -> None:
         scope, behind = self.scope, reachable(reverse(self.of), self._dead) - self._dead

@@ -73,6 +73,8 @@ class Pipeline:
     #: The setup and teardown tasks that a task cannot run without.
     setups: dict[str, frozenset[str]] = field(default_factory=dict)
     depends_on_past: bool = False
+    #: The tasks that it is set on, unless it is set on all.
+    past_tasks: frozenset[str] = frozenset()
     #: The logical dates outside which Airflow gives a run no tasks.
     task_dates: tuple[datetime | None, datetime | None] = (None, None)
     #: Waits that cannot be followed: the task, its upstream if known, and why not.
@@ -135,12 +137,12 @@ def start_pipeline(document: Document[Any]) -> Pipeline:
 
 def pipeline_of(document: Document[PipelineDoc]) -> Pipeline:
     spec, project = document.model.spec, document.model.metadata.project_id
-    pipeline = start_pipeline(document)
+    pipeline, looking_back = start_pipeline(document), set()
     for n, activity in enumerate(spec.activities):
         name, depends_on, at = activity.name, activity.depends_on, ("spec", "activities", n, "dependsOn")
         pipeline.tasks[name] = tuple([sibling.name for sibling in depends_on.activities]) if depends_on else ()
         if _looks_back(activity.airflow) or (isinstance(activity, Operator) and activity.args.get("depends_on_past")):
-            pipeline.depends_on_past = True
+            looking_back.add(name)
         if not depends_on:
             continue
         if isinstance(activity, Checker):
@@ -150,6 +152,8 @@ def pipeline_of(document: Document[PipelineDoc]) -> Pipeline:
             guard = name + GUARD_SUFFIX
             waits = waits_of(guard, depends_on, project, spec.on_skipped or "fail", at)
             pipeline.add_guard(name, guard, waits, Budget.of(spec))
+    if looking_back and not pipeline.depends_on_past:
+        pipeline.depends_on_past, pipeline.past_tasks = True, frozenset(looking_back)
     pipeline.add_gate(spec, project)
     return pipeline
 

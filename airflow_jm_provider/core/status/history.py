@@ -6,13 +6,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.feeds import Feed
 from airflow_jm_provider.core.checks.judge import Instance, Result, judge
 from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.status.records import Cycle, Records, is_scheduled
 
 #: How many more of one pipeline's cycles are looked at than were asked about. Its own past would have no end.
@@ -107,9 +108,15 @@ class History:
             offsets = replace(feed.wait, checker="", dag_id="", activity=None, group=None, reads=None, location=())
             key = offsets, down.schedule, down.timing.interval, up.schedule, up.timing.interval
             if key not in self._rules:
-                self._rules[key] = cache(lambda fire, d=down, w=feed.wait: self.catalog.awaited(d, w, fire))
+                self._rules[key] = cache(partial(self._awaited_fires, feed))
             found[feed] = self._rules[key]
         return found
+
+    def _awaited_fires(self, feed: Feed, fire: datetime) -> list[datetime]:
+        try:
+            return self.catalog.awaited(feed.down.pipeline, feed.wait, fire)
+        except JmError:  # its own checker fails and says why; the other pipelines are judged all the same
+            return []
 
     def _first(self, dag_id: str) -> datetime | None:
         """The cycle of its first run."""

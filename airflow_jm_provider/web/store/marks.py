@@ -22,7 +22,7 @@ from airflow_jm_provider.web.store.instances import MARK_EVENT
 def mark_cycle(session: Session, pipeline: Pipeline, fire: datetime, run: Run | None, user: str, reason: str) -> None:
     """Its run and every task become successful, as if marked in Airflow."""
     if run:
-        stored = session.scalars(select(DagRun).filter_by(id=run.row_id).with_for_update()).one()
+        stored = session.scalars(select(DagRun).filter_by(id=run.row_id).with_for_update(of=DagRun)).one()
     else:
         stored = _new_run(session, pipeline, fire, user)
     instances = [ti for ti in stored.get_task_instances(session=session) if ti.state != TaskInstanceState.REMOVED]

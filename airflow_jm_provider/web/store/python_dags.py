@@ -21,6 +21,7 @@ def python_pipeline(dag: Any) -> Pipeline:
         timing_of_dag(dag),
         {task.task_id: tuple(sorted(task.upstream_task_ids)) for task in tasks},
         depends_on_past=any(task.depends_on_past for task in tasks),
+        past_tasks=frozenset(task.task_id for task in tasks if task.depends_on_past),
         task_dates=(
             to_utc(min(starts)) if starts and all(starts) else None,
             to_utc(max(ends)) if ends and all(ends) else None,
