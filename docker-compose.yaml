@@ -5,7 +5,7 @@ x-airflow: &airflow
   pull_policy: never
   restart: unless-stopped
   volumes:
-    - ./example_dags:/opt/airflow/dags:ro
+    - ${JM_DAGS:-./example_dags}:/opt/airflow/dags:ro
     - logs:/opt/airflow/logs
     - warehouse:/opt/airflow/warehouse
   depends_on:
@@ -25,6 +25,7 @@ x-environment: &environment
   AIRFLOW__CELERY__WORKER_CONCURRENCY: "4"
   AIRFLOW_CONN_JM_DEFAULT: '{"conn_type": "jm", "host": "http://api-server:8080", "login": "jm", "password": "${JM_SERVICE_PASSWORD:?run make .env}"}'
   AIRFLOW_CONN_WAREHOUSE: '{"conn_type": "sqlite", "host": "/opt/airflow/warehouse/warehouse.db"}'
+  AIRFLOW_CONN_TPCH: '{"conn_type": "trino", "host": "trino", "port": 8080, "login": "jm", "schema": "mart", "extra": {"catalog": "iceberg"}}'
 
 x-server-environment: &server-environment
   <<: *environment
@@ -56,6 +57,20 @@ services:
     environment:
       REDISCLI_AUTH: ${JM_REDIS_PASSWORD}
     healthcheck: {test: [CMD, redis-cli, ping], interval: 5s, retries: 20}
+
+  # Only with `--profile trino`. It has no login, so it publishes no port. See docs/engines.md.
+  trino:
+    image: trinodb/trino:434
+    profiles: [trino]
+    restart: unless-stopped
+    environment:
+      JM_LAKE: /data/trino/lake
+    volumes:
+      - ./examples/tpch/trino:/etc/trino/catalog:ro
+      - lake:/data/trino
+    healthcheck:
+      <<: *health
+      test: [CMD, /usr/lib/trino/bin/health-check]
 
   init:
     <<: *airflow
@@ -128,3 +143,4 @@ volumes:
   postgres:
   logs:
   warehouse:
+  lake:

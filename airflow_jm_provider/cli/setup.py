@@ -11,6 +11,7 @@ from typing import Any
 
 from airflow_jm_provider import __version__
 from airflow_jm_provider.cli import deployment
+from airflow_jm_provider.cli.conformance import examine_warehouse
 from airflow_jm_provider.cli.output import Output
 from airflow_jm_provider.core.errors import JmError, Unavailable, some
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, DEFAULT_CONN_ID
@@ -53,7 +54,8 @@ def connect(arguments: Namespace, output: Output) -> None:
 
 
 def doctor(arguments: Namespace, output: Output) -> bool:
-    checks = [{"check": check, "ok": not fix, "fix": fix} for check, fix in _examine()]
+    findings = examine_warehouse(arguments.connection) if arguments.connection else _examine()
+    checks = [{"check": check, "ok": not fix, "fix": fix} for check, fix in findings]
     healthy = all(check["ok"] for check in checks)
     lines = [f"ok    {c['check']}" if c["ok"] else f"FAIL  {c['check']}: {c['fix']}" for c in checks]
     output.result({"ok": healthy, "checks": checks}, lambda _: lines)

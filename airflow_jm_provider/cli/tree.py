@@ -142,7 +142,7 @@ COMMANDS = (
                     NAME,
                     option("--date", help="a business date (default: the latest that is due)"),
                     option("--node", help="a node, or a field of it (default: all)"),
-                    option("--dialect", choices=("sqlite", "postgres", "mysql"), help="default: the connection's"),
+                    option("--dialect", metavar="ENGINE", help="a type of connection (default: the table's)"),
                     DIR,
                     OUTPUT,
                 ),
@@ -173,7 +173,12 @@ COMMANDS = (
             OUTPUT,
         ),
     ),
-    Command("doctor", "Say what the deployment lacks, and how to mend it", "setup.doctor", (OUTPUT,)),
+    Command(
+        "doctor",
+        "Say what the deployment lacks, and how to mend it",
+        "setup.doctor",
+        (option("--connection", metavar="ID", help="instead, try logical tables on this warehouse"), OUTPUT),
+    ),
     Command(
         "demo",
         "Run the examples on an embedded Airflow",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import datetime
 
 from airflow.sdk import BaseHook
@@ -13,10 +14,10 @@ from airflow_jm_provider.hooks.warehouse import sql_hook
 
 def syntax_of(conn_id: str | None, sql: str) -> Syntax:
     """The server is only asked what a backslash means to it if the text has one."""
-    engine = BaseHook.get_connection(conn_id).conn_type if conn_id else None
-    if conn_id and engine and "\\" in sql and has_engine(engine) and (query := engine_class(engine).backslash_query):
-        return Syntax(engine, bool(sql_hook(conn_id).get_first(query)[0]))
-    return Syntax.of(engine)
+    syntax = Syntax.of(BaseHook.get_connection(conn_id).conn_type if conn_id else None)
+    if conn_id and "\\" in sql and (query := syntax.lexicon.backslash_query):
+        return replace(syntax, backslash=bool(sql_hook(conn_id).get_first(query)[0]))
+    return syntax
 
 
 def run_script(conn_id: str, statements: list[str], business_time: datetime) -> None:

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow.sdk import BaseHook
 
 from airflow_jm_provider.core.engines import engine_class, has_engine
+from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine, Log, quiet
 from airflow_jm_provider.core.errors import JmError
-
-if TYPE_CHECKING:
-    from airflow_jm_provider.core.engines.base import Engine, Log
 
 
 def dialect_of(conn_id: str) -> str | None:
     return kind if has_engine(kind := BaseHook.get_connection(conn_id).conn_type) else None
 
 
-def connect(conn_id: str, log: Log = lambda text: None) -> AbstractContextManager[Engine]:
+def connect(conn_id: str, log: Log = quiet, patience: int = PATIENCE_SECONDS) -> AbstractContextManager[Engine]:
     hook = sql_hook(conn_id)
-    return engine_class(hook.conn_type).open(hook.get_conn, log)
+    return engine_class(hook.conn_type).open(hook.get_conn, log, patience)
 
 
 def sql_hook(conn_id: str) -> Any:

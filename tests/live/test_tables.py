@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.live.harness import idle
+from tests.live.harness import OWED, idle
 from tests.retail import Retail, field
 from tests.warehouse.conftest import RAW
 
@@ -40,6 +40,7 @@ def retail(airflow):
             "mailing",
             activities=[{"name": "mail", "type": "sql", "connection": "warehouse", "sql": sql}],
             waits=["dim_user"],
+            trigger=OWED,
         )
     ]
     airflow.deploy("tables", retail.files)

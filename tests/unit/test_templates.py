@@ -14,7 +14,7 @@ from airflow_jm_provider.core.templates.statements import Syntax
 from tests.support import utc
 
 CLOCK = Clock.of(cron_schedule("0 2 * * *", "UTC"), utc("2026-03-10T02:00"))
-SQLITE, OTHER = Syntax.of("sqlite"), Syntax.of("trino")
+SQLITE, OTHER = Syntax.of("sqlite"), Syntax.of("oracle")
 TRICKY = [
     "it's",
     'say "hi"',

@@ -1,9 +1,8 @@
-"""One empty database for each test, on each of the three kinds, reached through Airflow's own hooks."""
+"""One empty database for each test, on each engine, reached through Airflow's own hooks."""
 
 import json
 import os
 from datetime import date
-from importlib.util import find_spec
 from uuid import uuid4
 
 import pytest
@@ -15,8 +14,9 @@ from airflow_jm_provider.core.tables.ledger import Staleness
 from airflow_jm_provider.core.tables.materialise import materialise
 from airflow_jm_provider.core.tables.records import ledger_reader
 from airflow_jm_provider.hooks.warehouse import connect
+from tests.engines import scratch_warehouse
 from tests.retail import Retail
-from tests.support import catalog_of, need_service, scratch_database, unavailable, write
+from tests.support import catalog_of, write
 
 DAYS = [date(2026, 3, day) for day in (1, 2, 3)]
 RAW = """
@@ -33,10 +33,10 @@ RAW_TABLES = ("ods_user", "ods_order", "ods_payment")
 
 
 class Warehouse:
-    def __init__(self, root, connection):
+    def __init__(self, root, connection, raw=RAW):
         self.root, self.connection, self.dialect = root, connection, connection["conn_type"]
         self.tables = {}
-        for statement in RAW.split(";"):
+        for statement in filter(None, raw.split(";")):
             self.sql(statement)
 
     def use(self):
@@ -107,23 +107,22 @@ class Warehouse:
 
 
 def only(*engines):
-    return pytest.mark.parametrize("new_warehouse", [name for name in engines if name in BUILT_IN], indirect=True)
+    return pytest.mark.parametrize("new_warehouse", engines, indirect=True)
 
 
-@pytest.fixture(params=BUILT_IN)
+everywhere = only(*BUILT_IN)
+
+
+# A node takes seconds on Trino, so only the tests that ask for it run there, unless JM_TRINO_ALL is set.
+@pytest.fixture(params=[name for name in BUILT_IN if name != "trino" or os.environ.get("JM_TRINO_ALL")])
 def new_warehouse(request, tmp_path, monkeypatch):
-    kind = request.param
-    if kind != "sqlite":
-        need_service({"postgres": "PostgreSQL", "mysql": "MariaDB"}[kind])
-    if not find_spec(f"airflow.providers.{kind}"):
-        unavailable(f"apache-airflow-providers-{kind} is not installed")
     monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", "")
 
-    def make():
-        manager = scratch_database(kind, tmp_path)
+    def make(raw=RAW):
+        manager = scratch_warehouse(request.param, tmp_path)
         connection = manager.__enter__()
         request.addfinalizer(lambda: manager.__exit__(None, None, None))
-        return Warehouse(tmp_path, connection)
+        return Warehouse(tmp_path, connection, raw)
 
     return make
 
@@ -131,6 +130,11 @@ def new_warehouse(request, tmp_path, monkeypatch):
 @pytest.fixture
 def warehouse(new_warehouse):
     return new_warehouse()
+
+
+@pytest.fixture
+def empty_warehouse(new_warehouse):
+    return new_warehouse(raw="")
 
 
 @pytest.fixture

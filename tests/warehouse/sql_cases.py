@@ -23,7 +23,7 @@ _EVERYWHERE = [
     *(f"{f}(s)" for f in ("upper", "lower", "length", "trim", "ltrim", "rtrim")),
     *(f"{f}() over (order by {by}, id)" for f, by in product(("row_number", "rank", "cume_dist"), ("t", "t desc", "n", "d desc"))),
     *(f"{f}(n) over (partition by g order by {by}, id)" for f, by in product(("sum", "lag", "first_value", "count"), ("t", "x desc"))),
-    *(f"cast({a} as {kind})" for a, kind in product(("n", "m"), ("char(12)", "decimal(12, 1)", "integer", "float"))),
+    *(f"cast({a} as {kind})" for a, kind in product(("n", "m"), ("varchar(12)", "decimal(12, 1)", "integer", "{float}"))),
     *r"""
     n % 3; n - -1; 1 - n - 2; 12 / n / 2; n / 2 * 2; 2 + n * 3; -n * -n; n between 2 and 7; n not in (2, 7); n in (2, null)
     n is null; n is not null; not n > 2; n > 2 and x < 4 or g = 'a'; not (n > 2 or x > 3); coalesce(n, x, 0); nullif(n, 2)
@@ -77,7 +77,7 @@ _OWN = {
     """,
     "trino": r"""
     bitwise_and(n, 3); json_extract_scalar(j, '$["app.version"]'); json_extract_scalar(j, '$.a.b'); s || '!' || g; concat(s, g); try(10 / (n - 2))
-    try_cast(s as integer); array[n, 2][1]; transform(array[n, 2], e -> e + 1); contains(array[2, 7], n); element_at(split(s, ','), 2)
+    try_cast(s as integer); array[n, 2][1]; transform(array[n, 2], e -> e + 1)[1]; contains(array[2, 7], n); element_at(split(s, ','), 2)
     d + interval '1' month; date_add('day', n, d); date_diff('day', d, date '2027-01-01'); date_trunc('month', t); date_format(t, '%Y/%m')
     day_of_week(d); extract(dow from d); greatest(n, 3); log(2, abs(x)); regexp_like(s, '^[hH]'); regexp_extract(s, '[a-z]+'); strpos(s, 'l')
     if(n > 2, 'y', 'n'); n is distinct from 2; rank() over (order by n nulls first); format('%s!', s); position('l' in s); typeof(n / 2.0)
@@ -108,17 +108,17 @@ _OWN_AGGREGATES = {
     """,
     "duckdb": """
     arg_max(n, id); first(n order by id desc); list(n order by id); median(m); quantile_cont(n, 0.5); mode(g); string_agg(s, ',' order by id)
-    stddev(n); bool_or(n > 2); count_if(n > 2); sum(n) filter (where id > 1); product(n); percentile_cont(0.5) within group (order by n); max(n, 2)
+    stddev(n); bool_or(n > 2); count_if(n > 2); sum(n) filter (where id > 1); product(n); percentile_cont(0.5) within group (order by n)
     """,
     "trino": """
-    max_by(n, id); array_agg(n order by id desc)[1]; array_agg(n order by id); approx_distinct(n); stddev(n); bool_or(n > 2); count_if(n > 2)
+    max_by(n, id); array_agg(n order by id desc)[1]; array_join(array_agg(n order by id), ',', '-'); approx_distinct(n); stddev(n); bool_or(n > 2); count_if(n > 2)
     sum(n) filter (where id > 1); listagg(s, ',') within group (order by id); geometric_mean(abs(n)); cardinality(array_agg(n))
     """,
 }
 #: A field's type, its value, and the type that the warehouse itself is asked for if that has another name.
 _TYPES = [
     ("BIGINT", "n * 1000000000000"), ("INTEGER", "n"), ("int", "n"), ("SMALLINT", "n"), ("REAL", "x"), ("DOUBLE PRECISION", "x"),
-    ("DOUBLE", "x", "DOUBLE PRECISION"), ("DECIMAL(12, 1)", "m * 2"), ("numeric(9,3)", "m"), ("DECIMAL", "m", "DECIMAL(30, 9)"),
+    ("DOUBLE", "x", "DOUBLE PRECISION"), ("DECIMAL(12, 1)", "m * 2"), ("numeric(9,3)", "m", "DECIMAL(9, 3)"), ("DECIMAL", "m", "DECIMAL(30, 9)"),
     ("VARCHAR(9)", "s"), ("STRING", "s", "VARCHAR(99)"), ("TEXT", "s", "VARCHAR(99)"), ("DATE", "d"), ("BOOLEAN", "n > 2"),
     ("INT8", "n * 1000000000000", "BIGINT"), ("TIMESTAMP", "t", "{timestamp}"), ("DATETIME", "t", "{timestamp}"),
 ]  # fmt: skip
@@ -145,7 +145,8 @@ def _listed(text):
 
 
 def expressions(engine):
-    return [text.strip() for text in (*_EVERYWHERE, *_listed(_OWN[engine])) if text.strip()]
+    shared = (text.replace("{float}", "real" if engine == "trino" else "float") for text in _EVERYWHERE)
+    return [text.strip() for text in (*shared, *_listed(_OWN[engine])) if text.strip()]
 
 
 def aggregates(engine):

@@ -121,7 +121,9 @@ def test_a_physical_table_dropped_by_hand_is_missing_and_not_empty(warehouse, re
 def test_a_logical_table_without_its_document_is_not_read_across_all_dates(warehouse, retail):
     fields = [field("id", "f.order_id"), field("amount", "f.amount", "DOUBLE")]
     copy = table("copy", "fact", ["id"], fields, [{"name": "f", "table": "fct_order"}])
-    schema = {"sqlite": "main", "postgres": "public"}.get(warehouse.dialect) or warehouse.connection["schema"]
+    schema = {"sqlite": "main", "duckdb": "main", "postgres": "public"}.get(warehouse.dialect) or warehouse.connection[
+        "schema"
+    ]
     for written in ("fct_order", '"fct_order"', f"{schema}.fct_order"):
         copy["spec"]["sources"][0]["table"] = written
         warehouse.define(files(copy))

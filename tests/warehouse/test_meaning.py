@@ -8,7 +8,7 @@ from airflow_jm_provider.core.errors import JmError
 from tests.retail import field, metrics, table
 from tests.support import files
 from tests.warehouse import sql_cases
-from tests.warehouse.conftest import DAYS, only
+from tests.warehouse.conftest import DAYS, everywhere, only
 
 DAY = DAYS[:1]
 #: A column that keeps whatever is put in, and how a direct query gives the same.
@@ -49,6 +49,7 @@ def differences(names, through, direct):
     }
 
 
+@everywhere
 def test_expressions(warehouse, raw):
     cases = sql_cases.expressions(warehouse.dialect)
     texts = [AS_TEXT[warehouse.dialect].format(f"({case}\n)") for case in cases]
@@ -65,6 +66,7 @@ def test_expressions(warehouse, raw):
         assert differences(cases[n * 150 : n * 150 + 150], through, direct) == {}
 
 
+@everywhere
 @pytest.mark.parametrize("condition", [None, *sql_cases.FILTERS])
 def test_aggregates(warehouse, raw, condition):
     if warehouse.dialect == "postgres":
@@ -93,6 +95,7 @@ def test_aggregates(warehouse, raw, condition):
         )
 
 
+@everywhere
 def test_types(warehouse, raw):
     cases = sql_cases.types(warehouse.dialect)
     fields = [field(f"f{n}", value, kind) for n, (kind, value, *_) in enumerate(cases)]
@@ -174,7 +177,7 @@ def test_every_table_has_a_primary_key_for_servers_that_demand_one(warehouse):
 @pytest.mark.parametrize("zone", ["Asia/Shanghai", "+08:00"])
 def test_a_date_is_the_day_in_the_tables_zone(warehouse, zone):
     moments = ["2026-02-28 15:59:00", "2026-02-28 16:00:00", "2026-03-01 15:59:00", "2026-03-01 16:00:00"]
-    kind, utc = ("TIMESTAMP NULL", "") if warehouse.dialect == "mysql" else ("TIMESTAMP(6) WITH TIME ZONE", "+00:00")
+    kind, utc = ("TIMESTAMP NULL", "") if warehouse.dialect == "mysql" else ("TIMESTAMP WITH TIME ZONE", "+00:00")
     warehouse.create(
         "events", {"id": "BIGINT", "happened": kind}, [f"{n}, '{at}{utc}'" for n, at in enumerate(moments)]
     )

@@ -9,6 +9,7 @@ from airflow_jm_provider.core.templates.sql import fill_sql
 from airflow_jm_provider.core.templates.statements import Syntax, split_statements
 from airflow_jm_provider.hooks.scripts import run_script, syntax_of
 from tests.unit.test_templates import TRICKY, rendered
+from tests.warehouse.conftest import everywhere
 
 #: Statements, and the notes that they leave.
 SCRIPTS = {
@@ -37,6 +38,23 @@ SCRIPTS = {
             "INSERT INTO go VALUES (f(1))",
         ],
         ["p; q", "it's; 100%", "do; '", "one", "two", "a", "b"],
+    ),
+    "duckdb": (
+        [
+            r"INSERT INTO note SELECT 'p; q' WHERE 'a_b' LIKE 'a\_b' ESCAPE '\'",
+            r"INSERT INTO note SELECT E'it\'s; 100%' /* a /* nested; */ it's; */",
+            "CREATE FUNCTION f(n) AS CASE WHEN n THEN $$do; '$$ END",
+            """INSERT INTO note FROM (SELECT f(true) AS "a;'")""",
+        ],
+        ["p; q", "it's; 100%", "do; '"],
+    ),
+    "trino": (
+        [
+            r"INSERT INTO note SELECT 'p; q' WHERE 'a_b' LIKE 'a\_b' ESCAPE '\'",
+            "WITH FUNCTION f(n BIGINT) RETURNS BIGINT BEGIN IF n > 0 THEN RETURN 1; END IF; RETURN 0; END SELECT f(1)",
+            """-- it's; a comment\nINSERT INTO note SELECT CASE WHEN true THEN '$$;' END AS "a;'" /* /* */""",
+        ],
+        ["p; q", "$$;"],
     ),
     "mysql": (
         [
@@ -74,6 +92,7 @@ def run(warehouse):
     return execute
 
 
+@everywhere
 def test_a_script_is_split_as_its_engine_reads_it(warehouse, run):
     statements, notes = SCRIPTS[warehouse.dialect]
     script = ";\n".join(statements) + ";;\n-- the end; isn't it"
@@ -81,6 +100,7 @@ def test_a_script_is_split_as_its_engine_reads_it(warehouse, run):
     assert run(script) == sorted(notes)
 
 
+@everywhere
 def test_a_value_stays_text(run):
     for value in [*TRICKY, "\\'); DROP TABLE note; --"]:
         assert run("INSERT INTO note VALUES ('{{v}}'), ({{v}}) -- {{v}}", value) == [value] * 2
@@ -112,6 +132,16 @@ def test_a_date_is_the_day_in_the_pipelines_zone(warehouse, run, timezone):
     assert run(script, timezone=timezone) == ["first", "last"]
 
 
+@pytest.mark.parametrize("new_warehouse", ["sqlite", "postgres", "mysql", "duckdb"], indirect=True)
+def test_a_script_runs_whole_or_not_at_all(run):
+    with pytest.raises(Exception, match="nowhere"):
+        run("INSERT INTO note VALUES ('half'); DELETE FROM nowhere")
+    assert run("INSERT INTO note VALUES ('whole')") == ["whole"]
+
+
 def test_other_engines_are_split_by_their_own_backslash():
-    assert split_statements(r"select '\', 'p; q'; select 2;", Syntax.of("trino")) == [r"select '\', 'p; q'", "select 2"]
+    assert split_statements(r"select '\', 'p; q'; select 2;", Syntax.of("oracle")) == [
+        r"select '\', 'p; q'",
+        "select 2",
+    ]
     assert split_statements(r"select '\'; q'; -- x", Syntax.of("snowflake"))[0].startswith(r"select '\'; q'")

@@ -17,6 +17,8 @@ BUILT_IN = {
     "sqlite": f"{__name__}.sqlite:Sqlite",
     "postgres": f"{__name__}.postgres:Postgres",
     "mysql": f"{__name__}.mysql:Mysql",
+    "duckdb": f"{__name__}.duckdb:Duckdb",
+    "trino": f"{__name__}.trino:Trino",
 }
 
 

@@ -11,6 +11,7 @@ from functools import cached_property
 from random import uniform
 from typing import Any, ClassVar, Literal, TypeVar
 
+from airflow_jm_provider.core.engines.lexicon import Lexicon
 from airflow_jm_provider.core.errors import JmError
 
 DS = "ds"
@@ -20,6 +21,10 @@ PATIENCE_SECONDS = 3600
 
 Result = TypeVar("Result")
 Log = Callable[[str], object]
+
+
+def quiet(text: str) -> None:
+    pass
 
 
 class Busy(Exception):
@@ -45,19 +50,27 @@ class Engine:
     types: ClassVar[Mapping[str, str]] = {}
     date_type: ClassVar[str] = "DATE"
     schema_query: ClassVar[str] = "SELECT current_schema()"
-    #: Whether a backslash escapes within quotes, if that depends on the server's settings.
-    backslash_query: ClassVar[str | None] = None
+    #: None if it is not known. Values with quotes or backslashes are then refused in `sql` activities.
+    lexicon: ClassVar[Lexicon | None] = None
 
-    def __init__(self, connection: Any = None, log: Log = lambda text: None) -> None:
-        self.connection, self.log = connection, log
+    def __init__(self, connection: Any = None, log: Log = quiet, patience: int = PATIENCE_SECONDS) -> None:
+        """`patience` is how many seconds it waits for its turn."""
+        self.connection, self.log, self.patience = connection, log, patience
+        #: How the names of our two tables of records start.
+        self.records = "jm"
 
     # The connection
 
     @classmethod
     @contextmanager
-    def open(cls, connect: Callable[[], Any], log: Log = lambda text: None) -> Iterator[Engine]:
+    def open(cls, connect: Callable[[], Any], log: Log = quiet, patience: int = PATIENCE_SECONDS) -> Iterator[Engine]:
         with closing(connect()) as connection:
-            yield cls(connection, log)
+            db = cls(connection, log, patience)
+            db.start()
+            yield db
+
+    def start(self) -> None:
+        """Once on a connection, before anything else."""
 
     def prepare_to_write(self) -> None:
         """Once on a connection, before its first write."""
@@ -122,7 +135,7 @@ class Engine:
         return True
 
     def lock(self, name: str) -> None:
-        for _ in pauses(f"the lock on {name}"):
+        for _ in self._pauses(f"the lock on {name}"):
             if self.try_lock(name):
                 return
 
@@ -137,7 +150,7 @@ class Engine:
     def patiently(self, work: Callable[[], Result]) -> Result:
         """Does the work again for as long as someone else is in the way."""
         said, started = "", time.monotonic()
-        for _ in pauses("its turn in the warehouse"):
+        for _ in self._pauses("its turn in the warehouse"):
             try:
                 return work()
             except Exception as error:
@@ -147,6 +160,14 @@ class Engine:
                     self.log(f"Waiting for {error if isinstance(error, Busy) else f'another session ({error})'}")
                     said = str(error)
         raise AssertionError
+
+    def _pauses(self, what: str) -> Iterator[None]:
+        """The turns of a wait. They come less often as it goes on, and more often for the less patient."""
+        started = time.monotonic()
+        while (waited := time.monotonic() - started) < self.patience:
+            yield
+            time.sleep(uniform(0.5, 1) * min(0.02 + waited / 5, self.patience / 1200))
+        raise TimeoutError(f"gave up after waiting {self.patience} s for {what}")
 
     # Names and values
 
@@ -291,16 +312,6 @@ class Engine:
 
     def forget(self, name: str, key: Sequence[str], condition: str) -> None:
         self.run(f"DELETE FROM {self.ours(name)} WHERE {condition}")
-
-
-def pauses(what: str) -> Iterator[None]:
-    """Turns of a wait, with a growing pause between them."""
-    deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.02
-    while time.monotonic() < deadline:
-        yield
-        time.sleep(uniform(pause / 2, pause))
-        pause = min(pause * 1.3, 3)
-    raise TimeoutError(f"gave up after waiting {PATIENCE_SECONDS} s for {what}")
 
 
 def split_type(kind: str) -> tuple[str, str | None]:

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from hashlib import sha256
-from typing import Any
 
-from airflow_jm_provider.core.engines.base import DS, Busy, Engine, Log, is_text, offset_of, split_type, zone_key
+from airflow_jm_provider.core.engines.base import DS, Busy, Engine, is_text, offset_of, split_type, zone_key
+from airflow_jm_provider.core.engines.lexicon import Lexicon
 from airflow_jm_provider.core.errors import some
 
 _NO_LOCK, _DEADLOCK, _DUPLICATE = 1205, 1213, 1062
@@ -31,15 +31,22 @@ class Mysql(Engine):
         r"TIMESTAMP\s*(\(\d\))?": r"DATETIME\1",  # its own TIMESTAMP holds only 1970 to 2038
     }
     schema_query = "SELECT DATABASE()"
-    backslash_query = "SELECT FIND_IN_SET('NO_BACKSLASH_ESCAPES', @@sql_mode) = 0"
+    lexicon = Lexicon(
+        string_quotes="'\"",
+        name_quotes="`",
+        backslash=True,
+        backslash_query="SELECT FIND_IN_SET('NO_BACKSLASH_ESCAPES', @@sql_mode) = 0",
+        line_comment=r"(?:#|--(?=\s|\Z))[^\n]*",
+        opaque=r"/\*M?!.*?(?:\*/|\Z)",
+        bodies="blocks",
+        delimiter_lines=True,
+    )
+    _locks: tuple[str, ...] = ()
+    _modes: frozenset[str] = frozenset()
 
-    def __init__(self, connection: Any = None, log: Log = lambda text: None) -> None:
-        super().__init__(connection, log)
-        self._locks: list[str] = []
-        self._modes: set[str] = set()
-        if connection:
-            self.run("SET NAMES utf8mb4")
-            self._modes = set(self.run("SELECT @@sql_mode")[0][0].split(",")) - {""}
+    def start(self) -> None:
+        self.run("SET NAMES utf8mb4")
+        self._modes = frozenset(filter(None, self.run("SELECT @@sql_mode")[0][0].split(",")))
 
     @classmethod
     def zone_statement(cls, moment: datetime) -> str:
@@ -71,12 +78,13 @@ class Mysql(Engine):
     def try_lock(self, name: str) -> bool:
         key = f"jm_{sha256(f'{self.schema} {name}'.encode()).hexdigest()[:32]}"
         if got := self.run(f"SELECT GET_LOCK('{key}', 0)") == [(1,)]:
-            self._locks.append(key)
+            self._locks += (key,)
         return got
 
     def _release(self) -> None:
-        while self._locks:
-            self.run(f"SELECT RELEASE_LOCK('{self._locks.pop()}')")
+        for key in self._locks:
+            self.run(f"SELECT RELEASE_LOCK('{key}')")
+        self._locks = ()
 
     def is_busy(self, error: Exception) -> bool:
         return error.args[:1] in ((_NO_LOCK,), (_DEADLOCK,))

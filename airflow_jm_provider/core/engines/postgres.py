@@ -10,6 +10,7 @@ from hashlib import sha256
 from typing import Any
 
 from airflow_jm_provider.core.engines.base import Busy, Engine, is_text, offset_of, split_type, zone_key
+from airflow_jm_provider.core.engines.lexicon import DOLLAR_QUOTES, Lexicon
 from airflow_jm_provider.core.errors import JmError, some
 
 _NO_LOCK, _OTHER_COLUMNS, _DUPLICATE = "55P03", "42P16", "23505"
@@ -37,7 +38,12 @@ WHERE relation = to_regclass({table}) AND datname = current_database() AND grant
 
 class Postgres(Engine):
     dialect = "postgres"
-    backslash_query = "SELECT current_setting('standard_conforming_strings') = 'off'"
+    lexicon = Lexicon(
+        e_strings=True,
+        backslash_query="SELECT current_setting('standard_conforming_strings') = 'off'",
+        nested_comments=True,
+        opaque=DOLLAR_QUOTES,
+    )
 
     @classmethod
     def zone_statement(cls, moment: datetime) -> str:

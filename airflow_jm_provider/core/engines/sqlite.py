@@ -9,9 +9,10 @@ from datetime import date, datetime
 from typing import Any
 from zlib import crc32
 
-from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine, Log, by_any_case, lowered, split_type
+from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine, by_any_case, lowered, split_type
+from airflow_jm_provider.core.engines.lexicon import Lexicon
 
-_PATIENCE = f"PRAGMA busy_timeout = {PATIENCE_SECONDS * 1000}"
+_WAIT = "PRAGMA busy_timeout = {}"
 #: How many of these stay distinct under each collation.
 _SAMPLES, _COLLATIONS = ("a", "A", "b", "b ", "b  "), {4: "NOCASE", 3: "RTRIM"}
 
@@ -23,25 +24,24 @@ class Sqlite(Engine):
     types = {r"(DECIMAL|NUMERIC)\s*(\(\s*\d+\s*(,\s*0\s*)?\))?": "NUMERIC"}  # REAL would round a long integer
     date_type = "TEXT"
     schema_query = "SELECT 'main'"
+    lexicon = Lexicon(name_quotes='"`', opaque=r"\[[^]]*]?", is_complete=sqlite3.complete_statement)
 
-    def __init__(self, connection: Any = None, log: Log = lambda text: None) -> None:
-        super().__init__(connection, log)
-        if connection:
-            self.run(_PATIENCE)
+    def start(self) -> None:
+        self.run(_WAIT.format(self.patience * 1000))
 
     def prepare_to_write(self) -> None:
         self.connection.create_function("jm_crc", 1, crc32, deterministic=True)
         # Under the default journal, one open reader holds up every commit, and with it every new reader.
-        self.run("PRAGMA busy_timeout = 100")
+        self.run(_WAIT.format(100))
         with suppress(sqlite3.OperationalError):  # the file is in use; the next task tries again
             self.run("PRAGMA journal_mode = WAL")
-        self.run(_PATIENCE)
+        self.start()
 
     @classmethod
     def run_script(cls, hook: Any, statements: list[str], verbs: set[str], moment: datetime) -> None:
         # Its driver starts no transaction for DDL, and one that starts by reading cannot wait its turn to write.
         own_way = verbs & {"BEGIN", "VACUUM", "PRAGMA", "ATTACH"}
-        hook.run([_PATIENCE, *([] if own_way else ["BEGIN IMMEDIATE"]), *statements])
+        hook.run([_WAIT.format(PATIENCE_SECONDS * 1000), *([] if own_way else ["BEGIN IMMEDIATE"]), *statements])
 
     def begin(self, steady: bool) -> None:
         self.run("BEGIN IMMEDIATE")

@@ -11,13 +11,12 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from sqlglot import Dialect, TokenType, exp, tokens
-from sqlglot.dialects.dialect import DialectType
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.parsers.base import BaseParser
 from sqlglot.tokenizer_core import Token
@@ -163,21 +162,29 @@ def parse_expression(text: str, dialect: str | None, clock: Clock | None = None)
     return _parse(clock.expand(text) if clock else with_stand_ins(text), dialect, text)
 
 
-def _dialects(stated: str | None) -> Iterator[DialectType]:
+def _dialects(stated: str | None) -> Iterator[str | type[Dialect]]:
     """With none stated, SQL may be in the syntax of whichever warehouse the connection leads to."""
     if stated:
         yield engine_class(stated).dialect
     else:
         yield Standard
-        yield from sorted(BUILT_IN, reverse=True)
+        yield from BUILT_IN
+
+
+_reader = cache(Dialect.get_or_raise)
+
+
+@lru_cache(maxsize=2048)  # a text is parsed, and then fingerprinted
+def _tokenize(sql: str, dialect: str | type[Dialect]) -> list[Token]:
+    return _reader(dialect).tokenize(sql)
 
 
 @lru_cache(maxsize=4096)
 def _parse(sql: str, stated: str | None, written: str) -> Expression:
     near = None
-    for dialect in map(Dialect.get_or_raise, _dialects(stated)):
+    for dialect in _dialects(stated):
         try:
-            found = dialect.tokenize(sql)
+            found = _tokenize(sql, dialect)
             if any(token.token_type is TokenType.VAR and token.text.startswith("$") for token in found):
                 continue  # $$a string$$, which this dialect does not know
             own = [token for token in found if token.token_type is not TokenType.SEMICOLON]
@@ -185,8 +192,8 @@ def _parse(sql: str, stated: str | None, written: str) -> Expression:
                 raise JmError("a subquery would hide what the field reads; add its table under `sources` instead")
             if not own or own != found[: len(own)]:
                 raise JmError(f"`{written[:80]}` is not one SQL expression; write it without `;`")
-            tree = dialect.parser().parse_into(exp.Condition, own, sql)[0]
-        except (SqlglotError, RecursionError) as error:
+            tree = _reader(dialect).parser().parse_into(exp.Condition, own, sql)[0]
+        except (SqlglotError, RecursionError, LookupError) as error:
             near = near or (error.errors[0]["highlight"] if isinstance(error, ParseError) and error.errors else None)
             continue
         if tree is None or isinstance(tree, exp.Star):
@@ -246,7 +253,7 @@ def words(text: str | None, dialect: str | None = None) -> tuple[str, ...]:
     exact = (TokenType.HEREDOC_STRING, TokenType.BYTE_STRING, TokenType.RAW_STRING)
     for each in _dialects(dialect):
         with suppress(SqlglotError):
-            found = Dialect.get_or_raise(each).tokenize(with_stand_ins(text or ""))
+            found = _tokenize(with_stand_ins(text or ""), each)
             if each is not Standard and not dialect:
                 marks |= dict.fromkeys(exact, "'")
             return tuple(marks[t.token_type] + t.text if t.token_type in marks else t.text.lower() for t in found)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from uuid import uuid4
@@ -22,6 +22,7 @@ from airflow_jm_provider.core.tables.relations import Layout, on_dates
 from airflow_jm_provider.core.tables.statements import NodeSql, Target
 from airflow_jm_provider.core.tables.structure import Structure, keys_of, physical_of
 
+_Inputs = tuple[Ledger, dict[Node, NodeSql]]
 _ATTEMPTS = 6
 _ORPHANED_AFTER_SECONDS = 7 * 86400
 
@@ -65,9 +66,9 @@ class _Date:
         nodes, null_keys = [node], False
         for _ in range(_ATTEMPTS):
             try:
-                layouts = self.db.patiently(partial(self._layouts, nodes))
+                layouts, inputs = self.db.patiently(partial(self._layouts, nodes))
                 known = self.structure.synchronise(layouts, null_keys)
-                new = self.db.patiently(partial(self._replace, layouts, known))
+                before = self.db.patiently(partial(self._replace, layouts, known, inputs))
                 break
             except _Again as again:
                 nodes, null_keys = list(dict.fromkeys([*nodes, *again.nodes])), null_keys or again.null_keys
@@ -79,17 +80,18 @@ class _Date:
                 raise JmError(f"the keys of {self.day} have moved, so all its nodes must run, but {error}") from None
         else:
             raise TimeoutError(f"the sources of `{self.table.dag_id}` kept changing while its nodes read {self.day}")
-        # This may have been the last date that kept an older table in the view.
-        if len(known.layouts) > 1 or len(self.table.nodes) > 1:
+        if not self.structure.final:  # this may have been the last date that kept an older table in the view
             known = self.structure.synchronise(layouts)
-        if known.anchor and known.anchor not in (physical_of(each, layouts[each], known) for each in nodes):
-            self.db.patiently(partial(self._lend_keys, physical_of(node, layouts[node], known), known))
-        for target in new:
-            self.db.written(target.physical)
-        if not self.db.atomic:
-            self._sweep()
+        targets = [physical_of(each, layout, known) for each, layout in layouts.items()]
+        if known.anchor and known.anchor not in targets:
+            self.db.patiently(partial(self._lend_keys, targets[0], known))
+        replaced = {entry.physical for entry in before.values()}
+        for physical in set(targets) - replaced:
+            self.db.written(physical)
+        if replaced and not self.db.atomic:
+            self._sweep(targets)
 
-    def _inputs(self, nodes: Collection[Node]) -> tuple[Ledger, dict[Node, NodeSql]]:
+    def _inputs(self, nodes: Collection[Node]) -> _Inputs:
         db, ledger = self.db, self._ledger()
         upstreams = {read.table for node in nodes for read in node.reads}
         known = {table: records.read_registration(db, table) or Registration() for table in upstreams}
@@ -109,9 +111,10 @@ class _Date:
             spans[read.table] = min([*read.window(self.day), *spans.get(read.table, ()), self.day]), self.day
         return records.as_ledger(records.read_entries(self.db, spans))
 
-    def _layouts(self, nodes: Collection[Node]) -> dict[Node, Layout]:
+    def _layouts(self, nodes: Collection[Node]) -> tuple[dict[Node, Layout], _Inputs]:
         with self.db.transaction():
-            return {node: self._prepared(sql).layout() for node, sql in self._inputs(nodes)[1].items()}
+            inputs = self._inputs(nodes)
+            return {node: self._prepared(sql).layout() for node, sql in inputs[1].items()}, inputs
 
     def _prepared(self, sql: NodeSql) -> NodeSql:
         node, table = sql.node, self.table
@@ -120,8 +123,8 @@ class _Date:
         self.db.prepare_to_select(any(each.spec.dialect for each in node.facts or [table]), joins)
         return sql
 
-    def _replace(self, layouts: dict[Node, Layout], known: Registration) -> list[Target]:
-        """Returns the targets that had no such date before."""
+    def _replace(self, layouts: dict[Node, Layout], known: Registration, inputs: _Inputs) -> Mapping[str, Entry]:
+        """Returns the entries that the date had before."""
         db, table, several = self.db, self.table, len(layouts) > 1
         token = f"{int(time.time()):08x}{uuid4().hex[:24]}"
         targets = {
@@ -129,7 +132,8 @@ class _Date:
         }
         with db.transaction(*(self._lock(node.name) for node in (table.nodes if several else layouts)), steady=several):
             self._use_zone()
-            ledger, sqls = self._inputs(layouts)
+            # Under the locks they are read again. With no locks that is no use, and `_agree` checks them afterwards.
+            ledger, sqls = self._inputs(layouts) if db.atomic else inputs
             entries: dict[str, Entry] = {}
             try:
                 for node, target in targets.items():
@@ -137,15 +141,14 @@ class _Date:
                 # Nodes write side by side, but one at a time looks at the others and commits.
                 db.lock(f"{self.day} of `{table.name}`")
                 self._agree(layouts, entries)
-            except (JmError, _Again, _Repeats):
+            except Exception:
                 for target in () if db.atomic else targets.values():
-                    db.patiently(partial(db.run, target.delete()))
+                    db.run(target.delete())
                 raise
             records.write_entries(db, table, self.day, entries)
         if not db.atomic and len(table.nodes) > 1:  # another node may have published at the same moment
             self._agree(layouts, entries)
-        before = {entry.physical for entry in ledger(table, self.day).values()}
-        return [target for target in targets.values() if target.physical not in before]
+        return ledger(table, self.day)
 
     def _use_zone(self) -> None:
         if statement := self.db.zone_statement(self.clock.business_time):
@@ -248,17 +251,18 @@ class _Date:
                 db.run(anchor.delete())
                 db.run(anchor.insert(f"SELECT * FROM {own.rows}", keys))
 
-    def _sweep(self) -> None:
+    def _sweep(self, targets: Collection[str]) -> None:
         """Removes the date's rows that a later write has replaced, and those of a task that died long ago."""
         db, writes = self.db, records.writes(self.db, self.table, self.day)
         live = {(entry.physical, entry.token) for entry in self._ledger()(self.table, self.day).values()}
         dead = set(writes) - live
-        for physical in db.relations({physical for physical, _ in dead}) if dead else ():
+        older = {physical for physical, _ in dead} - set(targets)  # the user may have dropped these
+        for physical in {physical for physical, _ in dead} - (older - db.relations(older).keys() if older else set()):
             gone = db.literals([token for each, token in dead if each == physical])
             kept = db.literals(["", *(token for each, token in live if each == physical)])
             long_ago = f"{WRITE} < '{int(time.time()) - _ORPHANED_AFTER_SECONDS:08x}' AND {WRITE} NOT IN ({kept})"
             where = f"{on_dates(db, [self.day])} AND ({WRITE} IN ({gone}) OR ({long_ago}))"
-            db.patiently(partial(db.run, f"DELETE FROM {db.ours(physical)} WHERE {where}"))
+            db.run(f"DELETE FROM {db.ours(physical)} WHERE {where}")
 
     def _blame(self, repeats: _Repeats) -> str:
         table, sql = self.table, repeats.sql

@@ -18,7 +18,6 @@ from airflow_jm_provider.core.tables.ledger import FORMAT, Entry, Ledger, Ledger
 from airflow_jm_provider.core.tables.model import Stamp, Table
 from airflow_jm_provider.core.tables.relations import Layout
 
-TABLES, FIELDS = "jm_tables", "jm_fields"
 _NAME, _SHORT = "VARCHAR(63)", "VARCHAR(32)"
 _TABLES_COLUMNS, _TABLES_KEY = {"table_name": _NAME, "format": "INTEGER", "registration": "TEXT"}, ("table_name",)
 _FIELDS_COLUMNS = {
@@ -64,16 +63,24 @@ class Registration:
         return [physical, True] in self.indexes.values()
 
 
+def tables_of(db: Engine) -> str:
+    return f"{db.records}_tables"
+
+
+def fields_of(db: Engine) -> str:
+    return f"{db.records}_fields"
+
+
 def create_records(db: Engine) -> None:
-    if len(db.relations([TABLES, FIELDS])) < 2:
+    if len(db.relations([tables_of(db), fields_of(db)])) < 2:
         with db.transaction("our records"):
-            db.create_records(TABLES, _TABLES_COLUMNS, _TABLES_KEY)
-            db.create_records(FIELDS, {**_FIELDS_COLUMNS, DS: db.date_type}, _FIELDS_KEY)
+            db.create_records(tables_of(db), _TABLES_COLUMNS, _TABLES_KEY)
+            db.create_records(fields_of(db), {**_FIELDS_COLUMNS, DS: db.date_type}, _FIELDS_KEY)
 
 
 def read_registration(db: Engine, table: Table) -> Registration | None:
     found = []
-    for version, text in db.run(f"SELECT format, registration FROM {db.ours(TABLES)} WHERE {_of(db, table)}"):
+    for version, text in db.run(f"SELECT format, registration FROM {db.ours(tables_of(db))} WHERE {_of(db, table)}"):
         _check_format(version)
         data = json.loads(text) if version == FORMAT else format_1.registration(db, table, json.loads(text))
         found.append(Registration(**data | {"layouts": {n: Layout(**each) for n, each in data["layouts"].items()}}))
@@ -90,18 +97,18 @@ def read_registration(db: Engine, table: Table) -> Registration | None:
 def write_registration(db: Engine, table: Table, registration: Registration) -> None:
     registration.serial += 1
     values = db.literals([table.name, FORMAT, json.dumps(asdict(registration), ensure_ascii=False)])
-    db.upsert(TABLES, list(_TABLES_COLUMNS), _TABLES_KEY, f"({values})")
+    db.upsert(tables_of(db), list(_TABLES_COLUMNS), _TABLES_KEY, f"({values})")
 
 
 def registered(db: Engine, names: Collection[str]) -> set[str]:
     """Which of these names, in lower case, are views of ours."""
-    query = f"SELECT LOWER(table_name) FROM {db.ours(TABLES)} WHERE LOWER(table_name) IN ({db.literals(names)})"
+    query = f"SELECT LOWER(table_name) FROM {db.ours(tables_of(db))} WHERE LOWER(table_name) IN ({db.literals(names)})"
     return {row[0] for row in db.run(query)} if names else set()
 
 
 def from_ledger(db: Engine, table: Table, in_view: bool = False) -> str:
     """The end of a query on a table's entries, to which conditions can be added with `AND`."""
-    ledger = db.latest(db.in_view(FIELDS) if in_view else db.ours(FIELDS), _FIELDS_KEY)
+    ledger = db.latest(db.in_view(fields_of(db)) if in_view else db.ours(fields_of(db)), _FIELDS_KEY)
     return f"FROM {ledger} AS ledger WHERE {_of(db, table)}"
 
 
@@ -122,11 +129,11 @@ def count_dates(db: Engine, table: Table, fields: Collection[str]) -> int:
 def writes(db: Engine, table: Table, day: date) -> list[tuple[Any, ...]]:
     """The physical table and token of each write of the date that is still on record, the replaced ones too."""
     where = f"{_of(db, table)} AND {DS} = {db.literal(day)}"
-    return db.run(f"SELECT DISTINCT physical, token FROM {db.ours(FIELDS)} WHERE {where}")
+    return db.run(f"SELECT DISTINCT physical, token FROM {db.ours(fields_of(db))} WHERE {where}")
 
 
 def forget_physical(db: Engine, table: Table, physical: str) -> None:
-    db.forget(FIELDS, _FIELDS_KEY, f"{_of(db, table)} AND physical = {db.literal(physical)}")
+    db.forget(fields_of(db), _FIELDS_KEY, f"{_of(db, table)} AND physical = {db.literal(physical)}")
 
 
 def write_entries(db: Engine, table: Table, day: date, entries: Mapping[str, Entry]) -> None:
@@ -137,7 +144,7 @@ def write_entries(db: Engine, table: Table, day: date, entries: Mapping[str, Ent
         stamp = "\n".join(json.dumps(line, ensure_ascii=False) for line in lines)
         written = entry.written and entry.written.isoformat()
         rows.append([table.name, day, name, entry.format, entry.physical, stamp, entry.token, entry.inputs, written])
-    db.upsert(FIELDS, list(_FIELDS_COLUMNS), _FIELDS_KEY, ", ".join(f"({db.literals(row)})" for row in rows))
+    db.upsert(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, ", ".join(f"({db.literals(row)})" for row in rows))
 
 
 def read_entries(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[tuple[str, date], dict[str, Entry]]:
@@ -150,9 +157,8 @@ def read_entries(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[t
         for (first, last), tables in names.items()
     )
     found: defaultdict[tuple[str, date], dict[str, Entry]] = defaultdict(dict)
-    query = (
-        f"SELECT {', '.join(_FIELDS_COLUMNS)} FROM {db.latest(db.ours(FIELDS), _FIELDS_KEY)} AS ledger WHERE {where}"
-    )
+    ledger = db.latest(db.ours(fields_of(db)), _FIELDS_KEY)
+    query = f"SELECT {', '.join(_FIELDS_COLUMNS)} FROM {ledger} AS ledger WHERE {where}"
     for table_name, day, name, version, physical, text, token, inputs, written in db.run(query):
         _check_format(version)
         stamp, _, measured = text.partition("\n")
@@ -181,7 +187,7 @@ def ledger_reader(connect: Callable[[str], AbstractContextManager[Engine]]) -> L
 
 def _judged(db: Engine, tables: Iterable[Table], first: date, last: date) -> Ledger:
     spans = dict.fromkeys(tables, (first, last))
-    entries = read_entries(db, spans) if db.relations([FIELDS]) else {}
+    entries = read_entries(db, spans) if db.relations([fields_of(db)]) else {}
     format_1.disown_misread(db, spans, entries)
     return as_ledger(entries)
 

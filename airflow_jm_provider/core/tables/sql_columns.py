@@ -15,6 +15,8 @@ from sqlglot.optimizer.pushdown_projections import pushdown_projections
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
+from airflow_jm_provider.core.engines import BUILT_IN
+
 EVERY = "*"
 #: A table's name in lower case, with its columns.
 _Schema = tuple[tuple[str, tuple[str, ...]], ...]
@@ -41,23 +43,40 @@ class Usage:
 @lru_cache(maxsize=8192)
 def usage_of(sql: str, schema: _Schema) -> Usage | None:
     """None if the script cannot be parsed."""
-    for dialect in (None, "postgres", "mysql", "sqlite"):
+    for dialect in (None, *BUILT_IN):
         with suppress(SqlglotError, RecursionError):
             statements = [statement for statement in parse(sql, dialect) if statement]
             if any(
                 isinstance(s, exp.Command | exp.Condition | exp.Alias) and not s.find(exp.Query) for s in statements
             ):
                 continue
+            if any(not select.expressions for s in statements for select in s.find_all(exp.Select)):
+                continue  # it took `#2` for a comment
             usage = Usage()
             for statement in statements:
                 for identifier in statement.find_all(exp.Identifier):
                     identifier.set("this", identifier.name.lower())
                 _note_tables(statement, usage)
+                if _reads_unnamed_columns(statement):
+                    for name in {table.name for table in statement.find_all(exp.Table)} & dict(schema).keys():
+                        usage.columns[name].add(EVERY)
+                    continue
                 _note_missing(statement, {name: set(c) for name, c in schema if name not in usage.written}, usage)
                 _collect(statement, dict(schema), usage.columns)
             usage.others -= dict(schema).keys()
             return usage
     return None
+
+
+def _reads_unnamed_columns(statement: Any) -> bool:
+    """By pattern, by position or as a whole row, or in a form that a parser for no engine misreads, as `alias: a`."""
+    sources = {table.alias_or_name for table in statement.find_all(exp.Table)}
+    return bool(
+        statement.find(exp.Columns, exp.PositionalColumn, exp.Summarize, exp.Pivot, exp.Comprehension)
+        or (isinstance(statement, exp.Copy) and isinstance(statement.this, exp.Table) and not statement.args["kind"])
+        or any(mark.arg_key == "alias" for mark in statement.find_all(exp.Placeholder))
+        or any(not column.table and column.name in sources for column in statement.find_all(exp.Column))
+    )
 
 
 def _note_tables(statement: Any, usage: Usage) -> None:

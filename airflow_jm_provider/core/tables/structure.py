@@ -29,6 +29,8 @@ class Structure:
     day: date
     allow_loss: bool
     dag_version: str
+    #: Whether the view is sure to stay as it is when the nodes that were last synchronised write a date.
+    final: bool = False
 
     def synchronise(self, layouts: Mapping[Node, Layout], null_keys: bool = False) -> Registration:
         """Afterwards each of these nodes has its table, and the view shows whatever is written there."""
@@ -83,6 +85,7 @@ class Structure:
         known.view, known.anchor = digest(query), view.anchor
         if changed := known != saved:
             records.write_registration(db, table, known)
+        self.final = view.is_final(targets.values())
         return known, changed or outdated
 
     def _claim(self, known: Registration | None, existing: Mapping[str, str | None], targets: Collection[str]) -> None:
@@ -135,7 +138,8 @@ class Structure:
             for written in self.table.spec.indexes:
                 names = [name for name in map(self.table.column, written) if name != DS]
                 if names and set(names) <= layout.columns.keys():
-                    wanted[f"{physical}_{digest(names)[:3]}"] = physical, {n: layout.columns[n] for n in names}, False
+                    name = f"jm_{physical[-8:]}_{digest(names)[:8]}"
+                    wanted[name] = physical, {n: layout.columns[n] for n in names}, False
         for name in sorted(wanted.keys() - known.indexes.keys()):
             physical, columns, key = wanted[name]
             known.indexes[name] = [physical, db.create_index(physical, name, columns, key)]

@@ -27,21 +27,31 @@ class View:
         self.relation = Relation(db, known.keys, known.columns, [self._branch(physical) for physical in self.held])
         self.anchor = self._choose_anchor()
 
+    def is_final(self, targets: Collection[str]) -> bool:
+        """Whether another date in these tables leaves the view as it is."""
+        best = self._anchors()[:1] or [""]
+        return self.settled and [self.anchor] == best and all(physical in self.placed for physical in targets)
+
     def query(self) -> str:
         if self.anchor:
             anchor = next(branch for branch in self.relation.branches if branch.physical == self.anchor)
             return self.relation.joined(anchor, self.known.null_keys)
         return self.relation.grouped() if len(self.held) > 1 else self.relation.stacked()
 
-    def _choose_anchor(self) -> str:
-        """The table that the others are joined to. It must have every date, and the main source's node is best."""
+    def _anchors(self) -> list[str]:
+        """The tables that the others could be joined to, with the main source's node first."""
         keys = [self.known.layouts[physical].keys for physical in self.held]
-        one_key = all(each == keys[0] and list(each) == self.known.keys for each in keys)
+        one_key = all(each == keys[0] and each.keys() == set(self.known.keys) for each in keys)
         if not (self.db.lookup and self.table.spec.sources and self.settled and one_key and len(self.held) > 1):
-            return ""
+            return []
         nodes = sorted(self.table.nodes, key=lambda node: len(node.sources))
-        choices = [physical for node in nodes if (physical := self.known.current.get(node.name, "")) in self.held]
-        dates = 0 if choices[:1] == [self.known.anchor] else records.count_dates(self.db, self.table, self.owned)
+        return [physical for node in nodes if (physical := self.known.current.get(node.name, "")) in self.held]
+
+    def _choose_anchor(self) -> str:
+        """It must have every date."""
+        choices = self._anchors()
+        asked = choices and choices[0] != self.known.anchor
+        dates = records.count_dates(self.db, self.table, self.owned) if asked else 0
         for physical in choices:
             # One that already is the anchor is given the keys of every date that another node writes.
             if physical == self.known.anchor or max(self.placed.get(physical, {}).values(), default=0) >= dates:

@@ -14,7 +14,7 @@ _SQL_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 #: These run a string as SQL or as a command.
 _EVALUATES = re.compile(
     r"\b(?:exec(?:ute)?\b(?!\s+(?:function|procedure|on)\b)|prepare\b|(?:to|from)\s+program\b|sp_executesql\b"
-    r"|(?:dblink\w*|query_to_xml\w*|crosstab|ts_stat|openquery)\s*\(|do\s+e?'|(?:function|procedure)\b[^;]*?\bas\s+e?')",
+    r"|(?:dblink\w*|query_to_xml\w*|crosstab|ts_stat|openquery|query|json_execute_serialized_sql)\s*\(|do\s+e?'|(?:function|procedure)\b[^;]*?\bas\s+e?')",
     re.IGNORECASE,
 )
 

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import re
-import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+from airflow_jm_provider.core.engines import engine_class, has_engine
+from airflow_jm_provider.core.engines.lexicon import DOLLAR_QUOTES, Lexicon
+
+#: For connections that have no adapter.
+_ANY_ENGINE = Lexicon(name_quotes='"`', opaque=DOLLAR_QUOTES)
 _BACKSLASH_ENGINES = frozenset(
-    "clickhouse databricks gcpbigquery hive_cli hiveserver2 impala mysql redshift snowflake spark_sql".split()  # noqa: SIM905
+    "clickhouse databricks gcpbigquery hive_cli hiveserver2 impala redshift snowflake spark_sql".split()  # noqa: SIM905
 )
 _DELIMITER = re.compile(r"(?i:delimiter)[ \t]+(\S+)[ \t]*(?=\r?\n|\Z)")
 _COMMENT_MARK = re.compile(r"/\*|\*/|\Z")
 _ROUTINE = re.compile(
     r"(?:CREATE|ALTER) (?:(?!TABLE |VIEW |INDEX )\S+ ){0,12}?(?:PROCEDURE|FUNCTION|TRIGGER|EVENT) "
-    r"|(?:\S+ : )?(?:BEGIN NOT ATOMIC|IF|CASE|LOOP|WHILE|REPEAT|FOR) "
+    r"|WITH FUNCTION |(?:\S+ : )?(?:BEGIN NOT ATOMIC|IF|CASE|LOOP|WHILE|REPEAT|FOR) "
 )
 _BLOCKS = frozenset(("IF", "CASE", "LOOP", "WHILE", "REPEAT", "FOR"))
 _BEFORE_STATEMENT = frozenset(("", ";", ":", "BEGIN", "ATOMIC", "THEN", "ELSE", "DO", "LOOP", "REPEAT"))
@@ -33,25 +37,24 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Syntax:
-    #: The type of the Airflow connection.
-    engine: str | None
+    lexicon: Lexicon
     #: Whether a backslash escapes in a plain string.
     backslash: bool
+    #: Whether the lexicon is the engine's own, and not a guess.
+    known: bool = True
 
     @classmethod
     def of(cls, engine: str | None) -> Syntax:
-        """With the engine's default settings."""
-        return cls(engine, engine in _BACKSLASH_ENGINES)
-
-    @property
-    def known(self) -> bool:
-        return self.engine in ("sqlite", "postgres", "mysql")
+        """For this type of connection, with its default settings."""
+        if engine and has_engine(engine) and (lexicon := engine_class(engine).lexicon):
+            return cls(lexicon, lexicon.backslash)
+        return cls(_ANY_ENGINE, engine in _BACKSLASH_ENGINES, known=False)
 
     def tokens(self, sql: str, position: int = 0) -> Iterator[Token]:
         pattern = _token_pattern(self)
         while match := pattern.search(sql, position):
             position = match.end()
-            if self.engine == "postgres" and match[0].startswith("/*"):
+            if self.lexicon.nested_comments and match[0].startswith("/*"):
                 position = _end_of_nested_comment(sql, match.start())
             yield Token(str(match.lastgroup), sql[match.start() : position], match.start())
 
@@ -62,7 +65,7 @@ def split_statements(sql: str, syntax: Syntax) -> list[str]:
         return _split_for_any_engine(sql, syntax)
     statements, position, delimiter = [], 0, ";"
     while first := next((token for token in syntax.tokens(sql, position) if token.kind != "comment"), None):
-        if syntax.engine == "mysql" and (chosen := _DELIMITER.match(sql, first.start)):
+        if syntax.lexicon.delimiter_lines and (chosen := _DELIMITER.match(sql, first.start)):
             position, delimiter = chosen.end(), chosen[1]
             continue
         end = _end_of_statement(sql, first.start, syntax, delimiter)
@@ -73,7 +76,7 @@ def split_statements(sql: str, syntax: Syntax) -> list[str]:
 
 
 def _end_of_statement(sql: str, start: int, syntax: Syntax, delimiter: str) -> int:
-    blocks = _Blocks(syntax.engine)
+    blocks, is_complete = _Blocks(syntax.lexicon), syntax.lexicon.is_complete
     for token in syntax.tokens(sql, start):
         if token.kind not in ("word", "sign"):
             blocks.feed("'" if token.kind != "comment" else None)
@@ -82,9 +85,7 @@ def _end_of_statement(sql: str, start: int, syntax: Syntax, delimiter: str) -> i
                 return end
         else:
             blocks.feed(token.text.upper())
-            if token.text == ";" and (
-                sqlite3.complete_statement(sql[start : token.start + 1]) if syntax.engine == "sqlite" else blocks.closed
-            ):
+            if token.text == ";" and (is_complete(sql[start : token.start + 1]) if is_complete else blocks.closed):
                 return token.start
     return len(sql)
 
@@ -92,8 +93,8 @@ def _end_of_statement(sql: str, start: int, syntax: Syntax, delimiter: str) -> i
 class _Blocks:
     """Follows the words of one statement, to tell a `;` within a routine's body from the one that ends it."""
 
-    def __init__(self, engine: str | None) -> None:
-        self.engine, self.head, self.routine = engine, "", False
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.bodies, self.head, self.routine = lexicon.bodies, "", False
         self.open: list[str] = []
         self.previous = ""
         self.ending = False
@@ -130,7 +131,7 @@ class _Blocks:
             self.ending = previous in (";", "BEGIN", "ATOMIC") or top == "REPEAT"
         elif word == "CASE" and not starts:
             self.open.append("WHEN")
-        elif self.engine == "postgres":
+        elif self.bodies == "atomic":
             self.open += ["BEGIN"] * ((previous, word) == ("BEGIN", "ATOMIC"))
         elif (word in _BLOCKS and starts and (word != "FOR" or previous in _BEFORE_STATEMENT)) or (
             word == "BEGIN" and top != "WHEN" and previous not in _BEFORE_COLUMN
@@ -144,16 +145,14 @@ def _token_pattern(syntax: Syntax) -> re.Pattern[str]:
         body = rf"(?:[^{mark}\\]+|\\.?|{mark}{mark})*" if backslash else rf"(?:[^{mark}]+|{mark}{mark})*"
         return f"{mark}{body}{mark}?"
 
-    mysql, block = syntax.engine == "mysql", r"/\*.*?(?:\*/|\Z)"
-    strings = [quoted(mark, syntax.backslash) for mark in ("'\"" if mysql else "'")]
-    dollars = r"(?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?:(?P=tag)|\Z)"
-    opaque = {"mysql": r"/\*M?!.*?(?:\*/|\Z)", "sqlite": r"\[[^]]*]?"}.get(str(syntax.engine), dollars)
+    lexicon = syntax.lexicon
+    strings = [quoted(mark, syntax.backslash) for mark in lexicon.string_quotes]
     kinds = {
-        "opaque": [opaque, "(?:[xXbB]|[uU]&)" + quoted("'")],
-        "comment": [block, r"(?:#|--(?=\s|\Z))[^\n]*" if mysql else r"--[^\n]*"],
-        "escaped": strings * syntax.backslash + ["[eE]" + quoted("'", True)] * (syntax.engine == "postgres"),
+        "opaque": [*filter(None, [lexicon.opaque]), "(?:[xXbB]|[uU]&)" + quoted("'")],
+        "comment": [r"/\*.*?(?:\*/|\Z)", lexicon.line_comment],
+        "escaped": strings * syntax.backslash + ["[eE]" + quoted("'", True)] * lexicon.e_strings,
         "string": strings,
-        "name": [quoted('"'), *[quoted("`")] * (syntax.engine != "postgres")],
+        "name": [quoted(mark) for mark in lexicon.name_quotes],
         "word": [r"\w[\w$]*"],
         "sign": [r"\S"],
     }

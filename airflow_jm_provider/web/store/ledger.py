@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING
 
 from airflow_jm_provider.core.errors import JmError, some
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from airflow_jm_provider.core.tables.ledger import Ledger
     from airflow_jm_provider.core.tables.model import Table
 
+#: For its turn at a file that a node has open. A request must not hold its thread for as long as a task may wait.
+_PATIENCE_SECONDS = 300
+
 log = logging.getLogger(__name__)
 
 
@@ -20,7 +24,7 @@ def read_ledger(tables: list[Table], first: date, last: date) -> Ledger:
     from airflow_jm_provider.core.tables.records import ledger_reader
 
     try:
-        return ledger_reader(connect)(tables, first, last)
+        return ledger_reader(partial(connect, patience=_PATIENCE_SECONDS))(tables, first, last)
     except JmError:
         raise
     except Exception as error:  # each driver has its own, and its text may hold the connection's secrets

@@ -1,0 +1,1 @@
+"""The cases that every engine must pass, for our tests and for `doctor --connection`."""

@@ -1,0 +1,148 @@
+"""Logical tables on a real warehouse, under names and records of their own, all removed at the end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from uuid import uuid4
+
+import yaml
+
+from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
+from airflow_jm_provider.core.cycles.times import DAY
+from airflow_jm_provider.core.cycles.variables import Clock
+from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.folder import Folder
+from airflow_jm_provider.core.tables import records
+from airflow_jm_provider.core.tables.ledger import Staleness
+from airflow_jm_provider.core.tables.materialise import materialise
+from airflow_jm_provider.core.tables.model import Node, Table
+from airflow_jm_provider.core.tables.relations import Layout, union
+from airflow_jm_provider.core.tables.statements import Target
+
+FIRST = date(2026, 3, 1)
+SECOND = FIRST + DAY
+
+Connect = Callable[[], AbstractContextManager[Engine]]
+Row = tuple[Any, ...]
+
+
+class Mismatch(Exception):
+    """The engine did not do what a case expects."""
+
+
+def expect(what: str, got: object, right: object) -> None:
+    if got != right:
+        raise Mismatch(f"{what}: got {got}, but {right} is right")
+
+
+class Trial:
+    """Tables are named here without the prefix that they have in the warehouse."""
+
+    def __init__(self, connect: Connect) -> None:
+        self._connect, self.prefix = connect, f"jm_trial_{uuid4().hex[:6]}"
+        self.tables: dict[str, Table] = {}
+        self._raw: dict[str, dict[str, str]] = {}
+
+    @contextmanager
+    def connect(self, *_: str) -> Iterator[Engine]:
+        with self._connect() as db:
+            db.records = self.prefix
+            yield db
+
+    def name(self, short: str) -> str:
+        return f"{self.prefix}_{short}"
+
+    def create(self, name: str, columns: Mapping[str, str], *rows: Row) -> None:
+        """A raw table."""
+        with self.connect() as db:
+            db.prepare_to_write()
+            self._raw[name] = {column: db.column_type(kind) for column, kind in columns.items()}
+            with db.transaction():
+                db.create_table(self.name(name), self._raw[name])
+        self.insert(name, *rows)
+
+    def insert(self, name: str, *rows: Row) -> None:
+        columns = self._raw[name]
+        with self.connect() as db, db.transaction():
+            selects = (
+                "SELECT "
+                + ", ".join(
+                    f"{db.stored('NULL' if value is None else db.literal(value), kind)} AS {db.quote(column)}"
+                    for (column, kind), value in zip(columns.items(), row, strict=True)
+                )
+                for row in rows
+            )
+            db.run(Target(db, self.name(name), Layout(columns, {}), FIRST, "raw").insert(union(selects), columns))
+
+    def delete(self, name: str, condition: str) -> None:
+        with self.connect() as db, db.transaction():
+            db.run(f"DELETE FROM {db.ours(self.name(name))} WHERE {condition}")
+
+    def define(self, *documents: dict[str, Any]) -> None:
+        with TemporaryDirectory() as directory:
+            for n, document in enumerate(documents):
+                suffix = "metrics" if document["kind"] == "Metrics" else "table"
+                text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False)
+                (Path(directory) / f"{n}.{suffix}.yml").write_text(text, "utf-8")
+            loaded = Folder(Path(directory)).load()
+            tables = Catalog(build_pipelines(loaded)).tables
+        expect("the documents' errors", list(map(str, loaded.errors)), [])
+        self.tables |= {name.removeprefix(self.name("")): table for name, table in tables.items()}
+
+    def table(self, name: str, key: Sequence[str], fields: Sequence[Mapping[str, str]], **spec: Any) -> dict[str, Any]:
+        trigger = {"cronExpression": "0 2 * * *", "startDate": str(FIRST + DAY)}
+        kind = "fact" if "sources" in spec else "summary"
+        spec |= {"tableType": kind, "connection": "trial", "trigger": trigger, "primaryKey": key, "fields": fields}
+        return {"kind": "LogicalTable", "metadata": {"name": self.name(name)}, "spec": spec}
+
+    def build(self, name: str, day: date = FIRST, fields: Collection[str] = (), allow_loss: bool = False) -> None:
+        table = self.tables[name]
+        for node in table.nodes_holding(fields or table.fields):
+            with self.connect() as db:
+                self.run_node(db, node, day, allow_loss)
+
+    def run_node(self, db: Engine, node: Node, day: date, allow_loss: bool = False) -> None:
+        schedule = node.table.spec.trigger.schedule
+        materialise(db, node, Clock.of(schedule, next(schedule.cycles_of_dates(day, day))), allow_loss)
+
+    def refusal(self, name: str, fields: Collection[str] = ()) -> str:
+        try:
+            self.build(name, fields=fields)
+        except JmError as error:
+            return str(error).replace(self.name(""), "")
+        raise Mismatch(f"`{name}` was written, but should have been refused")
+
+    def rows(self, name: str, *columns: str, day: date = FIRST) -> list[Row]:
+        """Of a view, in one order and with the same Python types on every engine."""
+        with self.connect() as db:
+            listed = ", ".join(map(db.quote, columns))
+            found = db.run(f"SELECT {listed} FROM {db.ours(self.name(name))} WHERE ds = {db.literal(day)}")
+        return sorted((tuple(map(_plain, row)) for row in found), key=repr)
+
+    def stale(self, name: str, day: date = FIRST) -> Mapping[str, str]:
+        table = self.tables[name]
+        return Staleness(records.ledger_reader(self.connect), [table], day, day).on(table, day)
+
+    def remove(self) -> None:
+        with self.connect() as db:
+            ours = [records.tables_of(db), records.fields_of(db)]
+            names = [*(table.name for table in self.tables.values()), *map(self.name, self._raw), *ours]
+            for table in self.tables.values() if db.relations(ours[:1]) else ():
+                names += (records.read_registration(db, table) or records.Registration()).layouts
+            found = db.relations(names)
+            with db.transaction():
+                for name in sorted(found, key=lambda name: found[name] is None):
+                    db.run(f"DROP {'TABLE' if found[name] is None else 'VIEW'} {db.ours(name)}")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Decimal):
+        return float(value)
+    return str(value) if isinstance(value, date) else int(value) if isinstance(value, bool) else value

@@ -1,0 +1,88 @@
+"""DuckDB: a column store in one file, which only one process at a time may have open."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from threading import RLock
+from typing import Any
+
+from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine, Log, offset_of, quiet, zone_key
+from airflow_jm_provider.core.engines.lexicon import DOLLAR_QUOTES, Lexicon
+from airflow_jm_provider.core.errors import JmError
+
+#: Threads share a process's hold on a file, so they take turns here.
+_turns: defaultdict[str | None, RLock] = defaultdict(RLock)
+#: How many of these stay distinct under each collation.
+_SAMPLES, _COLLATIONS = ("a", "A", "á", "é", "e"), {4: "NOCASE", 3: "NOACCENT", 2: "NOCASE.NOACCENT"}
+
+
+class Duckdb(Engine):
+    dialect = "duckdb"
+    has_indexes = False
+    types = {r"DECIMAL|NUMERIC|DEC|NUMBER": "DECIMAL(38, 12)", r"TIMESTAMP": "TIMESTAMP"}
+    lexicon = Lexicon(e_strings=True, nested_comments=True, opaque=DOLLAR_QUOTES)
+
+    @classmethod
+    @contextmanager
+    def open(cls, connect: Callable[[], Any], log: Log = quiet, patience: int = PATIENCE_SECONDS) -> Iterator[Engine]:
+        with closing(cls(None, log, patience).patiently(connect)) as connection:
+            db = cls(connection, log, patience)
+            with _turns[db.path]:
+                db.start()
+                yield db
+
+    @cached_property
+    def path(self) -> str | None:
+        path: str | None = self.run("SELECT path FROM duckdb_databases() WHERE database_name = current_database()")[0][
+            0
+        ]
+        return path
+
+    def start(self) -> None:
+        """A task's working folder is no place to look for files."""
+        settings = "SELECT current_setting('file_search_path') <> '' OR current_setting('lock_configuration')"
+        if self.path and not self.run(settings)[0][0]:
+            self.run(f"SET file_search_path = {self.literal(Path(self.path).absolute().parent)}")
+
+    def prepare_to_write(self) -> None:
+        if not self.path:
+            raise JmError("this DuckDB is in memory, and ends with the task; give the connection a file as its host")
+
+    def run(self, sql: str, logged: bool = False) -> list[tuple[Any, ...]]:
+        """Not through a cursor, which here is a connection of its own."""
+        if logged:
+            self.log(sql)
+        rows: list[tuple[Any, ...]] = self.connection.execute(sql).fetchall()
+        return rows
+
+    @classmethod
+    def zone_statement(cls, moment: datetime) -> str:
+        return f"SET TimeZone = '{zone_key(moment) or f'GMT{offset_of(moment)}'}'"
+
+    @classmethod
+    def run_script(cls, hook: Any, statements: list[str], verbs: set[str], moment: datetime) -> None:
+        own_way = verbs & {"BEGIN", "START", "COMMIT", "ATTACH", "DETACH", "CHECKPOINT", "FORCE"}
+        with cls.open(hook.get_conn, lambda text: hook.log.info("%s", text)) as db:
+            opening = [cls.zone_statement(moment), *([] if own_way else ["BEGIN"])]
+            for statement in (*opening, *statements, *([] if own_way else ["COMMIT"])):
+                db.log(statement)
+                db.connection.execute(statement)
+
+    def is_busy(self, error: Exception) -> bool:
+        return any(text in str(error) for text in ("Could not set lock on file", "Unique file handle conflict"))
+
+    def file(self, path: str) -> str:
+        return self.literal(path)
+
+    def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
+        samples = "".join(f" UNION SELECT '{sample}'" for sample in _SAMPLES)
+        counts = (f"(SELECT COUNT(*) FROM (SELECT {column}::VARCHAR FROM probe{samples}))" for column in columns)
+        return [_COLLATIONS.get(n) for n in self.run(f"WITH probe AS ({query}) SELECT {', '.join(counts)}")[0]]
+
+    def checksum(self, values: Sequence[str]) -> str:
+        return f"SUM(hash({', '.join(values)}))"
