@@ -183,7 +183,7 @@ def test_a_step_that_depends_on_a_failed_past_is_not_started(deploy):
 def test_a_wait_past_the_limit_hides_no_other_pipeline(folder):
     wide = daily("wide", {"name": "often", "offsetsType": "ALL", "offsets": [-9, -8, -7, -6, -5, -4, -3, -2]})
     world = Simulated(catalog_of(folder(files(pipeline("often", "* * * * *"), wide, daily("a")))))
-    world.mark(on("wide", 1))
+    world.stored[on("wide", 1)], world.tasks[on("wide", 1)] = {"state": "success"}, {}
     assert len(wrong(world, "wide", "a")) == 11
     with pytest.raises(JmError, match="at most 10,000 cycles"):
         repair(world, "wide")
