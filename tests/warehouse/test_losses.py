@@ -36,6 +36,7 @@ def test_a_date_is_not_emptied_unless_that_is_meant(warehouse, retail):
 def test_a_field_is_not_blanked_when_its_joined_rows_are_gone(warehouse, expression):
     retail = Retail()
     retail.orders["spec"]["fields"][3:] = [field("amount", expression, "DOUBLE")]
+    retail.field("order_id")["expression"] = "o.ID"  # the join spells it `o.id`
     warehouse.define(files(retail.orders))
     warehouse.build("fct_order", days=DAYS[:1])
     warehouse.sql("DELETE FROM ods_payment WHERE order_id < 4")

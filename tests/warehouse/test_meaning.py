@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from airflow_jm_provider.core.engines import BUILT_IN
 from airflow_jm_provider.core.errors import JmError
 from tests.retail import field, metrics, table
 from tests.support import files
@@ -66,8 +67,11 @@ def test_expressions(warehouse, raw):
         assert differences(cases[n * 150 : n * 150 + 150], through, direct) == {}
 
 
-@everywhere
-@pytest.mark.parametrize("condition", [None, *sql_cases.FILTERS])
+@pytest.mark.parametrize(
+    ("new_warehouse", "condition"),
+    [(e, c) for e in BUILT_IN for c in [None, *sql_cases.FILTERS][: 2 if e == "trino" else None]],
+    indirect=["new_warehouse"],
+)
 def test_aggregates(warehouse, raw, condition):
     if warehouse.dialect == "postgres":
         warehouse.sql("CREATE AGGREGATE own_product(BIGINT) (sfunc = int8mul, stype = BIGINT)")

@@ -24,7 +24,7 @@ from airflow_jm_provider.core.tables.ledger import Staleness
 from airflow_jm_provider.core.tables.materialise import materialise
 from airflow_jm_provider.core.tables.model import Node, Table
 from airflow_jm_provider.core.tables.relations import Layout, union
-from airflow_jm_provider.core.tables.statements import Target
+from airflow_jm_provider.core.tables.target import Target
 
 FIRST = date(2026, 3, 1)
 SECOND = FIRST + DAY

@@ -81,8 +81,8 @@ class Duckdb(Engine):
 
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         samples = "".join(f" UNION SELECT '{sample}'" for sample in _SAMPLES)
-        counts = (f"(SELECT COUNT(*) FROM (SELECT {column}::VARCHAR FROM probe{samples}))" for column in columns)
-        return [_COLLATIONS.get(n) for n in self.run(f"WITH probe AS ({query}) SELECT {', '.join(counts)}")[0]]
+        counts = (f"(SELECT COUNT(*) FROM (SELECT {column}::VARCHAR FROM jm_probe{samples}))" for column in columns)
+        return [_COLLATIONS.get(n) for n in self.run(f"WITH jm_probe AS ({query}) SELECT {', '.join(counts)}")[0]]
 
     def checksum(self, values: Sequence[str]) -> str:
         return f"SUM(hash({', '.join(values)}))"

@@ -80,8 +80,8 @@ class Postgres(Engine):
         return re.sub("[A-Z]+", lambda match: match[0].lower(), name)
 
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
-        asked = ", ".join(f"pg_collation_for((SELECT {column}::text FROM probe))" for column in columns)
-        found = self.run(f"WITH probe AS ({query}) SELECT {asked}")[0]
+        asked = ", ".join(f"pg_collation_for((SELECT {column}::text FROM jm_probe))" for column in columns)
+        found = self.run(f"WITH jm_probe AS ({query}) SELECT {asked}")[0]
         return [None if name == '"default"' else name for name in found]
 
     def zoned_columns(self, parts: Sequence[str]) -> set[str]:

@@ -59,8 +59,8 @@ class Sqlite(Engine):
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         """It has no way to ask, but a union tells rows apart by the collation of its first part."""
         samples = "".join(f" UNION SELECT '{sample}'" for sample in _SAMPLES)
-        counts = (f"(SELECT COUNT(*) FROM (SELECT {column} FROM probe{samples}))" for column in columns)
-        return [_COLLATIONS.get(n) for n in self.run(f"WITH probe AS ({query}) SELECT {', '.join(counts)}")[0]]
+        counts = (f"(SELECT COUNT(*) FROM (SELECT {column} FROM jm_probe{samples}))" for column in columns)
+        return [_COLLATIONS.get(n) for n in self.run(f"WITH jm_probe AS ({query}) SELECT {', '.join(counts)}")[0]]
 
     def cast(self, value: str, kind: str) -> str:
         collation = split_type(kind)[1]

@@ -10,7 +10,8 @@ from airflow_jm_provider.core.tables.ledger import Ledger, dates_read
 from airflow_jm_provider.core.tables.reading import backfill_command, stored
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.relations import nested, same_keys, select
-from airflow_jm_provider.core.tables.statements import NodeSql, Target
+from airflow_jm_provider.core.tables.statements import NodeSql
+from airflow_jm_provider.core.tables.target import Target
 
 
 class Guard:

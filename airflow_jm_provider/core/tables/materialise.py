@@ -19,8 +19,9 @@ from airflow_jm_provider.core.tables.losses import Guard
 from airflow_jm_provider.core.tables.model import Field, Node, Read
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.relations import Layout, on_dates
-from airflow_jm_provider.core.tables.statements import NodeSql, Target
+from airflow_jm_provider.core.tables.statements import NodeSql
 from airflow_jm_provider.core.tables.structure import Structure, keys_of, physical_of
+from airflow_jm_provider.core.tables.target import Target
 
 _Inputs = tuple[Ledger, dict[Node, NodeSql]]
 _ATTEMPTS = 6
@@ -140,14 +141,14 @@ class _Date:
                     entries |= self._write(self._prepared(sqls[node]), target, ledger, known)
                 # Nodes write side by side, but one at a time looks at the others and commits.
                 db.lock(f"{self.day} of `{table.name}`")
-                self._agree(layouts, entries)
+                self._agree(entries)
             except Exception:
                 for target in () if db.atomic else targets.values():
                     db.run(target.delete())
                 raise
             records.write_entries(db, table, self.day, entries)
         if not db.atomic and len(table.nodes) > 1:  # another node may have published at the same moment
-            self._agree(layouts, entries)
+            self._agree(entries)
         return ledger(table, self.day)
 
     def _use_zone(self) -> None:
@@ -204,7 +205,7 @@ class _Date:
         entry = ledger(read.table, self.day).get(min(names))
         return entry.keys if entry and read.table.spec.sources else ""
 
-    def _agree(self, written: Collection[Node], entries: dict[str, Entry]) -> None:
+    def _agree(self, entries: dict[str, Entry]) -> None:
         """Raises `_Again` unless every computed node of the date now has the same keys."""
         table, ledger = self.table, self._ledger()
         if not self.db.atomic and any(

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
 
 from sqlglot import TokenType, exp, transpile
 
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines import engine_class
-from airflow_jm_provider.core.engines.base import DS, WRITE, Engine, is_text, split_type
+from airflow_jm_provider.core.engines.base import Engine, is_text, split_type
 from airflow_jm_provider.core.spec.table import Source
 from airflow_jm_provider.core.tables.expressions import (
     PLAIN_AGGREGATES,
@@ -35,46 +34,9 @@ from airflow_jm_provider.core.tables.relations import (
     same_keys,
     select,
 )
+from airflow_jm_provider.core.tables.target import Target, first_repeat
 
 _SAMPLE = 1000
-
-
-@dataclass(frozen=True)
-class Target:
-    """Where a write puts its rows."""
-
-    db: Engine
-    physical: str
-    layout: Layout
-    day: date
-    token: str
-
-    @property
-    def rows(self) -> str:
-        return f"{self.db.ours(self.physical)} WHERE {on_dates(self.db, [self.day], [self.token])}"
-
-    def delete(self) -> str:
-        return f"DELETE FROM {self.rows}"
-
-    def insert(self, query: str, names: Iterable[str]) -> str:
-        db = self.db
-        values = {DS: db.literal(self.day)} | ({} if db.atomic else {WRITE: db.literal(self.token)})
-        values |= {name: db.stored(db.quote(name), self.layout.columns[name]) for name in names}
-        columns = ", ".join(map(db.quote, values))
-        return f"INSERT INTO {db.ours(self.physical)} ({columns})\n{select(db, values, f'{nested(query)} AS node')}"
-
-    def measure(self, check_repeats: bool) -> str:
-        """The rows, those with NULL in their key, the keys' checksum, and with one key column how many repeat it."""
-        keys = [self.db.quote(key) for key in self.layout.keys]
-        if not keys:
-            return f"SELECT COUNT(*), 0, 0, 0 FROM {self.rows}"
-        nulls = f"COUNT(CASE WHEN {' OR '.join(f'{key} IS NULL' for key in keys)} THEN 1 END)"
-        # A quarter of the cost of grouping.
-        repeats = f"COUNT({keys[0]}) - COUNT(DISTINCT {keys[0]})" if check_repeats and len(keys) == 1 else "0"
-        return f"SELECT COUNT(*), {nulls}, {self.db.checksum(keys)}, {repeats} FROM {self.rows}"
-
-    def repeated_key(self) -> str:
-        return _repeated([self.db.quote(key) for key in self.layout.keys], self.rows)
 
 
 @dataclass(frozen=True)
@@ -133,7 +95,7 @@ class NodeSql:
         sources, keys = self.node.sources, self.table.keys
         first = max(sources.index(source) for key in keys for source in key.sources)
         values = [self.db.stored(self._expression(key.expression), layout.keys[key.name]) for key in keys]
-        return [(sources[n], _repeated(values, self._joined(sources[: n + 1]))) for n in range(first, len(sources))]
+        return [(sources[n], first_repeat(values, self._joined(sources[: n + 1]))) for n in range(first, len(sources))]
 
     def matches(self, joined: Sequence[Source], sample: bool) -> str:
         """How many rows find a match in each of these sources; with `sample`, among the main source's first."""
@@ -149,7 +111,10 @@ class NodeSql:
             own = sorted(column for name, column in columns if name == source.name)
             filled = " OR ".join(f"{column} IS NOT NULL" for column in own) or "1 = 1"
             counts.append(f"COUNT(CASE WHEN {self._expression(str(source.join))} AND ({filled}) THEN 1 END)")
-        needed = ", ".join(sorted(column for name, column in columns if name == main.name)) or "1 AS one"
+        spellings = sorted(column for name, column in columns if name == main.name)
+        if self.db.fold("A") == "A":  # then `id` and `ID` are one column, which a subquery may give only once
+            spellings = list({column.lower(): column for column in spellings}.values())
+        needed = ", ".join(spellings) or "1 AS one"
         first = f"(SELECT {needed} FROM {self._joined([main])} LIMIT {_SAMPLE}) AS {self.db.quote(main.name)}"
         rows = "\n".join([first, *map(self._join, others)]) if sample else self._joined(self.node.sources)
         return f"SELECT {', '.join(counts)} FROM {rows}"
@@ -278,8 +243,3 @@ def as_designed(db: Engine, node: Node, clock: Clock) -> str:
     insert = target.insert(sql.query(layout.columns), layout.columns)
     statements = [*([target.delete()] * db.atomic), insert, target.measure(bool(node.sources))]
     return "\n\n".join(f"{statement};" for statement in statements)
-
-
-def _repeated(keys: Sequence[str], rows: str) -> str:
-    positions = group_by(str(n + 1) for n in range(len(keys)))
-    return f"SELECT {', '.join(keys)} FROM {rows}{positions} HAVING COUNT(*) > 1 LIMIT 1"

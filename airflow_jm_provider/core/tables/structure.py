@@ -16,7 +16,7 @@ from airflow_jm_provider.core.tables.model import Node, Table
 from airflow_jm_provider.core.tables.reading import backfill_command
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.relations import Layout
-from airflow_jm_provider.core.tables.statements import Target
+from airflow_jm_provider.core.tables.target import Target
 from airflow_jm_provider.core.tables.view import View
 
 _ALL_DATES = (date(1000, 1, 1), date(9999, 1, 1))
