@@ -16,7 +16,7 @@ from tests.tpch import load_tpch
 from tests.warehouse.conftest import Warehouse
 
 #: At scale 1, lineitem has 6,000,000 rows. Every date is a copy of all of it.
-SCALES = {"sqlite": 0.05, "postgres": 0.05, "mysql": 0.02, "duckdb": 0.5, "trino": 0.2}
+SCALES = {"sqlite": 0.05, "postgres": 0.05, "mysql": 0.02, "duckdb": 0.5, "trino": 0.1}
 DAY, MORE_DATES, TURNS = date(2026, 3, 1), 3, 3
 MONEY = "DECIMAL(18, 4)"
 SOURCES = [
@@ -60,10 +60,10 @@ def measure(warehouse):
     day = "'2026-03-01'" if engine == "sqlite" else "DATE '2026-03-01'"
     report(f"{engine}: rows a date", rows=warehouse.rows("SELECT count(*) FROM flat_lines")[0][0])
 
-    def compare(what, turns=TURNS, **ways):
+    def compare(what, **ways):
         """The ways take turns. Each ratio is to the last."""
         times = {name: [] for name in ways}
-        for _ in range(turns):
+        for _ in range(TURNS):
             for name, action in ways.items():
                 times[name].append(seconds(action, repeats=1))
         *ours, (last, theirs) = ((name, median(found)) for name, found in times.items())
@@ -105,7 +105,7 @@ def measure(warehouse):
         with connect("warehouse") as db:
             for what, query in queries.items():
                 names = {"nodes": "node_lines", "flat": "flat_lines", "table": physical}
-                compare(what, 5, **{way: partial(db.run, query.format(name, day)) for way, name in names.items()})
+                compare(what, **{way: partial(db.run, query.format(name, day)) for way, name in names.items()})
 
     reads(QUERIES)
     compare("the main node", node=node("node_lines", "revenue"), sql=main)

@@ -44,6 +44,8 @@ class Engine:
     #: How a view finds a key's values in the other nodes. None groups a union of all nodes.
     lookup: ClassVar[Literal["join", "subquery"] | None] = "join"
     has_indexes: ClassVar[bool] = True
+    #: Whether a unique index finds a repeated key sooner than a query, so that it pays even where no view needs it.
+    indexes_every_key: ClassVar[bool] = False
     #: Whether an aggregate takes `FILTER (WHERE ...)`.
     has_filter: ClassVar[bool] = True
     #: Patterns of written types, with what to declare for each. Others are read as sqlglot reads this dialect.

@@ -21,6 +21,7 @@ class Sqlite(Engine):
     dialect = "sqlite"
     # It keeps an unused join under an aggregate, but drops an unused subquery.
     lookup = "subquery"
+    indexes_every_key = True
     types = {r"(DECIMAL|NUMERIC)\s*(\(\s*\d+\s*(,\s*0\s*)?\))?": "NUMERIC"}  # REAL would round a long integer
     date_type = "TEXT"
     schema_query = "SELECT 'main'"

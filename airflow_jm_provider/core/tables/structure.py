@@ -133,7 +133,7 @@ class Structure:
             return
         for physical in known.current.values():
             layout = known.layouts[physical]
-            if view.anchor and physical != view.anchor:
+            if (view.anchor and physical != view.anchor) or (db.indexes_every_key and self.table.spec.sources):
                 wanted[f"{physical}_key"] = physical, layout.keys, True
             for written in self.table.spec.indexes:
                 names = [name for name in map(self.table.column, written) if name != DS]
