@@ -1,6 +1,8 @@
 """The nodes of a date agree on its keys, and a logical source gives the dates that were asked for."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from itertools import count
 
 import pytest
 
@@ -140,3 +142,20 @@ def test_a_daily_fact_reads_the_cycle_of_a_weekly_dimension_that_it_waits_for(wa
         [(1, 1), (4, 1), (6, 1)],
         {},
     )
+
+
+@only("postgres", "mysql")
+def test_nodes_side_by_side_agree_while_rows_keep_arriving(warehouse):
+    warehouse.define(Retail().files)
+    warehouse.build("dim_user", days=DAYS[:1])
+    nodes, rows = warehouse.tables["fct_order"].nodes, count(100)
+    warehouse.sql(f"INSERT INTO ods_payment VALUES {', '.join(f'({n}, 1, 1, 0)' for n in range(100, 5000))}")
+    for _ in range(3):
+        with ThreadPoolExecutor(len(nodes)) as pool:
+            tasks = [pool.submit(warehouse.run_node, node, DAYS[0]) for node in nodes]
+            while not all(task.done() for task in tasks):
+                warehouse.sql(f"INSERT INTO ods_order VALUES ({next(rows)}, 1, 'app', '2026-03-01', 0)")
+        assert [task.exception() for task in tasks] == [None] * 3
+        counts = "SELECT DISTINCT channel, amount, region FROM fct_order WHERE order_id >= 100"
+        assert warehouse.rows(counts) == [("app", 1, "north")]
+        assert not any(1 in dates for dates in warehouse.stale("fct_order").values())
