@@ -11,8 +11,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import requests
-
 from tests.support import ROOT, unavailable, write
 
 TPCH = ROOT / "examples/tpch"
@@ -27,6 +25,9 @@ def trino_port(quick=True):
         return int(port)
     if not (home := os.environ.get("JM_TRINO_HOME")) or not shutil.which("java"):
         unavailable("Trino needs Java, and JM_TRINO_HOME set to the folder of its server")
+    from trino.dbapi import connect
+    from trino.exceptions import Error, HttpError
+
     root, home = Path(tempfile.mkdtemp(prefix="jm-trino-")), Path(home).absolute()
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -64,8 +65,9 @@ def trino_port(quick=True):
     atexit.register(lambda: (server.kill(), server.wait(), shutil.rmtree(root)))
     deadline = time.monotonic() + 180
     while server.poll() is None and time.monotonic() < deadline:
-        with suppress(requests.RequestException):
-            if requests.get(f"http://127.0.0.1:{port}/v1/info", timeout=5).json()["starting"] is False:
-                return port
+        # It says that it has started a moment before it has a worker for its catalogs.
+        with suppress(Error, HttpError):
+            connect("127.0.0.1", port, user="jm").cursor().execute("SELECT count(*) FROM tpch.tiny.orders").fetchall()
+            return port
         time.sleep(0.5)
     raise RuntimeError(f"Trino did not start:\n{(root / 'log').read_text()[-3000:]}")
