@@ -136,6 +136,17 @@ def deployed(airflow):
         idle("secret", waits=["feed"], trigger=OWED),
     ]
     airflow.deploy("all", {**files(*documents), "load.py": PASSES_ON}, with_controller=True)
+    wait_until_stored(airflow)
+
+
+def wait_until_stored(airflow):
+    """FAB commits while Airflow stores a file's DAGs, so they are listed before they can run."""
+
+    def stored():
+        versions = airflow.hook.pages("dags/~/dagVersions", "dag_versions")
+        return {dag["dag_id"] for dag in airflow.hook.pages("dags", "dags")} <= {each["dag_id"] for each in versions}
+
+    airflow.until(stored, "the DAGs to be stored")
 
 
 def test_a_backfill_with_downstream_outlives_its_triggerer(airflow, deployed):
@@ -243,6 +254,7 @@ def test_whoever_triggers_a_backfill_needs_the_rights_of_the_page(airflow, clien
 
 def test_jm_backfill_gives_nothing_of_a_hidden_backfill_to_whoever_may_edit_it(airflow, client):
     airflow.deploy("doomed", files(idle("doomed")))
+    wait_until_stored(airflow)
     airflow.mark("fail", "doomed", 1)
     backfill = airflow.backfill("doomed", 1)
     run_id = airflow.status(backfill)["controller"]["runId"]

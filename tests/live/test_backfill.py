@@ -313,7 +313,8 @@ def test_the_operator_and_the_trigger_form(airflow):
     ] == ["success", "success", "failed"]
     assert (airflow.days("refilled"), sorted(airflow.days("form"))) == ([8, 9], [1, 2])
     assert "is not due until" in airflow.log("jm_backfill", refused, "backfill")
-    assert airflow.hook.plugin("GET", "backfills", params={"dag": "form"})["backfills"][0]["name"] == TRICKY
+    listed = airflow.hook.plugin("GET", "backfills", params={"dag": "form"})["backfills"]
+    assert {row["state"]: row["name"] == TRICKY for row in listed} == {"success": True, "refused": False}
 
 
 def test_a_slot_stays_free_for_the_scheduler(airflow):

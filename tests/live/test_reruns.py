@@ -70,15 +70,15 @@ def overtaken(airflow):
     days = [(due - timedelta(days=back)).replace(hour=0, minute=0) for back in (2, 1)]
     cron, trigger = f"{due.minute} {due.hour} * * *", {"startDate": due.isoformat()}
     documents = [
-        idle("early", "0 0 * * *"),
-        idle("late", cron, waits=[{"name": "early", "offsets": [-1]}], trigger=trigger),
-        idle("later", cron, waits=["late"], trigger=trigger),
+        idle("replaced", "0 0 * * *"),
+        idle("due", cron, waits=[{"name": "replaced", "offsets": [-1]}], trigger=trigger),
+        idle("due_next", cron, waits=["due"], trigger=trigger),
     ]
     airflow.deploy("latecomers", files(*documents))
-    airflow.run("early", days[1])
+    airflow.run("replaced", days[1])
     first, second = ((day - timedelta(days=1)).date() for day in days)
-    airflow.mark("hold", "early", first.day)
-    backfill = airflow.backfill("early", 1, downstream="all", **{"from": str(first), "to": str(second)})
+    airflow.mark("hold", "replaced", first.day)
+    backfill = airflow.backfill("replaced", 1, downstream="all", **{"from": str(first), "to": str(second)})
     assert airflow.status(backfill)["stepCount"] == 2
     return backfill, first
 
@@ -206,9 +206,9 @@ def test_a_refused_request_is_listed_with_its_reason(airflow):
 
 def test_a_cycle_that_falls_due_in_mid_backfill_ends_up_on_the_new_data(airflow, overtaken):
     backfill, first = overtaken
-    airflow.until(lambda: airflow.days("later"), "the readers to run on the old data", 150)
-    airflow.mark("hold", "early", first.day, on=False)
+    airflow.until(lambda: airflow.days("due_next"), "the readers to run on the old data", 150)
+    airflow.mark("hold", "replaced", first.day, on=False)
     assert airflow.outcome(backfill) == "success"
-    done = [row.split(".")[0] for row in airflow.rows("early", "late", "later") if row.endswith("done")]
-    assert done == ["early", "late", "later", "early", "early", "late", "later"]
-    assert [step["dagId"] for step in airflow.status(backfill)["steps"]] == ["early", "early", "late", "later"]
+    done = [row.split(".")[0] for row in airflow.rows("replaced", "due", "due_next") if row.endswith("done")]
+    assert done == ["replaced", "due", "due_next", "replaced", "replaced", "due", "due_next"]
+    assert [step["dagId"] for step in airflow.status(backfill)["steps"]] == ["replaced", "replaced", "due", "due_next"]

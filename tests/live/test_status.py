@@ -1,5 +1,6 @@
 """`status`, `repair` and `mark` on a chain of documents, logical tables and Python DAGs."""
 
+import getpass
 import json
 import sqlite3
 from contextlib import closing
@@ -167,7 +168,7 @@ def test_an_outage_fails_the_checker_at_once_and_its_command_fills_the_gap(airfl
         pipeline("st_hourly", cron, trigger={"startDate": start}),
         idle("st_after", cron, waits=[hours], trigger=late),
     )
-    airflow.deploy("outage", files(*documents))
+    airflow.deploy("passed_over", files(*documents))
     [run] = airflow.until(lambda: airflow.runs("st_after"), "the scheduler's run")
     assert airflow.ended("st_after", run["dag_run_id"]) == "failed"
     report = airflow.hook.plugin("GET", "status", params={"dag": "st_after"})
@@ -211,7 +212,9 @@ def test_marks_are_respected_and_are_no_rerun(airflow):
     )
     assert marked.stdout == "Marked 1 cycle(s) of st_never done.\n", marked.stderr
     [event] = airflow.api("GET", "eventLogs", params={"event": "jm_mark", "dag_id": "st_never"})["event_logs"]
-    assert event["owner"].startswith("admin") and json.loads(event["extra"]) == {"reason": "it will <never> come"}
+    assert event["owner"].endswith(f"(for {getpass.getuser()})") and json.loads(event["extra"]) == {
+        "reason": "it will <never> come"
+    }
 
     airflow.mark("fail", "st_never", 2)
     [failed] = airflow.run("st_never", fire_of(2))
