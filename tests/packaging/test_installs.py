@@ -93,9 +93,7 @@ def test_the_unit_tests_on_another_python(tmp_path, which):
         unavailable("this machine has only one Python")
     # Unpinned: the pins are those of one Python, and users install against their own Airflow.
     programs = install(tmp_path, ROOT, "pytest", "pytest-mock", "hypothesis", python=available[which], pinned=False)
-    assert (
-        subprocess.run(
-            [programs / "pytest", "-q", "-p", "no:cacheprovider", "tests/unit", "tests/in_airflow"], cwd=ROOT
-        ).returncode
-        == 0
-    )
+    # Only the package is installed there, so a test that needs another provider may skip.
+    environment = {name: value for name, value in os.environ.items() if name != "JM_TEST_EVERYTHING"}
+    command = [programs / "pytest", "-q", "-p", "no:cacheprovider", "tests/unit", "tests/in_airflow"]
+    assert subprocess.run(command, cwd=ROOT, env=environment).returncode == 0
