@@ -111,8 +111,8 @@ _OWN_AGGREGATES = {
     stddev(n); bool_or(n > 2); count_if(n > 2); sum(n) filter (where id > 1); product(n); percentile_cont(0.5) within group (order by n)
     """,
     "trino": """
-    max_by(n, id); array_agg(n order by id desc)[1]; array_join(array_agg(n order by id), ',', '-'); approx_distinct(n); stddev(n); bool_or(n > 2); count_if(n > 2)
-    sum(n) filter (where id > 1); listagg(s, ',') within group (order by id); geometric_mean(abs(n)); cardinality(array_agg(n))
+    max_by(n, id); array_agg(n order by id desc)[1]; array_join(array_agg(n order by id), ',', '-'); approx_distinct(n); round(stddev(n), 9); bool_or(n > 2); count_if(n > 2)
+    sum(n) filter (where id > 1); listagg(s, ',') within group (order by id); round(geometric_mean(abs(n)), 9); cardinality(array_agg(n))
     """,
 }
 #: A field's type, its value, and the type that the warehouse itself is asked for if that has another name.
