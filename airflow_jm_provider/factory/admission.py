@@ -58,7 +58,7 @@ class Admission(Trial):
     def _bag(self) -> Any:
         """The DagBag that is importing the loader. Only it knows the bundle, whose team has executors of its own."""
         frame = inspect.currentframe()
-        while frame and not (frame.f_code.co_name == "process_file" and hasattr(frame.f_locals.get("self"), "dags")):
+        while frame and not hasattr(type(frame.f_locals.get("self")), "bag_dag"):
             frame = frame.f_back
         return frame and frame.f_locals["self"]
 
