@@ -80,7 +80,7 @@ class Warehouse:
     def run_node(self, node, day, log=lambda text: None, **options):
         schedule = node.table.spec.trigger.schedule
         with connect("warehouse", log) as db:
-            materialise(db, node, Clock.of(schedule, next(schedule.cycles_of_dates(day, day))), **options)
+            materialise(db, node, [Clock.of(schedule, next(schedule.cycles_of_dates(day, day)))], **options)
 
     def build(self, *names, days=DAYS, fields=None, **options):
         self.use()

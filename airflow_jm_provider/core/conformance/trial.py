@@ -110,7 +110,7 @@ class Trial:
 
     def run_node(self, db: Engine, node: Node, day: date, allow_loss: bool = False) -> None:
         schedule = node.table.spec.trigger.schedule
-        materialise(db, node, Clock.of(schedule, next(schedule.cycles_of_dates(day, day))), allow_loss)
+        materialise(db, node, [Clock.of(schedule, next(schedule.cycles_of_dates(day, day)))], allow_loss)
 
     def refusal(self, name: str, fields: Collection[str] = ()) -> str:
         try:

@@ -29,18 +29,25 @@ _ORPHANED_AFTER_SECONDS = 7 * 86400
 
 
 def materialise(
-    db: Engine, node: Node, clock: Clock, allow_loss: bool = False, dag_version: str = "", now: datetime | None = None
+    db: Engine,
+    node: Node,
+    clocks: Sequence[Clock],
+    allow_loss: bool = False,
+    dag_version: str = "",
+    now: datetime | None = None,
 ) -> None:
-    """Replace the node's rows of a date, and if the source's keys have moved, those of the other nodes with them.
+    """Replace the node's rows of some dates, and if the source's keys have moved, those of the other nodes with them.
 
+    :param clocks: Of consecutive cycles, ascending.
     :param dag_version: Sorts after those of the DAG's earlier versions.
     """
     db.prepare_to_write()
     db.patiently(partial(records.create_records, db))
     _refuse_undated_views(db, node)
-    _refuse_unknown_zone(db, node, clock)
-    structure = Structure(db, node.table, clock.business_time.date(), allow_loss, dag_version)
-    _Date(structure, clock, now or utcnow()).build(node)
+    for clock in clocks:
+        _refuse_unknown_zone(db, node, clock)
+        structure = Structure(db, node.table, clock.business_time.date(), allow_loss, dag_version)
+        _Date(structure, clock, now or utcnow()).build(node)
 
 
 class _Again(Exception):
