@@ -29,7 +29,7 @@ class Guard:
         """The joined raw sources in which some row finds a match. The first rows usually tell."""
         raw = gone = [source for source in self.node.sources[1:] if source.name not in self.table.upstreams]
         for sample in (True, False):
-            counts = self.db.run(self.sql.matches(gone, sample))[0] if gone else ()
+            counts = self.db.run(self.sql.sources.matches(gone, sample))[0] if gone else ()
             gone = [source for source, count in zip(gone, counts, strict=True) if not count]
         return [source.name for source in raw if source not in gone]
 

@@ -277,7 +277,9 @@ class _Date:
         with self.db.transaction():
             self._use_zone()
             found = (
-                (source, rows[0]) for source, query in sql.suspects(repeats.layout) if (rows := self.db.run(query))
+                (source, rows[0])
+                for source, query in sql.sources.suspects(repeats.layout)
+                if (rows := self.db.run(query))
             )
             # If a source has changed since the insert, only the written rows showed the key.
             source, key = next(found, (sql.node.sources[-1], repeats.key))

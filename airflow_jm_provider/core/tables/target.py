@@ -51,3 +51,9 @@ class Target:
 def first_repeat(keys: Sequence[str], rows: str) -> str:
     positions = group_by(str(n + 1) for n in range(len(keys)))
     return f"SELECT {', '.join(keys)} FROM {rows}{positions} HAVING COUNT(*) > 1 LIMIT 1"
+
+
+def measure_date(db: Engine, physical: str, layout: Layout, day: date) -> tuple[int, int, object]:
+    """Its rows, those with NULL in their key, and the keys' checksum, on an engine with transactions."""
+    rows, nulls, checksum, _ = db.run(Target(db, physical, layout, day, "").measure(check_repeats=False))[0]
+    return rows, nulls, checksum

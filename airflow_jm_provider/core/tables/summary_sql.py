@@ -1,0 +1,112 @@
+"""The SELECT of a summary's node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlglot import TokenType, exp
+
+from airflow_jm_provider.core.cycles.variables import Clock
+from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.tables.expressions import (
+    PLAIN_AGGREGATES,
+    Edit,
+    Expression,
+    arguments,
+    function_name,
+    may_aggregate,
+)
+from airflow_jm_provider.core.tables.model import Field, Node, Read, Table
+from airflow_jm_provider.core.tables.relations import group_by, merge, nested, same_keys, select
+from airflow_jm_provider.core.tables.source_sql import parse_for
+
+
+@dataclass(frozen=True)
+class SummarySql:
+    db: Engine
+    node: Node
+    clock: Clock
+    #: A query for what the node reads of a logical table.
+    read: Callable[[Read], str]
+
+    @property
+    def table(self) -> Table:
+        return self.node.table
+
+    def query(self, types: Mapping[str, str]) -> str:
+        parts: dict[Read, list[Field]] = {}
+        for field in self.node.values:
+            parts.setdefault(next(iter(self.table.reads(field))), []).append(field)
+        if len(parts) == 1:
+            return self._summary(*parts.popitem())
+        selects = []
+        for read, own in parts.items():
+            names = {field.name for field in (*self.table.keys, *own)}
+            values = {
+                name: self.db.stored(self.db.quote(name), kind) if name in names else self.db.cast("NULL", kind)
+                for name, kind in types.items()
+            }
+            selects.append(select(self.db, values, f"{nested(self._summary(read, own))} AS part"))
+        return merge(self.db, selects, [key.name for key in self.table.keys], types)
+
+    def _summary(self, read: Read, fields: Sequence[Field]) -> str:
+        db, fact = self.db, read.table
+
+        def qualified(name: str) -> str:
+            return f"{db.quote(fact.name)}.{db.quote(fact.column(name))}"
+
+        def written(text: str, *edits: Edit) -> str:
+            return parse_for(db, fact, text, self.clock).written(lambda column: qualified(column.name), *edits)
+
+        def aggregated(values: Mapping[str, str], where: str = "") -> str:
+            return select(db, {**grain, **values}, f"{rows}{where}{group_by(grain.values())}")
+
+        grain = {key.name: qualified(key.name) for key in self.table.keys}
+        rows, inline = f"{nested(self.read(read))} AS {db.quote(fact.name)}", dict[str, str]()
+        apart: dict[str, dict[str, str]] = {}
+        for field in fields:
+            condition = written(field.filter.condition) if field.filter else ""
+            edits = (
+                self._restrictions(parse_for(db, fact, field.expression, self.clock), condition) if condition else []
+            )
+            if edits is None:
+                apart.setdefault(condition, {})[field.name] = written(field.expression)
+            else:
+                inline[field.name] = written(field.expression, *edits)
+        if not apart:
+            return aggregated(inline)
+        # Any other aggregate runs on just the rows that pass. A key with none gets its value for no rows.
+        counted = {"jm_rows": "COUNT(*)"}
+        values = {name: f"every.{db.quote(name)}" for name in (*grain, *inline)}
+        joins = [f"{nested(aggregated(inline | counted))} AS every"]
+        for n, (condition, metrics) in enumerate(apart.items()):
+            passing = nested(aggregated(metrics | counted, f" WHERE {condition}"))
+            joins.append(f"LEFT JOIN {passing} AS f{n} ON {same_keys(db, grain, 'every', f'f{n}')}")
+            for name, metric in metrics.items():
+                of_none = f"(SELECT {metric} FROM {rows} WHERE 1 = 0)"
+                values[name] = f"CASE WHEN f{n}.jm_rows IS NULL THEN {of_none} ELSE f{n}.{db.quote(name)} END"
+        return select(db, {f.name: values[f.name] for f in (*self.table.keys, *fields)}, "\n".join(joins))
+
+    def _restrictions(self, metric: Expression, condition: str) -> list[Edit] | None:
+        """What makes each aggregate see only the rows that meet the condition; None unless all are plain."""
+        edits: list[Edit] = []
+        for call in filter(may_aggregate, metric.tree.walk()):
+            values = [
+                value
+                for part in arguments(call)
+                for value in (part.expressions if isinstance(part, exp.Distinct) else [part])
+            ]
+            if function_name(call) not in PLAIN_AGGREGATES or len(values) != 1 or "end" not in call.meta:
+                return None
+            if isinstance(values[0], exp.Order) or isinstance(call.parent, exp.IgnoreNulls):
+                return None
+            _, first, *_, closing = metric.brackets(call)
+            if self.db.has_filter:
+                edits.append((closing.end + 1, closing.end + 1, f" FILTER (WHERE {condition})"))
+            elif first.token_type is TokenType.STAR:
+                edits.append((first.start, first.end + 1, f"CASE WHEN {condition} THEN 1 END"))
+            else:
+                start = first.end + 1 if first.token_type in (TokenType.DISTINCT, TokenType.ALL) else first.start
+                edits += [(start, start, f" CASE WHEN {condition} THEN "), (closing.start, closing.start, " END")]
+        return edits
