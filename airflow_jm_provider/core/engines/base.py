@@ -136,6 +136,10 @@ class Engine:
         """Holds it until the transaction ends. An engine with one writer at a time needs no locks."""
         return True
 
+    def try_lock_dates(self, name: str, days: Collection[date]) -> bool:
+        """The lock of that name on each of the dates. It may take the dates between them too."""
+        return all(self.try_lock(f"{name} on {day}") for day in days)
+
     def lock(self, name: str) -> None:
         for _ in self._pauses(f"the lock on {name}"):
             if self.try_lock(name):
