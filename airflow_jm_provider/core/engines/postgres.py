@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from hashlib import sha256
 from typing import Any
 
 from airflow_jm_provider.core.engines.base import Busy, Engine, is_text, offset_of, split_type, zone_key
+from airflow_jm_provider.core.engines.blocks import date_blocks
 from airflow_jm_provider.core.engines.lexicon import DOLLAR_QUOTES, Lexicon
 from airflow_jm_provider.core.errors import JmError, some
 
@@ -67,8 +68,17 @@ class Postgres(Engine):
         self.run(f"SET TRANSACTION ISOLATION LEVEL {'REPEATABLE READ' if steady else 'READ COMMITTED'}")
 
     def try_lock(self, name: str) -> bool:
-        key = int.from_bytes(sha256(f"{self.schema} {name}".encode()).digest()[:7], "big")
-        return bool(self.run(f"SELECT pg_try_advisory_xact_lock({key})")[0][0])
+        return bool(self.run(f"SELECT pg_try_advisory_xact_lock({self._lock_key(name)})")[0][0])
+
+    def try_lock_dates(self, name: str, days: Collection[date]) -> bool:
+        """The server has room for few locks, so it locks whole blocks of dates, and shares those above them."""
+        whole, above = date_blocks(min(days), max(days))
+        calls = [f"pg_try_advisory_xact_lock_shared({self._lock_key(f'{name} {block}')})" for block in above]
+        calls += [f"pg_try_advisory_xact_lock({self._lock_key(f'{name} {block}')})" for block in whole]
+        return bool(self.run(f"SELECT {' AND '.join(calls)}")[0][0])
+
+    def _lock_key(self, name: str) -> int:
+        return int.from_bytes(sha256(f"{self.schema} {name}".encode()).digest()[:7], "big")
 
     def is_busy(self, error: Exception) -> bool:
         return _state(error) in _BUSY

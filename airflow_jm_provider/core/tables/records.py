@@ -137,10 +137,14 @@ def forget_physical(db: Engine, table: Table, physical: str) -> None:
 
 
 def write_entries(db: Engine, table: Table, day: date, entries: Mapping[str, Entry]) -> None:
-    """In one statement."""
+    write_dates(db, table, {day: entries})
+
+
+def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entry]]) -> None:
+    """The entries of all these dates, in one statement."""
     rows = []
-    for name, entry in entries.items():
-        lines = asdict(entry.stamp), [entry.rows, entry.keys, entry.matched]
+    for day, name, entry in ((day, *each) for day, entries in dates.items() for each in entries.items()):
+        lines = vars(entry.stamp), [entry.rows, entry.keys, entry.matched]
         stamp = "\n".join(json.dumps(line, ensure_ascii=False) for line in lines)
         written = entry.written and entry.written.isoformat()
         rows.append([table.name, day, name, entry.format, entry.physical, stamp, entry.token, entry.inputs, written])

@@ -16,7 +16,7 @@ from airflow_jm_provider.core.tables.model import Node, Table
 from airflow_jm_provider.core.tables.reading import backfill_command
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.relations import Layout
-from airflow_jm_provider.core.tables.target import Target
+from airflow_jm_provider.core.tables.target import measure_date
 from airflow_jm_provider.core.tables.view import View
 
 _ALL_DATES = (date(1000, 1, 1), date(9999, 1, 1))
@@ -149,17 +149,16 @@ class Structure:
 
     def _measure_old_dates(self, known: Registration) -> None:
         """Format 1 did not record a date's rows and keys."""
-        measured: dict[tuple[str, date], tuple[int, int, object, int]] = {}
+        measured: dict[tuple[str, date], tuple[int, int, object]] = {}
 
         def with_keys(day: date, name: str, entry: Entry) -> Entry:
             if (at := (entry.physical, day)) not in measured:
-                target = Target(self.db, entry.physical, known.layouts[entry.physical], day, entry.token)
-                measured[at] = self.db.run(target.measure(check_repeats=False))[0]
-            rows, _, checksum, _ = measured[at]
+                measured[at] = measure_date(self.db, entry.physical, known.layouts[entry.physical], day)
+            rows, _, checksum = measured[at]
             return replace(entry, rows=rows, keys=keys_of(rows, checksum) if self.table.spec.sources else "")
 
         self._amend(with_keys)
-        known.null_keys, known.format = any(nulls for _, nulls, _, _ in measured.values()), FORMAT
+        known.null_keys, known.format = any(nulls for _, nulls, _ in measured.values()), FORMAT
 
     def _disown_miscollated(self, physical: str, old: Layout, new: Layout) -> None:
         """Format 1 gave every text the default collation."""
