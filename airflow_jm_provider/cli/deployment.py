@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.hooks.airflow_api import JmHook
+    from airflow_jm_provider.hooks.api_client import ApiClient
 
 
 def enter_airflow() -> None:
@@ -18,11 +18,11 @@ def enter_airflow() -> None:
 
 
 @cache
-def hook() -> JmHook:
+def hook() -> ApiClient:
     enter_airflow()
-    from airflow_jm_provider.hooks.airflow_api import JmHook
+    from airflow_jm_provider.cli.client import CommandClient  # a command with --dir does without HTTP
 
-    return JmHook()
+    return CommandClient()
 
 
 def get(*path: str, **params: Any) -> Any:

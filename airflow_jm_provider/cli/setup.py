@@ -7,6 +7,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from airflow_jm_provider import __version__
@@ -15,6 +16,7 @@ from airflow_jm_provider.cli.conformance import examine_warehouse
 from airflow_jm_provider.cli.output import Output
 from airflow_jm_provider.core.errors import JmError, Unavailable, some
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, DEFAULT_CONN_ID
+from airflow_jm_provider.hooks.api_client import WrongUrl
 
 #: What was checked, and how to mend it if it is not in order.
 Finding = tuple[str, str | None]
@@ -47,6 +49,8 @@ def connect(arguments: Namespace, output: Output) -> None:
     with create_session() as database:
         database.execute(delete(StoredConnection).filter_by(conn_id=DEFAULT_CONN_ID))
         database.add(StoredConnection(**values))
+    with suppress(JmError, Unavailable):
+        deployment.get("session")  # leaves the note that makes the next command quick
     lines = [f"Logged in to {url} as {login}, and stored that as {DEFAULT_CONN_ID}."]
     if "AIRFLOW_CONN_JM_DEFAULT" in os.environ:
         lines.append("AIRFLOW_CONN_JM_DEFAULT is set here and takes precedence; unset it.")
@@ -63,15 +67,16 @@ def doctor(arguments: Namespace, output: Output) -> bool:
 
 
 def _examine() -> Iterator[Finding]:
-    hook = deployment.hook()
-    from airflow_jm_provider.hooks.airflow_api import WrongUrl
+    deployment.enter_airflow()
+    from airflow_jm_provider.hooks.airflow_api import JmHook
 
+    hook = JmHook()  # logs in afresh, as a worker does
     check = logs_in = f"the connection {DEFAULT_CONN_ID} logs in"
     try:
         health = hook.api("GET", "monitor/health")
         yield check, None
         check = "the API server has the plugin"
-        session = deployment.get("session")
+        session = hook.plugin("GET", "session")
     except (JmError, Unavailable) as error:
         if isinstance(error, WrongUrl) and check == logs_in:
             yield check, f"{error}; `airflow-jm connect` stores {_own_url()}, or the URL that you give with --url"
@@ -94,9 +99,9 @@ def _examine() -> Iterator[Finding]:
         f"{session['user']} may run DAGs",
         _unless(session["mayRun"] or not session["controller"], "give it the role User"),
     )
-    broken = [each["file"] for each in deployment.get("pipelines", limit=1)["broken"]]
+    broken = [each["file"] for each in hook.plugin("GET", "pipelines", params={"limit": 1})["broken"]]
     yield "every document loads", _unless(not broken, f"mend {some(broken)}; `airflow-jm validate` shows how")
-    yield "the API server reads each warehouse", "; ".join(deployment.get("stale")["errors"]) or None
+    yield "the API server reads each warehouse", "; ".join(hook.plugin("GET", "stale")["errors"]) or None
     for conn_id in session["connections"]:
         yield f"the connection {conn_id} exists", _missing(conn_id)
 

@@ -21,7 +21,8 @@ from airflow_jm_provider.core.checks.verdict import Observation
 from airflow_jm_provider.core.cycles.times import DAY, EPOCH, MINUTE, utcnow
 from airflow_jm_provider.core.errors import JmError, NotFound, Refused, Unavailable
 from airflow_jm_provider.hooks.airflow_api import dag_path
-from airflow_jm_provider.hooks.rest import LoginRefused, Unreachable, find_connection
+from airflow_jm_provider.hooks.rest import find_connection
+from airflow_jm_provider.hooks.rest_client import LoginRefused, Unreachable
 from airflow_jm_provider.hooks.runs import RunsHook, moment, run_of
 from airflow_jm_provider.settings import run_url
 from airflow_jm_provider.timing import delta_text, time_text

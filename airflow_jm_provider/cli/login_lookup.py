@@ -1,0 +1,54 @@
+"""Asks Airflow for jm_default, and for how to tell without Airflow that the answer still holds."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import fields
+
+from airflow.sdk import conf
+from airflow.sdk.execution_time.supervisor import ensure_secrets_backend_loaded
+
+from airflow_jm_provider.cli.login_note import Note, RowQuery
+from airflow_jm_provider.core.names import DEFAULT_CONN_ID
+from airflow_jm_provider.hooks.rest import find_connection
+from airflow_jm_provider.hooks.rest_client import PlainConnection
+
+
+def look_up() -> tuple[Note, bool]:
+    """Also says whether the note may be kept."""
+    proof = None
+    with suppress(Exception):  # Airflow too passes over a source that fails
+        proof = _proof()  # first, so that an edit in between shows as a change
+    found = find_connection(DEFAULT_CONN_ID)
+    connection = PlainConnection(*(getattr(found, part.name) for part in fields(PlainConnection)))
+    return (Note(connection, *proof), True) if proof else (Note(connection), False)
+
+
+def _proof() -> tuple[RowQuery | None, str] | None:
+    """None if a secrets backend or a command has a say, since only Airflow can ask those."""
+    environment, *others = ensure_secrets_backend_loaded()
+    if len(others) > 1:
+        return None
+    if environment.get_connection(conn_id=DEFAULT_CONN_ID):
+        return None, ""
+    if _has_command("database", "sql_alchemy_conn") or _has_command("core", "fernet_key"):
+        return None
+    from airflow import settings
+    from airflow.models.connection import Connection
+    from sqlalchemy import select
+
+    engine = settings.get_engine()
+    query = select(Connection.__table__).where(Connection.conn_id == DEFAULT_CONN_ID)
+    sql = str(query.compile(engine, compile_kwargs={"literal_binds": True}))
+    arguments, options = engine.dialect.create_connect_args(engine.url)
+    plain = {name: value for name, value in options.items() if isinstance(value, str | int | float | dict)}
+    own = RowQuery(engine.dialect.loaded_dbapi.__name__, list(arguments), plain, sql)
+    with engine.connect() as database:
+        rows = repr([tuple(row) for row in database.exec_driver_sql(sql)])
+    return (own, rows) if own.rows() == rows else None
+
+
+def _has_command(section: str, key: str) -> bool:
+    in_environment = f"AIRFLOW__{section}__{key}_CMD".upper() in os.environ
+    return in_environment or conf.has_option(section, f"{key}_cmd")
