@@ -136,6 +136,10 @@ def load_file(root: Path, name: str, project: dict[str, Any]) -> Loaded:
     return loaded
 
 
+#: The keys of `defaults` that only one kind of document takes.
+_DEFAULT_OF = {"variables": "Pipeline", "schema": "LogicalTable", "storageSchema": "LogicalTable"}
+
+
 def _model(raw: Any, default_kind: str, project: dict[str, Any]) -> tuple[Head | None, list[Finding]]:
     if not isinstance(raw, dict):
         return None, [Finding((), "a document must be a mapping with `metadata` and `spec`")]
@@ -144,7 +148,7 @@ def _model(raw: Any, default_kind: str, project: dict[str, Any]) -> tuple[Head |
         return None, [Finding(("kind",), f"unknown kind `{written}`{suggest(written, KINDS)}")]
     base: dict[str, Any] = {"metadata": {"projectId": project.get("projectId")}}
     if kind != "Metrics":
-        defaults = {k: v for k, v in (project.get("defaults") or {}).items() if k != "variables" or kind == "Pipeline"}
+        defaults = {k: v for k, v in (project.get("defaults") or {}).items() if _DEFAULT_OF.get(k, kind) == kind}
         base["spec"] = merge({"trigger": {"timezone": project["timezone"]}}, defaults)
     return validate(KINDS[kind], {**merge(base, raw), "kind": kind})
 

@@ -10,6 +10,7 @@ from airflow_jm_provider.core.engines import BUILT_IN, engines, has_engine
 from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.spec.base import Code, Lower, Model, Name, OneOrMany, Text
 from airflow_jm_provider.core.spec.common import DagSpec, Head
+from airflow_jm_provider.core.spec.schemas import Schemas
 
 MAX_FIELDS = 1000
 
@@ -46,7 +47,7 @@ class FieldSpec(Model):
     period: Annotated[str, Field(pattern=r"^[1-9][0-9]{0,3}d$"), Lower] | None = Field(None, description="Default: 1d.")
 
 
-class TableSpec(DagSpec):
+class TableSpec(DagSpec, Schemas):
     table_type: Annotated[Literal["dimension", "fact", "summary"], Lower]
     business_unit: Text | None = None
     priority: Priority | None = None
