@@ -5,3 +5,5 @@ from __future__ import annotations
 CONTROLLER_DAG_ID = "jm_backfill"
 CONTROLLER_TASK_ID = "backfill"
 DEFAULT_CONN_ID = "jm_default"
+#: On a DAG that has history to take over, so that the API server finds it with one small query.
+RENAMED_TAG = "jm-renamed"

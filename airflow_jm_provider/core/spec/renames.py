@@ -1,0 +1,71 @@
+"""`renamedFrom` on a document: the ids that its DAG had, and the rule that nothing else may use them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from airflow_jm_provider.core.spec.depends import dag_id_of
+from airflow_jm_provider.core.spec.documents import Document, Loaded
+from airflow_jm_provider.core.spec.problems import Location
+from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
+
+_PROJECT = re.compile(r"^[0-9]+\.")
+#: The end of a message about an old name that is used again.
+ONE_AT_A_TIME = "deploy the rename alone and let it run, then remove `renamedFrom` and use the name again"
+
+
+def former_ids(document: Document[Any]) -> list[str]:
+    """The latest first. A name is in the document's project, unless it has its own or only the project is new."""
+    model = document.model
+    if isinstance(model, MetricsDoc):
+        return []
+    own, project = model.metadata.name, model.metadata.project_id
+    names = (*model.metadata.renamed_from, *model.spec.renamed_from)
+    ids = (name if _PROJECT.match(name) or name == own else dag_id_of(name, project) for name in names)
+    return [dag_id for dag_id in dict.fromkeys(ids) if dag_id != document.dag_id]
+
+
+def former_names(document: Document[Any]) -> list[str]:
+    """As `former_ids`, without their projects and without its present name."""
+    names = dict.fromkeys(_PROJECT.sub("", dag_id) for dag_id in former_ids(document))
+    return [name for name in names if name != document.model.metadata.name]
+
+
+def drop_contested(loaded: Loaded) -> None:
+    """History under an old name must have one heir. Neither of two rivals may run, or it would take that history."""
+    if not any(map(former_ids, loaded.documents)):
+        return
+    users: defaultdict[tuple[str | None, str], dict[int, Document[Any]]] = defaultdict(dict)
+    for document in loaded.documents:
+        for claim in _claims(document):
+            users[claim][id(document)] = document
+    faults = {}
+    for heir in loaded.documents:
+        for claim in _claims(heir, present=False):
+            for other in (other for other in users[claim].values() if other is not heir):
+                if claim in _claims(other, present=False):
+                    message = f"`{other.dag_id}` is also renamed from `{claim[1]}`; keep `renamedFrom` on one of them"
+                else:
+                    message = f"`{heir.dag_id}` is renamed from `{claim[1]}`, which {other.source.name} still defines"
+                    message += f"; remove that, or {ONE_AT_A_TIME}"
+                    faults.setdefault(id(other), other.problem(("metadata", "name"), message))
+                faults[id(heir)] = heir.problem(_place(heir), message)
+    loaded.documents = [document for document in loaded.documents if id(document) not in faults]
+    loaded.errors += faults.values()
+
+
+def _claims(document: Document[Any], present: bool = True) -> Iterator[tuple[str | None, str]]:
+    """Its DAG ids, and for a table the names of its view, each with the connection."""
+    model = document.model
+    if isinstance(model, TableDoc):
+        names = [model.metadata.name] * present + former_names(document)
+        yield from ((str(model.spec.connection), name.lower()) for name in names)
+    if not isinstance(model, MetricsDoc):
+        yield from ((None, dag_id) for dag_id in [document.dag_id] * present + former_ids(document))
+
+
+def _place(document: Document[Any]) -> Location:
+    return "metadata" if document.model.metadata.renamed_from else "spec", "renamedFrom"

@@ -1,0 +1,106 @@
+"""The API server's watch for renamed DAGs, which hands each the history and the pause switch of its old self."""
+
+from __future__ import annotations
+
+import json
+import logging
+import time
+from datetime import datetime
+from threading import Thread
+from typing import Any
+
+from airflow.configuration import conf
+from airflow.models.dag import DagModel, DagTag
+from airflow.models.dagrun import DagRun
+from airflow.models.log import Log
+from airflow.utils.session import create_session
+from airflow.utils.types import DagRunType
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from airflow_jm_provider.core.names import RENAMED_TAG
+from airflow_jm_provider.timetable import TAG
+from airflow_jm_provider.web.store.cycle_runs import latest_dag, lock_dag
+from airflow_jm_provider.web.store.moves import move_runs, move_tasks
+
+_EVERY_SECONDS = 2
+#: In the audit log of the new DAG and of the old one.
+_RENAMED, _RETIRED = "jm_renamed_from", "jm_renamed_to"
+
+log = logging.getLogger(__name__)
+
+
+def watch() -> None:
+    """For as long as the process lives."""
+    Thread(target=_watch, name="jm-renames", daemon=True).start()
+
+
+def _watch() -> None:
+    settled: dict[str, datetime | None] = {}
+    tagged = select(DagModel.dag_id, DagModel.last_parsed_time).join(DagTag).where(DagTag.name == RENAMED_TAG)
+    while True:
+        time.sleep(_EVERY_SECONDS)
+        parsed: list[Any] = []
+        try:
+            with create_session(scoped=False) as session:
+                parsed = list(session.execute(tagged.where(~DagModel.is_stale)))
+        except Exception:  # the database may be away for a while
+            log.exception("Cannot look for renamed DAGs")
+        for dag_id, moment in parsed:
+            try:
+                with create_session(scoped=False) as session:
+                    done = settled.get(dag_id) == moment or take_over(session, dag_id)
+                if done:
+                    settled[dag_id] = moment
+            except Exception:  # nothing was moved, and one DAG must not hold up the others
+                log.exception("Cannot give %s its history yet", dag_id)
+
+
+def take_over(session: Session, dag_id: str) -> bool:
+    """False while an old DAG is still defined, or one of its tasks is at work."""
+    model, dag = lock_dag(session, dag_id), latest_dag(session, dag_id)
+    if not model or not (renames := getattr(dag.timetable, "data", {}).get("renames")):
+        return False  # its tags are stored before its version
+    found = (lock_dag(session, old) for old in renames["dags"])
+    # Another bundle may be another team's.
+    olds = [old for old in found if old and old.bundle_name == model.bundle_name]
+    if not all(_is_gone(old, model) for old in olds):
+        return False
+    for old in olds:
+        old.is_stale = True  # Airflow takes minutes to notice, and would go on scheduling it
+    moved = [move_runs(session, old.dag_id, dag_id) for old in olds]
+    if not all([*moved, move_tasks(session, dag_id, renames["tasks"])]):
+        return False
+    if renames["dags"] and _is_held(session, model, olds):
+        _release(session, model, olds, renames["paused"])
+    automated = DagRun.run_type.in_((DagRunType.SCHEDULED, DagRunType.BACKFILL_JOB))
+    latest = select(DagRun).where(DagRun.dag_id == dag_id, automated).order_by(DagRun.logical_date.desc())
+    if olds:
+        model.calculate_dagrun_date_fields(dag, reference_run=session.scalar(latest.limit(1)))
+    return True
+
+
+def _is_gone(old: DagModel, new: DagModel) -> bool:
+    """One loader never makes a document's DAG beside its heir, so the one that it made last is the one it has."""
+    ours = any(tag.name == TAG for tag in old.tags) and old.relative_fileloc == new.relative_fileloc
+    times = old.last_parsed_time, new.last_parsed_time
+    return old.is_stale or bool(ours and times[0] and times[1] and times[0] < times[1])
+
+
+def _is_held(session: Session, model: DagModel, olds: list[DagModel]) -> bool:
+    """Whether it is still paused for its rename, and not by someone's choice."""
+    events = select(Log.event).where(Log.dag_id == model.dag_id, Log.event.in_((_RENAMED, _RETIRED)))
+    if session.scalar(events.order_by(Log.id.desc()).limit(1)) == _RENAMED:
+        return False
+    # The audit log may have been cleaned since. But an old DAG is left paused, and a new one that ran was let go.
+    return bool(olds) or not session.scalar(select(DagRun.id).filter_by(dag_id=model.dag_id).limit(1))
+
+
+def _release(session: Session, model: DagModel, olds: list[DagModel], paused: bool | None) -> None:
+    """With no old DAG, as in a fresh deployment, it starts like any other."""
+    default = conf.getboolean("core", "dags_are_paused_at_creation") if paused is None else paused
+    model.is_paused &= olds[0].is_paused if olds else default
+    session.add(Log(_RENAMED, owner="jm", dag_id=model.dag_id, extra=json.dumps([old.dag_id for old in olds])))
+    for old in olds:
+        old.is_paused = True  # so that it waits in its turn, should it be renamed back
+        session.add(Log(_RETIRED, owner="jm", dag_id=old.dag_id, extra=json.dumps([model.dag_id])))

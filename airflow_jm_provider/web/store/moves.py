@@ -1,0 +1,150 @@
+"""Moving runs to another DAG id, and task instances to another task id, with all that Airflow keeps about them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from airflow.models.asset import AssetEvent
+from airflow.models.dag_version import DagVersion
+from airflow.models.dagrun import DagRun
+from airflow.models.log import Log
+from airflow.models.renderedtifields import RenderedTaskInstanceFields
+from airflow.models.task_state_store import TaskStateStoreModel
+from airflow.models.taskinstance import TaskInstance
+from airflow.models.taskinstancehistory import TaskInstanceHistory
+from airflow.models.tasklog import LogTemplate
+from airflow.models.xcom import XComModel
+from sqlalchemy import Table, and_, delete, exists, func, insert, literal, select, update
+from sqlalchemy.orm import Session, aliased
+
+from airflow_jm_provider.core.cycles.times import utcnow
+
+_BATCH = 200
+#: No DAG can have this id. Task instances stand under it while their run changes its own.
+_PARKED = "jm/moving"
+#: A worker has the task, and will report on it under its old name.
+_AT_WORK = ("queued", "running", "restarting")
+#: A log's file name may be a format string, and these are its fields in Jinja.
+_AS_JINJA = {"dag_id": "ti.dag_id", "task_id": "ti.task_id", "run_id": "ti.run_id", "logical_date": "ts"}
+
+
+def move_runs(session: Session, old: str, new: str) -> bool:
+    """All but those of dates that the new DAG has run itself. False if some must wait for a task to end."""
+    same = aliased(DagRun)
+    taken = [
+        exists().where(same.dag_id == new, getattr(same, key) == getattr(DagRun, key))
+        for key in ("run_id", "logical_date")
+    ]
+    free, busy = _runs(session, old, ~taken[0], ~taken[1])
+    for run_ids in _batches(free):
+        version = DagVersion.get_latest_version(new, session=session)
+        assert version
+        runs, table = and_(DagRun.dag_id == old, DagRun.run_id.in_(run_ids)), _table(DagRun)
+        _keep_logs(session, runs, "ti.dag_id", json.dumps(old, ensure_ascii=False))
+        # Task instances refer to their run by its DAG id, so neither can change first.
+        kept = [column for column in table.c if column.name not in ("id", "dag_id")]
+        copies = select(literal(_PARKED), *kept).where(runs)
+        session.execute(insert(table).from_select(["dag_id", *kept], copies))
+        with _relabelled(session, {"dag_id": old}, run_ids, {"dag_id": new}):
+            _set(session, TaskInstance, {"dag_id": old}, run_ids, {"dag_id": _PARKED})
+            pinned = {"created_dag_version_id": version.id, "bundle_version": version.bundle_version}
+            _set(session, DagRun, {"dag_id": old}, run_ids, {"dag_id": new, **pinned})
+            _set(session, TaskInstance, {"dag_id": _PARKED}, run_ids, {"dag_id": new, "dag_version_id": version.id})
+            _set(session, TaskInstanceHistory, {"dag_id": new}, run_ids, {"dag_version_id": version.id})
+        session.execute(delete(table).where(DagRun.dag_id == _PARKED))
+    return not busy
+
+
+def move_tasks(session: Session, dag_id: str, renames: Mapping[str, str]) -> bool:
+    """In the runs that have the old task and not the new. False if some must wait for a task to end."""
+    done = True
+    for old, new in renames.items():
+        free, busy = _runs(session, dag_id, _has(TaskInstance.task_id == old), ~_has(TaskInstance.task_id == new))
+        done &= not busy
+        for run_ids in _batches(free):
+            version, own = DagVersion.get_latest_version(dag_id, session=session), {"dag_id": dag_id, "task_id": old}
+            assert version
+            before = f"{json.dumps({new: old}, ensure_ascii=False)}.get(ti.task_id, ti.task_id)"
+            _keep_logs(session, and_(DagRun.dag_id == dag_id, DagRun.run_id.in_(run_ids)), "ti.task_id", before)
+            with _relabelled(session, own, run_ids, {"task_id": new}):
+                values = {"task_id": new, "task_display_name": new, "dag_version_id": version.id}
+                _set(session, TaskInstance, own, run_ids, values)
+    return done
+
+
+def _has(condition: Any) -> Any:
+    return exists().where(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id, condition)
+
+
+def _runs(session: Session, dag_id: str, *conditions: Any) -> tuple[list[str], bool]:
+    """The ids of those in which no task is at work, and whether there are others."""
+    query = select(DagRun.run_id, _has(TaskInstance.state.in_(_AT_WORK))).where(DagRun.dag_id == dag_id, *conditions)
+    rows = session.execute(query.with_for_update(of=DagRun)).all()
+    return [run_id for run_id, busy in rows if not busy], any(busy for _, busy in rows)
+
+
+def _batches(run_ids: list[str]) -> Iterator[list[str]]:
+    return (run_ids[start : start + _BATCH] for start in range(0, len(run_ids), _BATCH))
+
+
+def _table(model: Any) -> Table:
+    table: Table = model.__table__
+    return table
+
+
+def _where(table: Table, names: Mapping[str, str], run_ids: Sequence[str], prefix: str = "") -> Any:
+    return and_(table.c[f"{prefix}run_id"].in_(run_ids), *(table.c[prefix + k] == v for k, v in names.items()))
+
+
+def _set(
+    session: Session,
+    model: Any,
+    names: Mapping[str, str],
+    run_ids: Sequence[str],
+    values: Mapping[str, Any],
+    prefix: str = "",
+) -> None:
+    table = _table(model)
+    untouched = {column.name: column for column in table.c if column.onupdate}  # `status` reads these times
+    changes = untouched | {prefix + key: value for key, value in values.items()}
+    session.execute(update(table).where(_where(table, names, run_ids, prefix)).values(changes))
+
+
+@contextmanager
+def _relabelled(
+    session: Session, names: Mapping[str, str], run_ids: Sequence[str], values: Mapping[str, str]
+) -> Iterator[None]:
+    """Around a change to task instances. The rows that would forbid it are taken out, and put back afterwards."""
+    held = {}
+    for table in map(_table, (XComModel, RenderedTaskInstanceFields)):
+        held[table] = session.execute(select(table).where(_where(table, names, run_ids))).mappings().all()
+        session.execute(delete(table).where(_where(table, names, run_ids)))
+    yield
+    for table, rows in held.items():
+        if rows:
+            session.execute(insert(table), [{**row, **values} for row in rows])
+    for model, prefix in ((Log, ""), (TaskStateStoreModel, ""), (AssetEvent, "source_")):
+        _set(session, model, names, run_ids, values, prefix)
+
+
+def _keep_logs(session: Session, runs: Any, name: str, before: str) -> None:
+    """No file moves. A run has a template for its logs' paths, in which the tries so far get `before` for `name`."""
+    for template in session.scalars(
+        select(LogTemplate).where(LogTemplate.id.in_(select(DagRun.log_template_id).where(runs)))
+    ).all():
+        path = template.filename
+        if "{{" not in path:
+            path = re.sub(r"\{(\w+)\}", lambda field: f"{{{{ {_AS_JINJA.get(field[1], field[1])} }}}}", path)
+        earlier = f"ti.start_date and ti.start_date.timestamp() < {utcnow().timestamp()}"
+        # Below all others, since new runs take the template with the highest id.
+        number = min(session.scalar(select(func.min(LogTemplate.id))) or 0, 0) - 1
+        path = f"{{% if {earlier} %}}{path.replace(name, before)}{{% else %}}{path}{{% endif %}}"
+        session.execute(
+            insert(LogTemplate).values(id=number, filename=path, elasticsearch_id=template.elasticsearch_id)
+        )
+        own = update(_table(DagRun)).where(runs, DagRun.log_template_id == template.id)
+        session.execute(own.values(log_template_id=number))
