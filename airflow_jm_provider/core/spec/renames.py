@@ -1,4 +1,4 @@
-"""`renamedFrom` on a document: the ids that its DAG had, and the rule that nothing else may use them."""
+"""`renamedFrom`: the ids that a document's DAG had, and the rule that nothing else may use an old name."""
 
 from __future__ import annotations
 
@@ -9,12 +9,11 @@ from typing import Any
 
 from airflow_jm_provider.core.spec.depends import dag_id_of
 from airflow_jm_provider.core.spec.documents import Document, Loaded
-from airflow_jm_provider.core.spec.problems import Location
-from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
+from airflow_jm_provider.core.spec.problems import Finding, Location
+from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc, TableSpec
 
 _PROJECT = re.compile(r"^[0-9]+\.")
-#: The end of a message about an old name that is used again.
-ONE_AT_A_TIME = "deploy the rename alone and let it run, then remove `renamedFrom` and use the name again"
+_ONE_AT_A_TIME = "deploy the rename alone and let it run, then remove `renamedFrom` and use the name again"
 
 
 def former_ids(document: Document[Any]) -> list[str]:
@@ -50,11 +49,23 @@ def drop_contested(loaded: Loaded) -> None:
                     message = f"`{other.dag_id}` is also renamed from `{claim[1]}`; keep `renamedFrom` on one of them"
                 else:
                     message = f"`{heir.dag_id}` is renamed from `{claim[1]}`, which {other.source.name} still defines"
-                    message += f"; remove that, or {ONE_AT_A_TIME}"
+                    message += f"; remove that, or {_ONE_AT_A_TIME}"
                     faults.setdefault(id(other), other.problem(("metadata", "name"), message))
                 faults[id(heir)] = heir.problem(_place(heir), message)
     loaded.documents = [document for document in loaded.documents if id(document) not in faults]
     loaded.errors += faults.values()
+
+
+def contested_fields(spec: TableSpec) -> Iterator[Finding]:
+    """The same rule within a table. A field may change the case of its own name."""
+    users = {name.lower(): name for name in ("ds", *spec.primary_key, *(field.name for field in spec.fields))}
+    for n, field in enumerate(spec.fields):
+        for old in field.renamed_from:
+            if old == field.name:
+                yield Finding(("spec", "fields", n, "renamedFrom"), "this is the field's own name; write its old one")
+            elif (user := users.setdefault(old.lower(), field.name)) != field.name:
+                why = "is still a column of this table" if user.lower() == old.lower() else f"became `{user}`"
+                yield Finding(("spec", "fields", n, "renamedFrom"), f"`{old}` {why}; {_ONE_AT_A_TIME}")
 
 
 def _claims(document: Document[Any], present: bool = True) -> Iterator[tuple[str | None, str]]:
