@@ -79,6 +79,10 @@ class Duckdb(Engine):
     def file(self, path: str) -> str:
         return self.literal(path)
 
+    def describe(self, query: str) -> dict[str, str]:
+        columns = self.run(f"DESCRIBE {query}")
+        return {name: self.column_type(kind.replace('"NULL"', "TEXT")) for name, kind, *_ in columns}
+
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         samples = "".join(f" UNION SELECT '{sample}'" for sample in _SAMPLES)
         counts = (f"(SELECT COUNT(*) FROM (SELECT {column}::VARCHAR FROM jm_probe{samples}))" for column in columns)

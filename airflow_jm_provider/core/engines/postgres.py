@@ -16,6 +16,7 @@ from airflow_jm_provider.core.errors import JmError, some
 
 _NO_LOCK, _OTHER_COLUMNS, _DUPLICATE = "55P03", "42P16", "23505"
 _BUSY = (_NO_LOCK, "40001", "40P01")
+_MAX_PRECISION = 1000
 #: The types that have MAX.
 _ORDERED = re.compile(r"(\w*INT|DECIMAL|REAL|DOUBLE PRECISION|DATE|TIME\w*|VARCHAR|TEXT)(\([\d, ]+\))?")
 
@@ -88,6 +89,18 @@ class Postgres(Engine):
 
     def fold(self, name: str) -> str:
         return re.sub("[A-Z]+", lambda match: match[0].lower(), name)
+
+    def describe(self, query: str) -> dict[str, str]:
+        with self.connection.cursor() as cursor:
+            cursor.execute(query)
+            columns = list(cursor.description)
+        kinds = self.run(f"SELECT {', '.join(f'format_type({column.type_code}, -1)' for column in columns)}")[0]
+        found = {}
+        for column, kind in zip(columns, kinds, strict=True):
+            sized = kind == "numeric" and 0 < (column.precision or 0) <= _MAX_PRECISION
+            kind += f"({column.precision}, {column.scale})" if sized else ""
+            found[column.name] = self.column_type(kind.replace("bpchar", "text"))
+        return found
 
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         asked = ", ".join(f"pg_collation_for((SELECT {column}::text FROM jm_probe))" for column in columns)
