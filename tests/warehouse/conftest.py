@@ -77,10 +77,15 @@ class Warehouse:
     def define(self, files):
         self.tables = catalog_of(write(self.root / uuid4().hex, files)).tables
 
-    def run_node(self, node, day, log=lambda text: None, **options):
+    def run_node(self, node, day, log=lambda text: None, last=None, **options):
+        """With `last`, all the dates up to it are one batch."""
         schedule = node.table.spec.trigger.schedule
+        clocks = [Clock.of(schedule, fire) for fire in schedule.cycles_of_dates(day, last or day)]
         with connect("warehouse", log) as db:
-            materialise(db, node, [Clock.of(schedule, next(schedule.cycles_of_dates(day, day)))], **options)
+            materialise(db, node, clocks, **options)
+
+    def batch(self, *names, days=DAYS, fields=None, **options):
+        self.build(*names, days=days[:1], fields=fields, last=days[-1], **options)
 
     def build(self, *names, days=DAYS, fields=None, **options):
         self.use()

@@ -57,11 +57,11 @@ def test_a_node_that_another_overtakes_with_newer_keys(warehouse, monkeypatch):
     warehouse.define(Retail().files)
     nodes, measure = warehouse.tables["fct_order"].node_of, Target.measure
 
-    def measure_late(target, check):
+    def measure_late(target, *asked):
         monkeypatch.setattr(Target, "measure", measure)
         warehouse.sql(LATE)
         warehouse.run_node(nodes["channel"], DAYS[0])
-        return measure(target, check)
+        return measure(target, *asked)
 
     warehouse.run_node(nodes["channel"], DAYS[1])
     warehouse.run_node(nodes["amount"], DAYS[1])

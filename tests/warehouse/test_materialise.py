@@ -221,7 +221,7 @@ from pathlib import Path
 from airflow_jm_provider.core.tables import records
 from tests.support import catalog_of
 from tests.warehouse.conftest import DAYS, Warehouse
-records.write_entries = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)  # after the delete and the insert
+records.write_dates = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)  # after the delete and the insert
 Warehouse.run_node(None, catalog_of(Path(sys.argv[1])).tables["fct_order"].node_of["amount"], DAYS[0])
 """
 

@@ -79,7 +79,7 @@ class Trial:
                 )
                 for row in rows
             )
-            db.run(Target(db, self.name(name), Layout(columns, {}), FIRST, "raw").insert(union(selects), columns))
+            db.run(Target(db, self.name(name), Layout(columns, {}), [FIRST], "raw").insert(union(selects), columns))
 
     def delete(self, name: str, condition: str) -> None:
         with self.connect() as db, db.transaction():

@@ -48,6 +48,9 @@ class Engine:
     indexes_every_key: ClassVar[bool] = False
     #: Whether an aggregate takes `FILTER (WHERE ...)`.
     has_filter: ClassVar[bool] = True
+    #: The most dates that one write may hold, and the most entries, one for each field and date, that it may record.
+    dates_at_once: ClassVar[int] = 400
+    entries_at_once: ClassVar[int] = 10_000
     #: Patterns of written types, with what to declare for each. Others are read as sqlglot reads this dialect.
     types: ClassVar[Mapping[str, str]] = {}
     date_type: ClassVar[str] = "DATE"
@@ -210,6 +213,14 @@ class Engine:
     def literals(self, values: Collection[object]) -> str:
         return ", ".join(map(self.literal, values))
 
+    def listed(self, name: str, values: Collection[object]) -> str:
+        """For a `FROM`, without an alias: one column with these values."""
+        return f"(SELECT * FROM (VALUES {', '.join(f'({self.literal(value)})' for value in values)}) AS v ({name}))"
+
+    def pack(self, selects: Sequence[str]) -> list[Sequence[str]]:
+        """The selects of one write, in groups that each become one statement."""
+        return [[select] for select in selects]
+
     # Types
 
     def column_type(self, written: str, dialect: str | None = None) -> str:
@@ -246,6 +257,10 @@ class Engine:
 
     def as_text(self, value: str) -> str:
         return f"CAST({value} AS VARCHAR)"
+
+    def as_date(self, value: str) -> str:
+        """For `ds`, from a value that equals a date written as `2026-03-01`."""
+        return f"CAST({value} AS DATE)"
 
     def same(self, left: str, right: str) -> str:
         """Equality under which NULL equals NULL, in a form that a join can hash or look up."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import date, datetime
 from hashlib import sha256
 
 from airflow_jm_provider.core.engines.base import DS, Busy, Engine, is_text, offset_of, split_type, zone_key
@@ -76,14 +76,20 @@ class Mysql(Engine):
         self._release()
 
     def try_lock(self, name: str) -> bool:
-        key = f"jm_{sha256(f'{self.schema} {name}'.encode()).hexdigest()[:32]}"
-        if got := self.run(f"SELECT GET_LOCK('{key}', 0)") == [(1,)]:
-            self._locks += (key,)
-        return got
+        return self._try_locks([name])
+
+    def try_lock_dates(self, name: str, days: Collection[date]) -> bool:
+        return self._try_locks([f"{name} on {day}" for day in days])
+
+    def _try_locks(self, names: Sequence[str]) -> bool:
+        keys = [f"'jm_{sha256(f'{self.schema} {name}'.encode()).hexdigest()[:32]}'" for name in names]
+        got = self.run(f"SELECT {', '.join(f'GET_LOCK({key}, 0)' for key in keys)}")[0]
+        self._locks += tuple(key for key, held in zip(keys, got, strict=True) if held)
+        return all(got)
 
     def _release(self) -> None:
-        for key in self._locks:
-            self.run(f"SELECT RELEASE_LOCK('{key}')")
+        if self._locks:
+            self.run(f"DO {', '.join(f'RELEASE_LOCK({key})' for key in self._locks)}")
         self._locks = ()
 
     def is_busy(self, error: Exception) -> bool:
@@ -98,6 +104,9 @@ class Mysql(Engine):
     def literal(self, value: object) -> str:
         text = super().literal(value)
         return text if "NO_BACKSLASH_ESCAPES" in self._modes else text.replace("\\", "\\\\")
+
+    def listed(self, name: str, values: Collection[object]) -> str:
+        return f"({' UNION ALL '.join(f'SELECT {self.literal(value)} AS {name}' for value in values)})"
 
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         asked = ", ".join(f"COLLATION(MAX({column})), COERCIBILITY(MAX({column}))" for column in columns)

@@ -57,6 +57,9 @@ class Sqlite(Engine):
     def literal(self, value: object) -> str:
         return super().literal(str(value) if isinstance(value, date) else value)
 
+    def listed(self, name: str, values: Collection[object]) -> str:
+        return f"(SELECT column1 AS {name} FROM (VALUES {', '.join(f'({self.literal(value)})' for value in values)}))"
+
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         """It has no way to ask, but a union tells rows apart by the collation of its first part."""
         samples = "".join(f" UNION SELECT '{sample}'" for sample in _SAMPLES)
@@ -72,6 +75,9 @@ class Sqlite(Engine):
 
     def as_text(self, value: str) -> str:
         return value
+
+    def as_date(self, value: str) -> str:
+        return f"substr({value}, 1, 10)"
 
     def same(self, left: str, right: str) -> str:
         return f"{left} IS {right}"

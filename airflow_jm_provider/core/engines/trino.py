@@ -16,6 +16,9 @@ from airflow_jm_provider.core.errors import JmError
 
 #: Another writer committed first, and this statement changed nothing. Each kind of catalog says so in its own way.
 _CONFLICT = re.compile(r"CONCURRENT_MODIFICATION|TRANSACTION_CONFLICT|CommitFailedException|Found (new )?conflicting")
+#: Each of these words can cost a query two stages. By default it may have 150, and a million characters.
+_SHUFFLE = re.compile(r"\b(JOIN|GROUP|DISTINCT|UNION|OVER|EXISTS|EXCEPT|INTERSECT)\b", re.IGNORECASE)
+_STAGES, _CHARACTERS = 120, 500_000
 
 
 class Trino(Engine):
@@ -23,6 +26,8 @@ class Trino(Engine):
     atomic = False
     lookup = None
     has_indexes = False
+    # A writer keeps at most 100 partitions open, and a statement has at most a million characters.
+    dates_at_once, entries_at_once = 96, 1200
     # As Iceberg stores them.
     types = {
         r"(N?(VAR)?CHAR|TEXT|STRING)\s*(\(\s*\d+\s*\))?": "VARCHAR",
@@ -75,6 +80,17 @@ class Trino(Engine):
         catalog = f"{self.quote(self.connection.catalog)}." if self.connection else ""
         return catalog + super().ours(name)
 
+    def pack(self, selects: Sequence[str]) -> list[Sequence[str]]:
+        """Each statement takes seconds to commit, so they are as few as its limits allow."""
+        packs, load = list[list[str]](), 1.0
+        for select in selects:
+            share = max((1 + 2 * len(_SHUFFLE.findall(select))) / _STAGES, len(select) / _CHARACTERS)
+            if (load := load + share) > 1:
+                packs.append([])
+                load = share
+            packs[-1].append(select)
+        return [*packs]
+
     def any_value(self, value: str, kind: str) -> str:
         return f"arbitrary({value})"
 
@@ -96,7 +112,7 @@ class Trino(Engine):
         declared = self.declare({column: self.column_type(kind) for column, kind in columns.items()})
         self.run(
             f"CREATE TABLE IF NOT EXISTS {self.ours(name)} ({declared}, jm_order VARCHAR) "
-            f"WITH (partitioning = ARRAY[{self.literals(key[:2])}])"
+            f"WITH (partitioning = ARRAY[{self.literals(key[:1])}])"
         )
 
     def upsert(self, name: str, columns: Sequence[str], key: Sequence[str], values: str) -> None:

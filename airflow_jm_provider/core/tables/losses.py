@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any, NoReturn
 
 from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.spec.table import Source
 from airflow_jm_provider.core.tables.ledger import Ledger, dates_read
 from airflow_jm_provider.core.tables.reading import backfill_command, stored
 from airflow_jm_provider.core.tables.records import Registration
@@ -15,23 +16,15 @@ from airflow_jm_provider.core.tables.target import Target
 
 
 class Guard:
-    """Looks at the stored rows before a node writes, and at the new ones afterwards."""
+    """Looks at the stored rows of one date before a node writes, and at the new ones afterwards."""
 
     def __init__(self, sql: NodeSql, target: Target, ledger: Ledger, known: Registration) -> None:
         self.sql, self.target, self.ledger, self.known = sql, target, ledger, known
-        self.db, self.node, self.table, self.day = sql.db, sql.node, sql.table, target.day
+        self.db, self.node, self.table, self.day = sql.db, sql.node, sql.table, target.days[0]
         #: Of all the table's fields that have rows on the date.
         self.entries = {n: e for n, e in ledger(self.table, self.day).items() if n in self.table.owned and e.rows}
         self.keys = [key.name for key in self.table.keys]
         self._snapshot: tuple[str, list[tuple[Any, ...]]] | None = None
-
-    def matched(self) -> list[str]:
-        """The joined raw sources in which some row finds a match. The first rows usually tell."""
-        raw = gone = [source for source in self.node.sources[1:] if source.name not in self.table.upstreams]
-        for sample in (True, False):
-            counts = self.db.run(self.sql.sources.matches(gone, sample))[0] if gone else ()
-            gone = [source for source, count in zip(gone, counts, strict=True) if not count]
-        return [source.name for source in raw if source not in gone]
 
     def added_to_snapshot(self) -> str | None:
         """New fields join the rows that a past snapshot has, and its other fields keep their stored values."""
@@ -47,17 +40,21 @@ class Guard:
         values = {name: f"{side}.{self.db.quote(name)}" for name, side in sides.items()}
         return select(self.db, values, self._was_and_today(read, "LEFT JOIN"))
 
-    def before(self, matched: Collection[str], past_snapshot: bool) -> None:
-        if past_snapshot and self.entries:
-            self._note_snapshot()
+    def unmatched(self, matched: Collection[str]) -> list[tuple[str, Source]]:
+        """Each stored field with a raw source that had matches on the date, and is not among these aliases."""
+        found = []
         for own in self.node.values:
             if (entry := self.entries.get(own.name)) and self._has_todays_key(own.name):
                 had = entry.stamp.tables if entry.matched is None else {alias.lower() for alias in entry.matched}
-                for source in own.sources[1:]:
-                    gone = source.name.lower() in had and source.name not in (*matched, *self.table.upstreams)
-                    if gone and self._would_change(own.name):
-                        cause = f"no row of `{source.table}` matches any more"
-                        self._refuse(f"would blank `{own.name}` on {self.day}: {cause}")
+                gone = [s for s in own.sources[1:] if s.name.lower() in had and s.name not in matched]
+                found += [(own.name, source) for source in gone if source.name not in self.table.upstreams]
+        return found
+
+    def refuse_blanking(self, matched: Collection[str]) -> None:
+        """While the stored rows are still there."""
+        for name, source in self.unmatched(matched):
+            if self._would_change(name):
+                self._refuse(f"would blank `{name}` on {self.day}: no row of `{source.table}` matches any more")
 
     def after(self, rows: int) -> None:
         node = self.node
@@ -72,8 +69,10 @@ class Guard:
                 "no date variable, and what it gives now differs from what is stored"
             )
 
-    def _note_snapshot(self) -> None:
+    def note_snapshot(self) -> None:
         """A past date of an undated source may be written again only with the rows that it has."""
+        if not self.entries:
+            return
         db, table = self.db, self.table
         held = [
             own.name for own in self.node.fields if own.name in self.entries and any(map(table.is_undated, own.named))

@@ -1,13 +1,42 @@
-"""The statements that replace and measure one date of a physical table."""
+"""The statements that replace and measure some dates of a physical table."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from typing import NamedTuple
+from uuid import uuid4
 
 from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
-from airflow_jm_provider.core.tables.relations import Layout, group_by, nested, on_dates, select
+from airflow_jm_provider.core.tables.relations import Layout, group_by, nested, on_dates, select, union
+
+
+class Rows(NamedTuple):
+    """A query for the rows of some dates. Unless it is `dated` by a column `ds`, each date gets them all."""
+
+    days: Sequence[date]
+    query: str
+    dated: bool = False
+
+
+class Measure(NamedTuple):
+    """Of one date."""
+
+    rows: int = 0
+    #: Rows with NULL in their key.
+    nulls: int = 0
+    checksum: object = None
+    #: Counted only for a key of one column.
+    repeats: int = 0
+    #: Of the columns that were asked for, those that have a value in some row.
+    filled: frozenset[str] = frozenset()
+
+
+def new_stem() -> str:
+    """How the tokens of a write start. They sort by time."""
+    return f"{int(time.time()):08x}{uuid4().hex[-14:]}"
 
 
 @dataclass(frozen=True)
@@ -17,35 +46,77 @@ class Target:
     db: Engine
     physical: str
     layout: Layout
-    day: date
-    token: str
+    days: Sequence[date]
+    stem: str
+
+    def token(self, day: date) -> str:
+        """Each date has its own, so that a list of tokens tells the live rows of several dates."""
+        return f"{self.stem}{day}"
+
+    def on(self, *days: date) -> Target:
+        return replace(self, days=days)
 
     @property
     def rows(self) -> str:
-        return f"{self.db.ours(self.physical)} WHERE {on_dates(self.db, [self.day], [self.token])}"
+        return f"{self.db.ours(self.physical)} WHERE {on_dates(self.db, self.days, list(map(self.token, self.days)))}"
+
+    def as_rows(self) -> Rows:
+        return Rows(self.days, f"SELECT * FROM {self.rows}", dated=True)
 
     def delete(self) -> str:
         return f"DELETE FROM {self.rows}"
 
     def insert(self, query: str, names: Iterable[str]) -> str:
-        db = self.db
-        values = {DS: db.literal(self.day)} | ({} if db.atomic else {WRITE: db.literal(self.token)})
-        values |= {name: db.stored(db.quote(name), self.layout.columns[name]) for name in names}
-        columns = ", ".join(map(db.quote, values))
-        return f"INSERT INTO {db.ours(self.physical)} ({columns})\n{select(db, values, f'{nested(query)} AS node')}"
+        """The same rows on each date."""
+        return self.inserts([Rows(self.days, query)], names)[0]
 
-    def measure(self, check_repeats: bool) -> str:
-        """The rows, those with NULL in their key, the keys' checksum, and with one key column how many repeat it."""
+    def inserts(self, parts: Iterable[Rows], names: Iterable[str]) -> list[str]:
+        db, names = self.db, list(names)
+        columns = ", ".join(map(db.quote, [DS, *([] if db.atomic else [WRITE]), *names]))
+        packs = db.pack([self._typed(part, names) for part in parts])
+        return [f"INSERT INTO {db.ours(self.physical)} ({columns})\n{union(pack)}" for pack in packs]
+
+    def _typed(self, part: Rows, names: Iterable[str]) -> str:
+        db, rows, day = self.db, f"{nested(part.query)} AS node", DS
+        if not part.dated and len(part.days) == 1:
+            day = db.literal(part.days[0])
+        elif not part.dated:
+            rows += f" CROSS JOIN {db.listed(DS, part.days)} AS dates"
+        values = {DS: day} | ({} if db.atomic else {WRITE: f"{db.literal(self.stem)} || CAST({day} AS VARCHAR)"})
+        return select(db, values | {name: db.stored(db.quote(name), self.layout.columns[name]) for name in names}, rows)
+
+    def measure(self, keys: bool, repeats: bool = False, filled: Sequence[str] = ()) -> str:
+        """For each date that has rows, its `Measure`: always the rows, and what else is asked for."""
+        quoted = [self.db.quote(key) for key in self.layout.keys] if keys else []
+        found = ["COUNT(*)", "0", "0", "0"]
+        if quoted:
+            found[1] = f"COUNT(CASE WHEN {' OR '.join(f'{key} IS NULL' for key in quoted)} THEN 1 END)"
+            found[2] = self.db.checksum(quoted)
+        if repeats and len(quoted) == 1:  # a quarter of the cost of grouping
+            found[3] = f"COUNT({quoted[0]}) - COUNT(DISTINCT {quoted[0]})"
+        found += [f"COUNT({self.db.quote(name)})" for name in filled]
+        if len(self.days) == 1:
+            return f"SELECT {self.db.literal(self.days[0])}, {', '.join(found)} FROM {self.rows}"
+        return f"SELECT {DS}, {', '.join(found)} FROM {self.rows} GROUP BY {DS}"
+
+    def measured(self, keys: bool, repeats: bool = False, filled: Sequence[str] = ()) -> dict[date, Measure]:
+        found = dict.fromkeys(self.days, Measure())
+        for day, rows, nulls, checksum, repeated, *counts in self.db.run(self.measure(keys, repeats, filled)):
+            names = frozenset(name for name, count in zip(filled, counts, strict=True) if count)
+            found[as_date(day)] = Measure(rows, nulls, checksum, repeated, names)
+        return found
+
+    def repeated_key(self) -> tuple[date, Sequence[object]] | None:
+        """A date on which a key repeats, and that key."""
         keys = [self.db.quote(key) for key in self.layout.keys]
-        if not keys:
-            return f"SELECT COUNT(*), 0, 0, 0 FROM {self.rows}"
-        nulls = f"COUNT(CASE WHEN {' OR '.join(f'{key} IS NULL' for key in keys)} THEN 1 END)"
-        # A quarter of the cost of grouping.
-        repeats = f"COUNT({keys[0]}) - COUNT(DISTINCT {keys[0]})" if check_repeats and len(keys) == 1 else "0"
-        return f"SELECT COUNT(*), {nulls}, {self.db.checksum(keys)}, {repeats} FROM {self.rows}"
+        if len(self.days) == 1:
+            return next(((self.days[0], key) for key in self.db.run(first_repeat(keys, self.rows))), None)
+        return next(((as_date(day), key) for day, *key in self.db.run(first_repeat([DS, *keys], self.rows))), None)
 
-    def repeated_key(self) -> str:
-        return first_repeat([self.db.quote(key) for key in self.layout.keys], self.rows)
+
+def as_date(value: object) -> date:
+    """A `ds` as a driver gives it."""
+    return date.fromisoformat(str(value))
 
 
 def first_repeat(keys: Sequence[str], rows: str) -> str:
@@ -55,5 +126,4 @@ def first_repeat(keys: Sequence[str], rows: str) -> str:
 
 def measure_date(db: Engine, physical: str, layout: Layout, day: date) -> tuple[int, int, object]:
     """Its rows, those with NULL in their key, and the keys' checksum, on an engine with transactions."""
-    rows, nulls, checksum, _ = db.run(Target(db, physical, layout, day, "").measure(check_repeats=False))[0]
-    return rows, nulls, checksum
+    return Target(db, physical, layout, [day], "").measured(keys=True)[day][:3]

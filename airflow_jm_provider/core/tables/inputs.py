@@ -1,0 +1,75 @@
+"""What is on record, at one moment, of a table's dates and of the logical tables that they read."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import date
+from functools import cache, partial
+
+from airflow_jm_provider.core.cycles.variables import Clock
+from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.tables import reading, records
+from airflow_jm_provider.core.tables.ledger import Ledger, dates_read, inputs_digest
+from airflow_jm_provider.core.tables.model import Node, Read, Table
+from airflow_jm_provider.core.tables.records import Registration
+from airflow_jm_provider.core.tables.statements import NodeSql
+
+#: The dates that each node writes, ascending.
+Work = Mapping[Node, Sequence[date]]
+
+
+def read_ledger(db: Engine, table: Table, days: Collection[date], reads: Iterable[Read] = ()) -> Ledger:
+    """Of the table's dates, and of what these reads need on them."""
+    first, last = min(days), max(days)
+    spans = {table: (first, last)}
+    for read in set(reads):
+        starts = [start for day in days for start in read.window(day)[:1]]
+        spans[read.table] = min([*starts, *spans.get(read.table, ()), first]), last
+    return records.as_ledger(records.read_entries(db, spans))
+
+
+def input_digests(node: Node, day: date, ledger: Ledger) -> dict[str, str]:
+    """By field. Fields that read the same share the work."""
+    found, alike = {}, dict[object, str]()
+    for own in node.fields:
+        reads = node.table.reads(own)
+        if (key := frozenset((read, frozenset(names)) for read, names in reads.items())) not in alike:
+            alike[key] = inputs_digest(reads, day, ledger)
+        found[own.name] = alike[key]
+    return found
+
+
+class Inputs:
+    """Raises `NeverComputed` unless every node has all that it reads on its dates."""
+
+    def __init__(self, db: Engine, table: Table, work: Work) -> None:
+        self.db, self.table = db, table
+        reads = {read for node in work for read in node.reads}
+        self.ledger = read_ledger(db, table, {day for days in work.values() for day in days}, reads)
+        self.known = {up: records.read_registration(db, up) or Registration() for up in {r.table for r in reads}}
+        self._dates = cache(partial(dates_read, ledger=self.ledger))
+        for node, days in work.items():
+            for read, names in node.reads.items():
+                reading.require(read.table, names, self.dates(read, days), self.ledger, self.known[read.table])
+
+    def dates(self, read: Read, days: Iterable[date]) -> list[date]:
+        """The dates of the other table that these dates read."""
+        return sorted({each for day in days for each in self._dates(read, day)})
+
+    def stored(self, node: Node, read: Read, dates: Sequence[date]) -> str:
+        """A query for what the node needs of those dates of the other table."""
+        return reading.stored(self.db, read.table, node.reads[read], dates, self.ledger, self.known[read.table])
+
+    def sql(self, node: Node, clock: Clock) -> NodeSql:
+        day = clock.business_time.date()
+        return NodeSql(self.db, node, clock, lambda read: self.stored(node, read, self.dates(read, [day])))
+
+    def types(self, node: Node, day: date) -> set[tuple[str, str, str]]:
+        """Each table, column and type that the node reads. Dates that differ in these must not be read as one."""
+        found = set[tuple[str, str, str]]()
+        for read, names in node.reads.items():
+            up, layouts = read.table, self.known[read.table].layouts
+            held = {(name, self.ledger(up, each)[name].physical) for each in self._dates(read, day) for name in names}
+            for name, physical in held:
+                found |= {(up.name, n, layouts[physical].columns[n]) for n in (name, *(key.name for key in up.keys))}
+        return found

@@ -1,0 +1,65 @@
+"""Which joined raw sources some row of a date finds a match in. The written rows usually tell."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
+
+from sqlglot import exp
+
+from airflow_jm_provider.core.spec.table import Source
+from airflow_jm_provider.core.tables.expressions import Expression, parse_expression
+from airflow_jm_provider.core.tables.model import Node
+from airflow_jm_provider.core.tables.source_sql import SourceSql
+from airflow_jm_provider.core.tables.target import as_date
+
+#: An expression of only these is NULL if any of its columns is.
+_STRICT = (
+    *(exp.Column, exp.Identifier, exp.Literal, exp.Paren, exp.Cast, exp.DataType, exp.DataTypeParam),
+    *(exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div),
+)
+
+
+def joined_raw(node: Node) -> list[Source]:
+    return [source for source in node.sources[1:] if source.name not in node.table.upstreams]
+
+
+def witnesses(node: Node) -> dict[str, set[str]]:
+    """Fields that have a value only in a row that matches, each with the aliases that it speaks for."""
+    dialect, raw, found = node.table.spec.dialect, {source.name for source in joined_raw(node)}, dict[str, set[str]]()
+    for field in node.values if raw else ():
+        parsed = parse_expression(field.expression, dialect)
+        matched = set(_needed(node, parsed, parsed.tree))
+        for source in reversed(node.sources[1:]):  # a match by `=` had a value on both sides
+            join = parse_expression(str(source.join), dialect)
+            parts = join.tree.flatten() if isinstance(join.tree, exp.And) else [join.tree]
+            for part in parts if source.name in matched else ():
+                for side in part.iter_expressions() if isinstance(part, exp.EQ) else ():
+                    matched.update(_needed(node, join, side))
+        if matched & raw and matched & raw not in found.values():
+            found[field.name] = matched & raw
+    return found
+
+
+def _needed(node: Node, parsed: Expression, tree: exp.Expr) -> Iterator[str]:
+    """The sources without whose row this part of the expression is NULL."""
+    if all(isinstance(part, _STRICT) for part in tree.walk()):
+        inside = {id(part) for part in tree.walk()}
+        aliases = {column.alias.lower() for column in parsed.references if id(column.node) in inside}
+        yield from (source.name for source in node.sources if source.name.lower() in aliases)
+
+
+def matched_on_date(sql: SourceSql, known: Collection[str] = ()) -> set[str]:
+    """Asks the sources about all but those that are known to match. Their first rows usually tell."""
+    gone = [source for source in joined_raw(sql.node) if source.name not in known]
+    for sample in (True, False):
+        counts = sql.db.run(sql.matches(gone, sample))[0] if gone else ()
+        gone = [source for source, count in zip(gone, counts, strict=True) if not count]
+    return {source.name for source in joined_raw(sql.node) if source not in gone}
+
+
+def matched_in_span(sql: SourceSql, days: Sequence[date]) -> dict[date, set[str]]:
+    raw, found = joined_raw(sql.node), {day: set[str]() for day in days}
+    for day, *counts in sql.db.run(sql.matches(raw, sample=False)):
+        found[as_date(day)] = {source.name for source, count in zip(raw, counts, strict=True) if count}
+    return found
