@@ -234,6 +234,13 @@ class Engine:
                 return match.expand(declared)
         return parse_type(written, self.dialect).sql(self.dialect)
 
+    def describe(self, query: str) -> dict[str, str]:
+        """The columns of a query with no rows, each with the type to declare for it. Empty if it has none."""
+        with closing(self.connection.cursor()) as cursor:
+            cursor.execute(query)
+            cursor.fetchall()
+            return {name: self.column_type(kind.replace("unknown", "TEXT")) for name, kind, *_ in cursor.description}
+
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         """Of these columns of a query with no rows. None is what a new column gets by default."""
         return [None] * len(columns)
@@ -254,6 +261,10 @@ class Engine:
     def stored(self, value: str, kind: str) -> str:
         """For an insert. A value that does not fit must fail, and never be cut."""
         return f"CAST({value} AS {split_type(kind)[0]})"
+
+    def converted(self, value: str, kind: str) -> str:
+        """Within an expression: the value as a column of the type would give it back."""
+        return self.stored(value, kind)
 
     def as_text(self, value: str) -> str:
         return f"CAST({value} AS VARCHAR)"

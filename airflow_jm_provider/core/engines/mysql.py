@@ -108,6 +108,14 @@ class Mysql(Engine):
     def listed(self, name: str, values: Collection[object]) -> str:
         return f"({' UNION ALL '.join(f'SELECT {self.literal(value)} AS {name}' for value in values)})"
 
+    def describe(self, query: str) -> dict[str, str]:
+        """Its drivers do not tell a text from bytes."""
+        self.run(f"CREATE TEMPORARY TABLE jm_described AS {query}")
+        columns = self.run("SHOW COLUMNS FROM jm_described")
+        self.run("DROP TEMPORARY TABLE jm_described")
+        plain = ((name, re.sub(r"(?<=int)\(\d+\)|(?<=double)\(.*\)| /\*.*", "", kind)) for name, kind, *_ in columns)
+        return {name: self.column_type(kind.replace("binary(0)", "text")) for name, kind in plain}
+
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         asked = ", ".join(f"COLLATION(MAX({column})), COERCIBILITY(MAX({column}))" for column in columns)
         default, *found = self.run(f"SELECT @@collation_database, {asked} FROM ({query}) AS probe")[0]
@@ -135,6 +143,11 @@ class Mysql(Engine):
 
     def stored(self, value: str, kind: str) -> str:
         return value
+
+    def converted(self, value: str, kind: str) -> str:
+        if re.fullmatch(r"(TINY|SMALL|MEDIUM|BIG)?INT", kind):
+            return f"CAST(ROUND({value}) AS SIGNED)"
+        return f"CAST({value} AS {kind})" if re.fullmatch(r"DOUBLE|(DECIMAL|DATE|DATETIME)(\(.*\))?", kind) else value
 
     def as_text(self, value: str) -> str:
         return f"CAST({value} AS BINARY)"

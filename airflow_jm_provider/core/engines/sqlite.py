@@ -60,6 +60,13 @@ class Sqlite(Engine):
     def listed(self, name: str, values: Collection[object]) -> str:
         return f"(SELECT column1 AS {name} FROM (VALUES {', '.join(f'({self.literal(value)})' for value in values)}))"
 
+    def describe(self, query: str) -> dict[str, str]:
+        """A computed column has no type, and keeps each value as it comes."""
+        self.run(f"CREATE TEMPORARY TABLE jm_described AS {query}")
+        columns = self.run("SELECT name, type FROM pragma_table_info('jm_described', 'temp')")
+        self.run("DROP TABLE temp.jm_described")
+        return {name: kind and self.column_type({"NUM": "NUMERIC"}.get(kind, kind)) for name, kind in columns}
+
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         """It has no way to ask, but a union tells rows apart by the collation of its first part."""
         samples = "".join(f" UNION SELECT '{sample}'" for sample in _SAMPLES)
@@ -72,6 +79,9 @@ class Sqlite(Engine):
 
     def stored(self, value: str, kind: str) -> str:
         return value
+
+    def converted(self, value: str, kind: str) -> str:
+        return f"CAST({value} AS REAL)" if kind == "REAL" else value
 
     def as_text(self, value: str) -> str:
         return value
