@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from copy import copy
 from datetime import date, datetime
 from functools import cached_property
 from random import uniform
@@ -53,6 +54,8 @@ class Engine:
     entries_at_once: ClassVar[int] = 10_000
     #: Patterns of written types, with what to declare for each. Others are read as sqlglot reads this dialect.
     types: ClassVar[Mapping[str, str]] = {}
+    #: Where a column's comment is set: on the view, or on the physical table, whose comments the view shows.
+    comments_on: ClassVar[Literal["view", "table"] | None] = "view"
     date_type: ClassVar[str] = "DATE"
     schema_query: ClassVar[str] = "SELECT current_schema()"
     #: None if it is not known. Values with quotes or backslashes are then refused in `sql` activities.
@@ -63,6 +66,9 @@ class Engine:
         self.connection, self.log, self.patience = connection, log, patience
         #: How the names of our two tables of records start.
         self.records = "jm"
+        #: Where each logical table's records were found on this connection, by its name.
+        self.places: dict[str, Any] = {}
+        self._schema = ""
 
     # The connection
 
@@ -181,11 +187,28 @@ class Engine:
     # Names and values
 
     @cached_property
-    def schema(self) -> str:
-        """Where our tables and views are."""
+    def home(self) -> str:
+        """The connection's own schema."""
         if not (found := self.run(self.schema_query)[0][0]):
             raise JmError("the connection has no current schema; give it one that exists")
         return str(found)
+
+    @property
+    def schema(self) -> str:
+        """The schema that bare names of our tables and views are in."""
+        return self._schema or self.home
+
+    def at(self, schema: str) -> Engine:
+        """The same connection and transaction, with our names in another schema. Empty means the connection's own."""
+        if not self.connection or (schema or self.home) == self.schema:
+            return self
+        other = copy(self)
+        other._schema = schema
+        return other
+
+    def schema_name(self, written: str) -> str:
+        """The schema that a document means, as the warehouse lists it."""
+        return written.lower()
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'
@@ -324,6 +347,35 @@ class Engine:
     def replace_view(self, name: str, query: str, columns: Mapping[str, str], exists: bool) -> None:
         """Keeps what was granted on it. Raises `Busy` rather than queue behind a reader."""
         self.run(f"CREATE OR REPLACE VIEW {self.ours(name)} AS {query}", True)
+
+    def comment(self, name: str, comments: Mapping[str, str]) -> None:
+        """By column, and under the empty name on the whole view. An empty text removes the comment."""
+        for column, text in comments.items():
+            on = f"COLUMN {self.ours(name)}.{self.quote(column)}" if column else f"VIEW {self.ours(name)}"
+            self.run(f"COMMENT ON {on} IS {self.literal(text) if text else 'NULL'}")
+
+    def drop(self, name: str, view: bool = False) -> None:
+        """Raises `Busy` rather than queue behind a reader."""
+        self.run(f"DROP {'VIEW' if view else 'TABLE'} IF EXISTS {self.ours(name)}", True)
+
+    # Schemas
+
+    def create_schema(self) -> None:
+        """Unless it is there. Even `IF NOT EXISTS` takes a privilege that few users have."""
+        if not self.run(f"SELECT 1 FROM information_schema.schemata WHERE schema_name = {self.literal(self.schema)}"):
+            self.run(f"CREATE SCHEMA IF NOT EXISTS {self.quote(self.schema)}", True)
+
+    def schemas_with(self, table: str) -> list[str]:
+        """The schemas that have a table of this name."""
+        query = f"SELECT table_schema FROM information_schema.tables WHERE table_name = {self.literal(table)}"
+        return sorted({schema for (schema,) in self.run(query)})
+
+    def move_table(self, name: str, columns: Mapping[str, str], schema: str) -> None:
+        """A physical table with these columns, its rows and its indexes."""
+        self.run(f"ALTER TABLE {self.ours(name)} RENAME TO {self.at(schema).ours(name)}", True)
+
+    def move_view(self, name: str, schema: str) -> None:
+        """With what was granted on it, if the engine can. A view that stays is made anew there, and dropped here."""
 
     # Our records
 

@@ -15,6 +15,7 @@ from airflow_jm_provider.core.errors import some
 _NO_LOCK, _DEADLOCK, _DUPLICATE = 1205, 1213, 1062
 #: Characters of a text column in an index, and how many of them all its columns may have.
 _PREFIX, _INDEX_CHARACTERS = 100, 700
+_COMMENT_CHARACTERS = 1024
 _HOLDERS = """
 SELECT id, user FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
 WHERE id <> CONNECTION_ID() ORDER BY trx_started"""
@@ -23,6 +24,7 @@ WHERE id <> CONNECTION_ID() ORDER BY trx_started"""
 class Mysql(Engine):
     dialect = "mysql"
     has_filter = False
+    comments_on = "table"
     types = {
         r"DECIMAL|NUMERIC|DEC|NUMBER": "DECIMAL(65, 30)",  # its own default has no fraction
         r"INT8": "BIGINT",
@@ -41,10 +43,10 @@ class Mysql(Engine):
         bodies="blocks",
         delimiter_lines=True,
     )
-    _locks: tuple[str, ...] = ()
     _modes: frozenset[str] = frozenset()
 
     def start(self) -> None:
+        self._locks: list[str] = []  # one list for the connection, in whichever schema it works
         self.run("SET NAMES utf8mb4")
         self._modes = frozenset(filter(None, self.run("SELECT @@sql_mode")[0][0].split(",")))
 
@@ -84,13 +86,13 @@ class Mysql(Engine):
     def _try_locks(self, names: Sequence[str]) -> bool:
         keys = [f"'jm_{sha256(f'{self.schema} {name}'.encode()).hexdigest()[:32]}'" for name in names]
         got = self.run(f"SELECT {', '.join(f'GET_LOCK({key}, 0)' for key in keys)}")[0]
-        self._locks += tuple(key for key, held in zip(keys, got, strict=True) if held)
+        self._locks.extend(key for key, held in zip(keys, got, strict=True) if held)
         return all(got)
 
     def _release(self) -> None:
         if self._locks:
             self.run(f"DO {', '.join(f'RELEASE_LOCK({key})' for key in self._locks)}")
-        self._locks = ()
+        self._locks.clear()
 
     def is_busy(self, error: Exception) -> bool:
         return error.args[:1] in ((_NO_LOCK,), (_DEADLOCK,))
@@ -100,6 +102,9 @@ class Mysql(Engine):
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
+
+    def schema_name(self, written: str) -> str:
+        return written
 
     def literal(self, value: object) -> str:
         text = super().literal(value)
@@ -126,7 +131,7 @@ class Mysql(Engine):
         ]
 
     def zoned_columns(self, parts: Sequence[str]) -> set[str]:
-        schema, table = (self.schema, *parts)[-2:]
+        schema, table = (self.home, *parts)[-2:]
         rows = self.run(
             "SELECT column_name FROM information_schema.columns WHERE data_type = 'timestamp' "
             f"AND table_schema = {self.literal(schema)} AND table_name = {self.literal(table)}"
@@ -175,7 +180,9 @@ class Mysql(Engine):
         # Some servers demand a primary key, and a table's own may hold NULL. AUTO_INCREMENT would queue the groups.
         self.run(
             f"CREATE TABLE {self.ours(name)} ({DS} DATE NOT NULL, {self.declare(columns)}, "
-            f"jm_row BIGINT UNSIGNED NOT NULL DEFAULT (UUID_SHORT()), PRIMARY KEY ({DS}, jm_row)) ENGINE = InnoDB",
+            f"jm_row BIGINT UNSIGNED NOT NULL DEFAULT (UUID_SHORT()), PRIMARY KEY ({DS}, jm_row)) ENGINE = InnoDB "
+            # That of the connection's database, which is what `collations` takes for the default.
+            f"COLLATE = {self.run('SELECT @@collation_database')[0][0]}",
             True,
         )
 
@@ -201,6 +208,30 @@ class Mysql(Engine):
     def replace_view(self, name: str, query: str, columns: Mapping[str, str], exists: bool) -> None:
         with self._without_queueing(name):
             super().replace_view(name, query, columns, exists)
+
+    def comment(self, name: str, comments: Mapping[str, str]) -> None:
+        """A comment is part of its column's definition, which must be repeated just as it is."""
+        columns = self.run(
+            "SELECT column_name, column_type, collation_name, column_comment FROM information_schema.columns "
+            f"WHERE table_schema = {self.literal(self.schema)} AND table_name = {self.literal(name)}"
+        )
+        changes = [
+            f"MODIFY {self.quote(column)} {kind}{f' COLLATE {collation}' if collation else ''} NULL "
+            f"COMMENT {self.literal(comments[column][:_COMMENT_CHARACTERS])}"
+            for column, kind, collation, old in columns
+            if comments.get(column, old)[:_COMMENT_CHARACTERS] != old
+        ]
+        if changes:
+            with self._without_queueing(name):
+                self.run(f"ALTER TABLE {self.ours(name)} {', '.join(changes)}")
+
+    def drop(self, name: str, view: bool = False) -> None:
+        with self._without_queueing(name):
+            super().drop(name, view)
+
+    def move_table(self, name: str, columns: Mapping[str, str], schema: str) -> None:
+        with self._without_queueing(name):
+            super().move_table(name, columns, schema)
 
     @contextmanager
     def _without_queueing(self, name: str) -> Iterator[None]:

@@ -22,6 +22,7 @@ class Sqlite(Engine):
     # It keeps an unused join under an aggregate, but drops an unused subquery.
     lookup = "subquery"
     indexes_every_key = True
+    comments_on = None
     types = {r"(DECIMAL|NUMERIC)\s*(\(\s*\d+\s*(,\s*0\s*)?\))?": "NUMERIC"}  # REAL would round a long integer
     date_type = "TEXT"
     schema_query = "SELECT 'main'"
@@ -49,6 +50,16 @@ class Sqlite(Engine):
 
     def is_duplicate(self, error: Exception) -> bool:
         return isinstance(error, sqlite3.IntegrityError)
+
+    def schema_name(self, written: str) -> str:
+        """It has no schemas, and a view cannot read another file."""
+        return self.home
+
+    def create_schema(self) -> None:
+        pass
+
+    def schemas_with(self, table: str) -> list[str]:
+        return []
 
     def in_view(self, name: str) -> str:
         """A view always reads its own file, and naming `main` would break it wherever the file is attached."""
@@ -100,7 +111,8 @@ class Sqlite(Engine):
         return f"SUM(jm_crc(CAST({row} AS BLOB)))"
 
     def relations(self, names: Collection[str]) -> dict[str, str | None]:
-        query = "SELECT name, CASE type WHEN 'view' THEN sql END FROM main.sqlite_master WHERE type <> 'trigger'"
+        listed = self.ours("sqlite_master")
+        query = f"SELECT name, CASE type WHEN 'view' THEN sql END FROM {listed} WHERE type <> 'trigger'"
         return by_any_case(names, self.run(f"{query} AND name COLLATE NOCASE IN ({self.literals(lowered(names))})"))
 
     def index_on(self, table: str, name: str) -> str:
