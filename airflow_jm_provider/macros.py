@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import pass_context
 
+from airflow_jm_provider.rerun import batch_of
+
 if TYPE_CHECKING:
     from airflow_jm_provider.core.catalog.pipeline import Timing
     from airflow_jm_provider.core.cycles.variables import Clock
@@ -53,11 +55,30 @@ def _placed(timing: Timing, dag: Any, run: Any) -> Timing:
     return replace(timing, schedule=placed.schedule) if placed else timing
 
 
+def cycles_of(context: Mapping[str, Any]) -> tuple[Timing, list[datetime]]:
+    """The cycles whose work the task does: those of its batch in order, or else its run's own."""
+    timing, fire = cycle_of(context)
+    first, last = map(timing.schedule.cycle_at, ends) if (ends := batch_of(context)) else (fire, fire)
+    return timing, [first, *(timing.schedule.firings(first, last) if first < last else ())]
+
+
+def clocks_of(context: Mapping[str, Any]) -> list[Clock]:
+    from airflow_jm_provider.core.cycles.variables import Clock
+
+    timing, fires = cycles_of(context)
+    return [Clock.of(timing.schedule, fire) for fire in fires]
+
+
 def clock_of(context: Mapping[str, Any]) -> Clock:
+    """Of the run's own cycle."""
     from airflow_jm_provider.core.cycles.variables import Clock
 
     timing, fire = cycle_of(context)
-    return Clock.of(timing.schedule, fire)
+    own = Clock.of(timing.schedule, fire)
+    if not batch_of(context):
+        return own
+    clocks = clocks_of(context)
+    return replace(own, batch=(clocks[0], clocks[-1]))
 
 
 @pass_context

@@ -1,22 +1,26 @@
-"""What a backfill gives to one rerun only: its `parameters` and `allowLoss`.
+"""What a backfill gives to one rerun only: its `parameters`, its `allowLoss`, and the cycles of its batch.
 
-Both travel in the run's conf, with a copy of the run's own. The API server puts that copy back when the step has
+They travel in the run's conf, with a copy of the run's own. The API server puts that copy back when the step has
 ended, and at any clear before that.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 KEY = "jm_rerun"
 
 
 def allows_loss(context: Mapping[str, Any]) -> bool:
-    """Whether the task runs in a rerun that a backfill with `allowLoss` started, and that nobody has cleared since."""
-    run = context["dag_run"]
-    rerun = _rerun(run.conf)
-    return run.run_type == "backfill" and bool(rerun.get("allowLoss")) and rerun.get("clearNumber") == run.clear_number
+    return bool(_in_force(context).get("allowLoss"))
+
+
+def batch_of(context: Mapping[str, Any]) -> tuple[datetime, datetime] | None:
+    """The first and the last firing, if the task does the work of a batch."""
+    first, last = _in_force(context).get("batch") or (None, None)
+    return (datetime.fromisoformat(first), datetime.fromisoformat(last)) if first and last else None
 
 
 def own_conf(conf: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -24,17 +28,29 @@ def own_conf(conf: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def rerun_conf(
-    conf: Mapping[str, Any] | None, clear_number: int, parameters: Mapping[str, Any], allow_loss: bool
+    conf: Mapping[str, Any] | None,
+    clear_number: int,
+    parameters: Mapping[str, Any],
+    allow_loss: bool,
+    batch: Sequence[datetime] = (),
 ) -> dict[str, Any]:
     own = own_conf(conf)
-    if not parameters and not allow_loss:
+    if not (parameters or allow_loss or batch):
         return own
-    return {**own, **parameters, KEY: {"clearNumber": clear_number, "allowLoss": allow_loss, "conf": own}}
+    given = {"allowLoss": allow_loss, "batch": [fire.isoformat() for fire in batch]}
+    return {**own, **parameters, KEY: {"clearNumber": clear_number, **given, "conf": own}}
 
 
 def restore_conf(run: Any) -> None:
     if _rerun(run.conf):
         run.conf = own_conf(run.conf)
+
+
+def _in_force(context: Mapping[str, Any]) -> dict[str, Any]:
+    """Only in a rerun that a backfill started, and that nobody has cleared since."""
+    run = context["dag_run"]
+    rerun = _rerun(run.conf)
+    return rerun if rerun and run.run_type == "backfill" and rerun.get("clearNumber") == run.clear_number else {}
 
 
 def _rerun(conf: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _POLL = 1.0
 _BAR = 20
+_LISTED_BATCHES = 24
 
 
 def plan_lines(plan: dict[str, Any]) -> Iterator[str]:
@@ -26,6 +27,12 @@ def plan_lines(plan: dict[str, Any]) -> Iterator[str]:
     rows = [(*key, _dates(lane), lane["stepCount"], tasks[key]) for lane in plan["lanes"] for key in [_key(lane)]]
     if rows:
         yield from table(("pipeline", "group", "dates", "steps", "tasks of the first"), rows)
+    if plan["batches"]:
+        yield ""
+        batches = ((*_key(batch), _dates(batch), batch["stepCount"]) for batch in plan["batches"][:_LISTED_BATCHES])
+        yield from table(("pipeline", "group", "batch", "steps"), batches)
+        if (more := len(plan["batches"]) - _LISTED_BATCHES) > 0:
+            yield f"and {more} more batches"
     if plan["fields"]:
         yield ""
         fields = ((f["table"], f["field"], f["reason"], "locked" if f["locked"] else "") for f in plan["fields"])

@@ -31,6 +31,7 @@ def repair(arguments: Namespace, output: Output) -> bool:
             **_dates(arguments),
             "targets": arguments.targets,
             "groups": arguments.groups,
+            "batch": arguments.batch,
             "allowLoss": arguments.allow_loss,
         }
     )

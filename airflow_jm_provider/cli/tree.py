@@ -35,6 +35,7 @@ TO = option("--to", dest="last", metavar="DATE", help="the last business date, i
 DATES_IN = option("--dates-in", metavar="D,D..D", help="dates and ranges, in place of --from and --to")
 ALLOW_LOSS = flag("--allow-loss", help="let a logical table lose stored rows whose source rows are gone")
 GROUPS = option("--groups", type=int, default=1, metavar="N", help="concurrency groups, 1 to 12 (default: 1)")
+BATCH = option("--batch", type=int, metavar="N", help="the most cycles that one run does; 1 runs date by date")
 YES = flag("-y", "--yes", help="do not ask")
 NO_WAIT = flag("--no-wait", help="return once it has started")
 BACKFILL = option("backfill", metavar="BACKFILL", help="its id or its name")
@@ -49,6 +50,7 @@ REQUEST = (
     TO,
     DATES_IN,
     GROUPS,
+    BATCH,
     option("--downstream", metavar="all|A,B", help="also rerun what waits for the targets"),
     option("--upstream", choices=("none", "needed", "all"), help="first run what the targets wait for (default: none)"),
     option("--activities", metavar="A,B", help="only these, and those between them"),
@@ -86,7 +88,17 @@ COMMANDS = (
         "repair",
         "Run the least that makes those dates right",
         "status.repair",
-        (*RECENT, DATES_IN, GROUPS, ALLOW_LOSS, flag("--dry-run", help="only show the plan"), YES, NO_WAIT, OUTPUT),
+        (
+            *RECENT,
+            DATES_IN,
+            GROUPS,
+            BATCH,
+            ALLOW_LOSS,
+            flag("--dry-run", help="only show the plan"),
+            YES,
+            NO_WAIT,
+            OUTPUT,
+        ),
     ),
     Command(
         "mark",

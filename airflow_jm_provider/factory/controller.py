@@ -67,6 +67,7 @@ def controller_dag() -> DAG:
         "order": Param("ascending", enum=["ascending", "descending"], title="Order", section="More"),
         "continueOnFailure": _flag("Continue on failure", "Let a group go on after a date fails."),
         "onlyFailedTasks": _flag("Only failed tasks", "Keep the tasks of a run that succeeded."),
+        "batch": Param(None, type=["integer", "null"], minimum=1, title="Most cycles in a batch", section="More"),
         "maxActiveRuns": Param(None, type=["integer", "null"], minimum=1, title="Most runs in flight", section="More"),
         "name": Param(None, type=["string", "null"], title="Name", section="More"),
     }

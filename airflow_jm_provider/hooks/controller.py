@@ -38,11 +38,15 @@ class ControllerHook(RunsHook):
     def extend(self) -> None:
         self._ask("POST", "latecomers")
 
-    def ending(self, index: int, run_id: str) -> Ending:
-        return Ending(*self._ask("POST", f"steps/{index}/ending", params={"run": run_id}))
+    def ending(self, index: int, claim: Claim) -> Ending:
+        return Ending(*self._ask("POST", f"steps/{index}/ending", json=claim))
 
-    def act(self, index: int, claim: Claim, failed_before: bool) -> Act:
-        act: Act = self._ask("POST", f"steps/{index}/act", json={"claim": claim, "failed_before": failed_before})
+    def batch(self, index: int, size: int) -> Claim | None:
+        claim = self._ask("GET", f"steps/{index}/batch", params={"size": size})
+        return Claim(*claim) if claim else None
+
+    def act(self, index: int, claim: Claim) -> Act:
+        act: Act = self._ask("POST", f"steps/{index}/act", json=claim)
         return act
 
     def kill(self, index: int, run_id: str) -> None:

@@ -8,7 +8,9 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.operators.bash import BashOperator
+from airflow.sdk.exceptions import AirflowFailException
 
+from airflow_jm_provider.core.spec.batch_rules import single_cycle_names
 from airflow_jm_provider.macros import clock_of
 from airflow_jm_provider.operators.templated import Templated
 
@@ -86,6 +88,12 @@ class PythonActivity(Templated):
         ours["params"] = {name: ours.get(name, value) for name, value in ours["params"].items()}
         offered: dict[str, Any] = {**context, **ours}
         accepted = inspect.signature(function).parameters
+        spec = self.origin.documents[0].model.spec
+        for name in sorted(single_cycle_names(spec) & accepted.keys() - self.args.keys()) if spec.is_batched else ():
+            raise AirflowFailException(
+                f"`{self.function}` takes `{name}`, which is one cycle's, but a batch does several; "
+                "take `business_dates`, or remove `batch`"
+            )
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in accepted.values()):
             offered = {name: value for name, value in offered.items() if name in accepted}
         return function(**{**offered, **self.args})

@@ -35,6 +35,7 @@ class BackfillOperator(BaseOperator):
     :param to_date: The last business date, included. Default: yesterday.
     :param dates_in: Dates and ranges such as "2026-03-05..2026-03-07", in place of those two.
     :param groups: 1 to 12.
+    :param batch: The most cycles that one run does, where a document allows batches.
     :param downstream: "none", "all", or DAG ids.
     :param upstream: "none", "needed" or "all".
     :param dates: "all", "missing", "failed", "incomplete", "stale" or "wrong".
@@ -57,6 +58,7 @@ class BackfillOperator(BaseOperator):
         to_date: str | date | None = None,
         dates_in: str | Sequence[str | date] = (),
         groups: int | str = 1,
+        batch: int | str | None = None,
         activities: Sequence[str] = (),
         fields: Sequence[str] = (),
         stale: bool = False,

@@ -9,7 +9,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.model import Node
-from airflow_jm_provider.macros import clock_of
+from airflow_jm_provider.macros import clocks_of
 from airflow_jm_provider.rerun import allows_loss
 
 if TYPE_CHECKING:
@@ -32,6 +32,6 @@ class MaterialiseOperator(BaseOperator):
             with connect(self.node.table.connection, lambda text: self.log.info("%s", text)) as engine:
                 # The id of a DAG's version is a UUID that starts with its time.
                 version = str(context["ti"].dag_version_id)
-                materialise(engine, self.node, [clock_of(context)], allows_loss(context), version)
+                materialise(engine, self.node, clocks_of(context), allows_loss(context), version)
         except JmError as error:  # a retry would meet the same data
             raise AirflowFailException(str(error)) from None

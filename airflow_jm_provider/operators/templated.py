@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator
+from airflow.sdk.exceptions import AirflowFailException
 
+from airflow_jm_provider.core.spec.batch_rules import check_batched
 from airflow_jm_provider.factory.faults import FAULTS, contain
-from airflow_jm_provider.macros import clock_of
+from airflow_jm_provider.macros import clock_of, clocks_of
+from airflow_jm_provider.rerun import KEY, batch_of
 from airflow_jm_provider.timetable import Origin, PipelineTimetable
 
 if TYPE_CHECKING:
@@ -39,7 +42,8 @@ class Templated(BaseOperator):
         clock, spec = clock_of(context), self.origin.documents[0].model.spec
         values = template_values(clock, spec.variables, spec.defaults, context["params"])
         params = {**context["params"], **{name: values[name] for name in spec.defaults}}
-        times = {"business_time": clock.business_time, "business_date": clock.business_time.date()}
+        times: dict[str, Any] = {"business_time": clock.business_time, "business_date": clock.business_time.date()}
+        times["business_dates"] = list(dict.fromkeys(each.business_time.date() for each in clocks_of(context)))
         return {**times, "params": params, **values}
 
     def render_template_fields(self, context: Context, jinja_env: jinja2.Environment | None = None) -> None:
@@ -48,7 +52,12 @@ class Templated(BaseOperator):
         environment, clock = jinja_env or self.get_template_env(), clock_of(context)
         names = {**context, **self.our_names(context)}
         ours = {field: value for field in self.template_fields if self.renders(field, value := getattr(self, field))}
-        supplied = supplied_names(self.origin.documents[0].model.spec.defaults, context["dag_run"].conf or {})
+        spec = self.origin.documents[0].model.spec
+        if batch_of(context) and not spec.is_batched:
+            raise AirflowFailException("`batch` was removed from the pipeline after this batch had started")
+        for finding in check_batched(spec, ours, ()):  # `validate` does not see the template files of an operator
+            raise AirflowFailException(finding.message)
+        supplied = supplied_names(spec.defaults, context["dag_run"].conf or {}) - {KEY}
         self._unrendered = {field: getattr(self, field, None) for field in _WORDS}
         for field in ours:  # out of Jinja's reach, which would read a rendered value as a template again
             setattr(self, field, None)

@@ -118,6 +118,8 @@ class CheckerSensor(BaseSensorOperator):
         self.link = _link(verdict)
         if verdict.outcome is Outcome.FAILED:
             raise self._failure(UpstreamFailed, f"Upstream failed: {verdict.culprits}")
+        if verdict.outcome is Outcome.SKIPPED and len(session.cycles) > 1:
+            raise UpstreamFailed(f"Upstream skipped for a part of the batch, which is now split: {verdict.culprits}")
         if verdict.outcome is Outcome.SKIPPED:
             raise AirflowSkipException(f"Upstream skipped: {verdict.culprits}")
         if verdict.outcome is Outcome.WAITING and session.checks >= self.max_check_times:

@@ -17,7 +17,7 @@ from airflow_jm_provider.core.checks.watch import UNKNOWN, Probe, probes_of, wat
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Unavailable
 from airflow_jm_provider.hooks.sources import Sources
-from airflow_jm_provider.macros import cycle_of
+from airflow_jm_provider.macros import cycle_of, cycles_of
 from airflow_jm_provider.settings import shortest_pause
 from airflow_jm_provider.timetable import PipelineTimetable
 
@@ -36,6 +36,7 @@ class Session:
     def __init__(self, context: Context, waits: Sequence[Wait], interval: int, times: int, log: Any) -> None:
         self.waits, self.interval, self.times, self.log = waits, interval, times, log
         self.timing, self.fire = cycle_of(context)
+        self.cycles = cycles_of(context)[1]
         self.sources = Sources(context, self.timing)
         self.store, self.attempt = context["task_state_store"], context["ti"].max_tries
         tally: Any = self.store.get(TALLY_KEY, {})
@@ -54,7 +55,7 @@ class Session:
         counts = {probe: self._count(probe) for probe in set(map(self._probe, self.waits))} if deferring else {}
         self.checks += 1
         pauses = self.checks >= self.times or pauses_are_due(self._tally, self.attempt, utcnow())
-        verdict = check(self.timing.schedule, self.fire, self.waits, source_of, pauses)
+        verdict = check(self.timing.schedule, self.fire, self.waits, source_of, pauses, batch=self.cycles)
         verdict = replace(verdict, observations=[self._with_remedy(row) for row in verdict.observations])
         goes_on = verdict.outcome is Outcome.WAITING and self.checks < self.times
         next_check = self.timing.schedule.local(utcnow() + timedelta(seconds=self.interval)) if goes_on else None

@@ -24,6 +24,7 @@ from airflow_jm_provider.web.listing import Listing
 from airflow_jm_provider.web.people import Person, everyone_reads_all, person_behind, visitor_of
 from airflow_jm_provider.web.store import controller_tasks, cycle_runs
 from airflow_jm_provider.web.store.backfills import Backfill, Backfills
+from airflow_jm_provider.web.store.batch_runs import end_batches
 from airflow_jm_provider.web.store.world import DatabaseWorld
 
 _TASK_END_PATIENCE = 45
@@ -144,6 +145,7 @@ class BackfillService:
         return not any(map(self.visitor.hides, {*header["dags"], *asked}))
 
     def _plan(self, request: Request) -> Plan:
+        end_batches(self.session)  # those whose controller is gone
         # A verdict looks through a pipeline whose file is broken, as in `status`.
         catalog = Listing(self.visitor, broken=request.mends or request.upstream != "none").catalog
         plan = make_plan(catalog, request, self.world(request))

@@ -15,6 +15,7 @@ from airflow_jm_provider.core.errors import some
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.step_runs import step_run
 from airflow_jm_provider.web.store.backfills import Backfill, Backfills
+from airflow_jm_provider.web.store.batch_runs import end_batches
 from airflow_jm_provider.web.store.checkers import waiting_checkers
 from airflow_jm_provider.web.store.controller_tasks import has_triggerer
 from airflow_jm_provider.web.store.runs import deciding_runs, telling_tasks
@@ -53,7 +54,7 @@ def details(visitor: Visitor, backfill: Backfill, made: Plan, per_lane: int | No
         skip[key] = max(0, min(done - (per_lane or 0) // 3, len(lane) - (per_lane or 0)))
     described = made.describe(per_lane, skip)
     rows = {row["index"]: row for row in described["steps"]}
-    notable = {index for index, state in enumerate(progress.states) if state in (FAILED, RUNNING)}
+    notable = {*progress.claims, *(index for index, state in enumerate(progress.states) if state == FAILED)}
     steps = [rows.get(index) or made.describe_step(index) for index in sorted(notable.union(rows))]
     for lane_row, lane in zip(described["lanes"], made.lanes.values(), strict=True):
         lane_row["counts"] = Counter(LABELS[progress.states[index]] for index in lane)
@@ -79,12 +80,15 @@ def _standstill(visitor: Visitor, backfill: Backfill) -> str | None:
 
 def _true_progress(visitor: Visitor, backfill: Backfill) -> Progress:
     """With the steps that have ended since the controller last looked."""
+    end_batches(visitor.session)
     progress = record.read_progress(backfill.progress)
     for index, claim in list(progress.claims.items()):
         plan = Backfills(visitor.session).plan(backfill)
-        found = step_run(visitor, plan.steps[index], claim.run_id)
+        found = step_run(visitor, plan.steps[index], claim)
         if not found or not has_acted(claim, found.run):
             progress.release(index)
+        elif found.run.finished and found.failure and claim.others:
+            progress.split(index)
         elif found.run.finished:
             progress.finish(plan, index, found.failure)
     return progress
@@ -109,9 +113,10 @@ def _add_states(
     runs = deciding_runs(visitor.session, ((visitor.catalog[d], min(f), max(f)) for d, f in fires.items()))
     checkers = {(c["dagId"], c["runId"]): c for c in waiting_checkers(visitor.session)} if progress.claims else {}
     reasons = progress.reasons(made, [row["index"] for row in rows], standstill)
+    claims = {each: claim for index, claim in progress.claims.items() for each in (index, *claim.others)}
     for row, reason in zip(rows, reasons, strict=True):
         index = row["index"]
-        step, state, claim = made.steps[index], progress.states[index], progress.claims.get(index)
+        step, state, claim = made.steps[index], progress.states[index], claims.get(index)
         run_id = claim.run_id if claim else None
         if state in (SUCCESS, FAILED) and step.dag_id in runs:
             run = runs[step.dag_id].get(visitor.catalog[step.dag_id].schedule.cycle_at(to_utc(step.fire)))

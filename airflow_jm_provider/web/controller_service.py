@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 from uuid import uuid4
 
@@ -12,17 +12,19 @@ from airflow_jm_provider import rerun
 from airflow_jm_provider.core.backfill import record
 from airflow_jm_provider.core.backfill.latecomers import MAX_EXTENSIONS, with_latecomers
 from airflow_jm_provider.core.backfill.plan import Step
-from airflow_jm_provider.core.backfill.progress import PENDING, Claim
+from airflow_jm_provider.core.backfill.progress import PENDING, Claim, Progress
 from airflow_jm_provider.core.backfill.steps import Act, Ending, parameters_for, stamp
 from airflow_jm_provider.core.checks.states import FINISHED_RUN
 from airflow_jm_provider.core.errors import Conflict, NotFound, Refused
 from airflow_jm_provider.core.graph import reachable, reverse
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.backfill_service import BackfillService
+from airflow_jm_provider.web.batch_start import BatchStart
 from airflow_jm_provider.web.people import find_visitor, unnamed_in_log
-from airflow_jm_provider.web.step_runs import StepRun, step_run
+from airflow_jm_provider.web.step_runs import StepRun, step_run, step_runs
 from airflow_jm_provider.web.store import cycle_runs, firings
 from airflow_jm_provider.web.store.backfills import Backfills
+from airflow_jm_provider.web.store.batch_runs import end_batches
 
 
 class ControllerService:
@@ -47,6 +49,7 @@ class ControllerService:
 
     def stop_request(self) -> str | None:
         self._must_read(self.backfill.task.dag_id)
+        end_batches(self.session)  # a step may be waiting for a run that a backfill with no controller holds
         return self.backfill.control.stop
 
     def save(self, progress: dict[str, Any]) -> None:
@@ -72,42 +75,51 @@ class ControllerService:
             values = record.dump_plan(longer, backfill.header["name"])
             self.store.write(backfill.task, {**values, record.PROGRESS: record.dump_progress(progress)})
 
-    def ending(self, index: int, run_id: str) -> Ending:
-        """Judge a step's run that has ended, and give it its own conf back."""
+    def ending(self, index: int, claim: Claim) -> Ending:
+        """Judge a step's run that has ended, give it its own conf back, and end its batch."""
         step = self._step(index)
-        run, found = cycle_runs.find_run(self.session, step.dag_id, run_id), step_run(self.visitor, step, run_id)
+        end_batches(self.session)
+        run, found = cycle_runs.find_run(self.session, step.dag_id, claim.run_id), step_run(self.visitor, step, claim)
         if not (run and found):
             return Ending("its run was deleted")
         if found.run.finished:
             rerun.restore_conf(run)
         return Ending(found.failure, self._unstarted(step, found) if found.failure else ())
 
-    def act(self, index: int, claim: Claim, failed_before: bool) -> Act:
+    def batch(self, index: int, size: int, lock: bool = False) -> BatchStart:
+        self._step(index)
+        plan = self.store.plan(self.backfill)
+        planned = plan.batches.get(index, [index])
+        return BatchStart(self.visitor, plan, planned[planned.index(index) :][:size], self._is_mended, lock)
+
+    def act(self, index: int, claim: Claim) -> Act:
         step, plan = self._step(index), self.store.plan(self.backfill)
         self.visitor.must_run([step.dag_id])
-        parameters, allow_loss = parameters_for(plan, step.dag_id), plan.request.allow_loss
+        batch = self.batch(index, 1 + len(claim.others), lock=True) if claim.others else None
+        if batch and batch.claim() != claim:
+            return "moved"
+        given = parameters_for(plan, step.dag_id), plan.request.allow_loss, batch.fires if batch else ()
         logical_date = step.moment(step.logical)
         if claim.shift is not None:
             cycle_runs.lock_dag(self.session, step.dag_id)
             if cycle_runs.is_taken(self.session, step.dag_id, step.moment(step.logical + claim.shift)):
                 return "moved"
-            conf = rerun.rerun_conf({}, 0, parameters, allow_loss)
+            conf = rerun.rerun_conf({}, 0, *given)
             cycle_runs.create_run(self.session, step.dag_id, logical_date, step.fire, self.user, conf, claim.shift)
             cycle_runs.audit_run(self.session, "run", self.user, step.dag_id, claim.run_id)
-            return "started"
-        run = cycle_runs.find_run(self.session, step.dag_id, claim.run_id)
-        if not run or run.state not in FINISHED_RUN or stamp(run.queued_at) != claim.queued_at:
-            return "moved"
-        found = step_run(self.visitor, step, claim.run_id)
-        # The scheduler may have made a run that was missing, and then a step that only fills a gap has nothing to do.
-        fills_gap = plan.request.dates != "all" and not (step.waits or parameters or run.clear_number)
-        fills_gap = fills_gap and not record.read_progress(self.backfill.progress).extensions
-        if found and found.is_mended(self.backfill.started_at, by_any_run=failed_before or fills_gap):
-            return "mended"
-        tasks, only_failed = claim.tasks or step.tasks, plan.request.only_failed_tasks
-        if cycle_runs.clear_run(self.session, run, (logical_date, step.fire), tasks, only_failed):
-            run.conf = rerun.rerun_conf(run.conf, run.clear_number, parameters, allow_loss)
+        else:
+            run = cycle_runs.find_run(self.session, step.dag_id, claim.run_id)
+            if not run or run.state not in FINISHED_RUN or stamp(run.queued_at) != claim.queued_at:
+                return "moved"
+            if self._is_mended(index, step_runs(self.visitor, [(step, run)])[0]):
+                return "mended"
+            tasks, only_failed = claim.tasks or step.tasks, plan.request.only_failed_tasks
+            if not cycle_runs.clear_run(self.session, run, (logical_date, step.fire), tasks, only_failed):
+                return "started"
+            run.conf = rerun.rerun_conf(run.conf, run.clear_number, *given)
             cycle_runs.audit_run(self.session, "clear", self.user, step.dag_id, claim.run_id)
+        if batch:
+            batch.hold_others(claim, self.user)
         return "started"
 
     def kill(self, index: int, run_id: str) -> None:
@@ -125,6 +137,18 @@ class ControllerService:
         self.visitor.must_run([dag_id])
         pipeline = self.visitor.catalog.pipelines.get(dag_id)
         return firings.make_up(self.session, self.visitor.catalog, pipeline, since) if pipeline else ([], False)
+
+    @cached_property
+    def _progress(self) -> Progress:
+        return record.read_progress(self.backfill.progress)
+
+    def _is_mended(self, index: int, found: StepRun) -> bool:
+        plan = self.store.plan(self.backfill)
+        step = plan.steps[index]
+        # The scheduler may have made a run that was missing, and then a step that only fills a gap has nothing to do.
+        fills_gap = plan.request.dates != "all" and not (step.waits or found.run.cleared or self._progress.extensions)
+        fills_gap = fills_gap and not parameters_for(plan, step.dag_id)
+        return found.is_mended(self.backfill.started_at, fills_gap or index in self._progress.failed_before)
 
     def _step(self, index: int) -> Step:
         steps = self.store.plan(self.backfill).steps

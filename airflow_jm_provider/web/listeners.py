@@ -13,14 +13,13 @@ from airflow.listeners import hookimpl
 from airflow.listeners.listener import get_listener_manager
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
-from airflow.utils.state import DagRunState, TaskInstanceState
+from airflow.utils.state import DagRunState
 from sqlalchemy import event
 from sqlalchemy.orm import object_session
 
+from airflow_jm_provider.core.checks.states import PASSED_TASK
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.rerun import restore_conf
-
-_PASSED = {TaskInstanceState.SUCCESS, TaskInstanceState.SKIPPED, TaskInstanceState.REMOVED}
 
 
 def listen() -> None:
@@ -34,7 +33,7 @@ def on_task_instance_success(task_instance: TaskInstance) -> None:
     run, session = task_instance.dag_run, object_session(task_instance)
     if session and run.state == DagRunState.FAILED:
         others = run.get_task_instances(session=session)
-        if all(other.state in _PASSED for other in others):
+        if all(other.state in PASSED_TASK for other in others):
             run.set_state(DagRunState.SUCCESS)
             run.end_date = utcnow()
 

@@ -15,6 +15,7 @@ from airflow_jm_provider.core.status.verdicts import Verdicts
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.listing import Listing
 from airflow_jm_provider.web.store.backfills import Backfills
+from airflow_jm_provider.web.store.batch_runs import end_batches
 from airflow_jm_provider.web.store.marks import mark_cycle
 from airflow_jm_provider.web.store.world import DatabaseWorld
 
@@ -42,6 +43,7 @@ class StatusService:
         return span, cycles
 
     def status(self, names: Collection[str], first: str | None, last: str | None) -> dict[str, Any]:
+        end_batches(self.visitor.session)  # those whose controller is gone
         span, cycles = self.select(self.named(names), first, last)
         report = self.report.describe(cycles)
         # A broken file's pipelines have no cycles to judge, and are not running either.

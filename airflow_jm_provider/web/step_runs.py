@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from airflow.models.dagrun import DagRun
+
+from airflow_jm_provider.core.backfill.batching import batch_failure
 from airflow_jm_provider.core.backfill.plan import Step
+from airflow_jm_provider.core.backfill.progress import Claim
 from airflow_jm_provider.core.backfill.steps import failure_of
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.store.cycle_runs import find_run
 from airflow_jm_provider.web.store.instances import instances_of
+from airflow_jm_provider.web.store.runs import run_of
 
 
 class StepRun(NamedTuple):
@@ -26,22 +32,20 @@ class StepRun(NamedTuple):
         return not self.failure and any(moment and moment >= since for moment in moments)
 
 
-def step_run(visitor: Visitor, step: Step, run_id: str) -> StepRun | None:
-    if not (row := find_run(visitor.session, step.dag_id, run_id)) or not row.logical_date:
+def step_run(visitor: Visitor, step: Step, claim: Claim) -> StepRun | None:
+    if not (row := find_run(visitor.session, step.dag_id, claim.run_id)) or not row.logical_date:
         return None
-    interval, times = (row.data_interval_start, row.data_interval_end), {"started": row.start_date or row.end_date}
-    run = Run.of(
-        run_id,
-        row.state,
-        row.run_type,
-        row.logical_date,
-        interval,
-        **times,
-        row_id=row.id,
-        queued_at=row.queued_at,
-        cleared=row.clear_number > 0,
-    )
-    instances = instances_of(visitor.session, [run])[0]
-    # Only a failure needs the graph, and that needs the whole catalogue.
-    pipeline = any(i.state == "failed" for i in instances) and visitor.catalog.pipelines.get(step.dag_id)
-    return StepRun(run, instances, failure_of(step, run, instances, pipeline.tasks if pipeline else None))
+    (found,) = step_runs(visitor, [(step, row)])
+    if not claim.others:
+        return found
+    cleared_since = row.clear_number != claim.clear_number
+    return found._replace(failure=batch_failure(found.run, found.instances, claim.tasks or (), cleared_since))
+
+
+def step_runs(visitor: Visitor, rows: Sequence[tuple[Step, DagRun]]) -> list[StepRun]:
+    runs, found = [run_of(row) for _, row in rows], []
+    for (step, _), run, instances in zip(rows, runs, instances_of(visitor.session, runs), strict=True):
+        # Only a failure needs the graph, and that needs the whole catalogue.
+        pipeline = any(i.state == "failed" for i in instances) and visitor.catalog.pipelines.get(step.dag_id)
+        found.append(StepRun(run, instances, failure_of(step, run, instances, pipeline.tasks if pipeline else None)))
+    return found

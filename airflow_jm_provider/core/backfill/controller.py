@@ -116,16 +116,14 @@ class Controller:
         step, claim = self.plan.steps[index], self.progress.claims[index]
         run = self.airflow.run(step.dag_id, claim.run_id)
         if run is None and (claim.shift is None or index in self._acted):
-            self._finish(index, "its run was deleted")
+            self._finish(index, self.airflow.ending(index, claim).failure)
         elif run and not run.finished:
             pass
         elif run and steps.has_acted(claim, run):
             return self._conclude(index, claim, run)
         elif run and index in self._acted:
             expected = self.plan.request.only_failed_tasks  # with none failed, there is nothing to clear
-            self._finish(
-                index, self.airflow.ending(index, run.run_id).failure if expected else "it has no task to clear"
-            )
+            self._finish(index, self.airflow.ending(index, claim).failure if expected else "it has no task to clear")
         elif self._stop:
             self.progress.release(index)
         else:
@@ -134,7 +132,12 @@ class Controller:
 
     def _conclude(self, index: int, claim: Claim, run: Run) -> bool:
         """True if the step is to act again."""
-        failure, unstarted = self.airflow.ending(index, run.run_id)
+        failure, unstarted = self.airflow.ending(index, claim)
+        if failure and claim.others and self._stop != "kill":
+            self.log(f"Failed {self._named(index)}: {failure}. It runs again in halves, to find the date at fault")
+            self.progress.split(index)
+            self._acted.discard(index)
+            return False
         if not (failure and unstarted and claim.restarts < MAX_RESTARTS and not self._stop):
             self._finish(index, failure)
             return False
@@ -160,9 +163,7 @@ class Controller:
         elif self._behind.get(index) in runs:
             hold = None
         else:
-            hold = self._lack_of_room(index, limits, len(runs), in_flight[step.dag_id]) or steps.claim_for(
-                self.airflow, step, self.plan.parameters[step.dag_id]
-            )
+            hold = self._lack_of_room(index, limits, len(runs), in_flight[step.dag_id]) or self._claim(index, limits)
         if isinstance(hold, Claim):
             progress.start(index, hold)
             runs.add(hold.run_id)
@@ -175,6 +176,13 @@ class Controller:
         if len(progress.holds) < _KEPT_HOLDS:
             progress.holds[index] = hold if isinstance(hold, str) else "a run of this date is in flight and ends first"
         return []
+
+    def _claim(self, index: int, limits: steps.DagLimits) -> Claim | Run:
+        step, firing = self.plan.steps[index], limits.next_firing
+        batch = [self.plan.steps[each] for each in self.progress.batch_at(self.plan, index)]
+        size = sum(not firing or each.fire <= firing for each in batch)  # as in `_lack_of_room`
+        claim = self.airflow.batch(index, size) if size > 1 else None
+        return claim or steps.claim_for(self.airflow.runs, step, self.plan.parameters[step.dag_id])
 
     def _limits_of(self, dag_id: str) -> steps.DagLimits:
         if dag_id not in self._limits:
@@ -214,13 +222,13 @@ class Controller:
     def _act(self, index: int) -> None:
         step, progress = self.plan.steps[index], self.progress
         try:
-            act = self.airflow.act(index, progress.claims[index], index in progress.failed_before)
+            act = self.airflow.act(index, progress.claims[index])
         except JmError as error:
             self._finish(index, str(error))
             return
         if act == "started":
             self._acted.add(index)
-            self.log(f"Started {named(step)} (group {step.group})")
+            self.log(f"Started {self._named(index)} (group {step.group})")
         elif act == "mended":
             self._finish(index, None)
             self._looked_at = None
@@ -228,10 +236,14 @@ class Controller:
             progress.release(index)
 
     def _finish(self, index: int, failure: str | None) -> None:
+        name = self._named(index)
         self.progress.finish(self.plan, index, failure)
         self._acted.discard(index)
-        step = named(self.plan.steps[index])
-        self.log(f"Failed {step}: {failure}" if failure else f"Succeeded {step}")
+        self.log(f"Failed {name}: {failure}" if failure else f"Succeeded {name}")
+
+    def _named(self, index: int) -> str:
+        others = claim.others if (claim := self.progress.claims.get(index)) else ()
+        return named(*(self.plan.steps[each] for each in (index, *others)))
 
     def _save(self) -> None:
         if (value := record.dump_progress(self.progress)) != self.stored:

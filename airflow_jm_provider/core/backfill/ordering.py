@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 from itertools import pairwise
 
+from airflow_jm_provider.core.backfill.batching import batch_limit, joining
 from airflow_jm_provider.core.backfill.plan import Step
 from airflow_jm_provider.core.backfill.scope import Scope
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
@@ -30,6 +31,7 @@ class StepBuilder:
         self.notes: list[str] = []
         self.group: dict[Cycle, int] = {}
         self.previous: dict[Cycle, Cycle] = {}
+        self.joins: set[Cycle] = set()
 
     def steps(self) -> list[Step]:
         for dag_id, cycles in self.scope.cycles.items():
@@ -40,9 +42,11 @@ class StepBuilder:
     def _form_groups(self, pipeline: Pipeline, fires: list[datetime]) -> None:
         dag_id, request = pipeline.dag_id, self.scope.request
         groups, descending = request.groups, request.order == "descending"
-        if (groups > 1 or descending) and len(fires) > 1 and (why := self._own_past(pipeline)):
-            self.notes.append(f"`{dag_id}` depends on its own past ({why}), so it runs in one ascending group.")
-            groups, descending = 1, False
+        batch = batch_limit(pipeline, request)
+        if (groups > 1 or descending or batch > 1) and len(fires) > 1 and (why := self._own_past(pipeline)):
+            how = "in one ascending group" + ", cycle by cycle" * (batch > 1)
+            self.notes.append(f"`{dag_id}` depends on its own past ({why}), so it runs {how}.")
+            groups, descending, batch = 1, False, 1
         by_date: dict[date, list[datetime]] = {}
         for fire in reversed(fires) if descending else fires:
             by_date.setdefault(pipeline.schedule.business_date(fire), []).append(fire)
@@ -51,6 +55,9 @@ class StepBuilder:
             lane = [(dag_id, fire) for day in days for fire in by_date[day]]
             self.group.update(dict.fromkeys(lane, number))
             self.previous.update((later, earlier) for earlier, later in pairwise(lane))
+            if batch > 1:
+                work = [(fire, self.scope.cycles[dag_id][fire]) for _, fire in lane]
+                self.joins.update((dag_id, fire) for fire in joining(pipeline, work, batch))
         limit = self.scope.world.dag(dag_id).max_active_runs
         if len(lanes) > (slots := limit if pipeline.timing and pipeline.timing.manual else max(1, limit - 1)):
             self.notes.append(f"`{dag_id}` has max_active_runs {limit}, so at most {slots} of its groups run at once.")
@@ -99,4 +106,5 @@ class StepBuilder:
             start,
             end,
             logical,
+            cycle in self.joins,
         )

@@ -34,6 +34,8 @@ class Step(NamedTuple):
     start: int
     end: int
     logical: int
+    #: Whether it runs in one batch with the step before it in its group.
+    joins: bool = False
 
     @property
     def id(self) -> str:
@@ -85,13 +87,23 @@ class Plan:
         return dict(sorted(lanes.items(), key=lambda lane: (rank[lane[0][0]], lane[0][1])))
 
     @cached_property
+    def batches(self) -> dict[int, list[int]]:
+        """For each step that is in a batch, all the steps of that batch, in running order."""
+        batches: dict[int, list[int]] = {}
+        for index, step in enumerate(self.steps):
+            if step.joins and step.previous is not None:
+                batches[index] = batches.setdefault(step.previous, [step.previous])
+                batches[index].append(index)
+        return batches
+
+    @cached_property
     def ids(self) -> list[str]:
         return [step.id for step in self.steps]
 
     @cached_property
     def fingerprint(self) -> str:
         """The same for two plans that run the same tasks in the same order."""
-        work = [(s.dag_id, s.fire.timestamp(), s.group, s.tasks, s.waits, s.previous) for s in self.steps]
+        work = [(s.dag_id, s.fire.timestamp(), s.group, s.tasks, s.waits, s.previous, s.joins) for s in self.steps]
         return hashlib.sha256(json.dumps(work).encode()).hexdigest()[:16]
 
     def describe_step(self, index: int) -> dict[str, Any]:
@@ -104,6 +116,7 @@ class Plan:
             "businessTime": step.business_time,
             "fireTime": step.fire.isoformat(),
             "group": step.group,
+            "batch": self.ids[self.batches[index][0]] if index in self.batches else None,
             "tasks": step.tasks and list(step.tasks),
             "after": [self.ids[other] for other in step.after],
         }
@@ -116,22 +129,22 @@ class Plan:
             "request": self.request.dump(),
             "fingerprint": self.fingerprint,
             "stepCount": len(self.steps),
-            "lanes": [
-                {
-                    "dagId": dag_id,
-                    "group": group,
-                    "from": self.steps[lane[0]].business_date.isoformat(),
-                    "to": self.steps[lane[-1]].business_date.isoformat(),
-                    "stepCount": len(lane),
-                    "skipped": skip.get((dag_id, group), 0),
-                }
-                for (dag_id, group), lane in self.lanes.items()
+            "lanes": [{**self._describe_steps(lane), "skipped": skip.get(key, 0)} for key, lane in self.lanes.items()],
+            "batches": [
+                {"id": self.ids[index], **self._describe_steps(batch)}
+                for index, batch in sorted(self.batches.items())
+                if index == batch[0]
             ],
             "steps": [self.describe_step(index) for index in sorted(i for lane in shown.values() for i in lane)],
             "fields": [{**choice._asdict(), "locked": choice.reason in LOCKED} for choice in self.fields],
             "notes": self.notes,
             "leftOut": self.left_out,
         }
+
+    def _describe_steps(self, indexes: list[int]) -> dict[str, Any]:
+        first, last = self.steps[indexes[0]], self.steps[indexes[-1]]
+        dates = {"from": first.business_date.isoformat(), "to": last.business_date.isoformat()}
+        return {"dagId": first.dag_id, "group": first.group, **dates, "stepCount": len(indexes)}
 
     def dump(self) -> dict[str, Any]:
         return {

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from airflow_jm_provider.core.backfill.plan import Plan, Step
@@ -25,9 +26,13 @@ class Claim(NamedTuple):
     queued_at: str | None = None
     #: Set if the run is to be created: how many seconds off the firing, since a logical date holds only one run.
     shift: int | None = None
-    #: Set when Airflow could not start a task: those to clear in place of the step's own, and how often that was done.
+    #: The tasks to clear in place of the step's own: those of its batch, or those that Airflow could not start.
     tasks: Sequence[str] | None = None
+    #: How often Airflow could not start one.
     restarts: int = 0
+    #: The other steps of its batch, and the clear number that the run has while it works for them.
+    others: Sequence[int] = ()
+    clear_number: int = 0
 
 
 @dataclass
@@ -43,6 +48,8 @@ class Progress:
     made_up: int = 0
     #: The steps that had failed at a resume. Someone may have mended those by hand.
     failed_before: list[int] = field(default_factory=list)
+    #: The steps at which a batch that failed was cut in two.
+    splits: list[int] = field(default_factory=list)
     #: How often steps were added at the end.
     extensions: int = 0
     outcome: Outcome | None = None
@@ -54,15 +61,23 @@ class Progress:
         return {label: counts[state] for state, label in LABELS.items()}
 
     def start(self, index: int, claim: Claim) -> None:
-        self.states[index], self.claims[index] = RUNNING, claim
+        self.claims[index] = claim
+        self._set(RUNNING, [index, *claim.others])
 
     def release(self, index: int) -> None:
-        self.states[index] = PENDING
-        del self.claims[index]
+        self._set(PENDING, [index, *self.claims.pop(index).others])
+
+    def split(self, index: int) -> None:
+        """A batch that failed runs again in halves, until the date at fault runs alone."""
+        others = self.claims[index].others
+        self.splits.append(others[len(others) // 2])
+        self.release(index)
 
     def finish(self, plan: Plan, index: int, failure: str | None) -> None:
+        """A failure is only this step's. The others of its batch are then as if it had not started."""
+        others = self.claims.pop(index).others if index in self.claims else ()
+        self._set(PENDING if failure else SUCCESS, others)
         self.states[index] = FAILED if failure else SUCCESS
-        self.claims.pop(index, None)
         if not failure:
             return
         self.failures[index] = failure[:_REASON_LENGTH]
@@ -75,7 +90,7 @@ class Progress:
         failed = (index for index, state in enumerate(self.states) if state == FAILED)
         self.failed_before = sorted({*self.failed_before, *failed})
         self.states = [PENDING if state in (FAILED, BLOCKED) else state for state in self.states]
-        self.failures, self.holds, self.outcome, self.ended_at = {}, {}, None, None
+        self.failures, self.holds, self.splits, self.outcome, self.ended_at = {}, {}, [], None, None
 
     def heads(self, plan: Plan, cursors: dict[tuple[str, int], int]) -> Iterator[int]:
         """The first unfinished step of each lane. `cursors` remembers how far each lane is known to be done."""
@@ -87,8 +102,15 @@ class Progress:
             if position < len(lane):
                 yield lane[position]
 
+    def batch_at(self, plan: Plan, head: int) -> list[int]:
+        """The steps that would start with this one, itself first."""
+        planned, splits = plan.batches.get(head, [head]), set(self.splits)
+        later = planned[planned.index(head) + 1 :]
+        return [head, *takewhile(lambda index: self.states[index] == PENDING and index not in splits, later)]
+
     def is_ready(self, plan: Plan, head: int) -> bool:
-        return self.states[head] == PENDING and all(self.states[other] == SUCCESS for other in plan.steps[head].waits)
+        waits = (other for index in self.batch_at(plan, head) for other in plan.steps[index].waits)
+        return self.states[head] == PENDING and all(self.states[other] == SUCCESS for other in waits)
 
     def reasons(self, plan: Plan, indexes: Iterable[int], standstill: str | None = None) -> Iterator[str | None]:
         """Why each of these steps failed or does not run. `standstill` is why no controller would start one."""
@@ -97,7 +119,7 @@ class Progress:
             if state == BLOCKED and (blocker := self._blocker(plan, index)) is not None:
                 roots[index] = roots.get(blocker, blocker)
         for index in indexes:
-            state, step = self.states[index], plan.steps[index]
+            state = self.states[index]
             if state == FAILED:
                 yield self.failures.get(index, "its run failed")
             elif index in roots:
@@ -106,10 +128,19 @@ class Progress:
             elif state == PENDING and self.outcome:
                 yield "the backfill was stopped before its turn"
             elif state == PENDING and (standstill or index not in self.holds):
-                unfinished = (plan.steps[other] for other in step.after if self.states[other] in (PENDING, RUNNING))
-                yield next((f"waits for {named(other)}" for other in unfinished), standstill or "about to start")
+                other = next((i for i in self._before(plan, index) if self.states[i] in (PENDING, RUNNING)), None)
+                yield (standstill or "about to start") if other is None else f"waits for {named(plan.steps[other])}"
             else:
                 yield self.holds.get(index)
+
+    def _set(self, state: str, indexes: Iterable[int]) -> None:
+        for index in indexes:
+            self.states[index] = state
+
+    def _before(self, plan: Plan, index: int) -> Iterator[int]:
+        yield from plan.steps[index].after
+        for joined in self.batch_at(plan, index)[1:]:
+            yield from plan.steps[joined].waits
 
     def _blocker(self, plan: Plan, index: int) -> int | None:
         step = plan.steps[index]
@@ -119,9 +150,13 @@ class Progress:
         return next((other for other in needed if self.states[other] in (FAILED, BLOCKED)), None)
 
 
-def named(step: Step) -> str:
-    """For people."""
-    return f"`{step.dag_id}` on {_when(step)}"
+def named(*steps: Step) -> str:
+    """A step or a batch, for people."""
+    return f"`{steps[0].dag_id}` on {period_of(steps)}"
+
+
+def period_of(steps: Sequence[Step]) -> str:
+    return " to ".join(sorted({_when(steps[0]), _when(steps[-1])}))
 
 
 def _when(step: Step) -> str:

@@ -95,6 +95,8 @@ class DatedRequest(Model):
 class Request(DatedRequest):
     targets: Names = Field(min_length=1)
     groups: Annotated[int, AfterValidator(_groups)] = 1
+    #: The most cycles that one run does.
+    batch: Annotated[int, Field(ge=1)] | None = None
     activities: Names = ()
     fields: Names = ()
     #: Exactly the stale fields, on their stale dates.

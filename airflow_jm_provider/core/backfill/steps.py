@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -17,6 +17,8 @@ from airflow_jm_provider.core.cycles.times import to_utc
 
 #: "moved": the cycle's runs have changed since the claim. "mended": someone has made the cycle succeed meanwhile.
 Act = Literal["started", "moved", "mended"]
+#: A DAG's runs from one logical date up to another.
+RunsBetween = Callable[[str, datetime, datetime], list[Run]]
 
 
 @dataclass(frozen=True)
@@ -41,9 +43,12 @@ class Airflow(Protocol):
     def active_runs(self, dag_ids: Collection[str]) -> dict[str, set[str]]: ...
     def run(self, dag_id: str, run_id: str) -> Run | None: ...
     def runs(self, dag_id: str, first: datetime, end: datetime) -> list[Run]: ...
-    def ending(self, index: int, run_id: str) -> Ending: ...
-    def act(self, index: int, claim: Claim, failed_before: bool) -> Act: ...
+    def ending(self, index: int, claim: Claim) -> Ending: ...
+    def act(self, index: int, claim: Claim) -> Act: ...
     def kill(self, index: int, run_id: str) -> None: ...
+
+    def batch(self, index: int, size: int) -> Claim | None:
+        """For as many of the batch's steps from this one on as can start together. None if it must run alone."""
 
     def is_awaited(self, index: int) -> bool:
         """Whether the runs that hold its pipeline's slots are later ones, which stand still for their own past."""
@@ -61,11 +66,11 @@ def parameters_for(plan: Plan, dag_id: str) -> Mapping[str, Any]:
     return plan.request.parameters if {dag_id, EVERYTHING} & set(plan.request.targets) else {}
 
 
-def claim_for(airflow: Airflow, step: Step, parameters: Mapping[str, Any] | None) -> Claim | Run:
+def claim_for(runs_between: RunsBetween, step: Step, parameters: Mapping[str, Any] | None) -> Claim | Run:
     """What the step will do, or the run in flight that it has to wait for."""
     start, end = step.moment(step.start), step.moment(step.end)
     # Under a data-interval timetable, logical dates lie up to a cycle on either side of the fire time.
-    near = airflow.runs(step.dag_id, step.moment(step.start + step.logical), step.moment(step.end - step.logical))
+    near = runs_between(step.dag_id, step.moment(step.start + step.logical), step.moment(step.end - step.logical))
     runs = [run for run in near if start <= run.fire_time < end]
     if in_flight := next((run for run in runs if not run.finished), None):
         return in_flight

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -74,7 +74,10 @@ def check(
     source_of: Callable[[Wait], Source],
     pauses: bool = True,
     now: datetime | None = None,
+    batch: Sequence[datetime] = (),
 ) -> Verdict:
+    """With a `batch`, of everything that any of those cycles waits for."""
+    fires = batch or [fire]
     observations: list[Observation] = []
     questions, now = [], now or utcnow()
     for wait in waits:
@@ -82,12 +85,12 @@ def check(
             if wait.broken:
                 raise Unavailable(f"{wait.broken} is broken")
             upstream = source_of(wait).upstream(wait) or _unknown(wait, down)
-            cycles = wait.awaited(down, upstream.timing.schedule, fire)
+            cycles = sorted({cycle for own in fires for cycle in wait.awaited(down, upstream.timing.schedule, own)})
         except Unavailable as error:
             observations.append(_unanswered(wait, down, fire, error))
             continue
         questions.append(Question(wait, upstream, cycles, pauses, now))
-        if sum(len(question.cycles) for question in questions) > MAX_AWAITED:
+        if sum(len(question.cycles) for question in questions) > MAX_AWAITED * len(fires):
             raise JmError(TOO_MANY)
     for question in questions:
         try:

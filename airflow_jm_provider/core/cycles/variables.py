@@ -58,6 +58,8 @@ _FIXED_END = re.compile(r"(?:yy)?yy-(?:(?:MM|mm)-0[1-9]|0[1-9]|[0-9]{2}-[0-9]{2}
 _DAY_OR_SHIFT = re.compile(r"((?:yy)?yy-(?:MM|mm))-(1[013-9]|2[0-9]|3[01])")
 #: Minutes written as the month, and a zone's offset, which would count as a shift.
 _MISTAKES = re.compile(r"(?:HH|hh24):?MM|ss[+-][01][0-9][03]0$")
+#: Picks the first or the last cycle of a batch.
+_END = re.compile(r"\s*(from|to)\.")
 
 
 class _Variable(NamedTuple):
@@ -65,6 +67,7 @@ class _Variable(NamedTuple):
     form: str
     unit: str
     amount: int
+    end: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,8 @@ class Clock:
 
     business_time: datetime
     fire_time: datetime
+    #: The first and the last cycle of its batch, if it is in one.
+    batch: tuple[Clock, Clock] | None = None
 
     @classmethod
     def of(cls, schedule: Schedule, fire: datetime) -> Clock:
@@ -82,8 +87,9 @@ class Clock:
         """The value of what stands between `${` and `}`."""
         if not (parsed := _parse(expression)):
             raise JmError(unknown_message(expression))
-        name, form, unit, amount = parsed
-        moment = self.fire_time - DAY if name == "bizdate" else self.business_time
+        name, form, unit, amount, end = parsed
+        clock = self.batch[end == "to"] if end and self.batch else self
+        moment = clock.fire_time - DAY if name == "bizdate" else clock.business_time
         try:
             if unit in ("hours", "minutes", "seconds"):  # real time, so that a clock change is not counted twice
                 moment = (moment.astimezone(UTC) + timedelta(**{unit: amount})).astimezone(moment.tzinfo)
@@ -112,12 +118,19 @@ def has_fixed_part(text: str) -> bool:
     return any(_is_fixed(parsed.name) for parsed in map(_parse, VARIABLE.findall(text)) if parsed)
 
 
+def single_cycle_variables(text: str) -> Iterator[str]:
+    """The date variables with neither `from.` nor `to.` in front."""
+    return (each for each in VARIABLE.findall(text) if (parsed := _parse(each)) and not parsed.end)
+
+
 def unknown_variables(text: str) -> Iterator[str]:
     return (expression for expression in VARIABLE.findall(text) if not _parse(expression))
 
 
 def unknown_message(expression: str) -> str:
     written = f"`${{{expression}}}`"
+    if end := _END.match(expression):
+        return f"in {written}, {unknown_message(expression[end.end() :])}"
     if match := _DAY_OR_SHIFT.fullmatch(expression.strip()):
         day, shift = f"`${{{match[1]}}}-{match[2]}`", f"`${{{match[0]}M}}`"
         return f"{written} could mean two things; write {day} for that day, or {shift} to go back so many months"
@@ -145,6 +158,9 @@ def _is_fixed(pattern: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _parse(expression: str) -> _Variable | None:
+    if end := _END.match(expression):
+        plain = _parse(expression[end.end() :])
+        return plain._replace(end=end[1]) if plain and not plain.end else None
     name, amount, unit = _split(expression)
     if name in NAMED:
         form, own = NAMED[name]

@@ -13,9 +13,9 @@ from airflow_jm_provider.core.templates.near_dates import near_dates
 
 #: The names that Airflow gives every template, and ours.
 TEMPLATE_NAMES = frozenset(
-    """asset_state_store business_date business_time conn dag dag_run data_interval_end data_interval_start ds
-    ds_nodash exception expanded_ti_count inlet_events inlets logical_date loop macros map_index_template
-    outlet_events outlets params partition_date partition_key prev_data_interval_end_success
+    """asset_state_store business_date business_dates business_time conn dag dag_run data_interval_end
+    data_interval_start ds ds_nodash exception expanded_ti_count inlet_events inlets logical_date loop macros
+    map_index_template outlet_events outlets params partition_date partition_key prev_data_interval_end_success
     prev_data_interval_start_success prev_end_date_success prev_start_date_success reason run_id start_date task
     task_instance task_instance_key_str task_reschedule_count task_state_store templates_dict test_mode ti
     triggering_asset_events try_number ts ts_nodash ts_nodash_with_tz var""".split()  # noqa: SIM905

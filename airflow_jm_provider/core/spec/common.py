@@ -14,6 +14,8 @@ from airflow_jm_provider.core.spec.base import CronText, Lower, Model, Moment, N
 from airflow_jm_provider.core.spec.depends import PROJECT_NAME, CheckSettings, ExternalDependsOn, dag_id_of
 from airflow_jm_provider.core.spec.settings import DagSettings, Owner
 
+MAX_BATCH = 1000
+
 Identifier = Annotated[str, Field(pattern=r"^[^\W\d]\w*$")]
 
 
@@ -105,6 +107,9 @@ class DagSpec(Inherited):
     description: Text | None = None
     trigger: Trigger
     depends_on: ExternalDependsOn | None = Field(None, description="What the whole run waits for.")
+    batch: Annotated[int, Field(ge=1, le=MAX_BATCH)] | None = Field(
+        None, description="The most cycles that one run of a backfill does. Default: 1, and 92 for a logical table."
+    )
 
     instead = dict.fromkeys(("schedule", "cron", "cronExpression"), "write `trigger: {cronExpression: ...}`")
 

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Generic, TypeVar
 
 from airflow_jm_provider.core.errors import nearest, suggest
+from airflow_jm_provider.core.spec.batch_rules import check_batched
 from airflow_jm_provider.core.spec.code_rules import check_code
 from airflow_jm_provider.core.spec.common import Head
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc, Sql
@@ -169,8 +170,9 @@ def _read_scripts(root: Path, name: str, doc: PipelineDoc, scripts: dict[str, st
             except Unreadable as error:
                 findings.append(Finding(at, f"`{activity.path}`: {error.problem.message}"))
                 continue
-            found = check_code(scripts[activity.path], at, {*doc.spec.variables, *doc.spec.defaults}, strict=True)
-            findings += [in_script(finding, activity.path, scripts[activity.path]) for finding in found]
+            script, known = scripts[activity.path], {*doc.spec.variables, *doc.spec.defaults}
+            found = (*check_code(script, at, known, strict=True), *check_batched(doc.spec, script, at))
+            findings += [in_script(finding, activity.path, script) for finding in found]
     return findings
 
 

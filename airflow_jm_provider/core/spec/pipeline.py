@@ -137,6 +137,10 @@ class PipelineSpec(DagSpec, Ignored):
         return {parameter.name: parameter.default for parameter in self.parameters}
 
     @property
+    def is_batched(self) -> bool:
+        return (self.batch or 1) > 1
+
+    @property
     def outputs(self) -> list[tuple[str, str | None]]:
         """Each table that it writes, with the activity if one claims it."""
         of_activities = [(output.name, a.name) for a in self.activities for output in a.data_outputs]

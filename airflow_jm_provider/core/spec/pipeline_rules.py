@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.graph import find_loop
+from airflow_jm_provider.core.spec.batch_rules import check_batched
 from airflow_jm_provider.core.spec.code_rules import check_arguments, check_code, check_variables
 from airflow_jm_provider.core.spec.depends import ExternalDependsOn
 from airflow_jm_provider.core.spec.pipeline import (
@@ -97,14 +98,17 @@ def _check_activity(doc: PipelineDoc, activity: Activity, at: Location, known: s
         yield Finding(at, "a checker needs `dependsOn` with `pipelines`, `externalActivities` or `activities`")
     if isinstance(activity, Shell):
         yield from check_code(activity.command, (*at, "command"), known)
+        yield from check_batched(doc.spec, activity.command, (*at, "command"))
     elif isinstance(activity, Sql):
         if not doc.spec.connection_of(activity):
             yield Finding(at, "`connection` is missing; add the id of an Airflow connection")
         if bool(activity.sql) == bool(activity.path):
             yield Finding(at, "write either `sql` or `path`")
         yield from check_code(activity.sql or "", (*at, "sql"), known, strict=True)
+        yield from check_batched(doc.spec, activity.sql, (*at, "sql"))
     elif isinstance(activity, Python | Operator):
         yield from check_arguments(activity.args, (*at, "args"))
+        yield from check_batched(doc.spec, activity.args, (*at, "args"))
     elif isinstance(activity, Checker) and activity.retry_policy and activity.retry_policy.timeout_seconds:
         message = "`timeoutSeconds` is ignored on a checker: it waits for `checkIntervalInSeconds` x `maxCheckTimes`"
         yield Finding((*at, "retryPolicy"), message, warning=True)

@@ -15,6 +15,7 @@ _ONE_PART = re.compile("|".join([*NAMED, "mm", "dd", "hh", "ss"]), re.IGNORECASE
 _SEVERAL_PARTS = re.compile(
     rf"yyy|yy(?:\b|[_mdwq])|%|{_LETTERS}(?:[-/:._ T]?{_LETTERS})+\b|[mdh]{{1,2}}[-/.][mdh]{{1,3}}[-/.]yy", re.IGNORECASE
 )
+_WITH_END = re.compile(r"(?:from|to)\.", re.IGNORECASE)
 _SOURCES = re.compile(r"(?:^|[;&|(])\s*(?:source|\.)\s", re.MULTILINE)
 
 
@@ -31,10 +32,10 @@ def near_dates(text: str) -> Iterator[NearDate]:
         if bracketed:
             yield NearDate(match[0], f"`{match[0]}` is not a date variable; write one such as `${{yyyyMMdd}}`")
             continue
-        is_pattern = _SEVERAL_PARTS.match(name + rest)
+        is_pattern = _SEVERAL_PARTS.match(name + rest) or _WITH_END.match(name + rest)
         if not (is_pattern or _ONE_PART.fullmatch(name)) or is_date_variable(expression):
             continue
-        if rest.startswith((":-", ":=", ":?", ":+", "?", "[")) or _sets(text, name):
+        if rest.startswith((":-", ":=", ":?", ":+", "?", "[")) or (_sets(text, name) and rest[:1] != "."):
             continue
         written = f"${{{expression}}}"
         if "{{" in rest:

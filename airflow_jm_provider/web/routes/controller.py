@@ -77,8 +77,15 @@ def make_up(visitor: VisitorDep, backfill_id: str, lease: Lease, dag: str, since
 
 
 @router.post(f"{_OWN}/steps/{{index}}/ending")
-def ending(visitor: VisitorDep, backfill_id: str, lease: Lease, index: int, run: str) -> JSONResponse:
-    return JSONResponse(ControllerService(visitor, backfill_id, lease).ending(index, run))
+def ending(
+    visitor: VisitorDep, backfill_id: str, lease: Lease, index: int, claim: Annotated[Claim, Body()]
+) -> JSONResponse:
+    return JSONResponse(ControllerService(visitor, backfill_id, lease).ending(index, claim))
+
+
+@router.get(f"{_OWN}/steps/{{index}}/batch")
+def batch(visitor: VisitorDep, backfill_id: str, index: int, size: Annotated[int, Query(ge=1)]) -> JSONResponse:
+    return JSONResponse(ControllerService(visitor, backfill_id).batch(index, size).claim())
 
 
 @router.get(f"{_OWN}/steps/{{index}}/awaited")
@@ -88,14 +95,9 @@ def is_awaited(visitor: VisitorDep, backfill_id: str, index: int) -> JSONRespons
 
 @router.post(f"{_OWN}/steps/{{index}}/act")
 def act(
-    visitor: VisitorDep,
-    backfill_id: str,
-    lease: Lease,
-    index: int,
-    claim: Annotated[Claim, Body()],
-    failed_before: Annotated[bool, Body()],
+    visitor: VisitorDep, backfill_id: str, lease: Lease, index: int, claim: Annotated[Claim, Body()]
 ) -> JSONResponse:
-    return JSONResponse(ControllerService(visitor, backfill_id, lease).act(index, claim, failed_before))
+    return JSONResponse(ControllerService(visitor, backfill_id, lease).act(index, claim))
 
 
 @router.post(f"{_OWN}/steps/{{index}}/kill", status_code=204)

@@ -18,7 +18,7 @@ const REASONS = {
 };
 const DATES = [["all", "All"], ["missing", "Missing"], ["failed", "Failed"], ["incomplete", "Missing or failed"], ["stale", "Stale"], ["wrong", "Missing, failed or stale"]];
 const UPSTREAM = [["none", "Leave as it is"], ["needed", "Mend what is needed"], ["all", "Run it all again"]];
-const MORE = { order: "ascending", maxActiveRuns: "", parameters: "", continueOnFailure: false, allowLoss: false };
+const MORE = { order: "ascending", maxActiveRuns: "", batch: "", parameters: "", continueOnFailure: false, allowLoss: false };
 const DEFAULTS = { name: "", from: "", to: "", listed: false, datesIn: "", groups: 1, dates: "all", upstream: "none", mode: "whole", parts: [], downstream: [], ...MORE };
 
 export function formView(dagId) {
@@ -143,6 +143,7 @@ function form(pipeline, values, remember) {
         labelled("Order", choice("order", [["ascending", "Oldest first"], ["descending", "Newest first"]])),
         labelled("Most in flight", input("maxActiveRuns", { type: "number", min: 1, placeholder: "any" })),
       ),
+      labelled("Most cycles in a batch", input("batch", { type: "number", min: 1, placeholder: "as each document allows" })),
       labelled("Parameters for this rerun, one name=value on each line", input("parameters", { rows: 2, placeholder: example.join("\n") }, "textarea")),
       tick("continueOnFailure", "Let a group go on after a date fails"),
       allowLoss(),

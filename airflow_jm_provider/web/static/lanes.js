@@ -7,6 +7,7 @@ export const PER_LANE = 60;
 
 export function lanes(plan) {
   const steps = Map.groupBy(plan.steps, (step) => `${step.dagId} ${step.group}`);
+  const batches = new Map(plan.batches.map((each) => [each.id, each]));
   return [...Map.groupBy(plan.lanes, (lane) => lane.dagId)].map(([dagId, own]) => {
     const shown = own.flatMap((lane) => steps.get(`${dagId} ${lane.group}`));
     const hourly = shown.some((step) => !step.businessTime.includes("T00:00"));
@@ -14,12 +15,19 @@ export function lanes(plan) {
     const rows = own.map((lane) => {
       const listed = steps.get(`${dagId} ${lane.group}`);
       const unlisted = lane.stepCount - listed.length;
-      const chips = [listed.map((step) => chip(step, hourly)), unlisted > 0 && h("small", `and ${unlisted.toLocaleString("en")} more of ${lane.from} to ${lane.to}`)];
+      const together = [...Map.groupBy(listed, (step) => step.batch ?? step.id)].map(([id, members]) => batch(batches.get(id), members.map((step) => chip(step, hourly))));
+      const chips = [together, unlisted > 0 && h("small", `and ${unlisted.toLocaleString("en")} more of ${lane.from} to ${lane.to}`)];
       return h("div.lane", h("span.muted", `Group ${lane.group}`), h("div.chips", chips));
     });
     const total = count(own.reduce((sum, lane) => sum + lane.stepCount, 0), "step");
     return h("section.lanes", { "aria-label": dagId }, h("h3", dagId, h("span.muted", ` ${total}${tasks.length ? `: ${tasks.join(", ")}` : ""}`)), rows);
   });
+}
+
+function batch(planned, chips) {
+  if (!planned) return chips;
+  const title = `One batch of ${count(planned.stepCount, "step")}, ${planned.from} to ${planned.to}`;
+  return h("span.chips.batch", { role: "group", "aria-label": title, title }, chips);
 }
 
 function chip(step, hourly) {

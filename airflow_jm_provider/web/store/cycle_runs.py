@@ -81,15 +81,18 @@ def clear_run(
     """On the latest code, and as a backfill run from now on. False if there was nothing to clear."""
     dag = latest_dag(session, run.dag_id)
     options: dict[str, Any] = {"run_id": run.run_id, "run_on_latest_version": True, "session": session}
-    kind, run.run_type = run.run_type, DagRunType.BACKFILL_JOB
     # With none of them in the run, the tasks may all be newer than it.
     if not dag.clear(task_ids=tasks, only_failed=only_failed, **options) and not dag.clear(only_new=True, **options):
-        run.run_type = kind
         return False
-    if kind not in (DagRunType.SCHEDULED, DagRunType.BACKFILL_JOB):
+    make_backfill_run(run, interval)
+    return True
+
+
+def make_backfill_run(run: DagRun, interval: tuple[datetime, datetime]) -> None:
+    if run.run_type not in (DagRunType.SCHEDULED, DagRunType.BACKFILL_JOB):
         # The scheduler goes on from the interval of the latest backfill run, and this one may be off the tick.
         run.data_interval_start, run.data_interval_end = map(to_utc, interval)
-    return True
+    run.run_type = DagRunType.BACKFILL_JOB
 
 
 def fail_run(session: Session, run: DagRun) -> None:

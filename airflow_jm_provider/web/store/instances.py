@@ -37,7 +37,8 @@ def instances_of(session: Session, runs: Sequence[Run]) -> list[list[Instance]]:
         *([TaskInstance.updated_at] if marks else []),
     ).join(TaskInstance, and_(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id))
     found: defaultdict[int | None, list[Instance]] = defaultdict(list)
-    for row_id, task, state, started, ended, *updated in session.connection().execute(query.where(chosen)).all():
+    # Through the session, which from Airflow 3.4 on leaves out the rows of earlier tries.
+    for row_id, task, state, started, ended, *updated in session.execute(query.where(chosen)).all():
         marked = _marked(marks[row_id], ended, updated[0]) if row_id in marks and state == "success" else None
         found[row_id].append(Instance(task, state, started, ended, marked))
     return [found[run.row_id] for run in runs]

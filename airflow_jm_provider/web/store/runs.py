@@ -11,7 +11,7 @@ from typing import Any
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
-from sqlalchemy import and_, case, exists, func, null, or_, select
+from sqlalchemy import and_, case, func, null, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.backfill.run_index import by_cycle
@@ -21,12 +21,14 @@ from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import ACTIVE_RUN
 from airflow_jm_provider.core.cycles.times import SECOND, utcnow
 from airflow_jm_provider.core.status.records import Stretch
+from airflow_jm_provider.web.store.holds import IS_NOT_HELD
 from airflow_jm_provider.web.store.instances import instances_of, marks_where
 
 _MAX_RANGES = 200  # SQLite refuses a deeper expression
 _CHECKERS = ("CheckerSensor", "ExternalTaskSensor")
 
 _ITS_TASKS = and_(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id)
+_FAILED_TASKS = select(TaskInstance.id).where(_ITS_TASKS, TaskInstance.state == "failed").correlate(DagRun)
 _COLUMNS = (
     DagRun.id,
     DagRun.dag_id,
@@ -40,8 +42,25 @@ _COLUMNS = (
     DagRun.end_date,
     case((DagRun.run_type != "scheduled", DagRun.conf)),
     # Null if it was never cleared. Only a green run that was can hide a failure.
-    case((DagRun.clear_number > 0, exists().where(_ITS_TASKS, TaskInstance.state == "failed").correlate(DagRun))),
+    case((DagRun.clear_number > 0, _FAILED_TASKS.exists())),
 )
+
+
+def run_of(row: DagRun) -> Run:
+    """In the state that Airflow gives it."""
+    assert row.logical_date
+    return Run.of(
+        row.run_id,
+        row.state,
+        row.run_type,
+        row.logical_date,
+        (row.data_interval_start, row.data_interval_end),
+        started=row.start_date or row.end_date,
+        conf=row.conf,
+        row_id=row.id,
+        queued_at=row.queued_at,
+        cleared=row.clear_number > 0,
+    )
 
 
 def read_runs(
@@ -61,7 +80,7 @@ def read_runs(
     marked = marks_where(session, condition) if timed else {}
     found: defaultdict[str, list[Run]] = defaultdict(list)
     doubtful = []
-    rows: Any = session.connection().execute(query).all()
+    rows: Any = session.execute(query).all()
     for (
         row_id,
         dag_id,
@@ -135,8 +154,8 @@ def first_runs(session: Session) -> dict[str, datetime]:
 
 
 def active_runs(session: Session, dag_ids: Collection[str]) -> list[tuple[str, str]]:
-    """Of these DAGs, or with none given, of all."""
-    query = select(DagRun.dag_id, DagRun.run_id).where(DagRun.state.in_(ACTIVE_RUN))
+    """Of these DAGs, or with none given, of all. Those that a batch holds take no slot, and are left out."""
+    query = select(DagRun.dag_id, DagRun.run_id).where(DagRun.state.in_(ACTIVE_RUN), IS_NOT_HELD)
     rows = session.connection().execute(query.where(DagRun.dag_id.in_(dag_ids)) if dag_ids else query)
     return [(dag_id, run_id) for dag_id, run_id in rows]
 

@@ -23,6 +23,7 @@ from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import ACTIVE_RUN
 from airflow_jm_provider.core.cycles.times import to_utc, utcnow
 from airflow_jm_provider.core.status.records import Stretch
+from airflow_jm_provider.web.store.holds import IS_HOLD
 from airflow_jm_provider.web.store.instances import instances_of
 from airflow_jm_provider.web.store.ledger import read_ledger
 from airflow_jm_provider.web.store.runs import deciding_runs, first_runs, read_runs
@@ -115,5 +116,5 @@ class DatabaseWorld(World):
     @cached_property
     def _stranded(self) -> set[tuple[str, str]]:
         query = select(DagRun.dag_id, DagRun.run_id).join(Backfill, Backfill.id == DagRun.backfill_id)
-        cancelled = query.where(Backfill.is_paused == true(), Backfill.completed_at.is_not(None))
+        cancelled = query.where(Backfill.is_paused == true(), Backfill.completed_at.is_not(None), ~IS_HOLD)
         return {(dag_id, run_id) for dag_id, run_id in self._session.execute(cancelled)}

@@ -1,0 +1,49 @@
+"""A batched pipeline must read its range. What names one cycle would do that one, and turn them all green."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from airflow_jm_provider.core.cycles.variables import single_cycle_variables
+from airflow_jm_provider.core.spec.pipeline import PipelineSpec
+from airflow_jm_provider.core.spec.problems import Finding, Location
+
+_OF_ONE_CYCLE = frozenset(
+    """business_date business_time data_interval_end data_interval_start ds ds_nodash logical_date ts ts_nodash
+    ts_nodash_with_tz""".split()  # noqa: SIM905
+)
+_TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.DOTALL)
+_MACRO = re.compile(r"""jm\.date\((?!\s*(?:variable\s*=\s*)?["'](?:from|to)\.)""")
+_WORD = re.compile(r"""(?<=\[)["'](\w+)["']|"[^"]*"|'[^']*'|(\w+)""")
+
+
+def single_cycle_names(spec: PipelineSpec) -> frozenset[str]:
+    """The names in templates and Python functions that speak of one cycle."""
+    own = {**spec.variables, **spec.defaults}
+    return _OF_ONE_CYCLE - own.keys() | {name for name, text in own.items() if any(single_cycle_variables(text))}
+
+
+def check_batched(spec: PipelineSpec, data: Any, at: Location) -> Iterator[Finding]:
+    """A command, a query, or each text of an activity's `args`."""
+    if not spec.is_batched:
+        return
+    if isinstance(data, dict | list):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from check_batched(spec, value, (*at, key))
+    elif isinstance(data, str):
+        for variable in dict.fromkeys(single_cycle_variables(data)):
+            yield _finding(at, f"${{{variable}}}", variable.strip())
+        templates = " ".join(_TEMPLATE.findall(data))
+        used = {key or word for key, word in _WORD.findall(templates)}
+        for name in sorted(used & single_cycle_names(spec)):
+            own = spec.variables.get(name) or spec.defaults.get(name, "")
+            yield _finding(at, name, next(single_cycle_variables(own), "DATE").strip())
+        if _MACRO.search(templates):
+            yield _finding(at, "jm.date", "DATE")
+
+
+def _finding(at: Location, written: str, variable: str) -> Finding:
+    advice = f"write `${{from.{variable}}}` and `${{to.{variable}}}`, or remove `batch`"
+    return Finding(at, f"`{written}` is one cycle's, but a batch does several; {advice}", near=written)
