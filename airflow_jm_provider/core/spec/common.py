@@ -12,6 +12,7 @@ from airflow_jm_provider.core.cycles.times import DAY, SECOND, in_zone, zone
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.base import CronText, Lower, Model, Moment, Name, ProjectId, Tags, Text, ZoneName
 from airflow_jm_provider.core.spec.depends import PROJECT_NAME, CheckSettings, ExternalDependsOn, dag_id_of
+from airflow_jm_provider.core.spec.schemas import Schemas
 from airflow_jm_provider.core.spec.settings import DagSettings, Owner
 
 MAX_BATCH = 1000
@@ -114,7 +115,7 @@ class DagSpec(Inherited):
     instead = dict.fromkeys(("schedule", "cron", "cronExpression"), "write `trigger: {cronExpression: ...}`")
 
 
-class Defaults(Inherited):
+class Defaults(Inherited, Schemas):
     variables: dict[Identifier, Text] = {}
     trigger: Calendar | None = None
 
