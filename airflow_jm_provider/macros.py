@@ -58,8 +58,9 @@ def _placed(timing: Timing, dag: Any, run: Any) -> Timing:
 def cycles_of(context: Mapping[str, Any]) -> tuple[Timing, list[datetime]]:
     """The cycles whose work the task does: those of its batch in order, or else its run's own."""
     timing, fire = cycle_of(context)
-    first, last = map(timing.schedule.cycle_at, ends) if (ends := batch_of(context)) else (fire, fire)
-    return timing, [first, *(timing.schedule.firings(first, last) if first < last else ())]
+    if not (ends := batch_of(context)):
+        return timing, [fire]
+    return timing, list(timing.schedule.firings(*map(timing.schedule.cycle_at, ends)))
 
 
 def clocks_of(context: Mapping[str, Any]) -> list[Clock]:

@@ -13,7 +13,7 @@ from airflow_jm_provider.core.backfill.controller import MAX_RESTARTS, Controlle
 from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.progress import PENDING, Progress
 from airflow_jm_provider.core.backfill.request import Request
-from airflow_jm_provider.core.backfill.steps import DagLimits, Ending, stamp
+from airflow_jm_provider.core.backfill.steps import DagLimits, Ending, claim_for, stamp
 from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.offsets import awaited
@@ -28,7 +28,7 @@ class Simulation:
         self.plan, self.random, self.faults, self.failing = plan, Random(seed), faults, set(failing)
         self.values = json.loads(json.dumps(record.first_record(plan, "test", record.Control())))
         self.all, self.started, self.succeeded, self.calls, self.now = {}, [], set(), 0, NOW
-        self.lease, self.lost = None, set()
+        self.lease, self.lost, self.batches = None, set(), {}
         self.index = {(step.dag_id, step.fire): n for n, step in enumerate(plan.steps)}
         for step in plan.steps:
             if self.random.random() < 0.5:
@@ -55,25 +55,32 @@ class Simulation:
         self._wire()
         return [run for key, run in self.all.items() if key[0] == dag_id and first <= run.logical_date < end]
 
-    def ending(self, index, run_id):
-        failed = self.run(self.plan.steps[index].dag_id, run_id).state == "failed"
+    def ending(self, index, claim):
+        failed = self.run(self.plan.steps[index].dag_id, claim.run_id).state == "failed"
         return Ending("`work` failed" if failed else None, ["work"] if index in self.lost else ())
 
-    def act(self, index, claim, failed_before):
+    def batch(self, index, size):
+        planned = self.plan.batches[index]
+        others = planned[planned.index(index) + 1 :][: size - 1]
+        return claim_for(self.runs, self.plan.steps[index], None)._replace(others=others)
+
+    def act(self, index, claim):
         step = self.plan.steps[index]
         run = self.all.get((step.dag_id, claim.run_id))
         assert (run is None) if claim.shift is not None else stamp(run.queued_at) == claim.queued_at
-        self._queue(step.dag_id, run or Run(claim.run_id, "queued", step.fire, step.fire))
+        self._queue(step.dag_id, run or Run(claim.run_id, "queued", step.fire, step.fire), claim.others)
         return "started"
 
-    def _queue(self, dag_id, run):
+    def _queue(self, dag_id, run, others):
         self._wire()
         index = self.index[dag_id, run.fire_time]
         step, in_flight = self.plan.steps[index], self.in_flight()
-        assert self.succeeded.issuperset(step.waits) and step.previous not in in_flight
+        assert all(self.succeeded.issuperset(self.plan.steps[n].waits) for n in (index, *others))
+        assert not any(step.previous in self.batches[n] for n in in_flight)
         assert sum(self.plan.steps[n].dag_id == dag_id for n in in_flight) < self.plan.request.groups
         assert len(in_flight) < (self.plan.request.max_active_runs or 1000)
         self.started.append(index)
+        self.batches[index] = {index, *others}
         self.all[dag_id, run.run_id] = replace(run, state="queued", queued_at=self.now)
         self._wire()  # it took effect, but the answer is lost
 
@@ -90,8 +97,10 @@ class Simulation:
             self.now += timedelta(seconds=2)
             for index, key in self.in_flight().items():
                 if self.random.random() < 0.6:
-                    self.all[key] = replace(self.all[key], state="failed" if index in self.failing else "success")
-                    self.succeeded |= {index} - self.failing
+                    failed = self.batches[index] & self.failing
+                    self.all[key] = replace(self.all[key], state="failed" if failed else "success")
+                    assert not self.succeeded & self.batches[index]
+                    self.succeeded |= set() if failed else self.batches[index]
             try:
                 if outcome := (controller := controller or self.controller()).poll():
                     return outcome
@@ -133,7 +142,7 @@ class Link:
         self._wire()
 
 
-def random_pipelines(random):
+def random_pipelines(random, sizes=(1,)):
     crons, documents = ["0 2 * * *", "30 9 * * *", "10 */8 * * *", "0 5 * * 1-5", "0 6 * * 3"], []
     for n in range(random.randint(2, 5)):
         waits = [
@@ -145,16 +154,15 @@ def random_pipelines(random):
             for other in random.sample(range(n), min(n, random.randint(1, 2)))
         ]
         waits += [{"name": f"p{n}", "offsets": [-1]}] * (random.random() < 0.2)
-        documents.append(
-            pipeline(f"p{n}", random.choice(crons), waits=waits, trigger={"timezone": random.choice(["UTC", "+08:00"])})
-        )
+        cron, trigger = random.choice(crons), {"timezone": random.choice(["UTC", "+08:00"])}
+        documents.append(pipeline(f"p{n}", cron, waits=waits, trigger=trigger, batch=random.choice(sizes)))
     return documents
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(90))
 def test_random_graphs_with_failures_and_crashes(folder, seed):
     random = Random(seed)
-    catalog = catalog_of(folder(files(*random_pipelines(random))))
+    catalog = catalog_of(folder(files(*random_pipelines(random, (1, 2, 5, 31) if seed % 2 else (1,)))))
     request = {
         "targets": "p0",
         "from": "2026-03-01",
@@ -191,10 +199,21 @@ def test_random_graphs_with_failures_and_crashes(folder, seed):
     for n, step in enumerate(plan.steps):
         if (blocked | failing) & set(step.waits if plan.request.continue_on_failure else step.after):
             blocked.add(n)
-    assert sorted(simulation.started) == sorted(set(range(len(cycles))) - blocked)
+    assert simulation.succeeded == set(range(len(cycles))) - blocked - failing
+    progress = record.read_progress(simulation.values[record.PROGRESS])
+    assert progress.failures.keys() == failing - blocked
     simulation.resume()
-    assert simulation.drive() == "success"
-    assert Counter(simulation.started) == {n: 2 if n in failing - blocked else 1 for n in range(len(cycles))}
+    assert (simulation.drive(), len(simulation.succeeded)) == ("success", len(cycles))
+    if not plan.batches:
+        assert Counter(simulation.started) == {n: 2 if n in failing - blocked else 1 for n in range(len(cycles))}
+
+
+def test_the_failing_date_of_a_batch_is_found_in_few_runs(folder):
+    request = Request.parse({"targets": "a", "from": "2025-01-01", "to": "2025-12-31"})
+    plan = make_plan(catalog_of(folder(files(pipeline("a", batch=365)))), request, World(NOW, None))
+    simulation = Simulation(plan, failing={200})
+    assert (simulation.drive(), simulation.succeeded) == ("failed", set(range(200)))
+    assert len(simulation.started) <= 2 * 9
 
 
 def simple(folder, first):

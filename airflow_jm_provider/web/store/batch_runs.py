@@ -128,7 +128,7 @@ class _Ending:
         for instance in self.session.scalars(query.execution_options(populate_existing=True)).all():
             number = instance.try_number + 1
             # Airflow 3.4 gives each try a row of its own, and returns it.
-            current: Any = instance.prepare_db_for_next_try(self.session) if number > 1 else None  # type: ignore[func-returns-value]
+            current: Any = instance.prepare_db_for_next_try(self.session) if number > 1 else None
             tries.append(current or instance)
             tries[-1].try_number = number
         self.session.flush()

@@ -81,11 +81,13 @@ def clear_run(
     """On the latest code, and as a backfill run from now on. False if there was nothing to clear."""
     dag = latest_dag(session, run.dag_id)
     options: dict[str, Any] = {"run_id": run.run_id, "run_on_latest_version": True, "session": session}
+    kind, run.run_type = run.run_type, DagRunType.BACKFILL_JOB  # only then does it get tasks from outside their dates
     # With none of them in the run, the tasks may all be newer than it.
-    if not dag.clear(task_ids=tasks, only_failed=only_failed, **options) and not dag.clear(only_new=True, **options):
-        return False
-    make_backfill_run(run, interval)
-    return True
+    cleared = dag.clear(task_ids=tasks, only_failed=only_failed, **options) or dag.clear(only_new=True, **options)
+    run.run_type = kind
+    if cleared:
+        make_backfill_run(run, interval)
+    return bool(cleared)
 
 
 def make_backfill_run(run: DagRun, interval: tuple[datetime, datetime]) -> None:
