@@ -17,6 +17,7 @@ from airflow_jm_provider.core.spec.problems import Finding
 from airflow_jm_provider.factory.arguments import dag_arguments
 from airflow_jm_provider.factory.broken import SHOWN_CHARACTERS
 from airflow_jm_provider.factory.faults import FAULTS, cause_of
+from airflow_jm_provider.factory.renames import announce_renames
 from airflow_jm_provider.factory.tasks import TaskBuilder
 from airflow_jm_provider.timetable import TAG, Origin, PipelineTimetable
 
@@ -32,6 +33,7 @@ def build_dag(pipeline: Pipeline, root: Path, problems: Loaded, trial: Trial | N
     try:
         dag = _empty_dag(pipeline, origin)
         findings = TaskBuilder(dag, pipeline).add_all()
+        announce_renames(dag, pipeline)
     except FAULTS as error:
         findings = [Finding(("spec", "airflow"), f"Airflow refuses these settings: {cause_of(error)}")]
     if trial and not findings:

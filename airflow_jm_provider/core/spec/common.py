@@ -10,7 +10,18 @@ from pydantic import Field, model_validator
 from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule
 from airflow_jm_provider.core.cycles.times import DAY, SECOND, in_zone, zone
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.spec.base import CronText, Lower, Model, Moment, Name, ProjectId, Tags, Text, ZoneName
+from airflow_jm_provider.core.spec.base import (
+    CronText,
+    Lower,
+    Model,
+    Moment,
+    Name,
+    OneOrMany,
+    ProjectId,
+    Tags,
+    Text,
+    ZoneName,
+)
 from airflow_jm_provider.core.spec.depends import PROJECT_NAME, CheckSettings, ExternalDependsOn, dag_id_of
 from airflow_jm_provider.core.spec.schemas import Schemas
 from airflow_jm_provider.core.spec.settings import DagSettings, Owner
@@ -18,11 +29,15 @@ from airflow_jm_provider.core.spec.settings import DagSettings, Owner
 MAX_BATCH = 1000
 
 Identifier = Annotated[str, Field(pattern=r"^[^\W\d]\w*$")]
+RenamedFrom = Annotated[
+    tuple[Name, ...], OneOrMany, Field(max_length=20, description="Its earlier names, whose history it takes over.")
+]
 
 
 class Metadata(Model):
     name: Name
     project_id: ProjectId | None = Field(None, description="Default: that of project.yml.")
+    renamed_from: RenamedFrom = ()
 
     instead = PROJECT_NAME
 
@@ -106,6 +121,7 @@ class DagSpec(Inherited):
 
     display_name: Text | None = None
     description: Text | None = None
+    renamed_from: RenamedFrom = ()
     trigger: Trigger
     depends_on: ExternalDependsOn | None = Field(None, description="What the whole run waits for.")
     batch: Annotated[int, Field(ge=1, le=MAX_BATCH)] | None = Field(
