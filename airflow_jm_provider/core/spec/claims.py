@@ -8,6 +8,7 @@ from posixpath import basename
 from typing import Any
 
 from airflow_jm_provider.core.spec.documents import Document
+from airflow_jm_provider.core.spec.renames import former_names
 from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
 
 _TABLE = r"\.table\.ya?ml|tabletype"
@@ -29,7 +30,7 @@ def claimed(file: str, text: str) -> set[str]:
 def defined(document: Document[Any]) -> set[str]:
     model = document.model
     if isinstance(model, TableDoc):
-        return words([model.metadata.name])
+        return words([model.metadata.name, *former_names(document)])
     if isinstance(model, MetricsDoc):
         return words([m.name for m in model.spec.atomic_metrics] + [f.name for f in model.spec.business_filters])
     return words(table for table, _ in model.spec.outputs)

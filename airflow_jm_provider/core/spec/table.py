@@ -37,6 +37,7 @@ class Source(Model):
 
 class FieldSpec(Model):
     name: Word
+    renamed_from: Annotated[tuple[Word, ...], OneOrMany] = Field((), max_length=20, description="Its earlier names.")
     description: Text | None = None
     owner: str | None = None
     priority: Priority | None = None

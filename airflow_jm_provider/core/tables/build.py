@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from airflow_jm_provider.core.errors import JmError, some
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.problems import Findings, sound
+from airflow_jm_provider.core.spec.renames import contested_fields
 from airflow_jm_provider.core.spec.table import TableDoc
 from airflow_jm_provider.core.tables.metric_fields import add_metrics
 from airflow_jm_provider.core.tables.model import DS, MAX_NAME_BYTES, Table
@@ -37,6 +38,7 @@ def build_table(document: Document[TableDoc], resolver: Resolver, findings: Find
             if field.name.lower() in seen:
                 raise JmError(f"`{field.name}` is already a column of this table (`ds` is its date); rename it")
         seen.add(field.name.lower())
+    findings += contested_fields(spec)
     if len({key.lower() for key in spec.primary_key} - {DS}) < len(spec.primary_key):
         findings.add(("primaryKey",), "name each field of the key once, and leave out `ds`: every key is per date")
     if spec.table_type == "summary":

@@ -213,7 +213,16 @@ class Table:
 
     @cached_property
     def _columns(self) -> dict[str, str]:
-        return {name.lower(): name for name in (*self.fields, DS)}
+        names = {**self.renamed, **{name: name for name in (*self.fields, DS)}}
+        return {written.lower(): name for written, name in names.items()}
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """The earlier names of its fields, each with today's. A summary's key follows the field that it comes from."""
+        found = {old: spec.name for spec in self.spec.fields for old in spec.renamed_from}
+        for upstream in () if self.spec.sources else self.upstreams.values():
+            found |= {old: key.name for old, new in upstream.renamed.items() for key in self.keys if key.name == new}
+        return found
 
     def read_of(self, source: Source) -> Read | None:
         upstream = self.upstreams.get(source.name)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.problems import Findings
+from airflow_jm_provider.core.spec.renames import former_ids, former_names
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, TableDoc
 from airflow_jm_provider.core.tables.build import build_table
 from airflow_jm_provider.core.tables.model import Table
@@ -36,6 +37,9 @@ class Resolver:
                     self.metrics[metric.name].append((document, metric))
                 for condition in model.spec.business_filters:
                     self.filters[condition.name].append((document, condition))
+        for document, _ in [entry for entries in self.tables.values() for entry in entries]:
+            for name in (*former_ids(document), *former_names(document)):  # for readers that still use it
+                self.tables.setdefault(name.lower(), [(document, document)])
 
     def build(self, document: Document[TableDoc]) -> Table | None:
         """None if the table has errors, which are then among the problems."""
