@@ -12,7 +12,7 @@ from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.errors import Unavailable
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.hooks.airflow_api import JmHook
+    from airflow_jm_provider.hooks.api_client import ApiClient
 
 _POLL = 1.0
 _BAR = 20
@@ -51,7 +51,7 @@ def status_lines(status: dict[str, Any]) -> Iterator[str]:
     yield from (f"note: {note}" for note in status["notes"])
 
 
-def follow(hook: JmHook, backfill_id: str, output: Output) -> dict[str, Any]:
+def follow(hook: ApiClient, backfill_id: str, output: Output) -> dict[str, Any]:
     """Show each group's progress until the end: redrawn on a terminal, and line by line elsewhere."""
     from rich.console import Console
     from rich.live import Live
@@ -83,7 +83,7 @@ def follow(hook: JmHook, backfill_id: str, output: Output) -> dict[str, Any]:
     return status
 
 
-def _statuses(hook: JmHook, backfill_id: str, output: Output) -> Iterator[dict[str, Any]]:
+def _statuses(hook: ApiClient, backfill_id: str, output: Output) -> Iterator[dict[str, Any]]:
     trouble = None
     while True:
         try:
