@@ -6,17 +6,20 @@ import gc
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from airflow_jm_provider.cli.output import printable
 from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
-from airflow_jm_provider.core.catalog.pipeline import pipeline_of
+from airflow_jm_provider.core.catalog.pipeline import pipeline_of, start_pipeline
 from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.folder import Folder
+from airflow_jm_provider.core.spec.inputs import with_inputs
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
+from airflow_jm_provider.core.spec.related import related_to
 
 if TYPE_CHECKING:
     from datetime import date
@@ -45,18 +48,29 @@ def read(directory: str) -> tuple[Catalog, Loaded]:
 
 
 def around(directory: str, dag_id: str) -> Catalog:
-    """Just a pipeline and its upstreams, if all of them are sound pipeline documents; otherwise everything."""
+    """Just a DAG, its upstreams and what their tables are built from, if all those are sound; otherwise everything."""
     folder = _open(directory)
-    if (own := folder.find(dag_id)) and isinstance(own.model, PipelineDoc):
-        found = [folder.find(name) for name in {dag_id, *(wait.dag_id for wait in pipeline_of(own).waits)}]
-        if len(documents := [d for d in found if d and isinstance(d.model, PipelineDoc)]) == len(found):
-            return _catalog_of(Loaded(documents))
+    if own := folder.find(dag_id):
+        stated = pipeline_of(own) if isinstance(own.model, PipelineDoc) else start_pipeline(own)
+        if not isinstance(own.model, PipelineDoc):
+            stated.add_gate(own.model.spec, own.model.metadata.project_id)
+        found = [folder.find(name) for name in {dag_id, *(wait.dag_id for wait in stated.waits)}]
+        if all(found):
+            near = _catalog_of(loaded := with_inputs(folder, Loaded(list(filter(None, found)))))
+            if not (loaded.errors or loaded.claims):
+                return near
     return catalog(directory)
 
 
-def catalog(directory: str, strict: bool = False) -> Catalog:
-    """Of the sound documents. The errors of the others are shown, since they may be why something is missing."""
-    found, loaded = read(directory)
+def catalog(directory: str, strict: bool = False, about: Collection[str] = ()) -> Catalog:
+    """Of the sound documents. The errors of the others are shown, since they may be why something is missing.
+
+    :param about: The DAGs that the question is about. Tables that have nothing to do with them are left out.
+    """
+    whole = _open(directory).load()
+    found = _catalog_of(loaded := related_to(whole, about))
+    if loaded.errors != whole.errors:  # a message may suggest any other table's name
+        found = _catalog_of(loaded := whole)
     errors = "\n".join(map(str, sorted(set(loaded.errors))[:_SHOWN_ERRORS]))
     if errors and strict:
         raise JmError(f"mend the documents in {directory} first:\n{errors}")

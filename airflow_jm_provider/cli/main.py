@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
@@ -19,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--version", action="version", version=__version__)
     _add(parser, COMMANDS)
     arguments = parser.parse_args(argv)
+    atexit.register(gc.freeze)  # or Python would walk every object once more on its way out
     arguments.func(arguments)
 
 
