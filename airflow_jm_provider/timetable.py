@@ -15,6 +15,7 @@ from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, T
 from airflow_jm_provider.core.cycles.times import EPOCH, to_utc, utcnow
 
 if TYPE_CHECKING:
+    from airflow_jm_provider.core.catalog.pipeline import Pipeline
     from airflow_jm_provider.core.cycles.schedule import Schedule
     from airflow_jm_provider.core.spec.documents import Document
 
@@ -28,6 +29,7 @@ class Origin:
 
     root: Path
     documents: list[Document[Any]]
+    pipeline: Pipeline | None = None
 
     @property
     def directory(self) -> Path:
@@ -56,8 +58,11 @@ class PipelineTimetable(Timetable):
     def serialize(self) -> dict[str, Any]:
         if not self.origin:
             return self.data
-        # As one string: Airflow sorts lists when it looks for a change, and their order matters here.
-        return {**self.data, "documents": json.dumps([document.dump() for document in self.origin.documents])}
+        from airflow_jm_provider.core.catalog.card import Card  # a task's start does without it
+
+        # As strings: Airflow sorts lists when it looks for a change, and their order matters here.
+        card = {"jm_card": json.dumps(Card.of(self.origin.pipeline))} if self.origin.pipeline else {}
+        return {**self.data, **card, "documents": json.dumps([document.dump() for document in self.origin.documents])}
 
     @property
     def summary(self) -> str:

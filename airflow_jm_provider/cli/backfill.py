@@ -20,7 +20,8 @@ from airflow_jm_provider.core.errors import Conflict, JmError
 def plan(arguments: Namespace, output: Output) -> None:
     request = _request(arguments)
     if arguments.dir:
-        catalog = folder.catalog(arguments.dir, strict=bool(request.downstream))
+        about = [*request.targets, *(name for name in request.downstream or () if name != "all")]
+        catalog = folder.catalog(arguments.dir, strict=bool(request.downstream), about=about)
         made = make_plan(catalog, request, World(utcnow(), folder.baseline(arguments, catalog)))
         output.result(made.describe(None if output.as_json else 1), plan_lines)
     else:

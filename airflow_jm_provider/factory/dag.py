@@ -29,7 +29,7 @@ def build_dag(pipeline: Pipeline, root: Path, problems: Loaded, trial: Trial | N
     """None if Airflow or the author's own Python refuses a part, which is then among the problems."""
     document = pipeline.document
     assert document
-    origin = Origin(root, [document, *(pipeline.table.metrics.values() if pipeline.table else ())])
+    origin = Origin(root, [document, *(pipeline.table.metrics.values() if pipeline.table else ())], pipeline)
     try:
         dag = _empty_dag(pipeline, origin)
         findings = TaskBuilder(dag, pipeline).add_all()

@@ -47,7 +47,7 @@ class Visitor:
 
     @property
     def catalog(self) -> Catalog:
-        return self.definitions.catalog
+        return self.definitions.catalog(self.session)
 
     @cached_property
     def readable(self) -> set[str]:

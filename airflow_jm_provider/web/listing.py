@@ -47,7 +47,7 @@ class Listing:
 
     @property
     def catalog(self) -> Catalog:
-        return self.definitions.catalog
+        return self.definitions.catalog(self.visitor.session)
 
     def pipeline(self, dag_id: str) -> Pipeline:
         self.visitor.must_read([dag_id])
@@ -62,15 +62,18 @@ class Listing:
             raise NotFound(f"`{dag_id}` is not loaded, since its file is broken; mend {where}: {error['message']}")
 
     def overviews(self, dag_ids: Collection[str]) -> list[Overview]:
-        cache, pipelines = self.definitions.overviews, self.catalog.pipelines
-        if new := [dag_id for dag_id in dag_ids if dag_id not in cache]:
-            labels = read_labels(self.visitor.session, new)
-            cache.update({dag_id: overview_of(pipelines[dag_id], labels[dag_id]) for dag_id in new})
+        cache, cards, dags = self.definitions.overviews, self.definitions.cards, self.visitor.dags
+        new = [dag_id for dag_id in dag_ids if dag_id not in cache]
+        cache.update({d: cards[d].overview(dags[d].owners or "") for d in new if d in cards and d in dags})
+        if others := [dag_id for dag_id in new if dag_id not in cache]:
+            labels, python = read_labels(self.visitor.session, others), self.definitions.python
+            for d in others:
+                cache[d] = cards[d].overview(labels[d].owners) if d in cards else overview_of(python[d], labels[d])
         return [cache[dag_id] for dag_id in dag_ids]
 
     @cached_property
     def visible(self) -> list[Overview]:
-        return self.overviews([dag_id for dag_id in self.catalog.pipelines if dag_id in self.visitor.readable])
+        return self.overviews([dag_id for dag_id in self.definitions.dag_ids if dag_id in self.visitor.readable])
 
     def matching(self, wanted: Filter) -> list[str]:
         return [overview.row["dagId"] for overview in self.visible if wanted.matches(overview)]

@@ -63,7 +63,7 @@ def overview_of(pipeline: Pipeline, labels: Labels) -> Overview:
         "description": spec.description if spec else labels.description,
         "type": "pipeline" if document else "python",
         "projectId": document and document.model.metadata.project_id,
-        "owners": sorted({owner.strip() for owner in labels.owners.split(",")} - {"", "airflow"}),
+        "owners": owners_of(labels.owners),
         "priorities": [] if priority is None else [priority],
         "schedule": timing and ("manual" if timing.manual else str(timing.schedule)),
         "frequency": timing and timing.schedule.frequency.label,
@@ -80,6 +80,11 @@ def overview_of(pipeline: Pipeline, labels: Labels) -> Overview:
         row |= {**summary(table), "type": table.spec.table_type}
         words += [row["businessUnit"], *table.fields]
     return Overview(row, " ".join(filter(None, words + row["owners"])).casefold())
+
+
+def owners_of(recorded: str) -> list[str]:
+    """From Airflow's text with commas, without its default."""
+    return sorted({owner.strip() for owner in recorded.split(",")} - {"", "airflow"})
 
 
 def _tables_named(pipeline: Pipeline) -> Iterator[str]:

@@ -46,7 +46,8 @@ def grid(
     """One page of rows. The counts and the roots are those of all that match."""
     listing, service = Listing(visitor), StatusService(visitor)
     visitor.must_read([around] if around else [])
-    matching = [dag_id for dag_id in listing.matching(wanted) if listing.catalog[dag_id].timing]
+    timed = {dag_id for dag_id, pipeline in listing.catalog.pipelines.items() if pipeline.timing}
+    matching = [dag_id for dag_id in listing.matching(wanted) if dag_id in timed]
     relations = _relations(listing.catalog.links, around) if around else {}
     if around:
         matching = [dag_id for dag_id in relations if dag_id in matching]

@@ -9,7 +9,6 @@ from fastapi.responses import JSONResponse
 
 from airflow_jm_provider import __version__
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
-from airflow_jm_provider.core.spec.pipeline import Sql
 from airflow_jm_provider.settings import project_connections, ui_prefix
 from airflow_jm_provider.web.access import Visitor, VisitorDep
 
@@ -32,10 +31,6 @@ def session(visitor: VisitorDep) -> JSONResponse:
 
 
 def _connections(visitor: Visitor) -> Iterator[str]:
-    for dag_id, pipeline in visitor.catalog.pipelines.items():
-        if pipeline.document and dag_id in visitor.readable:
-            spec = pipeline.document.model.spec
-            if pipeline.table:
-                yield pipeline.table.connection
-            else:
-                yield from (spec.connection_of(each) for each in spec.activities if isinstance(each, Sql))
+    for dag_id, card in visitor.definitions.cards.items():
+        if dag_id in visitor.readable:
+            yield from card.connections

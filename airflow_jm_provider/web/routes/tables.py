@@ -96,7 +96,7 @@ def lineage(visitor: VisitorDep, field: str, broken: bool = False) -> JSONRespon
     if "." in field:
         _table(visitor, field.rpartition(".")[0], broken)
     listing = Listing(visitor, broken)
-    found = listing.definitions.lineage.of(field, visitor.hidden)
+    found = listing.definitions.lineage(visitor.session).of(field, visitor.hidden)
     if broken:
         owners = {name.rpartition(".")[0] for name in (found["field"], *found["upstream"], *found["downstream"])}
         found["broken"] = {dag_id: fault for dag_id in sorted(owners) if (fault := listing.fault(dag_id))}

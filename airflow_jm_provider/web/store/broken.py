@@ -17,7 +17,8 @@ from sqlalchemy import and_, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.cycles.times import EPOCH
-from airflow_jm_provider.web.store.catalog import Definitions, Entry, read_entries
+from airflow_jm_provider.web.store.catalog import Definitions
+from airflow_jm_provider.web.store.entries import Entry, read_entries
 
 #: DAGs that were last seen within this time of each other were in the same version of their file.
 _ONE_PARSE = timedelta(seconds=2)
@@ -68,14 +69,14 @@ def _last_loaded(
         own = [fault for fault in files if loaders[str(fault.placeholder)] == dag.loader]
         if dag.dag_id in entries and (fault := _fault_of(dag, entries[dag.dag_id], own)):
             by_fault[fault].append(dag)
-    awaited = definitions.catalog.links.children if files or dropped else {}
+    awaited = {dag_id for dag_id, *_ in definitions.awaited()} if dropped else set()
     faults = dict(_never_loaded(definitions, files))
     for fault, dags in by_fault.items():
         # A pipeline that was renamed or removed before the file broke is gone, not broken.
         since = max(dag.seen or EPOCH for dag in dags) - _ONE_PARSE
         faults |= {dag.dag_id: fault for dag in dags if (dag.seen or EPOCH) >= since or dag.dag_id in awaited}
     kept = {dag_id: entry for dag_id, entry in entries.items() if dag_id in faults}
-    return LastLoaded(Definitions(kept | definitions.entries) if kept else definitions, faults)
+    return LastLoaded(Definitions(kept | definitions.entries, session) if kept else definitions, faults)
 
 
 def _fault_of(dag: _Dropped, entry: Entry, files: list[Fault]) -> Fault | None:
@@ -93,8 +94,8 @@ def _never_loaded(definitions: Definitions, files: list[Fault]) -> Iterator[tupl
     """Upstreams that are not there, each with the broken file that is named after it or claims it."""
     by_name = {PurePosixPath(fault.file).name.rsplit(".", 2)[0]: fault for fault in files}
     by_file = {fault.file: fault for fault in files}
-    pipelines = definitions.catalog.pipelines
-    for wait in (wait for pipeline in (pipelines.values() if files else ()) for wait in pipeline.waits):
-        name = wait.dag_id.removeprefix(f"{wait.project_id}.")
-        if wait.dag_id not in pipelines and (fault := by_file.get(wait.broken or "") or by_name.get(name)):
-            yield wait.dag_id, fault
+    there = set(definitions.dag_ids)
+    for dag_id, project, file in definitions.awaited() if files else ():
+        name = dag_id.removeprefix(f"{project}.")
+        if dag_id not in there and (fault := by_file.get(file or "") or by_name.get(name)):
+            yield dag_id, fault
