@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlglot import TokenType, exp
 
 from airflow_jm_provider.core.cycles.variables import Clock
-from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.tables.expressions import (
     PLAIN_AGGREGATES,
     Edit,
@@ -22,6 +23,13 @@ from airflow_jm_provider.core.tables.relations import group_by, merge, nested, s
 from airflow_jm_provider.core.tables.source_sql import parse_for
 
 
+class Part(NamedTuple):
+    """A query for the key and these columns, from one fact table over one period."""
+
+    query: str
+    names: Sequence[str]
+
+
 @dataclass(frozen=True)
 class SummarySql:
     db: Engine
@@ -29,26 +37,46 @@ class SummarySql:
     clock: Clock
     #: A query for what the node reads of a logical table.
     read: Callable[[Read], str]
+    #: Whether it gives several dates. Each row of a fact then has its business date as `ds`, and so has the result.
+    dated: bool = False
 
     @property
     def table(self) -> Table:
         return self.node.table
 
-    def query(self, types: Mapping[str, str]) -> str:
-        parts: dict[Read, list[Field]] = {}
+    @property
+    def keys(self) -> list[str]:
+        return [*([DS] if self.dated else []), *(key.name for key in self.table.keys)]
+
+    @property
+    def metrics(self) -> dict[Read, list[Field]]:
+        """By the fact table and period that they aggregate."""
+        found: dict[Read, list[Field]] = {}
         for field in self.node.values:
-            parts.setdefault(next(iter(self.table.reads(field))), []).append(field)
+            found.setdefault(next(iter(self.table.reads(field))), []).append(field)
+        return found
+
+    def query(self, types: Mapping[str, str]) -> str:
+        return self.whole([self.part(read, fields) for read, fields in self.metrics.items()], types)
+
+    def whole(self, parts: Sequence[Part], types: Mapping[str, str]) -> str:
+        """The parts side by side, with a row for each key. `types` has the columns of the node's physical table."""
+        db = self.db
         if len(parts) == 1:
-            return self._summary(*parts.popitem())
+            return parts[0].query
+        given = {*self.keys, *(name for part in parts for name in part.names)}
+        types = {name: kind for name, kind in {DS: db.date_type, **types}.items() if name in given}
         selects = []
-        for read, own in parts.items():
-            names = {field.name for field in (*self.table.keys, *own)}
+        for part in parts:
             values = {
-                name: self.db.stored(self.db.quote(name), kind) if name in names else self.db.cast("NULL", kind)
+                name: db.stored(db.quote(name), kind) if name in (*self.keys, *part.names) else db.cast("NULL", kind)
                 for name, kind in types.items()
             }
-            selects.append(select(self.db, values, f"{nested(self._summary(read, own))} AS part"))
-        return merge(self.db, selects, [key.name for key in self.table.keys], types)
+            selects.append(select(db, values, f"{nested(part.query)} AS part"))
+        return merge(db, selects, self.keys, types)
+
+    def part(self, read: Read, fields: Sequence[Field]) -> Part:
+        return Part(self._summary(read, fields), [field.name for field in fields])
 
     def _summary(self, read: Read, fields: Sequence[Field]) -> str:
         db, fact = self.db, read.table
@@ -62,7 +90,7 @@ class SummarySql:
         def aggregated(values: Mapping[str, str], where: str = "") -> str:
             return select(db, {**grain, **values}, f"{rows}{where}{group_by(grain.values())}")
 
-        grain = {key.name: qualified(key.name) for key in self.table.keys}
+        grain = {name: qualified(name) for name in self.keys}
         rows, inline = f"{nested(self.read(read))} AS {db.quote(fact.name)}", dict[str, str]()
         apart: dict[str, dict[str, str]] = {}
         for field in fields:
@@ -86,7 +114,7 @@ class SummarySql:
             for name, metric in metrics.items():
                 of_none = f"(SELECT {metric} FROM {rows} WHERE 1 = 0)"
                 values[name] = f"CASE WHEN f{n}.jm_rows IS NULL THEN {of_none} ELSE f{n}.{db.quote(name)} END"
-        return select(db, {f.name: values[f.name] for f in (*self.table.keys, *fields)}, "\n".join(joins))
+        return select(db, {name: values[name] for name in (*grain, *(f.name for f in fields))}, "\n".join(joins))
 
     def _restrictions(self, metric: Expression, condition: str) -> list[Edit] | None:
         """What makes each aggregate see only the rows that meet the condition; None unless all are plain."""
