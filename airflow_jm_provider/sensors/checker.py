@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import time
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
@@ -43,6 +44,9 @@ class CheckerSensor(BaseSensorOperator):
     :param activities: Tasks of this DAG, or their ids, which become its upstream tasks.
     :param project_id: The project of the dependencies that name none.
     :param max_check_times: It fails after exactly this many checks, however long they take.
+    :param poke_interval: Another spelling of `check_interval_in_seconds`.
+    :param timeout: Another spelling of `max_check_times`: so many checks that the last is not before this time is up.
+    :param soft_fail: Skip when the checks run out. A failed upstream still fails it.
     :param deferrable: Wait in a triggerer. Default: `[operators] default_deferrable`.
     :param on_skipped: What a skipped activity does to this task: "fail", "succeed" or "skip".
     """
@@ -57,21 +61,29 @@ class CheckerSensor(BaseSensorOperator):
         external_activities: Sequence[Mapping[str, Any]] = (),
         activities: Sequence[Any] = (),
         project_id: int | None = None,
-        check_interval_in_seconds: int = CHECK_INTERVAL,
-        max_check_times: int = MAX_CHECK_TIMES,
+        check_interval_in_seconds: int | None = None,
+        max_check_times: int | None = None,
         deferrable: bool | None = None,
         on_skipped: OnSkipped = "fail",
         waits: Sequence[Wait] | None = None,
         mode: str = "reschedule",
         **kwargs: Any,
     ) -> None:
-        if own := {"timeout", "poke_interval"} & kwargs.keys() - kwargs.get("default_args", {}).keys():
-            raise JmError(f"`{own.pop()}` is not supported; write `check_interval_in_seconds` and `max_check_times`")
+        if (
+            every := _in_seconds("poke_interval", "check_interval_in_seconds", check_interval_in_seconds, kwargs)
+        ) is not None:
+            check_interval_in_seconds = max(1, math.ceil(every))
+        elif check_interval_in_seconds is None:
+            check_interval_in_seconds = CHECK_INTERVAL
+        if (timeout := _in_seconds("timeout", "max_check_times", max_check_times, kwargs)) is not None:
+            max_check_times = math.ceil(timeout / max(1, check_interval_in_seconds)) + 1
+        elif max_check_times is None:
+            max_check_times = MAX_CHECK_TIMES
         if min(check_interval_in_seconds, max_check_times) < 1:
             raise JmError("`check_interval_in_seconds` and `max_check_times` must be at least 1")
         # One time limit would mean a check in one mode and the whole wait in the other, so only the count rules.
-        kwargs.update(poke_interval=check_interval_in_seconds, timeout=check_interval_in_seconds * max_check_times)
-        kwargs.update(execution_timeout=None)
+        kwargs.update(poke_interval=check_interval_in_seconds, execution_timeout=None)
+        kwargs.update(timeout=check_interval_in_seconds * max_check_times if timeout is None else timeout)
         super().__init__(mode=mode, **kwargs)
         self.check_interval_in_seconds, self.max_check_times = check_interval_in_seconds, max_check_times
         self.deferrable = deferrable
@@ -127,7 +139,27 @@ class CheckerSensor(BaseSensorOperator):
         return verdict.outcome is Outcome.READY
 
     def _failure(self, kind: type[AirflowFailException], message: str) -> Exception:
-        return AirflowSkipException(message) if self.soft_fail or self.never_fail else kind(message)
+        skips = self.never_fail or (self.soft_fail and kind is ChecksExhausted)
+        return AirflowSkipException(message) if skips else kind(message)
+
+
+def _in_seconds(name: str, our_name: str, our_value: int | None, kwargs: Mapping[str, Any]) -> float | None:
+    """A sensor's argument, unless our spelling of it wins. What the task itself says wins over `default_args`."""
+    defaults = kwargs.get("default_args", {})
+    value = kwargs.get(name, defaults.get(name))
+    if (
+        our_value is not None
+        and value != defaults.get(name)
+        and our_value != defaults.get(our_name)
+        and value is not None
+    ):
+        raise JmError(f"`{name}` and `{our_name}` say the same thing; keep one")
+    if value is None or (our_value is not None and value == defaults.get(name)):
+        return None
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    if not isinstance(seconds, int | float) or not 0 <= seconds < math.inf:
+        raise JmError(f"`{name}` must be a timedelta, or a number of seconds from 0 up, not {value!r}")
+    return seconds
 
 
 def _link(verdict: Verdict) -> str | None:
