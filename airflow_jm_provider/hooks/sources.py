@@ -63,6 +63,10 @@ class Sources:
             self._open[conn_id] = open_source(conn_id, self._documents)
         return self._open[conn_id]
 
+    def following_rename(self, wait: Wait) -> Wait:
+        elsewhere = wait.broken or self.connection_of(wait)
+        return wait if elsewhere else replace(wait, dag_id=self._documents.present_id(wait.dag_id))
+
     def fresh(self) -> Callable[[Wait], Source]:
         """For one check: a source remembers its answers for as long as it lives."""
         self._open.clear()

@@ -51,6 +51,7 @@ class Session:
 
     def check(self, deferring: bool) -> Verdict:
         source_of = self.sources.fresh()
+        self.waits = list(map(self.sources.following_rename, self.waits))
         # Read before the check, so that a change between the two is not missed.
         counts = {probe: self._count(probe) for probe in set(map(self._probe, self.waits))} if deferring else {}
         self.checks += 1

@@ -17,6 +17,7 @@ from airflow_jm_provider.core.errors import NotFound, nearest
 from airflow_jm_provider.core.graph import loop_suspects, reachable
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
+from airflow_jm_provider.core.spec.renames import heirs_of
 
 
 def build_pipelines(loaded: Loaded) -> list[Pipeline]:
@@ -26,14 +27,26 @@ def build_pipelines(loaded: Loaded) -> list[Pipeline]:
         from airflow_jm_provider.core.tables.derive import table_pipelines  # brings sqlglot
 
         pipelines += table_pipelines(loaded)
-    return pipelines
+    return _following_renames(pipelines)
+
+
+def _following_renames(pipelines: list[Pipeline]) -> list[Pipeline]:
+    """A wait for an old name is one for the pipeline that is renamed from it."""
+    if not (heirs := heirs_of(pipeline.document for pipeline in pipelines if pipeline.document)):
+        return pipelines
+    return [
+        replace(pipeline, waits=tuple(replace(w, dag_id=heirs.get(w.dag_id, w.dag_id)) for w in pipeline.waits))
+        if any(wait.dag_id in heirs for wait in pipeline.waits)
+        else pipeline
+        for pipeline in pipelines
+    ]
 
 
 class Catalog:
     def __init__(
         self, pipelines: Iterable[Pipeline], remote_projects: Collection[int] = (), broken_files: int = 0
     ) -> None:
-        self.pipelines = {pipeline.dag_id: pipeline for pipeline in pipelines}
+        self.pipelines = {pipeline.dag_id: pipeline for pipeline in _following_renames(list(pipelines))}
         self.tables = {p.dag_id: p.table for p in self.pipelines.values() if p.table}
         self.remote_projects = remote_projects
         self.broken_files = broken_files
@@ -44,6 +57,8 @@ class Catalog:
     def __getitem__(self, dag_id: str) -> Pipeline:
         if dag_id in self.pipelines:
             return self.pipelines[dag_id]
+        if heir := heirs_of(p.document for p in self.pipelines.values() if p.document).get(dag_id):
+            raise NotFound(f"`{dag_id}` is now named `{heir}`; write that")
         named = [pipeline.dag_id for pipeline in self.pipelines.values() if pipeline.name == dag_id]
         guess = named[0] if named else nearest(dag_id, self.pipelines)
         advice = f"did you mean `{guess}`?" if guess else "write its DAG id, which is `<projectId>.<name>` in a project"

@@ -55,6 +55,12 @@ class Documents:
                 return Upstream(timing_of(document.model.spec), is_document=True, tasks=tasks, in_sight=True, file=file)
         return None
 
+    def present_id(self, dag_id: str) -> str:
+        """The same, unless a document is renamed from it."""
+        if dag_id == self.own_dag_id or any(folder.find(dag_id, search=False) for folder in self.folders):
+            return dag_id
+        return next((folder.heirs[dag_id] for folder in self.folders if dag_id in folder.heirs), dag_id)
+
     def broken(self, dag_id: str) -> str | None:
         """The place of an error in a file that may be meant to define the DAG."""
         errors = (error for folder in self.folders for error in folder.errors_near(dag_id))

@@ -22,6 +22,7 @@ from airflow_jm_provider.core.spec.hints import Hints
 from airflow_jm_provider.core.spec.problems import Problem
 from airflow_jm_provider.core.spec.projects import Projects
 from airflow_jm_provider.core.spec.reader import MAX_BYTES
+from airflow_jm_provider.core.spec.renames import drop_contested, heirs_of
 from airflow_jm_provider.core.spec.table import MetricsDoc
 
 SUFFIXES = tuple(f".{kind}.{ending}" for kind in KIND_OF_SUFFIX for ending in ("yml", "yaml"))
@@ -58,6 +59,7 @@ class Folder:
             loaded.add(self.file(name))
         loaded.errors = list(dict.fromkeys(loaded.errors))  # files under one broken project.yml repeat its errors
         _drop_clashes(loaded)
+        drop_contested(loaded)
         kept = set(map(id, loaded.documents))
         for name in names:
             file = self.file(name)
@@ -75,6 +77,11 @@ class Folder:
                     self.hints.write(dag_id, [name, *known[:3]])
                 return document
         return None
+
+    @cached_property
+    def heirs(self) -> dict[str, str]:
+        """The DAG ids that its documents are renamed from, each with today's."""
+        return heirs_of(self.load(self.mentioning(["renamedFrom"], self.names)).documents)
 
     def errors_near(self, dag_id: str) -> list[Problem]:
         """The errors of files that may be meant to define the DAG."""

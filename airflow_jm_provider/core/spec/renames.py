@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from airflow_jm_provider.core.spec.depends import dag_id_of
@@ -22,15 +22,27 @@ def former_ids(document: Document[Any]) -> list[str]:
     if isinstance(model, MetricsDoc):
         return []
     own, project = model.metadata.name, model.metadata.project_id
-    names = (*model.metadata.renamed_from, *model.spec.renamed_from)
+    if not (names := (*model.metadata.renamed_from, *model.spec.renamed_from)):
+        return []
     ids = (name if _PROJECT.match(name) or name == own else dag_id_of(name, project) for name in names)
     return [dag_id for dag_id in dict.fromkeys(ids) if dag_id != document.dag_id]
 
 
 def former_names(document: Document[Any]) -> list[str]:
     """As `former_ids`, without their projects and without its present name."""
-    names = dict.fromkeys(_PROJECT.sub("", dag_id) for dag_id in former_ids(document))
+    names = dict.fromkeys(split_id(dag_id)[1] for dag_id in former_ids(document))
     return [name for name in names if name != document.model.metadata.name]
+
+
+def split_id(dag_id: str) -> tuple[int | None, str]:
+    """Its project, if it has one, and its name."""
+    name = _PROJECT.sub("", dag_id)
+    return None if name == dag_id else int(dag_id.partition(".")[0]), name
+
+
+def heirs_of(documents: Iterable[Document[Any]]) -> dict[str, str]:
+    """Each DAG id that one of them had, with the one that it has now."""
+    return {old: document.dag_id for document in documents for old in former_ids(document)}
 
 
 def drop_contested(loaded: Loaded) -> None:

@@ -13,6 +13,7 @@ from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.spec.documents import Document, Loaded, in_script
 from airflow_jm_provider.core.spec.pipeline import Activity, Checker, Dataset, Empty, PipelineDoc, Sql
 from airflow_jm_provider.core.spec.problems import Finding, Location, find_words
+from airflow_jm_provider.core.spec.renames import former_names
 from airflow_jm_provider.core.tables.expressions import with_stand_ins
 from airflow_jm_provider.core.tables.model import DS, Table
 from airflow_jm_provider.core.tables.sql_columns import EVERY, Usage, usage_of
@@ -56,6 +57,7 @@ def reads_by_pipeline(catalog: Catalog, problems: Loaded | None = None) -> Itera
     for table in catalog.tables.values():
         for name in {table.name.lower(), table.dag_id.lower()}:
             by_name[name].append(table)
+    renamed = {old.lower(): table for table in catalog.tables.values() for old in former_names(table.document)}
     for pipeline in catalog.pipelines.values():
         if (document := pipeline.document) and isinstance(document.model, PipelineDoc):
             awaited = {
@@ -64,7 +66,7 @@ def reads_by_pipeline(catalog: Catalog, problems: Loaded | None = None) -> Itera
             reader = _Reader(document, by_name, list(awaited.values()))
             reads = reader.reads()
             if problems:
-                problems.report(document.source, document.index, reader.findings)
+                problems.report(document.source, document.index, [*reader.findings, *reader.old_names(renamed)])
             yield pipeline, reads
 
 
@@ -148,8 +150,20 @@ class _Reader:
             # Another connection may have a table of that name, and a template may make the column's.
             if tables[name].connection == self.spec.connection_of(activity) and find_words(text.splitlines(), column):
                 message = f"`{tables[name].dag_id}` has no field `{column}`{suggest(column, tables[name].fields)}"
-                finding = Finding((*at, "path" if activity.path else "sql"), message, near=column)
-                yield in_script(finding, activity.path, self.document.sql_of(activity)) if activity.path else finding
+                yield self._in_sql(activity, at, message, column)
+
+    def old_names(self, renamed: Mapping[str, Table]) -> Iterator[Finding]:
+        """A query is sent as it is written, and a renamed table's view has only its new name."""
+        for n, activity in enumerate(self.spec.activities if renamed else ()):
+            if isinstance(activity, Sql) and (usage := self.queries[activity.name].usage):
+                for name in sorted(usage.others & renamed.keys()):
+                    if renamed[name].connection == self.spec.connection_of(activity):
+                        message = f"`{name}` is now named `{renamed[name].name}`; write that"
+                        yield self._in_sql(activity, ("spec", "activities", n), message, name)
+
+    def _in_sql(self, activity: Sql, at: Location, message: str, word: str) -> Finding:
+        finding = Finding((*at, "path" if activity.path else "sql"), message, near=word)
+        return in_script(finding, activity.path, self.document.sql_of(activity)) if activity.path else finding
 
 
 def _declared(
