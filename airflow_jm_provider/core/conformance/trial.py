@@ -135,7 +135,8 @@ class Trial:
             ours = [records.tables_of(db), records.fields_of(db)]
             names = [*(table.name for table in self.tables.values()), *map(self.name, self._raw), *ours]
             for table in self.tables.values() if db.relations(ours[:1]) else ():
-                names += (records.read_registration(db, table) or records.Registration()).layouts
+                known = records.read_registration(db, table) or records.Registration()
+                names += [*known.layouts, *(name for _, name in known.views_made())]
             found = db.relations(names)
             with db.transaction():
                 for name in sorted(found, key=lambda name: found[name] is None):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import cached_property
@@ -75,6 +75,18 @@ class Duckdb(Engine):
 
     def is_busy(self, error: Exception) -> bool:
         return any(text in str(error) for text in ("Could not set lock on file", "Unique file handle conflict"))
+
+    def schema_name(self, written: str) -> str:
+        """A name matches in any case, but is listed as it was first written."""
+        here = f"database_name = current_database() AND LOWER(schema_name) = LOWER({self.literal(written)})"
+        return str((self.run(f"SELECT schema_name FROM duckdb_schemas() WHERE {here}") or [(written,)])[0][0])
+
+    def move_table(self, name: str, columns: Mapping[str, str], schema: str) -> None:
+        """It can only copy."""
+        there = self.at(schema)
+        there.create_table(name, columns)
+        self.run(f"INSERT INTO {there.ours(name)} BY NAME SELECT * FROM {self.ours(name)}", True)
+        self.drop(name)
 
     def file(self, path: str) -> str:
         return self.literal(path)

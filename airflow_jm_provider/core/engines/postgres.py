@@ -25,7 +25,7 @@ SELECT attname, format_type(atttypid, atttypmod), atttypmod FROM pg_attribute
 WHERE attrelid = to_regclass({table}) AND attnum > 0 AND NOT attisdropped ORDER BY attnum"""
 _DEPENDENTS = """
 SELECT DISTINCT ev_class::regclass::text FROM pg_depend JOIN pg_rewrite ON pg_rewrite.oid = objid
-WHERE classid = 'pg_rewrite'::regclass AND refobjid = {table}::regclass AND ev_class <> refobjid"""
+WHERE classid = 'pg_rewrite'::regclass AND refobjid = to_regclass({table}) AND ev_class <> refobjid"""
 _GRANTS = """
 SELECT attname, privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, is_grantable
 FROM (
@@ -102,6 +102,9 @@ class Postgres(Engine):
             found[column.name] = self.column_type(kind.replace("bpchar", "text"))
         return found
 
+    def schema_name(self, written: str) -> str:
+        return self.fold(written)
+
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         asked = ", ".join(f"pg_collation_for((SELECT {column}::text FROM jm_probe))" for column in columns)
         found = self.run(f"WITH jm_probe AS ({query}) SELECT {asked}")[0]
@@ -152,13 +155,29 @@ class Postgres(Engine):
         with self._without_queueing(name):
             if self._replaced(name, query):
                 return
-            if not (dependents := [f"`{each}`" for (each,) in self.run(_DEPENDENTS.format(table=view))]):
+            if not (dependents := self._dependents(name)):
                 self._recreate(name, query, columns)
             elif not self._replaced(name, f"SELECT {self._in_old_order(view, columns)} FROM ({query}) AS whole"):
                 raise JmError(
                     f"PostgreSQL cannot remove or retype a column of the view `{name}` while {some(dependents)} "
                     "stands on it; drop that, run this again, and create it again"
                 )
+
+    def drop(self, name: str, view: bool = False) -> None:
+        if dependents := self._dependents(name):
+            raise JmError(f"PostgreSQL cannot drop `{name}` while {some(dependents)} stands on it; drop that first")
+        with self._without_queueing(name):
+            super().drop(name, view)
+
+    def _dependents(self, name: str) -> list[str]:
+        return [f"`{each}`" for (each,) in self.run(_DEPENDENTS.format(table=self.literal(self.ours(name))))]
+
+    def move_table(self, name: str, columns: Mapping[str, str], schema: str) -> None:
+        with self._without_queueing(name):
+            self.run(f"ALTER TABLE {self.ours(name)} SET SCHEMA {self.quote(schema)}", True)
+
+    def move_view(self, name: str, schema: str) -> None:
+        self.move_table(name, {}, schema)
 
     def _replaced(self, name: str, query: str) -> bool:
         self.run("SAVEPOINT jm_view")

@@ -41,14 +41,13 @@ class _Translated(Standard):
         }
 
 
-def registration(db: Engine, table: Table, data: dict[str, Any]) -> dict[str, Any]:
+def registration(db: Engine, data: dict[str, Any]) -> dict[str, Any]:
     """As the next format holds it. Whether any key is NULL is not known yet."""
     layouts = {
         physical: {part: {name: _declared(db, kind) for name, kind in kinds.items()} for part, kinds in layout.items()}
         for physical, layout in data["layouts"].items()
     }
-    current = {node.name: node.physical for node in table.nodes if node.physical in layouts}
-    return {"layouts": layouts, "current": current, "null_keys": True, "format": 1}
+    return {"layouts": layouts, "null_keys": True, "format": 1}
 
 
 def _declared(db: Engine, kind: str) -> str:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import partial
 from itertools import groupby
 
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables import records
+from airflow_jm_provider.core.tables import moving
 from airflow_jm_provider.core.tables.batch import Batch
 from airflow_jm_provider.core.tables.expressions import parse_table
 from airflow_jm_provider.core.tables.model import Node
+from airflow_jm_provider.core.tables.publishing import logical_views
 from airflow_jm_provider.core.tables.structure import Structure
 
 
@@ -34,7 +34,7 @@ def materialise(
     :param dag_version: Sorts after those of the DAG's earlier versions.
     """
     db.prepare_to_write()
-    db.patiently(partial(records.create_records, db))
+    db = moving.settle(db, node.table, dag_version)
     _refuse_undated_views(db, node)
     for batch in _batches(db, node, clocks):
         _refuse_unknown_zone(db, node, batch[0])
@@ -63,8 +63,8 @@ def _raw_tables(db: Engine, node: Node) -> dict[str, list[str]]:
 def _refuse_undated_views(db: Engine, node: Node) -> None:
     """A logical table that was not recognised looks like a raw one, and its view would give every date at once."""
     dated = {ref.table for field in node.fields for ref in field.inputs if ref.field.lower() == DS}
-    raw = [[part.lower() for part in parts] for text, parts in _raw_tables(db, node).items() if text not in dated]
-    for name in records.registered(db, {parts[-1] for parts in raw if parts[-2:-1] in ([], [db.schema.lower()])}):
+    raw = [(db.home, *parts)[-2:] for text, parts in _raw_tables(db, node).items() if text not in dated]
+    for name in logical_views(db, [(schema, name) for schema, name in raw]):
         raise JmError(
             f"`{name}` is a logical table, and every date of it would be read; write its bare name as `table`, with "
             "its document sound and under this loader, or give the source a `where` on `ds`"

@@ -64,9 +64,8 @@ def stored(
         dates = set[date]().union(*placed[physical].values())
         only = {name: on_dates(db, held) for name, held in placed[physical].items() if held != dates}
         where = on_dates(db, dates, tokens[physical])
-        branches.append(
-            Branch(physical, known.layouts[physical], placed[physical].keys(), db.ours(physical), where, only)
-        )
+        source = db.at(known.storage).ours(physical)
+        branches.append(Branch(physical, known.layouts[physical], placed[physical].keys(), source, where, only))
     relation = Relation(db, keys, declared, branches)
     each_day = [[ledger(table, day)[name] for name in names] for day in days]
     if all(len({entry.physical for entry in entries}) == 1 for entries in each_day):

@@ -6,16 +6,18 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from datetime import date, datetime
 from functools import lru_cache
-from typing import Any
 
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables import format_1
+from airflow_jm_provider.core.tables import format_1, places
 from airflow_jm_provider.core.tables.ledger import FORMAT, Entry, Ledger, LedgerReader
 from airflow_jm_provider.core.tables.model import Stamp, Table
+from airflow_jm_provider.core.tables.places import fields_of as fields_of
+from airflow_jm_provider.core.tables.places import tables_of as tables_of
+from airflow_jm_provider.core.tables.registration import Registration as Registration
 from airflow_jm_provider.core.tables.relations import Layout
 
 _NAME, _SHORT = "VARCHAR(63)", "VARCHAR(32)"
@@ -34,60 +36,44 @@ _FIELDS_COLUMNS = {
 _FIELDS_KEY = ("table_name", DS, "field_name")
 
 
-@dataclass
-class Registration:
-    #: The DAG id and the connection of the table that the view belongs to.
-    owner: list[str] = field(default_factory=list)
-    #: A digest of each definition that has run, in the order in which they came.
-    definitions: list[str] = field(default_factory=list)
-    #: The latest version of the DAG under which the last of them has run.
-    dag_version: str = ""
-    #: Every physical table that was ever made for it.
-    layouts: dict[str, Layout] = field(default_factory=dict)
-    #: The physical table that each node writes, by the node's name.
-    current: dict[str, str] = field(default_factory=dict)
-    #: The view's key, and its key and fields with their types.
-    keys: list[str] = field(default_factory=list)
-    columns: dict[str, str] = field(default_factory=dict)
-    #: The indexes that we made, each with its table and whether it is unique.
-    indexes: dict[str, list[Any]] = field(default_factory=dict)
-    null_keys: bool = False
-    #: The table whose rows the view joins the others to; empty if it groups a union.
-    anchor: str = ""
-    #: The digest of the view's query.
-    view: str = ""
-    serial: int = 0
-    format: int = FORMAT
-
-    def has_unique_key(self, physical: str) -> bool:
-        return [physical, True] in self.indexes.values()
-
-
-def tables_of(db: Engine) -> str:
-    return f"{db.records}_tables"
-
-
-def fields_of(db: Engine) -> str:
-    return f"{db.records}_fields"
+def structure_lock(name: str) -> str:
+    """Held while a table's registration, physical tables or views change."""
+    return f"the structure of `{name}`"
 
 
 def create_records(db: Engine) -> None:
-    if len(db.relations([tables_of(db), fields_of(db)])) < 2:
-        with db.transaction("our records"):
-            db.create_records(tables_of(db), _TABLES_COLUMNS, _TABLES_KEY)
-            db.create_records(fields_of(db), {**_FIELDS_COLUMNS, DS: db.date_type}, _FIELDS_KEY)
+    db.create_records(tables_of(db), _TABLES_COLUMNS, _TABLES_KEY)
+    db.create_records(fields_of(db), {**_FIELDS_COLUMNS, DS: db.date_type}, _FIELDS_KEY)
 
 
 def read_registration(db: Engine, table: Table) -> Registration | None:
-    found = []
-    for version, text in db.run(f"SELECT format, registration FROM {db.ours(tables_of(db))} WHERE {_of(db, table)}"):
+    """From whichever schema has it."""
+    return next((registration_at(db.at(schema), table) for schema in places.locate(db, [table])), None)
+
+
+def registration_at(db: Engine, table: Table) -> Registration | None:
+    """From this schema."""
+    found = registrations(db, _of(db, table)).get(table.name)
+    if found and found.format < FORMAT and not found.current:
+        found.current = {node.name: node.physical for node in table.nodes if node.physical in found.layouts}
+    return found
+
+
+def registrations(db: Engine, where: str = "1 = 1") -> dict[str, Registration]:
+    """Those of this schema, by the names of their tables."""
+    versions: defaultdict[str, list[Registration]] = defaultdict(list)
+    query = f"SELECT {', '.join(_TABLES_COLUMNS)} FROM {db.ours(tables_of(db))} WHERE {where}"
+    for name, version, text in db.run(query):
         _check_format(version)
-        data = json.loads(text) if version == FORMAT else format_1.registration(db, table, json.loads(text))
-        found.append(Registration(**data | {"layouts": {n: Layout(**each) for n, each in data["layouts"].items()}}))
-    if not found:
-        return None
-    # An engine without locks keeps every version, and two tasks may each have added to the same one.
-    *earlier, last = sorted(found, key=lambda each: (each.serial, repr(each)))
+        data = json.loads(text) if version == FORMAT else format_1.registration(db, json.loads(text))
+        data |= {"layouts": {n: Layout(**each) for n, each in data["layouts"].items()}, "storage": db.schema}
+        versions[name].append(Registration(**{"views": [["", name]], **data}))
+    return {name: _merged(each) for name, each in versions.items()}
+
+
+def _merged(versions: Collection[Registration]) -> Registration:
+    """An engine without locks keeps every version, and two tasks may each have added to the same one."""
+    *earlier, last = sorted(versions, key=lambda each: (each.serial, repr(each)))
     for other in earlier:
         last.layouts = other.layouts | last.layouts
         last.current = (other.current if other.serial == last.serial else {}) | last.current
@@ -100,14 +86,9 @@ def write_registration(db: Engine, table: Table, registration: Registration) -> 
     db.upsert(tables_of(db), list(_TABLES_COLUMNS), _TABLES_KEY, f"({values})")
 
 
-def registered(db: Engine, names: Collection[str]) -> set[str]:
-    """Which of these names, in lower case, are views of ours."""
-    query = f"SELECT LOWER(table_name) FROM {db.ours(tables_of(db))} WHERE LOWER(table_name) IN ({db.literals(names)})"
-    return {row[0] for row in db.run(query)} if names else set()
-
-
 def from_ledger(db: Engine, table: Table, in_view: bool = False) -> str:
     """The end of a query on a table's entries, to which conditions can be added with `AND`."""
+    db = places.storage(db, table)
     ledger = db.latest(db.in_view(fields_of(db)) if in_view else db.ours(fields_of(db)), _FIELDS_KEY)
     return f"FROM {ledger} AS ledger WHERE {_of(db, table)}"
 
@@ -126,10 +107,22 @@ def count_dates(db: Engine, table: Table, fields: Collection[str]) -> int:
     return int(db.run(query)[0][0])
 
 
-def writes(db: Engine, table: Table, day: date) -> list[tuple[Any, ...]]:
-    """The physical table and token of each write of the date that is still on record, the replaced ones too."""
-    where = f"{_of(db, table)} AND {DS} = {db.literal(day)}"
-    return db.run(f"SELECT DISTINCT physical, token FROM {db.ours(fields_of(db))} WHERE {where}")
+def last_whole_date(db: Engine, table: Table, fields: Collection[str], also: str, in_view: bool = False) -> str:
+    """A query for the last date that has all these fields, or is the date `also`."""
+    whole = f"COUNT(*) = {len(fields)}" + (f" OR {DS} = {db.literal(date.fromisoformat(also))}" if also else "")
+    entries = f"{from_ledger(db, table, in_view)} AND field_name IN ({db.literals(sorted(fields))})"
+    return f"SELECT {DS} {entries} GROUP BY {DS} HAVING {whole} ORDER BY {DS} DESC LIMIT 1"
+
+
+def copy_entries(old: Engine, new: Engine, table: Table) -> None:
+    entries = f"{old.ours(fields_of(old))} WHERE {_of(old, table)}"
+    new.run(f"INSERT INTO {new.ours(fields_of(new))} SELECT * FROM {entries}")
+
+
+def erase(db: Engine, name: str) -> None:
+    """All of a table's records in this schema. The registration goes last, since it says that there are any."""
+    for records in (fields_of(db), tables_of(db)):
+        db.run(f"DELETE FROM {db.ours(records)} WHERE table_name = {db.literal(name)}")
 
 
 def forget_physical(db: Engine, table: Table, physical: str) -> None:
@@ -152,7 +145,14 @@ def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entr
 
 
 def read_entries(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[tuple[str, date], dict[str, Entry]]:
-    """By table name and date, then by field."""
+    """By table name and date, then by field. One query for each schema that has some of the records."""
+    found = {}
+    for schema, tables in places.locate(db, spans).items():
+        found |= _entries_at(db.at(schema), {table: spans[table] for table in tables})
+    return found
+
+
+def _entries_at(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[tuple[str, date], dict[str, Entry]]:
     names: defaultdict[tuple[date, date], list[str]] = defaultdict(list)
     for table, span in spans.items():
         names[span].append(table.name)
@@ -191,7 +191,7 @@ def ledger_reader(connect: Callable[[str], AbstractContextManager[Engine]]) -> L
 
 def _judged(db: Engine, tables: Iterable[Table], first: date, last: date) -> Ledger:
     spans = dict.fromkeys(tables, (first, last))
-    entries = read_entries(db, spans) if db.relations([fields_of(db)]) else {}
+    entries = read_entries(db, spans)
     format_1.disown_misread(db, spans, entries)
     return as_ledger(entries)
 

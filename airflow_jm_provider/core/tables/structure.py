@@ -7,19 +7,24 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import date
 
-from airflow_jm_provider.core.engines.base import DS, Engine, split_type
+from airflow_jm_provider.core.engines.base import DS, Busy, Engine, split_type
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables import format_1, records
+from airflow_jm_provider.core.tables import format_1, moving, places, records
 from airflow_jm_provider.core.tables.expressions import digest
 from airflow_jm_provider.core.tables.ledger import FORMAT, Entry
 from airflow_jm_provider.core.tables.model import Node, Table
+from airflow_jm_provider.core.tables.publishing import Views
 from airflow_jm_provider.core.tables.reading import backfill_command
-from airflow_jm_provider.core.tables.records import Registration
+from airflow_jm_provider.core.tables.registration import Registration, definition_of
 from airflow_jm_provider.core.tables.relations import Layout
 from airflow_jm_provider.core.tables.target import measure_date
 from airflow_jm_provider.core.tables.view import View
 
 _ALL_DATES = (date(1000, 1, 1), date(9999, 1, 1))
+
+
+class _HalfMoved(Exception):
+    """A task died while it moved the physical tables to another schema."""
 
 
 @dataclass
@@ -36,44 +41,49 @@ class Structure:
         """Afterwards each of these nodes has its table, and the view shows whatever is written there."""
 
         def once() -> tuple[Registration, bool]:
-            with self.db.transaction(f"the structure of `{self.table.name}`"):
-                return self._synchronise(layouts, null_keys)
+            try:
+                with self.db.transaction(records.structure_lock(self.table.name)):
+                    return self._synchronise(layouts, null_keys)
+            except _HalfMoved:
+                moving.move(self.db, self.table, self.dag_version)
+                raise Busy("a move of its physical tables") from None
 
         known, changed = self.db.patiently(once)
         while changed and not self.db.atomic:  # with no locks, another task may have undone it
             known, changed = self.db.patiently(once)
+        self.db.places[self.table.name].registered = True
         return known
 
     def _synchronise(self, layouts: Mapping[Node, Layout], null_keys: bool) -> tuple[Registration, bool]:
         db, table = self.db, self.table
-        found = records.read_registration(db, table)
-        known, saved = found or Registration(), deepcopy(found)
+        saved = self._read()
+        known = deepcopy(saved) or Registration(storage=db.schema, home=self._home)
         targets = {node: physical_of(node, layout, known) for node, layout in layouts.items()}
-        existing = db.relations({table.name, *known.layouts, *targets.values()})
-        self._claim(found, existing, targets.values())
-        placed = records.placements(db, table)
-        for lost in placed.keys() - existing.keys():  # dropped by hand: its dates are missing, not empty
-            records.forget_physical(db, table, lost)
-            del placed[lost]
+        views = Views(db, table, known, targets.values())
+        existing, placed = views.physicals, records.placements(db, table)
+        self._refuse_other_owner(known)
+        if lost := placed.keys() - existing:
+            self._forget(lost, saved)
+            placed = {physical: fields for physical, fields in placed.items() if physical not in lost}
         known.current = {name: physical for name, physical in known.current.items() if physical in existing}
         known.indexes = {name: index for name, index in known.indexes.items() if index[0] in existing}
+        self._define(known, placed)
+        self._refuse_taken_names(saved, views, (set(targets.values()) - known.layouts.keys()) & existing)
         if known.format < FORMAT:
             self._measure_old_dates(known)
-        self._define(known)
         known.null_keys |= null_keys
         for node, physical in targets.items():
             if physical not in (node.physical, *known.layouts):
                 self._disown_miscollated(node.physical, known.layouts[node.physical], layouts[node])
             known.layouts[physical], known.current[node.name] = layouts[node], physical
         view = View(db, table, known, placed)
-        query, shown = view.query(), (existing.get(table.name) or "").lower()
-        outdated = digest(query) != known.view or table.name not in existing
-        outdated |= not db.atomic and not all(physical in shown for physical in view.held)
-        if absent := [physical for physical in targets.values() if physical not in existing]:
-            known.view, outdated = "", True
-        if db.atomic and outdated:
+        queries, made = views.queries(view), known.views_made()
+        absent = [physical for physical in targets.values() if physical not in existing]
+        outdated = bool(absent) or views.are_outdated(queries, view)
+        if absent or (db.atomic and outdated):
             known.view = ""
-        if known != saved and (absent or db.atomic):
+        views.announce(queries)
+        if known != saved and (absent or db.atomic or known.views_made() != made):
             # Before any DDL, which may commit at once: a crash then leaves nothing that we do not know as ours.
             records.write_registration(db, table, known)
             saved = deepcopy(known)
@@ -81,51 +91,87 @@ class Structure:
             db.create_table(physical, known.layouts[physical].columns)
         self._index(known, view)
         if outdated:
-            db.replace_view(table.name, query, view.relation.types, table.name in existing)
-        known.view, known.anchor = digest(query), view.anchor
+            views.replace(queries, view)
+        views.comment(view)
+        known.anchor = view.anchor
         if changed := known != saved:
             records.write_registration(db, table, known)
         self.final = view.is_final(targets.values())
         return known, changed or outdated
 
-    def _claim(self, known: Registration | None, existing: Mapping[str, str | None], targets: Collection[str]) -> None:
-        table, ours = self.table, known.layouts.keys() if known else ()
-        # An empty query is one that we may not see.
-        query = existing.get(table.name, "")
-        foreign = query is None or not known or (query and not any(physical in query.lower() for physical in ours))
-        for name in [*([table.name] if foreign else []), *(physical for physical in targets if physical not in ours)]:
-            if name in existing and (self.db.atomic or known == records.read_registration(self.db, table)):
-                raise JmError(f"the warehouse has a table or view `{name}` that is not ours; rename one of them")
-        if known and known.owner and known.owner != [table.dag_id, table.connection] and not self.allow_loss:
-            dag_id, connection = known.owner
-            # The same table, whose connection was renamed.
-            if dag_id != table.dag_id or known.definitions[-1] != self._definition:
-                raise JmError(
-                    f"the view `{table.name}` in this schema belongs to `{dag_id}` on the connection `{connection}`; "
-                    "rename one of the tables. If this one replaces that one, take its view and rows over with: "
-                    + backfill_command(table, self.day, self.day, "--allow-loss")
-                )
+    def _read(self) -> Registration | None:
+        known = records.registration_at(self.db, self.table)
+        if known and known.moving_to:
+            raise _HalfMoved
+        if not known and self.db.places[self.table.name].registered:
+            raise InterruptedError(f"`{self.table.name}` was moved or dropped while this task ran; run it again")
+        return known
+
+    def _forget(self, lost: Collection[str], saved: Registration | None) -> None:
+        """These were dropped by hand: their dates are missing, not empty."""
+        if not self.db.atomic and self._read() != saved:
+            raise Busy("another task, which is changing the same table")  # it may be moving them
+        for physical in lost:
+            records.forget_physical(self.db, self.table, physical)
 
     @property
-    def _definition(self) -> str:
-        return digest(self.table.spec.model_dump(mode="json", exclude={"connection"}, exclude_defaults=True))
+    def _home(self) -> str:
+        home = places.home(self.db, self.table)
+        return "" if home == self.db.schema else home
 
-    def _define(self, known: Registration) -> None:
-        """A definition that a later one has followed may add columns to the view, but takes none out."""
+    def _refuse_taken_names(self, saved: Registration | None, views: Views, physicals: Collection[str]) -> None:
+        for name in [*([self.table.name] if views.is_foreign(views.main) else []), *sorted(physicals)]:
+            if self.db.atomic or saved == self._read():
+                raise JmError(f"the warehouse has a table or view `{name}` that is not ours; rename one of them")
+            raise Busy("another task, which is making the same table or view")
+
+    def _refuse_other_owner(self, known: Registration) -> None:
         table = self.table
-        known.owner = [table.dag_id, table.connection]
-        declared = {name: self.db.column_type(*field.declared) for name, field in table.fields.items()}
-        if self._is_older(known):
-            known.columns |= {name: kind for name, kind in declared.items() if name not in known.columns}
+        if not known.owner or self.allow_loss:
             return
-        known.definitions = [*(each for each in known.definitions if each != self._definition), self._definition]
-        known.dag_version = max(known.dag_version, self.dag_version)
-        known.keys, known.columns = [key.name for key in table.keys], declared
-        known.current = {node.name: known.current[node.name] for node in table.nodes if node.name in known.current}
+        dag_id, connection = known.owner
+        renamed = known.definitions[-1] == definition_of(table)  # the same table, whose connection was renamed
+        elsewhere = known.home not in ("", self._home)
+        if dag_id != table.dag_id or (connection != table.connection and not renamed) or elsewhere:
+            raise JmError(
+                f"the view `{table.name}` in this schema belongs to `{dag_id}` on the connection `{connection}`"
+                + (f" to the schema `{known.home}`" if elsewhere else "")
+                + "; rename one of the tables. If this one replaces that one, take its view and rows over with: "
+                + backfill_command(table, self.day, self.day, "--allow-loss")
+            )
+
+    def _define(self, known: Registration, placed: Mapping[str, Mapping[str, int]]) -> None:
+        """A definition that a later one has followed may add columns to the view, but takes none out."""
+        table, had = self.table, known.owned
+        made, schema = known.views_made(), known.view_schema or known.home_schema
+        known.owner, known.home = [table.dag_id, table.connection], self._home
+        known.record_views(made)
+        declared = {name: self.db.column_type(*field.declared) for name, field in table.fields.items()}
+        if older := self._is_older(known):
+            known.columns |= {name: kind for name, kind in declared.items() if name not in known.columns}
+        else:
+            known.follow(table, self.dag_version)
+            known.keys, known.columns = [key.name for key in table.keys], declared
+            known.current = {node.name: known.current[node.name] for node in table.nodes if node.name in known.current}
+            described = {"": table.spec.description} | {name: own.description for name, own in table.fields.items()}
+            known.comments = dict.fromkeys(known.comments, "")
+            known.comments |= {name: text.replace("\0", "").strip() for name, text in described.items() if text}
+            schema = places.stated_views(self.db, table)
+        known.view_schema = "" if schema == known.home_schema else schema
+        if not (known.latest is not None if older else table.snapshot_of):
+            known.latest = None
+        elif known.latest is None or known.owned != had:
+            known.latest = self._shown_last(had or known.owned, placed, known.latest or "")
+
+    def _shown_last(self, fields: set[str], placed: Mapping[str, Mapping[str, int]], before: str) -> str:
+        """A new field is on no date yet, and `_latest` must stay on the one that it shows."""
+        if not (computed := fields & {name for names in placed.values() for name in names}):
+            return before
+        rows = self.db.run(records.last_whole_date(self.db, self.table, computed, before))
+        return str(rows[0][0]) if rows else before
 
     def _is_older(self, known: Registration) -> bool:
-        """An edit that was taken back gives an earlier definition too, but under a later version of the DAG."""
-        return self._definition in known.definitions[:-1] and self.dag_version <= known.dag_version
+        return known.is_older(self.table, self.dag_version)
 
     def _index(self, known: Registration, view: View) -> None:
         db, wanted = self.db, dict[str, tuple[str, dict[str, str], bool]]()

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
 from airflow_jm_provider.core.tables import records
 from airflow_jm_provider.core.tables.model import Table
-from airflow_jm_provider.core.tables.relations import Branch, Relation
+from airflow_jm_provider.core.tables.relations import Branch, Relation, nested
 
 
 class View:
@@ -16,7 +16,7 @@ class View:
         self, db: Engine, table: Table, known: records.Registration, placed: Mapping[str, Mapping[str, int]]
     ) -> None:
         self.db, self.table, self.known, self.placed = db, table, known, placed
-        self.owned = known.columns.keys() - set(known.keys) or set(known.keys)
+        self.owned = known.owned
         current = {p: set(known.layouts[p].values or known.layouts[p].keys) for p in sorted(known.current.values())}
         held = {p: {*current.get(p, ()), *placed.get(p, ())} & self.owned for p in (*current, *sorted(placed))}
         self.held = {physical: names for physical, names in held.items() if names}
@@ -37,6 +37,11 @@ class View:
             anchor = next(branch for branch in self.relation.branches if branch.physical == self.anchor)
             return self.relation.joined(anchor, self.known.null_keys)
         return self.relation.grouped() if len(self.held) > 1 else self.relation.stacked()
+
+    def latest(self, query: str) -> str:
+        """Not built on the view, which some engines could then no longer change."""
+        last = records.last_whole_date(self.db, self.table, self.owned, self.known.latest or "", in_view=True)
+        return f"SELECT * FROM {nested(query)} AS every_date WHERE {DS} = ({last})"
 
     def _anchors(self) -> list[str]:
         """The tables that the others could be joined to, with the main source's node first."""
