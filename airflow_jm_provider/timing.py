@@ -53,6 +53,7 @@ def _of_document(dag: Any) -> Notice:
         cron=data.get("cron") or "",
         tz=data.get("timezone", "UTC"),
         frequency=data.get("frequency") or "",
+        lag=str(data.get("lag", "")),
         start=start,
         end=end,
         document="inside" if inside else "outside",

@@ -51,6 +51,7 @@ def _empty_dag(pipeline: Pipeline, origin: Origin) -> DAG:
         "frequency": trigger.frequency,
         "start": trigger.start and trigger.start.isoformat(),
         "end": trigger.end and trigger.end.isoformat(),
+        **({"lag": trigger.lag_days} if trigger.lag_days else {}),
     }
     arguments: dict[str, Any] = dag_arguments(spec)
     if isinstance(spec, PipelineSpec):

@@ -56,7 +56,7 @@ def _targets(catalog: Catalog, request: Request, world: World) -> Scope:
     elif request.mends:
         span = recent_span(targets, request.first, request.last, world.now)
     else:
-        yesterday = (targets[0].schedule.day_of(world.now) if targets else world.now.date()) - DAY
+        yesterday = targets[0].schedule.yesterday(world.now) if targets else world.now.date() - DAY
         last = request.last or yesterday
         span = Span.of(request.first or min(day_of(last), yesterday), last)
     scope = Scope(catalog, request.model_copy(update=span._asdict()), world, targets)

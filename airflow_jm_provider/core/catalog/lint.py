@@ -10,7 +10,7 @@ from itertools import pairwise
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.cycles.offsets import Offsets, awaited
+from airflow_jm_provider.core.cycles.offsets import Offsets, awaited, awaits_offset_zero
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.errors import JmError, nearest, suggest
 from airflow_jm_provider.core.graph import find_loop
@@ -61,7 +61,7 @@ def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
             yield Finding(wait.location, str(error))
 
     findings = [(p, f) for p in catalog.pipelines.values() for wait in p.waits for f in check(p, wait)]
-    for pipeline, finding in [*findings, *_loops(catalog)]:
+    for pipeline, finding in [*findings, *_loops(catalog, now)]:
         if document := pipeline.document:
             problems.report(document.source, document.index, [finding])
     if catalog.tables:
@@ -77,7 +77,7 @@ def _by_name(pipeline: Pipeline, wait: Wait) -> bool:
     return all(upstream.dag_id != wait.dag_id for depends_on in lists for upstream in depends_on.upstreams)
 
 
-def _loops(catalog: Catalog) -> Iterator[tuple[Pipeline, Finding]]:
+def _loops(catalog: Catalog, now: datetime) -> Iterator[tuple[Pipeline, Finding]]:
     """Loops among tasks, since two pipelines may well wait for different activities of each other."""
     graph: dict[tuple[str, str], set[tuple[str, str]]] = {}
     waits = {}
@@ -86,7 +86,7 @@ def _loops(catalog: Catalog) -> Iterator[tuple[Pipeline, Finding]]:
         for task, upstream in pipeline.tasks.items():
             graph[dag_id, task] = {(dag_id, other) for other in upstream}
         for wait in pipeline.waits:
-            if 0 in wait.offsets and catalog.upstream(wait):
+            if (up := catalog.upstream(wait)) and awaits_offset_zero(pipeline.schedule, up.schedule, wait.offsets, now):
                 edge = (dag_id, wait.checker), (wait.dag_id, wait.activity or _WHOLE_RUN)
                 graph[edge[0]].add(edge[1])
                 waits[edge] = pipeline, wait

@@ -34,6 +34,8 @@ class Notice:
     custom: str = ""
     tz: str = "UTC"
     frequency: str = ""
+    #: A document's `lagDays`.
+    lag: str = ""
     start: str = ""
     end: str = ""
     catchup: str = ""
@@ -90,7 +92,7 @@ class Notice:
             elif " and " in self.cron:
                 schedule = Schedule(tuple(map(parse_cron, self.cron.split(" and "))), zone(self.tz))
             elif self.cron or self.document:
-                schedule = cron_schedule(self.cron or MANUAL_CRON, self.tz, self.frequency or None)
+                schedule = cron_schedule(self.cron or MANUAL_CRON, self.tz, self.frequency or None, int(self.lag or 0))
             else:
                 return None
         except ValueError:

@@ -54,7 +54,8 @@ class Wait:
         return cron_schedule(self.cron, self.timezone or zone_name(down.tz)) if self.cron else None
 
     def assumed_schedule(self, down: Schedule) -> Schedule:
-        return Schedule(down.rules, zone(self.timezone), down.frequency) if self.timezone else down
+        tz = zone(self.timezone) if self.timezone else down.tz
+        return Schedule(down.rules, tz, down.frequency) if self.timezone or down.lag else down
 
     def awaited(self, down: Schedule, up: Schedule, fire: datetime) -> list[datetime]:
         if self.days:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import islice
 
+from airflow_jm_provider.core.cycles.periods import PERIODS, Period
 from airflow_jm_provider.core.cycles.rules import Frequency
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import DAY, SECOND
@@ -19,10 +20,14 @@ TOO_MANY = f"a checker can await at most {MAX_AWAITED:,} cycles; narrow `offsets
 
 @dataclass(frozen=True)
 class Offsets:
-    """Spans of offsets, both ends included. With `whole` (ALL) they count downstream cycles, else upstream ones."""
+    """Spans of offsets, both ends included. With `whole` (ALL) they count downstream cycles, else upstream ones.
+
+    With a `period` they count calendar weeks or months, from the last one that is over.
+    """
 
     whole: bool = True
     spans: tuple[tuple[int, int], ...] = ((0, 0),)
+    period: Period | None = None
 
     @classmethod
     def of(cls, kind: str | None, offsets: list[int] | None) -> Offsets:
@@ -39,25 +44,32 @@ class Offsets:
             raise JmError(TOO_MANY)
         if max(-spans[0][0], spans[-1][1]) > MAX_AWAITED:
             raise JmError(f"an offset can reach at most {MAX_AWAITED:,} cycles away")
-        return cls(kind == "ALL", tuple(spans))
+        return cls(kind == "ALL", tuple(spans), PERIODS.get(kind))
 
     def __contains__(self, offset: int) -> bool:
         return any(first <= offset <= last for first, last in self.spans)
 
     def __str__(self) -> str:
         spans = ", ".join(str(first) if first == last else f"{first}..{last}" for first, last in self.spans)
-        return f"{'ALL ' if self.whole else ''}[{spans}]"
+        kind = f"{self.period.name} " if self.period else "ALL " if self.whole else ""
+        return f"{kind}[{spans}]"
 
 
 @lru_cache(maxsize=4096)  # neighbouring steps of a plan ask about the same cycles
 def offset_zero(down: Schedule, up: Schedule, fire: datetime) -> datetime:
     if up.frequency >= Frequency.WEEKLY and down.frequency < up.frequency:
         return up.at_or_before(fire)
-    if up.frequency is Frequency.MINUTELY and down.frequency > up.frequency:
-        return up.at_or_after(down.start(fire))
     if down.by_day and up.by_day:
-        return up.at_or_before(up.midnight(down.day_of(fire) + DAY) - SECOND)
-    return up.cycle_at(down.start(fire))
+        return up.at_or_before(up.midnight(down.day_of(fire) + DAY + up.lag - down.lag) - SECOND)
+    start = _moved(up, _moved(down, down.start(fire), -down.lag), up.lag)
+    if up.frequency is Frequency.MINUTELY and down.frequency > up.frequency:
+        return up.at_or_after(start)
+    return up.cycle_at(start)
+
+
+def _moved(schedule: Schedule, moment: datetime, days: timedelta) -> datetime:
+    """A schedule lags by calendar days if its slots are days, and else by real time."""
+    return schedule.midnight(schedule.day_of(moment) + days) if days and schedule.by_day else moment + days
 
 
 def awaited(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> list[datetime]:
@@ -71,6 +83,13 @@ def awaited(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> l
 
 
 def _windows(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> Iterator[tuple[datetime, datetime]]:
+    if period := offsets.period:
+        latest = period.number(down.business_date(fire) + DAY) - 1
+        for low, high in offsets.spans:
+            for number in range(latest + low, latest + high + 1):
+                last = up.before(up.first_of_date(period.first_day(number + 1)))
+                yield min(up.first_of_date(period.first_day(number)), last), last
+        return
     if offsets.whole:
         for low, high in offsets.spans:
             previous, first, last = (offset_zero(down, up, down.shift(fire, n)) for n in (low - 1, low, high))
@@ -87,7 +106,13 @@ def awaiting(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> 
     """The downstream cycles that wait for the upstream's cycle, in order."""
     found: set[datetime] = set()
     for low, high in offsets.spans:
-        if offsets.whole:
+        if period := offsets.period:
+            own, following = (period.number(up.business_date(cycle)) for cycle in (fire, up.after(fire)))
+            # It also stands for the periods after it that have no cycle.
+            edges = (period.first_day(number) - DAY for number in (own + 1 - high, max(own + 1, following) + 1 - low))
+            first, end = map(down.first_of_date, edges)
+            last = down.before(end)
+        elif offsets.whole:
             first = _first_reaching(down, up, fire)
             last = max(first, down.before(_first_reaching(down, up, up.after(fire))))
             first, last = down.shift(first, -high), down.shift(last, -low)
@@ -98,9 +123,18 @@ def awaiting(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> 
     return sorted(found)
 
 
+def awaits_offset_zero(down: Schedule, up: Schedule, offsets: Offsets, now: datetime) -> bool:
+    """Whether some cycle awaits the upstream's cycle of the same time, so that waits can form a loop."""
+    if not offsets.period or 0 not in offsets:
+        return 0 in offsets
+    # Only a cycle on the last day of a period can.
+    edges = (offsets.period.first_day(offsets.period.number(now.date()) + n) - DAY for n in range(1, 13))
+    return any(offset_zero(down, up, f) <= awaited(down, up, offsets, f)[-1] for f in map(down.first_of_date, edges))
+
+
 def _first_reaching(down: Schedule, up: Schedule, fire: datetime) -> datetime:
     """The first downstream cycle whose offset 0 is this upstream cycle or a later one. Offset 0 never goes back."""
-    cycle = down.cycle_at(up.start(fire))
+    cycle = down.cycle_at(up.start(fire) + down.lag - up.lag)
     while offset_zero(down, up, cycle) < fire:
         cycle = down.after(cycle)
     while offset_zero(down, up, previous := down.before(cycle)) >= fire:

@@ -18,9 +18,11 @@ _LONGEST_GAP_IN_DAYS = 366 * 41  # the fifth Monday of February
 class Schedule:
     """Steps along firings in the schedule's own zone; no step costs more as history grows."""
 
-    def __init__(self, rules: tuple[Rule, ...], tz: tzinfo, frequency: Frequency | None = None) -> None:
+    def __init__(self, rules: tuple[Rule, ...], tz: tzinfo, frequency: Frequency | None = None, lag: int = 0) -> None:
+        """`lag` sets every business time back by so many days."""
         self.rules = rules
         self.tz = tz
+        self.lag = DAY * lag
         # Planning asks about the same few days again and again.
         self._on = lru_cache(maxsize=512)(self._firings_on)
         self._near = lru_cache(maxsize=512)(self._nearest_day)
@@ -39,6 +41,10 @@ class Schedule:
 
     def day_of(self, moment: datetime) -> date:
         return moment.astimezone(self.tz).date()
+
+    def yesterday(self, moment: datetime) -> date:
+        """The business date of a daily firing on the moment's day."""
+        return self.day_of(moment) - DAY - self.lag
 
     def midnight(self, day: date) -> datetime:
         return datetime.combine(day, time(), self.tz).astimezone(UTC)
@@ -110,18 +116,34 @@ class Schedule:
     def business_time(self, fire: datetime) -> datetime:
         """In the schedule's zone."""
         if self.by_day:
-            return self.local(self.midnight(self.day_of(fire) - DAY))
-        return self.local(self.before(fire) if self.frequency is Frequency.MINUTELY else self.start(fire) - HOUR)
+            return self.local(self.midnight(self.yesterday(fire)))
+        moment = self.before(fire) if self.frequency is Frequency.MINUTELY else self.start(fire) - HOUR
+        return self.local(moment - self.lag)
+
+    def first_covered(self, fire: datetime) -> datetime:
+        """The first day or hour after the previous cycle's business time, as a business time."""
+        if self.frequency is Frequency.MINUTELY:
+            return self.business_time(fire)
+        previous = self.before(fire)
+        if self.by_day:
+            return self.local(self.midnight(min(self.yesterday(previous) + DAY, self.yesterday(fire))))
+        return self.local(self.start(previous) - self.lag)
 
     def business_date(self, fire: datetime) -> date:
-        return self.day_of(fire) - DAY if self.by_day else self.business_time(fire).date()
+        return self.yesterday(fire) if self.by_day else self.business_time(fire).date()
+
+    def first_of_date(self, day: date) -> datetime:
+        """The first cycle whose business date is this one or a later one."""
+        fire = self.at_or_after(self.midnight(day) + self.lag)
+        while self.business_date(fire) < day:
+            fire = self.after(fire)
+        return fire
 
     def cycles_of_dates(self, first: date, last: date) -> Iterator[datetime]:
         """The cycles whose business date lies in the range, both ends included."""
-        fire = self.at_or_after(self.midnight(first))
-        while (day := self.business_date(fire)) <= last:
-            if day >= first:
-                yield fire
+        fire = self.first_of_date(first)
+        while self.business_date(fire) <= last:
+            yield fire
             fire = self.after(fire)
 
     def _firings_on(self, day: date) -> tuple[datetime, ...]:
@@ -154,7 +176,7 @@ class Schedule:
 
 
 @lru_cache(maxsize=4096)
-def cron_schedule(expression: str, timezone: str, frequency: str | None = None) -> Schedule:
+def cron_schedule(expression: str, timezone: str, frequency: str | None = None, lag: int = 0) -> Schedule:
     rule = parse_cron(expression)
     stated = Frequency[frequency.upper()] if frequency else None
     if stated is not None and rule.frequency < min(stated, Frequency.DAILY):
@@ -162,4 +184,4 @@ def cron_schedule(expression: str, timezone: str, frequency: str | None = None) 
             f"`{expression}` fires {rule.frequency.label}, more often than `frequency: {stated.label}` allows; "
             "change one of them"
         )
-    return Schedule((rule,), zone(timezone), stated)
+    return Schedule((rule,), zone(timezone), stated, lag)

@@ -60,6 +60,8 @@ _DAY_OR_SHIFT = re.compile(r"((?:yy)?yy-(?:MM|mm))-(1[013-9]|2[0-9]|3[01])")
 _MISTAKES = re.compile(r"(?:HH|hh24):?MM|ss[+-][01][0-9][03]0$")
 #: Picks the first or the last cycle of a batch.
 _END = re.compile(r"\s*(from|to)\.")
+#: Picks the first day or hour that a cycle covers.
+_FIRST = re.compile(r"\s*first\.")
 
 
 class _Variable(NamedTuple):
@@ -68,6 +70,7 @@ class _Variable(NamedTuple):
     unit: str
     amount: int
     end: str | None = None
+    first: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,18 +81,23 @@ class Clock:
     fire_time: datetime
     #: The first and the last cycle of its batch, if it is in one.
     batch: tuple[Clock, Clock] | None = None
+    schedule: Schedule | None = None
 
     @classmethod
     def of(cls, schedule: Schedule, fire: datetime) -> Clock:
-        return cls(schedule.business_time(fire), schedule.local(fire))
+        return cls(schedule.business_time(fire), schedule.local(fire), schedule=schedule)
 
     def value(self, expression: str) -> str:
         """The value of what stands between `${` and `}`."""
         if not (parsed := _parse(expression)):
             raise JmError(unknown_message(expression))
-        name, form, unit, amount, end = parsed
+        name, form, unit, amount, end, first = parsed
         clock = self.batch[end == "to"] if end and self.batch else self
         moment = clock.fire_time - DAY if name == "bizdate" else clock.business_time
+        if first:
+            if not clock.schedule:
+                raise JmError(f"`${{{expression}}}` cannot stand here; write one such as `${{DATE-6}}`")
+            moment = clock.schedule.first_covered(clock.fire_time.astimezone(UTC))
         try:
             if unit in ("hours", "minutes", "seconds"):  # real time, so that a clock change is not counted twice
                 moment = (moment.astimezone(UTC) + timedelta(**{unit: amount})).astimezone(moment.tzinfo)
@@ -129,8 +137,10 @@ def unknown_variables(text: str) -> Iterator[str]:
 
 def unknown_message(expression: str) -> str:
     written = f"`${{{expression}}}`"
-    if end := _END.match(expression):
-        return f"in {written}, {unknown_message(expression[end.end() :])}"
+    if (end := _END.match(expression) or _FIRST.match(expression)) and not _parse(rest := expression[end.end() :]):
+        return f"in {written}, {unknown_message(rest)}"
+    if end:
+        return f"{written} has its prefixes wrong; write one such as `${{from.DATE}}` or `${{from.first.DATE}}`"
     if match := _DAY_OR_SHIFT.fullmatch(expression.strip()):
         day, shift = f"`${{{match[1]}}}-{match[2]}`", f"`${{{match[0]}M}}`"
         return f"{written} could mean two things; write {day} for that day, or {shift} to go back so many months"
@@ -161,6 +171,9 @@ def _parse(expression: str) -> _Variable | None:
     if end := _END.match(expression):
         plain = _parse(expression[end.end() :])
         return plain._replace(end=end[1]) if plain and not plain.end else None
+    if first := _FIRST.match(expression):
+        plain = _parse(expression[first.end() :])
+        return plain._replace(first=True) if plain and not (plain.end or plain.first) else None
     name, amount, unit = _split(expression)
     if name in NAMED:
         form, own = NAMED[name]

@@ -27,6 +27,7 @@ from airflow_jm_provider.core.spec.schemas import Schemas
 from airflow_jm_provider.core.spec.settings import DagSettings, Owner
 
 MAX_BATCH = 1000
+MAX_LAG = 366
 
 Identifier = Annotated[str, Field(pattern=r"^[^\W\d]\w*$")]
 RenamedFrom = Annotated[
@@ -62,6 +63,9 @@ class Trigger(Calendar):
     cron_expression: CronText | None = None
     frequency: Annotated[Literal["minutely", "hourly", "daily", "weekly", "monthly"], Lower] | None = None
     timezone: ZoneName = Field("UTC", description="Default: that of project.yml, or else Airflow's.")
+    lag_days: Annotated[int, Field(ge=0, le=MAX_LAG)] = Field(
+        0, description="Sets the business date back: with 2, a run on the 10th is for the 7th instead of the 9th."
+    )
 
     instead = dict.fromkeys(("cron", "schedule"), "write `cronExpression`")
 
@@ -72,8 +76,8 @@ class Trigger(Calendar):
     @property
     def schedule(self) -> Schedule:
         if self.manual or not self.cron_expression:
-            return cron_schedule(MANUAL_CRON, self.timezone)
-        return cron_schedule(self.cron_expression, self.timezone, self.frequency)
+            return cron_schedule(MANUAL_CRON, self.timezone, None, self.lag_days)
+        return cron_schedule(self.cron_expression, self.timezone, self.frequency, self.lag_days)
 
     @property
     def start(self) -> datetime | None:

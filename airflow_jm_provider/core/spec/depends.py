@@ -36,7 +36,9 @@ def dag_id_of(name: str, project_id: int | None) -> str:
 class Upstream(Model):
     project_id: ProjectId | None = Field(None, description="Default: this pipeline's project.")
     dag_id: Name | None = Field(None, description="Any DAG, instead of a pipeline's name and project.")
-    offsets_type: Annotated[Literal["NEAREST", "SET", "INTERVAL", "ALL"], Upper] | None = None
+    offsets_type: Annotated[Literal["NEAREST", "SET", "INTERVAL", "ALL", "LAST_WEEK", "LAST_MONTH"], Upper] | None = (
+        None
+    )
     offsets: Annotated[list[int], OneOrMany] | None = None
     cron_expression: CronText | None = Field(
         None, description="The schedule of an upstream whose own cannot be read, such as one behind a status service."

@@ -15,7 +15,7 @@ _ONE_PART = re.compile("|".join([*NAMED, "mm", "dd", "hh", "ss"]), re.IGNORECASE
 _SEVERAL_PARTS = re.compile(
     rf"yyy|yy(?:\b|[_mdwq])|%|{_LETTERS}(?:[-/:._ T]?{_LETTERS})+\b|[mdh]{{1,2}}[-/.][mdh]{{1,3}}[-/.]yy", re.IGNORECASE
 )
-_WITH_END = re.compile(r"(?:from|to)\.", re.IGNORECASE)
+_WITH_END = re.compile(r"(?:from|to|first)\.", re.IGNORECASE)
 _SOURCES = re.compile(r"(?:^|[;&|(])\s*(?:source|\.)\s", re.MULTILINE)
 
 

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 
 from airflow_jm_provider.core.catalog.explain import explain
 from airflow_jm_provider.core.catalog.overview import activities
-from airflow_jm_provider.core.cycles.times import DAY, parse_time, utcnow
+from airflow_jm_provider.core.cycles.times import parse_time, utcnow
 from airflow_jm_provider.core.tables import describe
 from airflow_jm_provider.hooks.sources import remote_schedule
 from airflow_jm_provider.web.access import VisitorDep
@@ -47,7 +47,7 @@ def show(visitor: VisitorDep, dag_id: str, broken: bool = False) -> JSONResponse
             **listing.rows([dag_id])[0],
             "definition": document.text if document and document.text and code else None,
             "parameters": timing and timing.parameters,
-            "yesterday": timing and str(timing.schedule.day_of(utcnow()) - DAY),
+            "yesterday": timing and str(timing.schedule.yesterday(utcnow())),
             "activities": [{**row, "waits": visitor.veiled_json(row["waits"])} for row in activities(pipeline)],
             "table": pipeline.table and describe.details(pipeline.table, code),
         }

@@ -1,0 +1,28 @@
+"""Calendar weeks and months, numbered so that they can be counted. A week starts on Monday."""
+
+from __future__ import annotations
+
+from datetime import date
+from enum import Enum
+
+from airflow_jm_provider.core.errors import JmError
+
+
+class Period(Enum):
+    """Named as `offsetsType` names it."""
+
+    LAST_WEEK = "week"
+    LAST_MONTH = "month"
+
+    def number(self, day: date) -> int:
+        """Of the period that holds the day."""
+        return (day.toordinal() - 1) // 7 if self is Period.LAST_WEEK else day.year * 12 + day.month - 1
+
+    def first_day(self, number: int) -> date:
+        day = date.fromordinal(number * 7 + 1) if self is Period.LAST_WEEK else date(number // 12, number % 12 + 1, 1)
+        if day.year < 1900:
+            raise JmError(f"an offset reaches back to the year {day.year}; write a nearer one")
+        return day
+
+
+PERIODS = Period.__members__
