@@ -33,6 +33,8 @@ class Entry:
     #: By the clock of the worker that wrote it.
     written: datetime | None = None
     format: int = FORMAT
+    #: The table and the field that it was written as, if either has been renamed since. Readers know it by these.
+    origin: tuple[str, str] | None = None
 
 
 #: The entries of a table's date, by field.
@@ -54,7 +56,7 @@ def dates_read(read: Read, day: date, ledger: Ledger) -> list[date]:
 
 def inputs_digest(reads: Mapping[Read, set[str]], day: date, ledger: Ledger) -> str:
     writes = {
-        (read.table.name, name, each, entry.token)
+        (*(entry.origin or (read.table.name, name)), each, entry.token)
         for read, names in reads.items()
         for each in read.window(day)
         for name in names
