@@ -23,7 +23,11 @@ def open_folder(root: Path) -> Folder:
     from airflow_jm_provider.core.spec.folder import Folder
 
     home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
-    return Folder(root, default_timezone(), hints=home / "jm_hints")
+    syntax, dags = (
+        conf.get("core", "dag_ignore_file_syntax", fallback="glob"),
+        conf.get("core", "dags_folder", fallback=""),
+    )
+    return Folder(root, default_timezone(), home / "jm_hints", syntax, Path(dags) if dags else None)
 
 
 def project_connections() -> dict[int, str]:

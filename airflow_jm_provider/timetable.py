@@ -43,16 +43,22 @@ class PipelineTimetable(Timetable):
         self.data = data
         self.origin = origin
         self.periodic = self.can_be_scheduled = bool(data.get("cron"))
+        if assets := data.get("assets"):
+            self.asset_condition = _condition(assets)
 
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> Timetable:
         # Only the server shows the description, and making it costs more than the rest of a task's start.
         from airflow.timetables.trigger import CronTriggerTimetable
 
-        timetable = cls(data)
+        from airflow_jm_provider.asset_timetable import AssetPipelineTimetable
+
+        timetable = AssetPipelineTimetable(data) if data.get("assets") else cls(data)
         timetable.description = "Never, external triggers only"
         if cron := data.get("cron"):
             timetable.description = f"{CronTriggerTimetable(cron, timezone='UTC').description} ({data['timezone']})"
+        if data.get("assets"):
+            timetable.description = "Triggered by assets" + (f", or: {timetable.description}" if cron else "")
         return timetable
 
     def serialize(self) -> dict[str, Any]:
@@ -66,6 +72,8 @@ class PipelineTimetable(Timetable):
 
     @property
     def summary(self) -> str:
+        if self.data.get("assets"):
+            return f"Asset or {self.data['cron']}" if self.data["cron"] else "Asset"
         return str(self.data.get("cron"))
 
     @cached_property
@@ -93,3 +101,13 @@ class PipelineTimetable(Timetable):
             candidates.append(schedule.at_or_before(utcnow()))
         fire = max(candidates)
         return None if last and fire > last else DagRunInfo.exact(pendulum.instance(fire).in_timezone("UTC"))
+
+
+def _condition(assets: dict[str, list[dict[str, str]]]) -> Any:
+    from airflow.sdk import Asset, AssetAll, AssetAny
+    from airflow.serialization.encoders import ensure_serialized_asset
+
+    ((needed, listed),) = assets.items()
+    return ensure_serialized_asset(
+        (AssetAll if needed == "all" else AssetAny)(*(Asset(a["name"], a["uri"]) for a in listed))
+    )

@@ -5,12 +5,12 @@ from __future__ import annotations
 from copy import copy
 from typing import Any
 
-from airflow.sdk import BaseOperator
+from airflow.sdk import BaseOperator, TaskGroup
 
 _CONTAINERS = frozenset((list, dict, set))
 
 
-def add_copy(prototype: BaseOperator, **attributes: Any) -> None:
+def add_copy(prototype: BaseOperator, group: TaskGroup, **attributes: Any) -> None:
     """Add a task to the prototype's DAG that differs from it in these attributes. It must have no edges yet."""
     task = object.__new__(type(prototype))
     state = vars(task)
@@ -19,5 +19,5 @@ def add_copy(prototype: BaseOperator, **attributes: Any) -> None:
         if type(value) in _CONTAINERS:
             state[name] = value.copy()
     state.update(attributes, params=copy(prototype.params), task_group=None)
-    prototype.dag.task_group.add(task)
+    group.add(task)
     prototype.dag.add_task(task)

@@ -45,7 +45,7 @@ def _empty_dag(pipeline: Pipeline, origin: Origin) -> DAG:
     document = origin.documents[0]
     spec: DagSpec = document.model.spec
     trigger = spec.trigger
-    timetable = {
+    timetable: dict[str, Any] = {
         "cron": None if trigger.manual else str(trigger.schedule),
         "timezone": trigger.timezone,
         "frequency": trigger.frequency,
@@ -53,6 +53,8 @@ def _empty_dag(pipeline: Pipeline, origin: Origin) -> DAG:
         "end": trigger.end and trigger.end.isoformat(),
         **({"lag": trigger.lag_days} if trigger.lag_days else {}),
     }
+    if assets := trigger.triggering_assets:
+        timetable["assets"] = {trigger.assets_needed: [{"name": a.name or a.uri, "uri": a.uri} for a in assets]}
     arguments: dict[str, Any] = dag_arguments(spec)
     if isinstance(spec, PipelineSpec):
         arguments["params"] = {p.name: Param(p.default, description=p.description) for p in spec.parameters}

@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, BaseOperator
+from airflow.sdk import DAG, BaseOperator, TaskGroup
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.times import zone
@@ -39,6 +39,10 @@ class TaskBuilder:
         #: What a checker takes over from the task that it stands in front of.
         self._handed_over: dict[str, dict[str, Any]] = {}
         self._prototypes: dict[tuple[str, RetryPolicy | None], BaseOperator] = {}
+        self._groups: dict[str, TaskGroup] = {}
+        for name, description in sorted(self.spec.groups.items()) if isinstance(self.spec, PipelineSpec) else ():
+            parent, own = self._place(name)
+            self._groups[name] = TaskGroup(own, parent_group=parent, dag=dag, tooltip=description or "")
 
     def add_all(self) -> list[Finding]:
         findings = []
@@ -65,14 +69,29 @@ class TaskBuilder:
         return []
 
     def _add(self, name: str, recipe: Recipe, arguments: dict[str, Any]) -> BaseOperator:
-        return recipe[0](task_id=name, dag=self.dag, **{**arguments, **recipe[1]})
+        group, own = self._place(name)
+        return recipe[0](task_id=own, dag=self.dag, task_group=group, **{**arguments, **recipe[1]})
+
+    def _place(self, name: str) -> tuple[TaskGroup, str]:
+        """The innermost group whose name it starts with, and the rest of the name."""
+        prefix = name
+        while self._groups and (prefix := prefix.rpartition(".")[0]):
+            if prefix in self._groups:
+                return self._groups[prefix], name[len(prefix) + 1 :]
+        return self.dag.task_group, name
 
     def _add_activity(self, activity: Activity) -> None:
         recipe, likeness = self._recipe(activity), (activity.type, activity.retry_policy)
         # These keep each argument as the attribute of that name, and do nothing else with it.
         plain = not activity.airflow and not isinstance(activity, Checker | Operator)
         if plain and (prototype := self._prototypes.get(likeness)):
-            add_copy(prototype, task_id=activity.name, doc_md=activity.description, **recipe[1])
+            add_copy(
+                prototype,
+                self._place(activity.name)[0],
+                task_id=activity.name,
+                doc_md=activity.description,
+                **recipe[1],
+            )
             return
         arguments = task_arguments(activity.airflow, activity.retry_policy, self.spec)
         if activity.description:
@@ -86,7 +105,11 @@ class TaskBuilder:
     def _recipe(self, activity: Activity) -> Recipe:
         match activity:
             case Shell():
-                return ShellActivity, {"bash_command": activity.command}
+                return ShellActivity, {
+                    "bash_command": activity.command,
+                    "env": activity.env or None,
+                    "append_env": True,
+                }
             case Sql():
                 connection = self.spec.connection_of(activity)
                 return SqlActivity, {"sql": self.document.sql_of(activity), "conn_id": connection}

@@ -17,7 +17,7 @@ from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.sdk.execution_time import comms, task_runner
 
 from airflow_jm_provider.core.catalog.notice import Notice
-from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.catalog.waits import Wait, group_in
 from airflow_jm_provider.core.checks.airflow_source import DELETED, MISSING, AirflowSource, DagFacts, Trouble
 from airflow_jm_provider.core.checks.check import Upstream
 from airflow_jm_provider.core.checks.documents import Bundle, Documents
@@ -73,8 +73,11 @@ class LocalSource(AirflowSource):
 
     def task_states(self, dag_id: str, run_ids: list[str], activity: str) -> dict[str, list[str | None]]:
         found: dict[str, list[str | None]] = {}
+        group = group_in(activity)
+        which: dict[str, Any] = {"task_group_id": group} if group else {"task_ids": [activity]}
         for some in _batches(run_ids):
-            states = _ask(comms.GetTaskStates(dag_id=dag_id, task_ids=[activity], run_ids=some)).task_states
+            answer = _ask(comms.GetTaskStates(dag_id=dag_id, run_ids=some, **which), optional=bool(group))
+            states = answer.task_states if answer else {}
             found |= {run_id: list(of_run.values()) for run_id, of_run in states.items()}
         return found
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
 from airflow_jm_provider.core.catalog.notice import Notice, packed
-from airflow_jm_provider.core.catalog.waits import Wait
+from airflow_jm_provider.core.catalog.waits import Wait, group_in
 from airflow_jm_provider.core.checks.airflow_source import DELETED, MISSING, AirflowSource, DagFacts, Trouble
 from airflow_jm_provider.core.checks.check import Question, Upstream
 from airflow_jm_provider.core.checks.judge import Instance
@@ -72,6 +72,13 @@ class RemoteSource(AirflowSource):
 
     def task_states(self, dag_id: str, run_ids: list[str], activity: str) -> dict[str, list[str | None]]:
         found: dict[str, list[str | None]] = {}
+        if group := group_in(activity):  # the list across runs cannot filter by group
+            with suppress(NotFound):
+                for run_id in run_ids:
+                    found[run_id] = [
+                        row["state"] for row in self.hook.task_instances(dag_id, run_id, task_group_id=group)
+                    ]
+            return found
         body = {"dag_ids": [dag_id], "dag_run_ids": run_ids, "task_ids": [activity], "order_by": "id"}
         for instance in self.hook.pages("dags/~/dagRuns/~/taskInstances/list", "task_instances", body):
             found.setdefault(instance["dag_run_id"], []).append(instance["state"])

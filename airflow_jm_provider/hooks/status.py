@@ -66,12 +66,12 @@ class StatusHook(RestHook, Source):
             "projectId": wait.project_id,
             "dagId": wait.dag_id,
             "name": wait.dag_id.removeprefix(f"{wait.project_id}."),
-            "activity": wait.activity or "",
+            "activity": wait.activity or wait.group or "",
             "businessTime": clock.business_time.isoformat(),
             "fireTime": clock.fire_time.isoformat(),
         }
         # Without these, the answer would be about another activity or another date.
-        if (wait.activity and "{activity}" not in template) or not re.search(r"\$\{|Time\}", template):
+        if (wait.part and "{activity}" not in template) or not re.search(r"\$\{|Time\}", template):
             raise JmError(f"`url_template` of `{self.conn_id}` must name the activity and the date, as in {_EXAMPLE}")
 
         def value(match: re.Match[str]) -> str:

@@ -28,6 +28,9 @@ class ShellActivity(BashOperator, Templated):
     def fill(self, field: str, rendered: Rendered) -> str:
         from airflow_jm_provider.core.templates.shell import fill_shell
 
+        if field == "env":
+            self.check_supplied(field, rendered, self.origin.directory)
+            return rendered.plain()
         return fill_shell(rendered, self.origin.directory)
 
     def execute(self, context: Context) -> Any:

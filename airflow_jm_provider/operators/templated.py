@@ -44,7 +44,8 @@ class Templated(BaseOperator):
         params = {**context["params"], **{name: values[name] for name in spec.defaults}}
         times: dict[str, Any] = {"business_time": clock.business_time, "business_date": clock.business_time.date()}
         times["business_dates"] = list(dict.fromkeys(each.business_time.date() for each in clocks_of(context)))
-        return {**times, "params": params, **values}
+        items = next(activity.items for activity in spec.activities if activity.name == self.task_id)
+        return {**times, "params": params, **values, **items}
 
     def render_template_fields(self, context: Context, jinja_env: jinja2.Environment | None = None) -> None:
         from airflow_jm_provider.core.templates.render import render, supplied_names
@@ -92,11 +93,11 @@ class Templated(BaseOperator):
 
             conn_id = getattr(self, getattr(self, "conn_id_field", "conn_id"), None)
             return fill_sql(rendered, syntax_of(conn_id, rendered.plain()))
-        self._check_supplied(field, rendered)
+        self.check_supplied(field, rendered)
         return rendered.plain()
 
-    def _check_supplied(self, field: str, rendered: Rendered) -> None:
-        """In the other fields of an operator that feed a command."""
+    def check_supplied(self, field: str, rendered: Rendered, directory: Path | None = None) -> None:
+        """In the other fields of an operator that feed a command. `directory` is where that runs, if it runs here."""
         from airflow_jm_provider.core.templates.programs import Reach, Use, reach_of_environment, reach_of_words
         from airflow_jm_provider.core.templates.supplied import check_supplied
 
@@ -106,7 +107,7 @@ class Templated(BaseOperator):
         elif field in _WORDS:
             reach = reach_of_words([self.task_type, *_texts(commands)], "{{")
         elif field in _ENVIRONMENTS:
-            reach = reach_of_environment(list(_texts(commands)))
+            reach = reach_of_environment(list(_texts(commands)), directory)
         else:
             return
         for slot in rendered.slot.finditer(rendered.text):

@@ -120,7 +120,7 @@ class Session:
             "awaits": [
                 {
                     "dagId": row.wait.dag_id,
-                    "activity": row.wait.activity,
+                    "activity": row.wait.part,
                     "businessTime": row.business_time.isoformat(),
                     "status": row.status,
                     "runId": row.run_id,

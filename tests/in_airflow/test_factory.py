@@ -291,7 +291,6 @@ def test_the_timing_of_python_dags():
         ({}, "needs `pipelines`"),
         ({"pipelines": [{"name": "a", "projectName": "x"}]}, "write `projectId`"),
         ({"pipelines": [{"dagId": "own"}]}, "its own past"),
-        ({"pipelines": ["a"], "timeout": 5}, "`timeout` is not supported"),
         ({"pipelines": ["a"], "on_skipped": "ignore"}, "`onSkipped` must be"),
     ],
 )

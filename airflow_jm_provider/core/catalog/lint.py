@@ -43,8 +43,12 @@ def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
             message = f"this folder has no pipeline `{wait.dag_id}`; {advice} it is a Python DAG, write `dagId`"
             yield Finding(wait.location, message, warning=True)
         if known and wait.activity and wait.activity not in known.tasks:
-            message = f"`{wait.dag_id}` has no activity `{wait.activity}`{suggest(wait.activity, known.tasks)}"
-            yield Finding((*wait.location, "name"), message)
+            is_group = wait.activity in known.groups
+            advice = "; it is a task group, so write `group`" if is_group else suggest(wait.activity, known.tasks)
+            yield Finding((*wait.location, "name"), f"`{wait.dag_id}` has no activity `{wait.activity}`{advice}")
+        if known and wait.group and wait.group not in known.groups:
+            message = f"`{wait.dag_id}` has no task group `{wait.group}`{suggest(wait.group, known.groups)}"
+            yield Finding((*wait.location, "group"), message)
         down = pipeline.schedule
         if wait.days or not (up := known.schedule if known else wait.stated_schedule(down)):
             return
@@ -83,11 +87,13 @@ def _loops(catalog: Catalog, now: datetime) -> Iterator[tuple[Pipeline, Finding]
     waits = {}
     for dag_id, pipeline in catalog.pipelines.items():
         graph[dag_id, _WHOLE_RUN] = {(dag_id, task) for task in pipeline.tasks}
+        for group, tasks in pipeline.groups.items():
+            graph[dag_id, f"{group}.*"] = {(dag_id, task) for task in tasks}
         for task, upstream in pipeline.tasks.items():
             graph[dag_id, task] = {(dag_id, other) for other in upstream}
         for wait in pipeline.waits:
             if (up := catalog.upstream(wait)) and awaits_offset_zero(pipeline.schedule, up.schedule, wait.offsets, now):
-                edge = (dag_id, wait.checker), (wait.dag_id, wait.activity or _WHOLE_RUN)
+                edge = (dag_id, wait.checker), (wait.dag_id, wait.part or _WHOLE_RUN)
                 graph[edge[0]].add(edge[1])
                 waits[edge] = pipeline, wait
     for _ in range(_MAX_LOOPS):

@@ -72,6 +72,8 @@ class Pipeline:
     guards: dict[str, str] = field(default_factory=dict)
     #: The setup and teardown tasks that a task cannot run without.
     setups: dict[str, frozenset[str]] = field(default_factory=dict)
+    #: Each task group with its tasks, those of the groups within it included.
+    groups: dict[str, frozenset[str]] = field(default_factory=dict)
     depends_on_past: bool = False
     #: The tasks that it is set on, unless it is set on all.
     past_tasks: frozenset[str] = frozenset()
@@ -155,6 +157,8 @@ def pipeline_of(document: Document[PipelineDoc]) -> Pipeline:
     if looking_back and not pipeline.depends_on_past:
         pipeline.depends_on_past, pipeline.past_tasks = True, frozenset(looking_back)
     pipeline.add_gate(spec, project)
+    for group in spec.groups:
+        pipeline.groups[group] = frozenset(task for task in pipeline.tasks if task.startswith(f"{group}."))
     return pipeline
 
 

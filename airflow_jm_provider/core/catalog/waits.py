@@ -37,12 +37,17 @@ class Wait:
     #: A file that seems to define or write the source in `dag_id`. The wait lasts until that file is mended.
     broken: str | None = None
     location: Location = ("spec",)
-    #: An ExternalTaskSensor awaits the tasks of this task group.
+    #: In place of an activity: the tasks of this task group.
     group: str | None = None
 
     @property
+    def part(self) -> str | None:
+        """The activity, or `group.*` for a task group, which no task can be named. None is the whole run."""
+        return self.activity or (self.group and f"{self.group}.*")
+
+    @property
     def label(self) -> str:
-        return f"{self.dag_id} / {self.activity}" if self.activity else self.dag_id
+        return f"{self.dag_id} / {self.part}" if self.part else self.dag_id
 
     @property
     def span(self) -> str:
@@ -70,6 +75,11 @@ class Wait:
         return awaiting(down, up, self.offsets, fire)
 
 
+def group_in(part: str) -> str | None:
+    """The task group that a wait's `part` names."""
+    return part[:-2] if part.endswith(".*") else None
+
+
 def waits_of(
     checker: str, depends_on: ExternalDependsOn, own_project: int | None, on_skipped: OnSkipped, at: Location = ()
 ) -> tuple[Wait, ...]:
@@ -77,7 +87,19 @@ def waits_of(
     for place, up in depends_on.located():
         (dag_id, project), here = up.target(own_project), (*at, *place)
         stated = up.cron_expression, up.timezone
-        waits.append(Wait(checker, dag_id, up.activity, up.awaited, project, *stated, on_skipped, location=here))
+        waits.append(
+            Wait(
+                checker,
+                dag_id,
+                up.activity,
+                up.awaited,
+                project,
+                *stated,
+                on_skipped,
+                location=here,
+                group=up.task_group,
+            )
+        )
     return tuple(waits)
 
 

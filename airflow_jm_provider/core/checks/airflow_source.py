@@ -55,7 +55,7 @@ class AirflowSource(Source):
 
     @abstractmethod
     def task_states(self, dag_id: str, run_ids: list[str], activity: str) -> dict[str, list[str | None]]:
-        """The state of each instance of the activity, by run."""
+        """The state of each instance of the activity, by run. `group.*` stands for the tasks of a task group."""
 
     @abstractmethod
     def instances(self, dag_id: str, run: Run) -> Sequence[Instance]:

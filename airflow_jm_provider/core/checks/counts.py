@@ -21,6 +21,8 @@ def plainly_green(source: AirflowSource, question: Question) -> dict[datetime, R
     dag_id, timing, cycles = question.wait.dag_id, question.upstream.timing, question.cycles
     if len(cycles) < _WIDE or not source.counts_cheaply or question.upstream.basis == "assumed":
         return {}
+    if question.wait.group:  # its tasks cannot be counted
+        return {}
     green: dict[datetime, Run] = {}
     for prefix in (SCHEDULED_PREFIX, BACKFILL_RUN_PREFIX, "backfill__"):
         named = timing.logical_date if prefix == BACKFILL_RUN_PREFIX else lambda fire: fire

@@ -54,8 +54,8 @@ class Inspection:
             self._test_assumption()
         counted = {fire: self._counting(fire, found) for fire, found in runs.items()}
         states: dict[str, list[str | None]] = {}
-        if self.wait.activity and (run_ids := [run.run_id for found in counted.values() for run in found]):
-            states = self.source.task_states(self.wait.dag_id, run_ids, self.wait.activity)
+        if self.wait.part and (run_ids := [run.run_id for found in counted.values() for run in found]):
+            states = self.source.task_states(self.wait.dag_id, run_ids, self.wait.part)
         exempt = {fire for fire, found in counted.items() if not found and self._before_start(fire)}
         if len(exempt) == len(counted) and not self.upstream.is_self:
             exempt.clear()
@@ -124,7 +124,7 @@ class Inspection:
         return self.question.answer(fire, *judged[run.run_id], run.run_id)
 
     def _judge(self, run: Run, states: list[str | None]) -> tuple[Outcome, str]:
-        activity, tasks = self.wait.activity, self.upstream.tasks
+        activity, tasks = self.wait.part, self.upstream.tasks
         if activity:
             result = judge(run, lambda: [Instance(activity, state) for state in states], [activity])
         else:
@@ -132,6 +132,8 @@ class Inspection:
         if result.state == "absent" and self.wait.days:
             # The node is younger than this run. The reading node checks for itself that its fields were computed.
             return Outcome.READY, "ran before this node existed"
+        if result.state == "absent" and self.wait.group:
+            return Outcome.FAILED, "no such task group in the run"
         if result.state == "absent":
             return Outcome.FAILED, f"no such activity in the run{suggest(str(activity), tasks or ())}"
         if result.state == "skipped":
@@ -146,6 +148,8 @@ class Inspection:
             return answer(fire, Outcome.FAILED, "no such DAG")
         if activity and tasks is not None and activity not in tasks:
             return answer(fire, Outcome.FAILED, f"no such activity{suggest(activity, tasks)}")
+        if self.wait.group and tasks is not None and not any(task.startswith(f"{self.wait.group}.") for task in tasks):
+            return answer(fire, Outcome.FAILED, "no such task group")
         status = "only a manual run that came early or set a parameter" if ignored else "no run yet"
         waiting = answer(fire, Outcome.WAITING, status)
         if self.upstream.basis != "own" or fire > self.question.now or self.trouble:

@@ -30,7 +30,7 @@ def watches_of(verdict: Verdict, probe_of: Callable[[Wait], Probe]) -> list[Any]
     for row in verdict.observations:
         if row.run_id and (probe := probe_of(row.wait)) in unfinished:
             waiting = row.outcome is Outcome.WAITING
-            found[(*probe, row.wait.activity, not waiting)].add(row.run_id)
+            found[(*probe, row.wait.part, not waiting)].add(row.run_id)
             if waiting:  # a run can end without the activity
                 found[(*probe, None, False)].add(row.run_id)
     return [[*watch, sorted(run_ids)] for watch, run_ids in found.items()]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule
 from airflow_jm_provider.core.cycles.times import DAY, SECOND, in_zone, zone
@@ -58,6 +58,15 @@ class Calendar(Model):
     catchup: bool = False
 
 
+class Asset(Model):
+    uri: Annotated[str, Field(pattern=r"\S", max_length=1500)]
+    name: Annotated[str, Field(pattern=r"\S", max_length=1500)] | None = Field(None, description="Default: the URI.")
+
+
+def _asset(value: object) -> object:
+    return {"uri": value} if isinstance(value, str) else value
+
+
 class Trigger(Calendar):
     type: Annotated[Literal["scheduled", "manual"], Lower] = "scheduled"
     cron_expression: CronText | None = None
@@ -67,11 +76,21 @@ class Trigger(Calendar):
         0, description="Sets the business date back: with 2, a run on the 10th is for the 7th instead of the 9th."
     )
 
+    assets: Annotated[
+        tuple[Annotated[Asset, BeforeValidator(_asset, json_schema_input_type=Asset | str)], ...], OneOrMany
+    ] = Field((), description="Their updates start a run, with or without a cron.")
+    assets_needed: Annotated[Literal["all", "any"], Lower] = "all"
+
     instead = dict.fromkeys(("cron", "schedule"), "write `cronExpression`")
 
     @property
     def manual(self) -> bool:
-        return self.type == "manual"
+        """Whether it has no time schedule."""
+        return self.type == "manual" or bool(self.assets and not self.cron_expression)
+
+    @property
+    def triggering_assets(self) -> tuple[Asset, ...]:
+        return () if self.type == "manual" else self.assets
 
     @property
     def schedule(self) -> Schedule:
@@ -94,7 +113,7 @@ class Trigger(Calendar):
         if self.manual:
             return self
         if not self.cron_expression:
-            raise JmError('`cronExpression` is missing; write one such as "30 5 * * *", or `type: manual`')
+            raise JmError('`cronExpression` is missing; write one such as "30 5 * * *", `assets`, or `type: manual`')
         cron_schedule(self.cron_expression, self.timezone, self.frequency)
         if self.start and self.end and self.end < self.start:
             raise JmError("`endDate` is before `startDate`; swap them")

@@ -54,6 +54,10 @@ class Upstream(Model):
         return None
 
     @property
+    def task_group(self) -> str | None:
+        return None
+
+    @property
     def awaited(self) -> Offsets:
         return Offsets.of(self.offsets_type, self.offsets)
 
@@ -65,7 +69,9 @@ class Upstream(Model):
     @model_validator(mode="after")
     def _check(self) -> Upstream:
         if bool(self.pipeline) == bool(self.dag_id):
-            raise JmError(f"write either `{'pipelineName' if self.activity else 'name'}` or `dagId`")
+            raise JmError(
+                f"write either `{'pipelineName' if isinstance(self, ActivityDependency) else 'name'}` or `dagId`"
+            )
         Offsets.of(self.offsets_type, self.offsets)
         return self
 
@@ -82,17 +88,28 @@ class PipelineDependency(Upstream):
 
 class ActivityDependency(Upstream):
     pipeline_name: Name | None = None
-    name: Name
+    name: Name | None = None
+    group: Name | None = Field(None, description="A task group, instead of one activity's `name`.")
 
-    instead = {**PROJECT_NAME, "activityName": "write `name`"}
+    instead = {**PROJECT_NAME, "activityName": "write `name`", "taskGroup": "write `group`"}
 
     @property
     def pipeline(self) -> str | None:
         return self.pipeline_name
 
     @property
-    def activity(self) -> str:
+    def activity(self) -> str | None:
         return self.name
+
+    @property
+    def task_group(self) -> str | None:
+        return self.group
+
+    @model_validator(mode="after")
+    def _check_part(self) -> ActivityDependency:
+        if bool(self.name) == bool(self.group):
+            raise JmError("write either an activity's `name` or a task `group`")
+        return self
 
 
 class Sibling(Model):

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 from posixpath import basename, dirname, join
 from typing import Any
@@ -19,6 +19,7 @@ from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.core.spec.claims import claimed, defined
 from airflow_jm_provider.core.spec.documents import KIND_OF_SUFFIX, Document, Loaded, load_file
 from airflow_jm_provider.core.spec.hints import Hints
+from airflow_jm_provider.core.spec.ignoring import Ignoring
 from airflow_jm_provider.core.spec.problems import Problem
 from airflow_jm_provider.core.spec.projects import Projects
 from airflow_jm_provider.core.spec.reader import MAX_BYTES
@@ -29,28 +30,37 @@ SUFFIXES = tuple(f".{kind}.{ending}" for kind in KIND_OF_SUFFIX for ending in ("
 
 
 class Folder:
-    def __init__(self, root: Path, timezone: str = "UTC", hints: Path | None = None) -> None:
-        """`hints` is a directory in which to remember where documents were found."""
+    def __init__(
+        self,
+        root: Path,
+        timezone: str = "UTC",
+        hints: Path | None = None,
+        ignore_syntax: str = "glob",
+        top: Path | None = None,
+    ) -> None:
+        """`hints` is a directory in which to remember where documents were found. The rest is for `Ignoring`."""
         if not root.is_dir():
             raise JmError(f"`{root}` is not a folder; name the folder that holds the documents")
         self.root = root.absolute()  # links stay: a synced folder is one that moves with each commit
         self.hints = Hints(hints)
+        self._ignoring = Ignoring(Path(os.path.normpath(self.root)), ignore_syntax, top)
         self._projects = Projects(self.root, timezone)
         self._files: dict[str, Loaded] = {}
 
     @cached_property
     def names(self) -> list[str]:
-        """Every document file, relative to the root. Hidden files and folders are passed over."""
+        """Every document file, relative to the root. Hidden and ignored files and folders are passed over."""
         found, seen = [], set()
         for directory, folders, files in os.walk(self.root, followlinks=True):
             if (real := os.path.realpath(directory)) in seen:
                 folders.clear()
                 continue
             seen.add(real)
-            folders[:] = sorted(folder for folder in folders if not folder.startswith((".", "__")))
             prefix = Path(directory).relative_to(self.root).as_posix().removeprefix(".")
+            visible = (folder for folder in folders if not folder.startswith((".", "__")))
+            folders[:] = sorted(folder for folder in visible if not self._ignoring.ignores(join(prefix, folder), True))
             found += [join(prefix, file) for file in files if file.lower().endswith(SUFFIXES) and file[0] != "."]
-        return sorted(found)
+        return sorted(filterfalse(self._ignoring.ignores, found))
 
     def load(self, names: Iterable[str] | None = None) -> Loaded:
         names = self.names if names is None else list(names)
@@ -71,7 +81,7 @@ class Folder:
     def find(self, dag_id: str, search: bool = True) -> Document[Any] | None:
         """A DAG's document, reading as few files as possible. Without `search`, only where it is known or likely."""
         known = [name for name in self.hints.read(dag_id) if name.lower().endswith(SUFFIXES) and name[0] != "/"]
-        for name in chain(known, self._candidates(dag_id, search)):
+        for name in chain(filterfalse(self._ignoring.ignores, known), self._candidates(dag_id, search)):
             if document := self._in(name, dag_id):
                 if name not in known:  # seen from another root, the same file has another name
                     self.hints.write(dag_id, [name, *known[:3]])
@@ -100,7 +110,8 @@ class Folder:
         """The files that may hold one of these names and the pattern `beside`, found without parsing them."""
         patterns = [re.escape(word.lower()) + "(?![a-z0-9_])" for word in words]
         escaped = [] if all(map(str.isascii, words)) else [r"\\[ux]"]  # as programs write other letters
-        pattern = re.compile("|".join(patterns + escaped))
+        repeated = ["foreach"] if beside else []  # it can put the name of a table together
+        pattern = re.compile("|".join(patterns + escaped + repeated))
         for name in among:
             text = f"{basename(name)} {self._text(name)}".lower()
             if pattern.search(text) and re.search(beside, text):
@@ -124,7 +135,8 @@ class Folder:
 
     def _candidates(self, dag_id: str, search: bool = True) -> Iterator[str]:
         name = re.sub(r"^[0-9]+\.", "", dag_id)
-        yield from (name + suffix for suffix in SUFFIXES if (self.root / (name + suffix)).is_file())
+        likely = (name + suffix for suffix in SUFFIXES if (self.root / (name + suffix)).is_file())
+        yield from filterfalse(self._ignoring.ignores, likely)
         if search:
             yield from (file for file in self.names if basename(file).startswith(f"{name}."))
             yield from self.mentioning([name], self.names)

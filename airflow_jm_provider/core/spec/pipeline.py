@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
+from pydantic.json_schema import SkipJsonSchema
 
 from airflow_jm_provider.core.spec.base import Code, Data, ImportPath, Lower, Model, Name, OneOrMany, Text, named
 from airflow_jm_provider.core.spec.common import DagSpec, Head, Identifier, RetryPolicy
@@ -12,7 +13,11 @@ from airflow_jm_provider.core.spec.depends import PROJECT_NAME, CheckSettings, D
 from airflow_jm_provider.core.spec.settings import TaskSettings
 
 MAX_ACTIVITIES = 5000
+#: Under these keys, which no author writes, an expanded pipeline keeps its groups and each activity's `forEach` items.
+GROUPS_KEY, ITEMS_KEY = "expanded groups", "expanded items"
 NO_SENSORS = "write `type: checker` to wait for pipelines, or `type: operator` with one of Airflow's sensors"
+
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class Ignored(Model):
@@ -48,8 +53,26 @@ Datasets = Annotated[
 ]
 
 
-class BaseActivity(Ignored):
+class Repeated(Model):
+    for_each: Annotated[list[Any], Field(min_length=1, max_length=MAX_ACTIVITIES)] | None = Field(
+        None, description="Makes a copy for each entry, which the copy knows as `{{item}}`."
+    )
+    as_: Identifier = Field("item", alias="as", description="Another name for `item`.")
+
+
+class Group(Repeated):
+    """A task group. `expansion.py` replaces it by its activities."""
+
+    name: Annotated[Text, Field(pattern=r"^[\w-]+$", max_length=200)]
+    type: Annotated[Literal["group"], Lower]
+    description: Text | None = None
+    depends_on: DependsOn | None = None
+    activities: list[Any] = Field(min_length=1)
+
+
+class BaseActivity(Ignored, Repeated):
     name: Name
+    items: SkipJsonSchema[dict[str, Any]] = Field(default_factory=dict, alias=ITEMS_KEY)
     description: Text | None = None
     depends_on: DependsOn | None = None
     retry_policy: RetryPolicy | None = None
@@ -79,6 +102,7 @@ class Checker(BaseActivity, CheckSettings):
 class Shell(BaseActivity):
     type: Annotated[Literal["shell"], Lower]
     command: Code = Field(description="Run by bash in the document's folder.")
+    env: dict[VariableName, Text] = Field(default_factory=dict, description="Added to the worker's environment.")
 
 
 class Python(BaseActivity):
@@ -109,7 +133,7 @@ ACTIVITY_TYPES: dict[str, type[Model]] = {
 }
 
 
-def _type_of(value: Any) -> str | None:
+def type_of(value: Any) -> str | None:
     kind = value.get("type") if isinstance(value, dict) else getattr(value, "type", None)
     return kind.lower() if isinstance(kind, str) else None
 
@@ -121,7 +145,7 @@ Activity = Annotated[
     | Annotated[Sql, Tag("sql")]
     | Annotated[Empty, Tag("empty")]
     | Annotated[Operator, Tag("operator")],
-    Discriminator(_type_of),
+    Discriminator(type_of),
 ]
 
 
@@ -131,6 +155,8 @@ class PipelineSpec(DagSpec, Ignored):
     data_inputs: Datasets = ()
     data_outputs: Datasets = ()
     activities: list[Activity] = Field(min_length=1, max_length=MAX_ACTIVITIES)
+    #: Each task group's full name, with its description.
+    groups: SkipJsonSchema[dict[str, str | None]] = Field(default_factory=dict, alias=GROUPS_KEY)
 
     @property
     def defaults(self) -> dict[str, str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import accumulate
 
 from pydantic.alias_generators import to_camel
 
@@ -86,10 +87,37 @@ def _check_graph(spec: PipelineSpec) -> Iterator[Finding]:
             ("spec", "activities", index[loop[0]], "dependsOn"),
             f"these activities wait for each other: {' > '.join(loop)}; remove one dependency",
         )
+    elif spec.groups and (loop := find_loop(_between_groups(graph, spec.groups))):
+        n = next(n for name, n in index.items() if f"{name}.".startswith(f"{loop[0]}.") and graph.get(name))
+        yield Finding(
+            ("spec", "activities", n, "dependsOn"),
+            f"Airflow cannot show a group that waits for what follows it: {' > '.join(loop)}; move an activity",
+        )
+
+
+def _between_groups(graph: dict[str, list[str]], groups: Collection[str]) -> dict[str, set[str]]:
+    """Each dependency as one between two members of the same group, which may be groups themselves."""
+
+    def way_to(name: str) -> list[str]:
+        return [*(prefix for prefix in accumulate(name.split("."), "{}.{}".format) if prefix in groups), name]
+
+    found: dict[str, set[str]] = {}
+    for name, upstream in graph.items():
+        for other in upstream:
+            pairs = zip(way_to(name), way_to(other), strict=False)
+            if pair := next((pair for pair in pairs if pair[0] != pair[1]), None):
+                found.setdefault(pair[0], set()).add(pair[1])
+    return found
 
 
 def _check_activity(doc: PipelineDoc, activity: Activity, at: Location, known: set[str]) -> Iterator[Finding]:
     depends_on = activity.depends_on
+    if activity.items:
+        for name in activity.items.keys() & known:
+            yield Finding((*at, "forEach"), f"`{name}` is a parameter or a variable too; name the entry with `as`")
+        known = known | activity.items.keys()
+    if "as_" in activity.model_fields_set:
+        yield Finding((*at, "as"), "`as` names the entry of a `forEach`; add one, or remove `as`")
     if not _IGNORED.isdisjoint(activity.model_fields_set):
         yield from _ignored(activity, at)
     if depends_on and (depends_on.pipelines or depends_on.external_activities):
@@ -97,7 +125,11 @@ def _check_activity(doc: PipelineDoc, activity: Activity, at: Location, known: s
     elif isinstance(activity, Checker) and not (depends_on and depends_on.activities):
         yield Finding(at, "a checker needs `dependsOn` with `pipelines`, `externalActivities` or `activities`")
     if isinstance(activity, Shell):
-        yield from check_code(activity.command, (*at, "command"), known)
+        found = check_code(activity.command, (*at, "command"), known)
+        yield from (finding for finding in found if not (finding.warning and finding.near[2:-1] in activity.env))
+        for name, value in activity.env.items():
+            yield from check_code(value, (*at, "env", name), known)
+            yield from check_batched(doc.spec, value, (*at, "env", name))
         yield from check_batched(doc.spec, activity.command, (*at, "command"))
     elif isinstance(activity, Sql):
         if not doc.spec.connection_of(activity):

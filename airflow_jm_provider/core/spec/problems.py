@@ -50,6 +50,8 @@ class SourceFile:
     text: str = ""
     #: The line, counted from 0, on which each of its documents starts. Reading the YAML fills it.
     starts: list[int] = field(default_factory=list)
+    #: For a document with groups or `forEach`: where each activity of its expanded list is written.
+    places: dict[int, list[Location]] = field(default_factory=dict)
 
     def text_of(self, index: int) -> str:
         """One document's lines. Comments that stand right before the next document may be about that one."""
@@ -69,6 +71,8 @@ class SourceFile:
         """Point at the deepest part of the location that document number `index` really has."""
         if index >= len(self._trees):
             return self.problem(1, 1, message)
+        if (places := self.places.get(index)) and location[:2] == ("spec", "activities") and len(location) > 2:
+            location = (*places[int(location[2])], *location[3:])
         node = self._trees[index]
         mark = node.start_mark
         for part in location:

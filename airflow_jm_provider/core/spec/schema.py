@@ -7,12 +7,16 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from airflow_jm_provider.core.spec.common import Project
-from airflow_jm_provider.core.spec.pipeline import PipelineDoc
+from airflow_jm_provider.core.spec.pipeline import Group, PipelineDoc
 from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
 
 
 def json_schema() -> dict[str, Any]:
-    schema = TypeAdapter(PipelineDoc | TableDoc | MetricsDoc | Project).json_schema()
+    schema = TypeAdapter(PipelineDoc | TableDoc | MetricsDoc | Project | Group).json_schema()
+    # A group is no document, but stands wherever an activity can.
+    activity = schema["$defs"]["PipelineSpec"]["properties"]["activities"]["items"]
+    activity["oneOf"].append(schema["anyOf"].pop())
+    schema["$defs"]["Group"]["properties"]["activities"]["items"] = activity
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "jm/v1", **_allow_quoted(schema)}
 
 

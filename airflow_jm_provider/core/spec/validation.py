@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.spec.base import Model
-from airflow_jm_provider.core.spec.pipeline import ACTIVITY_TYPES, NO_SENSORS, Ignored
+from airflow_jm_provider.core.spec.pipeline import ACTIVITY_TYPES, GROUPS_KEY, ITEMS_KEY, NO_SENSORS, Ignored
 from airflow_jm_provider.core.spec.problems import Finding, Location
 from airflow_jm_provider.core.spec.reader import LOOK_ALIKES
 from airflow_jm_provider.core.spec.settings import Notifier
@@ -19,6 +19,7 @@ from airflow_jm_provider.core.spec.settings import Notifier
 M = TypeVar("M", bound=Model)
 
 MAX_FINDINGS = 200
+_TYPES = (*ACTIVITY_TYPES, "group")
 _WANTED = {
     "int": "a whole number",
     "float": "a number",
@@ -32,6 +33,8 @@ _WANTED = {
 _PATTERNS = {
     r"\S": "more than blank space",
     r"^\w+$": "one word of letters, digits and `_`",
+    r"^[\w-]+$": "one word of letters, digits, `_` and `-`",
+    r"^[A-Za-z_][A-Za-z0-9_]*$": "names of ASCII letters, digits and `_` that start with no digit",
     r"^[^\W\d]\w*$": "one word of letters, digits and `_` that starts with no digit",
     r"^\w+(\.\w+)*[.:]\w+$": "an import path such as `package.module.name`",
     r"^[1-9][0-9]{0,3}d$": "a number of days such as `7d`",
@@ -112,7 +115,7 @@ def _finding(root: type[Model], error: ErrorDetails) -> Finding:
         if key in holder.instead:
             return Finding(location, f"`{key}` is not supported; {holder.instead[key]}")
         keys = (field.alias or name for name, field in holder.model_fields.items() if name not in Ignored.model_fields)
-        return Finding(location, f"unknown key `{key}`{suggest(key, keys)}")
+        return Finding(location, f"unknown key `{key}`{suggest(key, set(keys) - {GROUPS_KEY, ITEMS_KEY})}")
     if kind.startswith("union_tag"):
         return Finding((*location, "type"), _bad_activity(value))
     if kind == "missing":
@@ -144,10 +147,10 @@ def _look_alike(text: str) -> str | None:
 def _bad_activity(value: Any) -> str:
     kind = value.get("type") if isinstance(value, dict) else None
     if not isinstance(kind, str):
-        return f"an activity needs a `name` and a `type`{suggest('', ACTIVITY_TYPES)}"
+        return f"an activity needs a `name` and a `type`{suggest('', _TYPES)}"
     if kind.lower() == "sensor":
         return f"`type: sensor` is not supported; {NO_SENSORS}"
-    return f"unknown activity type `{kind}`{suggest(kind, ACTIVITY_TYPES)}"
+    return f"unknown activity type `{kind}`{suggest(kind, _TYPES)}"
 
 
 def _prune(root: type[Model], data: Any, errors: list[ErrorDetails]) -> None:

@@ -83,10 +83,10 @@ def reach_of_words(words: list[str], slot: str) -> Reach:
     return _Judge(script, slot, None).worst([Command(0, words)])
 
 
-def reach_of_environment(command: list[str]) -> Reach:
+def reach_of_environment(command: list[str], directory: Path | None = None) -> Reach:
     """Of a value in a variable of the environment, which only counts if the command is known to evaluate text."""
     script = Script(command[0] if len(command) == 1 else shlex.join(command))
-    reach = _Judge(script, "\0", None).worst(script.commands)
+    reach = _Judge(script, "\0", directory).worst(script.commands)
     return reach if reach.use is Use.CODE else Reach()
 
 
