@@ -29,7 +29,8 @@ _PACKAGE = Path(__file__).parents[1]
 #: Inside the package in a wheel, and beside it in a checkout.
 EXAMPLES = next(path for path in (_PACKAGE / "example_dags", _PACKAGE.parent / "example_dags") if path.is_dir())
 _TARGETS = ["1001.order_feed", "1001.user_snapshot"]
-_REPORT = "SELECT * FROM rpt_daily_sales WHERE ds BETWEEN ? AND ? ORDER BY ds, region"
+_DATES, _SHOWN_DATES = 90, 7
+_REPORT = "SELECT * FROM rpt_daily_sales WHERE ds > ? AND ds <= ? ORDER BY ds, region"
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -50,8 +51,9 @@ def demo(arguments: Namespace, output: Output) -> bool:
         request = Request.parse({"targets": _TARGETS, "from": first, "to": last, "groups": 3, "downstream": "all"})
         if succeeded := run_request(request, output, ask=False):
             with closing(sqlite3.connect(stack.home / "warehouse.db")) as warehouse:
-                rows = warehouse.execute(_REPORT, (str(first), str(last)))
-                output.say("\nrpt_daily_sales", *table([column[0] for column in rows.description], rows))
+                rows = warehouse.execute(_REPORT, (str(last - _SHOWN_DATES * DAY), str(last)))
+                lines = table([column[0] for column in rows.description], rows)
+                output.say(f"\nrpt_daily_sales, the last {_SHOWN_DATES} of {_DATES} dates", *lines)
         output.say(f"\nURL:      {stack.url}/plugin/jm", "Login:    admin", f"Password: {stack.passwords['admin']}")
         if not arguments.exit:
             output.say(f"For the command line: export AIRFLOW_HOME={shlex.quote(str(stack.home))}", "Ctrl-C stops it.")
@@ -86,12 +88,12 @@ def _on_stop_signals(handler: Any) -> None:
 
 
 def _copy_examples(stack: Stack) -> tuple[date, date]:
-    """Keeps the user's edits. Returns the last week that is due, which the examples are made to start with."""
+    """Keeps the user's edits. Returns the last dates that are due, which the examples are made to start with."""
     if not stack.dags.exists():
         shutil.copytree(EXAMPLES, stack.dags, ignore=shutil.ignore_patterns("__pycache__"))
     schedules = [pipeline.schedule for pipeline in folder.catalog(str(stack.dags), strict=True).pipelines.values()]
     last = min(schedule.business_date(schedule.after(utcnow())) for schedule in schedules) - DAY
-    first, project = last - 6 * DAY, stack.dags / "project.yml"
+    first, project = last - (_DATES - 1) * DAY, stack.dags / "project.yml"
     project.write_text(re.sub(r"startDate: [0-9-]+", f"startDate: {first + DAY}", project.read_text("utf-8")), "utf-8")
     return first, last
 

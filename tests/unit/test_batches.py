@@ -75,7 +75,7 @@ def errors(folder, activity, scripts=None, **spec):
         ("load {{ day }}", "day", "${from.date}"),
         ("load {{ params['day'] }}", "day", "${from.date}"),
         ("load {{ macros.jm.date('DATE') }}", "jm.date", "${from.DATE}"),
-        ("load ${from.DAT}", "${from.DAT}", "${DATE}"),
+        ("load ${from.DAT}", "${from.DAT}", "${DATE-1}"),
     ],
 )
 def test_a_batched_pipeline_may_not_name_one_cycle(folder, command, named, advice):
