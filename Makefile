@@ -22,7 +22,7 @@ lint: $(VENV)/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/ready .venv-peer/ready
+bench: $(VENV)/ready .venv-peer/ready .venv-sqlmesh/ready
 	$(BIN)/python -m benchmarks $(ARGS)
 
 constraints: $(VENV)/ready
@@ -43,6 +43,11 @@ $(VENV)/ready: pyproject.toml constraints.txt
 # Kept apart, since an installed dag-factory is loaded into every Airflow process.
 .venv-peer/ready: $(VENV)/ready
 	$(BIN)/pip install --quiet --no-deps --upgrade --target .venv-peer dag-factory==1.1.0
+	touch $@
+
+.venv-sqlmesh/ready:
+	$(PYTHON) -m venv .venv-sqlmesh
+	.venv-sqlmesh/bin/pip install --quiet 'sqlmesh[postgres]==0.236.4'
 	touch $@
 
 # The secrets of docker-compose.yaml.

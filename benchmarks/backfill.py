@@ -1,10 +1,9 @@
 """Our backfill beside `airflow backfill create`, on one Airflow: seconds from the command to the last run's end."""
 
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from statistics import median
 
-from airflow_jm_provider.core.cycles.times import parse_time, utcnow
+from benchmarks import timed_backfills
 from benchmarks.common import real_airflow, report
 from tests.live.harness import NOT_YET
 from tests.support import chain, files, pipeline
@@ -36,45 +35,11 @@ def run(directory):
         airflow.deploy("peers", {"load.py": PEERS})
         ranges = (date(2021, 1, 1) + timedelta(days=40 * n) for n in range(30))
 
-        def timed(dag_ids, dates, start_it):
-            first, began = next(ranges), utcnow()
-            start_it(first, first + timedelta(days=dates - 1))
-
-            def ends():
-                query = {"logical_date_gte": f"{first}T00:00:00Z", "state": "success"}
-                runs = airflow.api("GET", f"dags/{dag_ids[-1]}/dagRuns", params=query)["dag_runs"]
-                return len(runs) == dates and [parse_time(run["end_date"]) for run in runs]
-
-            return (max(airflow.until(ends, "the backfill", 900, 2)) - began).total_seconds()
-
         def native(dag_ids, dates):
-            def start(first, last):
-                span = ("--from-date", first, "--to-date", last + timedelta(days=1), "--max-active-runs", AT_ONCE)
-                with ThreadPoolExecutor() as pool:
-                    list(
-                        pool.map(
-                            lambda d: airflow.command(
-                                "airflow", "backfill", "create", "--dag-id", d, *span
-                            ).check_returncode(),
-                            dag_ids,
-                        )
-                    )
-
-            earlier = {"dag_id": dag_ids[0]}
-            airflow.until(
-                lambda: all(b["completed_at"] for b in airflow.api("GET", "backfills", params=earlier)["backfills"]),
-                "the last to close",
-                120,
-                2,
-            )
-            return timed(dag_ids, dates, start)
+            return timed_backfills.native(airflow, dag_ids, next(ranges), dates, AT_ONCE)
 
         def ours(dag_ids, dates):
-            def start(first, last):
-                span = ("--from", first, "--to", last, "--groups", AT_ONCE, "--downstream", "all", "--yes")
-                airflow.command("airflow-jm", "backfill", "run", dag_ids[0], *span).check_returncode()
-
-            return timed(dag_ids, dates, start)
+            return timed_backfills.ours(airflow, dag_ids, next(ranges), dates, "--groups", AT_ONCE)
 
         ours(["single"], 4)  # the workers' first tasks are slow, whoever starts them
         pairs = [(ours(["single"], 24), native(["single"], 24)) for _ in range(3)]

@@ -79,13 +79,14 @@ def add_runs(airflow, dags, times, state="'success'"):
     execute(airflow, RUNS.format(dags=dags, times=times, state=state))
 
 
-def execute(airflow, sql):
+def execute(airflow, sql, analyse=True):
     """On Airflow's own database, whose statistics are then brought up to date."""
     settings = (airflow.stack.home / "airflow.cfg").read_text()
     url = re.search(r"postgresql\S+", settings)[0].replace("+psycopg2", "")
     with psycopg.connect(url, autocommit=True) as database:
         cursor = database.execute(sql)
-        database.execute("ANALYZE")
+        if analyse:
+            database.execute("ANALYZE")
         return cursor.fetchall() if cursor.description else None
 
 

@@ -106,6 +106,10 @@ class Airflow:
 
         self.until(read, f"{name} to be parsed", 90)
 
+    def connect(self, name, connection):
+        body = {**connection, "extra": json.dumps(connection.get("extra", {}))}
+        self.api("POST", "connections", json={**body, "connection_id": name})
+
     # Runs
 
     def trigger(self, dag_id, logical_date, **body):
@@ -181,7 +185,7 @@ class Airflow:
     def reasons(self, backfill):
         return [step["reason"] for step in self.status(backfill)["steps"]]
 
-    def command(self, *arguments, stdin=""):
+    def command(self, *arguments, stdin="", seconds=240):
         """`airflow ...` or `airflow-jm ...` in a process of its own."""
         program = (
             [sys.executable, "-m", "airflow"]
@@ -194,5 +198,5 @@ class Airflow:
             input=stdin,
             capture_output=True,
             text=True,
-            timeout=240,
+            timeout=seconds,
         )

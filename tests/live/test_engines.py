@@ -1,6 +1,5 @@
 """The example mart on TPC-H, on three engines side by side."""
 
-import json
 from contextlib import ExitStack
 
 import pytest
@@ -40,8 +39,7 @@ def warehouses(airflow, tmp_path, monkeypatch):
         found = [Warehouse(tmp_path, stack.enter_context(scratch_warehouse(e, tmp_path)), raw="") for e in PROJECTS]
         for warehouse in found:
             load_tpch(warehouse, tmp_path)
-            body = {**warehouse.connection, "extra": json.dumps(warehouse.connection.get("extra", {}))}
-            airflow.api("POST", "connections", json={**body, "connection_id": f"tpch_{warehouse.dialect}"})
+            airflow.connect(f"tpch_{warehouse.dialect}", warehouse.connection)
         yield found
         # The other tests' pages would go on asking these warehouses.
         for path in (airflow.stack.dags / "tpch").rglob("*.yml"):
