@@ -44,14 +44,9 @@ def tasks_to_run(pipeline: Pipeline, chosen: Collection[str] | None, instances: 
     return sorted(tasks) if all(states[task] == "success" for task in before) else []
 
 
-def was_meddled_with(instances: Sequence[Instance], tasks: Collection[str], cleared_since: bool) -> bool:
-    """A clear or a mark is about the run's own cycle, so its tasks no longer speak for the batch."""
-    return cleared_since or any(instance.marked for instance in instances if instance.task in tasks)
-
-
-def batch_failure(run: Run, instances: Sequence[Instance], tasks: Collection[str], cleared_since: bool) -> str | None:
+def batch_failure(run: Run, instances: Sequence[Instance], tasks: Collection[str], meddled: bool) -> str | None:
     """Of a batch's run that has ended. A failure that a trigger rule tolerates counts: it may be of just one cycle."""
-    if was_meddled_with(instances, tasks, cleared_since):
+    if meddled:
         return MEDDLED
     result = judge(run, lambda: instances, tasks)
     return None if result.state == "success" or (result.state == "skipped" and run.state == "success") else result.why

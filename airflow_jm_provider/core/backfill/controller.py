@@ -132,8 +132,10 @@ class Controller:
 
     def _conclude(self, index: int, claim: Claim, run: Run) -> bool:
         """True if the step is to act again."""
-        failure, unstarted = self.airflow.ending(index, claim)
-        if failure and claim.others and self._stop != "kill":
+        failure, unstarted, alone = self.airflow.ending(index, claim)
+        if alone:
+            self.progress.leave_batch(index)
+        elif failure and claim.others and self._stop != "kill":
             self.log(f"Failed {self._named(index)}: {failure}. It runs again in halves, to find the date at fault")
             self.progress.split(index)
             self._acted.discard(index)

@@ -73,6 +73,11 @@ class Progress:
         self.splits.append(others[len(others) // 2])
         self.release(index)
 
+    def leave_batch(self, index: int) -> None:
+        """The others of its batch are as if it had not started."""
+        self._set(PENDING, self.claims[index].others)
+        self.claims[index] = self.claims[index]._replace(others=())
+
     def finish(self, plan: Plan, index: int, failure: str | None) -> None:
         """A failure is only this step's. The others of its batch are then as if it had not started."""
         others = self.claims.pop(index).others if index in self.claims else ()

@@ -34,6 +34,8 @@ class Ending(NamedTuple):
     failure: str | None
     #: If it failed only because Airflow could not start some tasks: those, and the step's tasks after them.
     unstarted: Sequence[str] = ()
+    #: Someone cleared or marked the run of a batch, so this ending is only the first step's.
+    alone: bool = False
 
 
 class Airflow(Protocol):

@@ -16,7 +16,7 @@ from airflow.utils.state import DagRunState
 from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from airflow_jm_provider.core.backfill.batching import batch_failure, was_meddled_with
+from airflow_jm_provider.core.backfill.batching import batch_failure
 from airflow_jm_provider.core.backfill.steps import run_id_for
 from airflow_jm_provider.core.checks.states import FINISHED_RUN, PASSED_TASK
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc, utcnow
@@ -25,7 +25,7 @@ from airflow_jm_provider.rerun import restore_conf
 from airflow_jm_provider.settings import ui_prefix
 from airflow_jm_provider.web.store.cycle_runs import find_run, lock_dag
 from airflow_jm_provider.web.store.holds import Batch, holds, release
-from airflow_jm_provider.web.store.instances import instances_of
+from airflow_jm_provider.web.store.instances import instances_of, was_meddled_with
 from airflow_jm_provider.web.store.runs import run_of
 
 _INSTANCES: Any = TaskInstance.__table__
@@ -48,10 +48,8 @@ class _Ending:
         self.session, self.batch, self.first = session, batch, first
         self.succeeded, self.trusted = False, False
         if first:
-            run, cleared = run_of(first), first.clear_number != batch.clear_number
-            instances = instances_of(session, [run])[0]
-            self.succeeded = not batch_failure(run, instances, batch.tasks, cleared)
-            self.trusted = not was_meddled_with(instances, batch.tasks, cleared)
+            run, self.trusted = run_of(first), not was_meddled_with(session, first, batch.clear_number)
+            self.succeeded = not batch_failure(run, instances_of(session, [run])[0], batch.tasks, not self.trusted)
             restore_conf(first)
 
     @cached_property

@@ -10,7 +10,7 @@ from typing import Any
 from airflow.models.dagrun import DagRun
 from airflow.models.log import Log
 from airflow.models.taskinstance import TaskInstance
-from sqlalchemy import and_, bindparam, case, select
+from sqlalchemy import and_, bindparam, case, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.checks.judge import Instance
@@ -19,6 +19,7 @@ from airflow_jm_provider.core.checks.runs import Run
 #: In the audit log, for each run that `airflow-jm mark` has declared done.
 MARK_EVENT = "jm_mark"
 _MARKS = (MARK_EVENT, "patch_task_instance", "patch_task_group_instances", "bulk_task_instances")
+_RUN_MARKS = ("patch_dag_run", "bulk_dag_runs")
 
 
 def instances_of(session: Session, runs: Sequence[Run]) -> list[list[Instance]]:
@@ -51,6 +52,21 @@ def marks_where(session: Session, chosen: Any) -> dict[int, list[datetime]]:
     for row_id, moment in session.connection().execute(query.where(chosen, Log.event.in_(_MARKS))):
         found[row_id].append(moment)
     return found
+
+
+def was_meddled_with(session: Session, run: DagRun, clear_number: int | None) -> bool:
+    """Whether someone has cleared the run, or set its state or a task's, since it was queued with this clear number.
+
+    That is about the run's own cycle, so its tasks no longer speak for a batch.
+    """
+    # A request about several runs names them only in its body.
+    about = or_(
+        and_(Log.dag_id == run.dag_id, Log.run_id == run.run_id),
+        and_(Log.dag_id.in_((run.dag_id, "~")), Log.extra.contains(run.run_id, autoescape=True)),
+    )
+    marks = or_(Log.event == MARK_EVENT, and_(Log.event.in_((*_MARKS, *_RUN_MARKS)), Log.extra.contains('state": "')))
+    query = select(Log.id).where(Log.dttm >= run.queued_at, about, marks).limit(1)
+    return run.clear_number != clear_number or session.scalar(query) is not None
 
 
 def _marked(requests: Collection[datetime], ended: datetime | None, updated: datetime | None) -> datetime | None:
