@@ -133,7 +133,7 @@ def test_a_summary_shows_the_owners_and_priorities_of_all_its_metrics(folder, re
         (lambda r: r.field("pay_3d", r.summary).update(period="week"), "such as `7d`"),
         (lambda r: r.metrics["spec"]["atomicMetrics"][0].update(expression="amount"), "must aggregate"),
         (lambda r: r.summary["spec"].update(connection="other"), "put this table there too"),
-        (lambda r: source(r, 1).update(table="(select * from ods_payment)"), "make a view of the query"),
+        (lambda r: source(r, 1).update(table="(select * from ods_payment)"), "write a query as `sql`"),
         (lambda r: source(r, 1).update(table="ods_payment p"), "is not a table's name"),
         (lambda r: source(r, 1).update(where="p.void = 0 || p.fee = 1"), "between conditions write OR"),
         (lambda r: source(r, 2).update(where="u.ds = '${DATE+1}'"), "after the business date"),

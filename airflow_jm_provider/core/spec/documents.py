@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any, Generic, TypeVar
 
-from airflow_jm_provider.core.errors import nearest, suggest
+from airflow_jm_provider.core.errors import JmError, nearest, suggest
 from airflow_jm_provider.core.spec.batch_rules import check_batched
 from airflow_jm_provider.core.spec.code_rules import check_code
 from airflow_jm_provider.core.spec.common import Head
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc, Sql
 from airflow_jm_provider.core.spec.pipeline_rules import check_pipeline, check_self_waits
-from airflow_jm_provider.core.spec.problems import Finding, Location, Problem, SourceFile, find_words, sound
+from airflow_jm_provider.core.spec.problems import Finding, Findings, Location, Problem, SourceFile, find_words, sound
 from airflow_jm_provider.core.spec.reader import MAX_BYTES, Unreadable, read_documents
 from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
+from airflow_jm_provider.core.spec.table_code import with_code
 from airflow_jm_provider.core.spec.validation import validate
 
 KINDS: dict[str, type[PipelineDoc | TableDoc | MetricsDoc]] = {
@@ -128,7 +130,11 @@ def load_file(root: Path, name: str, project: dict[str, Any]) -> Loaded:
         if isinstance(model, PipelineDoc):
             later = [*check_pipeline(model), *_read_scripts(root, name, model, scripts)]
             findings += [finding for finding in later if not _follows(finding, findings)]
-        elif isinstance(model, TableDoc):
+        elif isinstance(model, TableDoc | MetricsDoc):
+            found = Findings()
+            model = with_code(model, partial(_read_script, root, name, scripts), found)
+            findings += [finding for finding in found if not _follows(finding, findings)]
+        if isinstance(model, TableDoc):
             findings += check_self_waits(
                 model.dag_id, model.metadata.project_id, model.spec.depends_on, ("spec", "dependsOn")
             )
@@ -138,7 +144,7 @@ def load_file(root: Path, name: str, project: dict[str, Any]) -> Loaded:
 
 
 #: The keys of `defaults` that only one kind of document takes.
-_DEFAULT_OF = {"variables": "Pipeline", "schema": "LogicalTable", "storageSchema": "LogicalTable"}
+_DEFAULT_OF = {"schema": "LogicalTable", "storageSchema": "LogicalTable"}
 
 
 def _model(raw: Any, default_kind: str, project: dict[str, Any]) -> tuple[Head | None, list[Finding]]:
@@ -151,6 +157,8 @@ def _model(raw: Any, default_kind: str, project: dict[str, Any]) -> tuple[Head |
     if kind != "Metrics":
         defaults = {k: v for k, v in (project.get("defaults") or {}).items() if _DEFAULT_OF.get(k, kind) == kind}
         base["spec"] = merge({"trigger": {"timezone": project["timezone"]}}, defaults)
+    elif variables := (project.get("defaults") or {}).get("variables"):
+        base["spec"] = {"variables": variables}
     return validate(KINDS[kind], {**merge(base, raw), "kind": kind})
 
 
@@ -160,15 +168,23 @@ def _follows(finding: Finding, earlier: list[Finding]) -> bool:
     return depth == 3 and any(other.location[:depth] == finding.location for other in earlier)
 
 
+def _read_script(root: Path, name: str, scripts: dict[str, str], path: str) -> str:
+    try:
+        scripts[path] = read_source(root, str(PurePosixPath(name).parent / path)).text
+    except Unreadable as error:
+        raise JmError(f"`{path}`: {error.problem.message}") from None
+    return scripts[path]
+
+
 def _read_scripts(root: Path, name: str, doc: PipelineDoc, scripts: dict[str, str]) -> list[Finding]:
     findings: list[Finding] = []
     for n, activity in enumerate(doc.spec.activities):
         if isinstance(activity, Sql) and activity.path:
             at = ("spec", "activities", n, "path")
             try:
-                scripts[activity.path] = read_source(root, str(PurePosixPath(name).parent / activity.path)).text
-            except Unreadable as error:
-                findings.append(Finding(at, f"`{activity.path}`: {error.problem.message}"))
+                _read_script(root, name, scripts, activity.path)
+            except JmError as error:
+                findings.append(Finding(at, str(error)))
                 continue
             script, known = scripts[activity.path], {*doc.spec.variables, *doc.spec.defaults}
             found = (*check_code(script, at, known, strict=True), *check_batched(doc.spec, script, at))

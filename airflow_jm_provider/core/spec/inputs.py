@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from hashlib import sha256
 from typing import Any
 
 from airflow_jm_provider.core.spec.claims import OFFERS, defined, words
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.folder import Folder
-from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
+from airflow_jm_provider.core.spec.table import LATEST, MetricsDoc, TableDoc
 
 
 def with_inputs(folder: Folder, loaded: Loaded) -> Loaded:
@@ -20,10 +22,17 @@ def with_inputs(folder: Folder, loaded: Loaded) -> Loaded:
     # Any file could come to define a source, so the note only holds for as long as none has changed.
     key, signature = f"inputs of {own[0].dag_id}", folder.signature()
     if (note := folder.hints.read(key))[:1] == [signature]:
-        return _search(folder, own, note[1:])[0]
+        found = _search(folder, own, note[2:])[0]
+        if note[1:2] == [_asked(found)]:
+            return found
     found, files = _search(folder, own, folder.names)
-    folder.hints.write(key, [signature, *sorted(files)])
+    folder.hints.write(key, [signature, _asked(found), *sorted(files)])
     return found
+
+
+def _asked(loaded: Loaded) -> str:
+    """An SQL file or a project's variable can name another table while no document's file changes."""
+    return sha256(repr(sorted(set().union(*map(_needs, loaded.documents)))).encode()).hexdigest()
 
 
 def _search(folder: Folder, own: list[Document[Any]], among: list[str]) -> tuple[Loaded, set[str]]:
@@ -47,6 +56,16 @@ def _search(folder: Folder, own: list[Document[Any]], among: list[str]) -> tuple
 def _needs(document: Document[Any]) -> set[str]:
     model = document.model
     if isinstance(model, TableDoc):
-        metrics = (word for f in model.spec.fields for word in (f.atomic_metric, f.business_filter) if word)
-        return words([*(source.table for source in model.spec.sources), *metrics])
-    return words([model.spec.table] if isinstance(model, MetricsDoc) else [])
+        spec = model.spec
+        names = [name for f in spec.fields for name in (f.atomic_metric, *(f.business_filter or ()), f.references)]
+        tests = [*spec.tests, *(test for field in spec.fields for test in field.tests)]
+        names += [part for test in tests for part in (test.references or "").split(".")]
+        for source in spec.sources:  # any word of a query may be a table's name
+            names += [source.table, *re.findall(r"[\w-]+", source.sql or ""), *re.findall(r"\w+", source.sql or "")]
+        names += [key.partition(".")[0] for key in spec.primary_key if "." in key]
+        found = words(filter(None, names))
+        return found | {word.removesuffix(LATEST) for word in found}
+    if isinstance(model, MetricsDoc):  # a name before a dot may be a dimension's
+        texts = [m.expression for m in model.spec.atomic_metrics] + [f.condition for f in model.spec.business_filters]
+        return words([model.spec.table, *re.findall(r"([\w-]+)[\"`]?\s*\.", " ".join(texts))])
+    return set()

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.errors import JmError, some, suggest
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.problems import Findings, sound
 from airflow_jm_provider.core.spec.renames import contested_fields
 from airflow_jm_provider.core.spec.table import TableDoc
+from airflow_jm_provider.core.tables.fields import check_name
 from airflow_jm_provider.core.tables.metric_fields import add_metrics
-from airflow_jm_provider.core.tables.model import DS, MAX_NAME_BYTES, Table
+from airflow_jm_provider.core.tables.model import DS, Table
+from airflow_jm_provider.core.tables.row_tests import add_tests
 from airflow_jm_provider.core.tables.source_fields import SourceFields
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.tables.resolver import Resolver
-
-_OURS = ("jm_tables", "jm_fields", "jm_write", "jm_row")
 
 
 def build_table(document: Document[TableDoc], resolver: Resolver, findings: Findings) -> Table:
@@ -27,34 +27,36 @@ def build_table(document: Document[TableDoc], resolver: Resolver, findings: Find
     if not spec.trigger.schedule.by_day:
         findings.add(("trigger",), "a logical table runs at most daily; write a cron that fires once a day")
     with findings.at():
-        _check_name(table.name)
+        check_name(table.name)
         for other, _ in resolver.tables[table.name.lower()]:
             if other is not document and other.model.spec.connection == spec.connection:
                 raise JmError(f"{other.source.name} makes a view `{table.name}` on the same connection; rename one")
-    seen = {DS} | ({key.lower() for key in spec.primary_key} if spec.table_type == "summary" else set())
+    of_metrics = spec.table_type == "summary" and not spec.sql
+    seen = {DS} | ({key.lower() for key in spec.key_names} if of_metrics else set())
     for n, field in enumerate(spec.fields):
         with findings.at("fields", n, "name"):
-            _check_name(field.name)
+            check_name(field.name)
             if field.name.lower() in seen:
                 raise JmError(f"`{field.name}` is already a column of this table (`ds` is its date); rename it")
         seen.add(field.name.lower())
+        if field.references and field.references.lower() not in resolver.tables:
+            advice = suggest(field.references, resolver.tables)
+            message = f"no sound document defines the logical table `{field.references}`{advice}"
+            findings.add(("fields", n, "references"), message, warning=True)
     findings += contested_fields(spec)
-    if len({key.lower() for key in spec.primary_key} - {DS}) < len(spec.primary_key):
+    if len({key.lower() for key in spec.key_names} - {DS}) < len(spec.primary_key):
         findings.add(("primaryKey",), "name each field of the key once, and leave out `ds`: every key is per date")
-    if spec.table_type == "summary":
+    if of_metrics:
         add_metrics(table, resolver, findings)
     else:
         SourceFields(table, resolver, findings).add_all()
+    if sound(findings):
+        add_tests(table, resolver, findings)
+    if spec.lookback and sound(findings) and any(map(table.is_undated, spec.sources[:1])):
+        findings.add(("lookback",), "a snapshot's past dates cannot be computed again; remove `lookback`")
     for n, names in enumerate(spec.indexes if sound(findings) else ()):
         with findings.at("indexes", n):
             nodes = {table.node_of[name].task for name in map(table.column, names) if name in table.node_of}
             if len(nodes) > 1:
                 raise JmError(f"these fields are in {some(sorted(nodes))}; index one node's, or write `layout: flat`")
     return table
-
-
-def _check_name(name: str) -> None:
-    if len(name.encode()) > MAX_NAME_BYTES or "." in name:
-        raise JmError(f"`{name}` cannot be a name in the warehouse; write up to {MAX_NAME_BYTES} bytes, with no dot")
-    if name.lower() in _OURS:
-        raise JmError(f"`{name}` is a name that we use in the warehouse ourselves; choose another")

@@ -22,7 +22,7 @@ def choose_fields(
     # A date that was never computed says nothing about what has changed.
     computed = [entries for day in days if (entries := staleness.ledger(table, day))]
     chosen: dict[str, Reason] = dict.fromkeys(selected, "selected")
-    if table.spec.table_type != "summary":
+    if table.spec.sources:
         for name, field in table.owned.items():
             if any(name not in entries or entries[name].stamp != field.stamp for entries in computed):
                 chosen[name] = "changed"
@@ -42,17 +42,22 @@ def choose_fields(
 
 
 def with_node_mates(table: Table, chosen: dict[str, Reason]) -> dict[str, Reason]:
-    mates = (field.name for node in table.nodes_holding(chosen) for field in node.fields)
+    """The node with a table's tests also brings the others, which run after it."""
+    nodes = table.nodes_holding(chosen)
+    mates = (
+        field.name for node in (table.nodes if any(node.tests for node in nodes) else nodes) for field in node.fields
+    )
     same_node: dict[str, Reason] = dict.fromkeys(mates, "sameNode")
     return same_node | chosen
 
 
 def _sharing(table: Table, part: str, recorded: set[str]) -> Iterable[list[str]]:
-    """The fields that use each filter or metric that has changed. Such a part of a stamp is `name:digest`."""
+    """The fields that use each filter or metric that has changed. Such a part has `name:digest` for each."""
     users: dict[str, list[str]] = {}
     for name, field in table.owned.items():
-        if stamp := getattr(field.stamp, part):
+        for stamp in getattr(field.stamp, part).split():
             users.setdefault(stamp, []).append(name)
+    before = " ".join(recorded).split()
     for stamp, names in users.items():
-        if any(old != stamp and old.partition(":")[0] == stamp.partition(":")[0] for old in recorded):
+        if any(old != stamp and old.partition(":")[0] == stamp.partition(":")[0] for old in before):
             yield names

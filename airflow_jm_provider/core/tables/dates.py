@@ -11,13 +11,22 @@ from sqlglot import exp
 from airflow_jm_provider.core.cycles.times import DAY, UTC, date_range
 from airflow_jm_provider.core.cycles.variables import VARIABLE, Clock
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.expressions import Reference, parse_expression, references, stand_in
+from airflow_jm_provider.core.tables.expressions import Reference, arguments, function_name, references, stand_in
 
 #: A business date to try limits on, later than any that a document names.
 FAR_DAY = date(2999, 6, 15)
 _SIGNS: dict[type, str] = {exp.EQ: "=", exp.GTE: ">=", exp.GT: ">", exp.LTE: "<=", exp.LT: "<"}
 _MIRRORED = str.maketrans("<>", "><")
 _ADVICE = "compare `ds` with dates, as in `ds = '${DATE-1}'` or `ds BETWEEN '${DATE-6}' AND '${DATE}'`"
+
+#: The periods that end on the business date, each with how to find its first date. `all` has none.
+_FIRST_DATE: dict[str, Callable[[date], date | None]] = {
+    "wtd": lambda day: day - DAY * day.weekday(),
+    "mtd": lambda day: day.replace(day=1),
+    "ytd": lambda day: day.replace(month=1, day=1),
+    "all": lambda day: None,
+}
+_SPANS = {"wtd": "week to date", "mtd": "month to date", "ytd": "year to date", "all": "all dates"}
 
 #: A sign, and the dates that `ds` is compared with, as they were written.
 Limit = tuple[str, tuple[str, ...]]
@@ -29,11 +38,19 @@ class Dates:
 
     period: int | None = None
     limits: tuple[Limit, ...] = ()
+    #: A period of the calendar: `wtd`, `mtd`, `ytd` or `all`.
+    to_date: str = ""
+
+    @classmethod
+    def of_period(cls, period: str) -> Dates:
+        return cls(to_date=period) if period in _FIRST_DATE else cls(int(period.removesuffix("d")))
 
     def __bool__(self) -> bool:
-        return bool(self.period or self.limits)
+        return bool(self.period or self.limits or self.to_date)
 
     def __str__(self) -> str:
+        if self.to_date:
+            return _SPANS[self.to_date]
         if self.limits:
             return " and ".join(f"ds {sign} {', '.join(dates)}" for sign, dates in self.limits)
         return f"last {self.period} days" if (self.period or 1) > 1 else "same date"
@@ -42,6 +59,8 @@ class Dates:
         """Both included. The first is None if nothing limits it."""
         if self.period:
             return day - DAY * (self.period - 1), day
+        if self.to_date:
+            return _FIRST_DATE[self.to_date](day), day
         lows, highs = [], []
         for sign, texts in self.limits:
             values = [_value(text, day) for text in texts]
@@ -59,16 +78,16 @@ class Dates:
 
 
 def stated_dates(
-    conditions: Iterable[str], dialect: str | None, is_it: Callable[[Reference], bool]
+    conditions: Iterable[tuple[exp.Expr, str]], is_it: Callable[[Reference], bool]
 ) -> tuple[Dates, list[Reference]]:
-    """What a source's `where` and `join` say of its date column: limits, and other columns that it must equal."""
+    """What conditions say of a date column: limits, and other columns that it must equal. Each comes with its text."""
     limits, equals, unclear = list[Limit](), list[Reference](), False
 
     def is_ds(side: exp.Expr) -> bool:
         return isinstance(side, exp.Column) and any(map(is_it, references(side)))
 
-    for text in conditions:
-        tree = parse_expression(text, dialect).tree.unnest()
+    for whole, text in conditions:
+        tree = whole.unnest()
         for part in tree.flatten() if isinstance(tree, exp.And) else [tree]:
             if not any(map(is_ds, part.find_all(exp.Column))):
                 continue
@@ -104,9 +123,10 @@ def _comparisons(part: exp.Expr, is_ds: Callable[[exp.Expr], bool]) -> list[tupl
 
 def _bare(value: exp.Expr) -> exp.Expr:
     """Without brackets, and without a cast to a date."""
-    while isinstance(value, exp.Paren) or (isinstance(value, exp.Cast) and value.to.is_type("date")):
-        value = value.this
-    return value
+    if isinstance(value, exp.Paren) or (isinstance(value, exp.Cast) and value.to.is_type("date")):
+        return _bare(value.this)
+    is_call = isinstance(value, exp.Func) and function_name(value) in ("DATE", "TSORDSTODATE")
+    return _bare(arguments(value)[0]) if is_call and len(arguments(value)) == 1 else value
 
 
 def _as_written(literal: str, text: str) -> str:

@@ -16,10 +16,13 @@ from airflow_jm_provider.core.cycles.times import DAY, utcnow
 from airflow_jm_provider.core.spec.claims import word_of
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
-from airflow_jm_provider.core.spec.problems import Findings
+from airflow_jm_provider.core.spec.problems import Findings, Location
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, TableDoc
+from airflow_jm_provider.core.tables.dates import Dates
+from airflow_jm_provider.core.tables.lookups import borrowed
 from airflow_jm_provider.core.tables.metric_fields import metric_reads
 from airflow_jm_provider.core.tables.model import Node, Read, Table
+from airflow_jm_provider.core.tables.reach import precedes_rewrite
 from airflow_jm_provider.core.tables.resolver import Resolver
 
 #: A table's name -> the pipelines that write it, each with the activity if one claims it.
@@ -40,7 +43,8 @@ def _pipeline(table: Table, producers: Producers, claims: dict[str, str]) -> Pip
     pipeline = start_pipeline(table.document)
     pipeline.table = table
     for node in table.nodes:
-        pipeline.tasks[node.task] = ()
+        # No node publishes a date before the table's tests have passed on it.
+        pipeline.tasks[node.task] = (table.nodes[0].task,) if table.tests and not node.tests else ()
         if waits := (*_table_waits(node), *_producer_waits(node, producers, claims)):
             pipeline.add_guard(node.task, node.checker, waits, Budget.of(table.spec))
     pipeline.add_gate(table.spec, table.document.model.metadata.project_id)
@@ -67,6 +71,11 @@ class TableWait(Wait):
             return list(down.cycles_of_dates(day, day + DAY * (period - 1)))
         # A range from a fixed date has readers for ever, and those that are not due yet concern nobody.
         for cycle in down.cycles_of_dates(day, max(day + 400 * DAY, utcnow().date())):
+            if self.read.dates.to_date:  # it has every date from its first on
+                if (self.read.dates.bounds(down.business_date(cycle))[0] or day) > day:
+                    break
+                found.append(cycle)
+                continue
             window = self.read.window(down.business_date(cycle))
             if window and window[0] > day:
                 break
@@ -81,6 +90,12 @@ def _table_waits(node: Node) -> list[Wait]:
         for read, names in node.table.reads(own).items():
             for name in sorted(names):
                 readers[read, read.table.node_of[name]][name].add(own.name)
+    for read, names in node.reads.items():  # what only a test needs, or a query in order to run
+        for name in sorted(names):
+            fields = readers[read, read.table.node_of[name]]
+            fields[name] = fields[name] or set(node.names)
+    for read, source in [pair for pair in readers if precedes_rewrite(pair[0])]:
+        readers.setdefault((Read(read.table, Dates()), source), defaultdict(set))  # it waits, and reads no field
     return [
         TableWait(
             node.checker,
@@ -96,14 +111,17 @@ def _table_waits(node: Node) -> list[Wait]:
 
 def _producer_waits(node: Node, producers: Producers, claims: dict[str, str]) -> list[Wait]:
     waits: dict[tuple[str, str | None], Wait] = {}
+    table = node.table
+    places: dict[str, Location] = {t.referred.raw: ("spec",) for t in node.tests if t.referred and t.referred.raw}
     for source in node.sources:
-        if source.name not in node.table.upstreams:
-            at = ("spec", "sources", node.table.spec.sources.index(source), "table")
-            for document, activity in producers.get(_plain(source.table), []):
-                waits[document.dag_id, activity] = Wait(node.checker, document.dag_id, activity, location=at)
-            # A typo upstream must not let the node run early, on data that is not there yet.
-            if file := claims.get(word_of(source.table)):
-                waits[file, source.table] = Wait(node.checker, source.table, broken=file, location=at)
+        at: Location = ("spec",) if table.spec.sql else ("spec", "sources", table.spec.sources.index(source))
+        places |= dict.fromkeys(table.raw_names_of(source), (*at, source.key))
+    for name, at in places.items():
+        for document, activity in producers.get(_plain(name), []):
+            waits[document.dag_id, activity] = Wait(node.checker, document.dag_id, activity, location=at)
+        # A typo upstream must not let the node run early, on data that is not there yet.
+        if file := claims.get(word_of(name)):
+            waits[file, name] = Wait(node.checker, name, broken=file, location=at)
     return list(waits.values())
 
 
@@ -132,5 +150,5 @@ def _check_metrics(document: Document[MetricsDoc], resolver: Resolver) -> Findin
                 if names.index(definition.name) != n:
                     findings.add((key, n, "name"), f"`{definition.name}` is defined twice; rename one")
                 with findings.at(key, n):
-                    metric_reads(fact, definition)
+                    borrowed(fact, metric_reads(fact, definition), resolver)
     return findings

@@ -102,4 +102,4 @@ def _definition(field: Field) -> str:
     if not field.metric:
         return field.expression
     where = f" where {field.filter.condition}" if field.filter else ""
-    return f"{field.expression}{where} over {field.days}d"
+    return f"{field.expression}{where} over {field.period}"

@@ -8,11 +8,11 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -34,6 +34,11 @@ PLAIN_AGGREGATES = ("SUM", "COUNT", "MIN", "MAX", "AVG")
 #: Words that look like columns: functions with no brackets, and the unit that some functions take first.
 _BARE_FUNCTIONS = re.compile(r"LOCALTIME(STAMP)?|UTC_(DATE|TIME|TIMESTAMP)|CURRENT_(SCHEMA|CATALOG|ROLE)|SESSION_USER")
 _TAKE_A_UNIT = ("TIMESTAMPDIFF", "TIMESTAMPADD", "GET_FORMAT")
+_STRICT = (
+    *(exp.Column, exp.Identifier, exp.Literal, exp.Paren, exp.Cast, exp.DataType, exp.DataTypeParam),
+    *(exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div),
+)
+_DEPTH = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}
 _PART = r'"(?:[^"]|"")+"|`[^`]+`|[\w$-]+'
 _FILE = re.compile(r"'([^']+)'|([^()'\"`;]*[/*][^()'\"`;]*\.(?:parquet|csv|tsv)(?:\.gz|\.zst)?)", re.IGNORECASE)
 
@@ -58,6 +63,10 @@ class Reference(NamedTuple):
     #: Its place in the text, if the parser kept that.
     span: tuple[int, int] | None
 
+    @property
+    def spelling(self) -> str:
+        return f"{self.alias}.{self.name}".lstrip(".").lower()
+
 
 #: From one place of a text up to another, and what is written there instead.
 Edit = tuple[int, int, str]
@@ -68,6 +77,7 @@ class Expression:
     text: str
     tree: exp.Expr
     tokens: list[Token]
+    dialect: str | type[Dialect]
 
     @cached_property
     def references(self) -> list[Reference]:
@@ -83,22 +93,45 @@ class Expression:
         """In brackets, with each column as the function names it."""
         edits = {(*reference.span, column(reference)) for reference in self.references if reference.span}
         edits |= {(token.start, token.end + 1, "") for token in self.tokens if token.token_type is TokenType.SEMICOLON}
-        text = self.text
-        for start, end, instead in sorted({*edits, *more}, reverse=True):
-            text = text[:start] + instead + text[end:]
+        text = edited(self.text, {*edits, *more})
         if isinstance(self.tree, exp.Column) and len(self.tokens) <= 3 and not any(t.comments for t in self.tokens):
             return text.strip()
         return f"({text.strip()}\n)" if "--" in text or "#" in text else f"({text.strip()})"
+
+    @cached_property
+    def divisors(self) -> list[tuple[Token, Token]]:
+        """The sign of each division or remainder, and the last token of what it divides by."""
+        wanted = {division.expression for division in self.tree.find_all(exp.Div, exp.IntDiv, exp.Mod)}
+        found = []
+        for n, sign in enumerate(self.tokens):
+            if sign.token_type in (TokenType.SLASH, TokenType.DIV, TokenType.MOD):
+                ends = (
+                    e for e in range(len(self.tokens), n + 1, -1) if self._tree_of(self.tokens[n + 1 : e]) in wanted
+                )
+                found += [(sign, self.tokens[end - 1]) for end in islice(ends, 1)]
+        return found
+
+    def _tree_of(self, run: list[Token]) -> exp.Expr | None:
+        if sum(_DEPTH.get(token.token_type, 0) for token in run) == 0:
+            with suppress(SqlglotError, LookupError):
+                return _reader(self.dialect).parser().parse_into(exp.Condition, run, self.text)[0]
+        return None
 
     def brackets(self, call: exp.Expr) -> list[Token]:
         """A call's tokens, from its opening bracket to its closing one."""
         found, depth = [], 0
         for token in (token for token in self.tokens if token.start > call.meta["end"]):
             found.append(token)
-            depth += {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1}.get(token.token_type, 0)
+            depth += _DEPTH.get(token.token_type, 0)
             if not depth:
                 break
         return found
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    for start, end, instead in sorted(edits, reverse=True):
+        text = text[:start] + instead + text[end:]
+    return text
 
 
 def references(tree: exp.Expr) -> Iterator[Reference]:
@@ -144,6 +177,14 @@ def may_aggregate(call: exp.Expr) -> bool:
     """A function that we do not know may be the warehouse's own aggregate, or the user's."""
     unknown = isinstance(call, exp.Anonymous) and function_name(call) not in BaseParser.FUNCTIONS
     return unknown or isinstance(call, exp.Filter | exp.WithinGroup) or _is_aggregate(call)
+
+
+def is_strict(tree: exp.Expr) -> bool:
+    """Whether it is sure to be NULL if any of its columns is."""
+    return all(
+        isinstance(part, _STRICT) or (isinstance(part, exp.Func) and function_name(part) in ("ROUND", "ABS"))
+        for part in tree.walk()
+    )
 
 
 def stand_in(variable: str) -> str:
@@ -202,11 +243,39 @@ def _parse(sql: str, stated: str | None, written: str) -> Expression:
             raise JmError("a subquery would hide what the field reads; add its table under `sources` instead")
         if not stated and any(map(_means_or, tree.find_all(exp.DPipe))):
             raise JmError("`||` joins text; between conditions write OR")
-        return Expression(sql, tree, found)
+        return Expression(sql, tree, found, dialect)
     raise JmError(
         f"`{written[:80]}` is not an SQL expression{f' near `{near}`' if near else ''}; write one value with no `AS` "
         'or `*`, and put "quotes" around a reserved word'
     )
+
+
+def parse_query(text: str, dialect: str | None, clock: Clock | None = None) -> Expression:
+    """One SELECT. Without a clock it is only for reading. The tree is shared."""
+    if unknown := next(unknown_variables(text), None):
+        raise JmError(unknown_message(unknown))
+    return _parse_query(clock.expand(text) if clock else with_stand_ins(text), dialect)
+
+
+@lru_cache(maxsize=1024)
+def _parse_query(sql: str, stated: str | None) -> Expression:
+    place = ""
+    for dialect in _dialects(stated):
+        try:
+            found = _tokenize(sql, dialect)
+            if any(token.token_type is TokenType.VAR and token.text.startswith("$") for token in found):
+                continue
+            trees = [t for t in _reader(dialect).parser().parse(found, sql) if t and not isinstance(t, exp.Semicolon)]
+        except (SqlglotError, RecursionError, LookupError) as error:
+            if isinstance(error, ParseError) and error.errors and not place:
+                place = " near `{highlight}` on its line {line}".format_map(error.errors[0])
+            continue
+        if len(trees) != 1 or not isinstance(trees[0], exp.Query) or trees[0].find(exp.DML, exp.Into):
+            raise JmError("this must be one SELECT, which only reads; write other statements in a pipeline")
+        if not stated and any(map(_means_or, trees[0].find_all(exp.DPipe))):
+            raise JmError("`||` joins text; between conditions write OR")
+        return Expression(sql, trees[0], found, dialect)
+    raise JmError(f"the query cannot be parsed{place}; mend it, or make a view of it and name that as `table`")
 
 
 def _means_or(pipes: exp.DPipe) -> bool:
@@ -223,7 +292,7 @@ def parse_table(text: str, clock: Clock | None = None) -> list[tuple[str, bool]]
     if file := _FILE.fullmatch(name):
         return file[1] or file[2]
     if not re.fullmatch(rf"(?:{_PART})(?:\s*\.\s*(?:{_PART})){{0,2}}", name):
-        advice = "make a view of the query and name that" if "(" in name else "write `table` or `schema.table`"
+        advice = "write a query as `sql`" if "(" in name else "write `table` or `schema.table`"
         raise JmError(f"`{text[:80]}` is not a table's name; {advice}")
     parts = re.findall(_PART, name)
     return [(part[1:-1].replace('""', '"'), True) if part[0] in '"`' else (part, False) for part in parts]
@@ -232,6 +301,8 @@ def parse_table(text: str, clock: Clock | None = None) -> list[tuple[str, bool]]
 @lru_cache(maxsize=512)
 def parse_type(text: str, dialect: str | None = None) -> exp.DataType:
     """`dialect` is sqlglot's. Only with one may the type be the user's own."""
+    if not text:  # a column that keeps each value as it comes
+        return exp.DataType.build("UNKNOWN")
     for each in (dialect, None, *BUILT_IN):
         with suppress(SqlglotError, ValueError, RecursionError):
             return exp.DataType.build(text, dialect=each)

@@ -90,6 +90,9 @@ class Staleness:
             return "missing"
         if entry.stamp != field.stamp:
             return "changed"
+        unsure = (each for each in field.siblings if each.name.lower() in table.unsure and each.name in table.owned)
+        if any(self._cause(table, each, day) == "changed" for each in unsure):  # its own fingerprint leaves these out
+            return "changed"
         reads = self._reads(table, field)
         for read, names in reads.items():
             if any(not names.isdisjoint(self.on(read.table, each)) for each in self._dates(read, day)):

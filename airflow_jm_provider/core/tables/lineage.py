@@ -36,6 +36,7 @@ class Lineage:
                 self.inputs[table.dag_id, field.name] = {(ref.table, ref.field) for ref in field.inputs}
                 if field.fact and not field.inputs:  # count(*) over the whole table still reads its rows
                     self.inputs[table.dag_id, field.name] = {(field.fact.dag_id, key.name) for key in field.fact.keys}
+                self.inputs[table.dag_id, field.name] |= {(table.dag_id, other.name) for other in field.siblings}
         for pipeline, reads in reads_by_pipeline(catalog):
             for read in reads:
                 self.inputs[pipeline.dag_id, read.activity] |= {(read.table.dag_id, name) for name in read.fields}
@@ -54,8 +55,8 @@ class Lineage:
         chains = []
         for node in table.nodes_holding([start[1]]):
             # A summary's key comes from a different fact table in each node.
-            facts = {fact.dag_id for fact in node.facts}
-            direct = {vertex for vertex in upstream[start] if not facts or vertex[0] in facts}
+            homes = {table.dag_id, *(read.table.dag_id for read in node.reads)}
+            direct = {vertex for vertex in upstream[start] if node.sources or vertex[0] in homes}
             edges = [(vertex, start) for vertex in direct]
             edges += [(source, v) for v in direct | reachable(upstream, direct) for source in upstream[v]]
             chains.append({"node": node.task, "physical": node.physical, "edges": _named(edges)})

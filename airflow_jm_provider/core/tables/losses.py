@@ -54,18 +54,18 @@ class Guard:
         """While the stored rows are still there."""
         for name, source in self.unmatched(matched):
             if self._would_change(name):
-                self._refuse(f"would blank `{name}` on {self.day}: no row of `{source.table}` matches any more")
+                self._refuse(f"would blank `{name}` on {self.day}: no row of `{source.label}` matches any more")
 
     def after(self, rows: int) -> None:
         node = self.node
         had = [entry.rows or 0 for name, entry in self.entries.items() if node.sources or name in node.names]
         if had and not rows and not self._reads_emptied_dates():
-            names = [source.table for source in node.sources[:1]] or sorted(fact.dag_id for fact in node.facts)
+            names = [source.label for source in node.sources[:1]] or sorted(fact.dag_id for fact in node.facts)
             sources = some(f"`{name}`" for name in names)
             self._refuse(f"would empty {self.day}, which has {max(had):,} rows: {sources} now gives none for that date")
         if self._snapshot and self.db.run(f"SELECT {self._snapshot[0]} FROM {self.target.rows}") != self._snapshot[1]:
             self._refuse(
-                f"would replace the snapshot of {self.day} with today's rows: `{node.sources[0].table}` is read with "
+                f"would replace the snapshot of {self.day} with today's rows: `{node.sources[0].label}` is read with "
                 "no date variable, and what it gives now differs from what is stored"
             )
 
@@ -105,7 +105,9 @@ class Guard:
 
     def _reads_emptied_dates(self) -> bool:
         """Whether its rows come from logical tables that have none on record, which someone has already allowed."""
-        main = [self.table.read_of(source) for source in self.node.sources[:1]] or list(self.node.reads)
+        main = [self.table.main_read(source) for source in self.node.sources[:1]] or [
+            m.fact_read for m in self.node.metrics
+        ]
         return all(main) and all(
             self.ledger(read.table, day)[name].rows == 0
             for read in filter(None, main)

@@ -8,16 +8,10 @@ from datetime import date
 from sqlglot import exp
 
 from airflow_jm_provider.core.spec.table import Source
-from airflow_jm_provider.core.tables.expressions import Expression, parse_expression
+from airflow_jm_provider.core.tables.expressions import Expression, is_strict, parse_expression
 from airflow_jm_provider.core.tables.model import Node
 from airflow_jm_provider.core.tables.source_sql import SourceSql
 from airflow_jm_provider.core.tables.target import as_date
-
-#: An expression of only these is NULL if any of its columns is.
-_STRICT = (
-    *(exp.Column, exp.Identifier, exp.Literal, exp.Paren, exp.Cast, exp.DataType, exp.DataTypeParam),
-    *(exp.Neg, exp.Add, exp.Sub, exp.Mul, exp.Div),
-)
 
 
 def joined_raw(node: Node) -> list[Source]:
@@ -43,7 +37,7 @@ def witnesses(node: Node) -> dict[str, set[str]]:
 
 def _needed(node: Node, parsed: Expression, tree: exp.Expr) -> Iterator[str]:
     """The sources without whose row this part of the expression is NULL."""
-    if all(isinstance(part, _STRICT) for part in tree.walk()):
+    if is_strict(tree):
         inside = {id(part) for part in tree.walk()}
         aliases = {column.alias.lower() for column in parsed.references if id(column.node) in inside}
         yield from (source.name for source in node.sources if source.name.lower() in aliases)

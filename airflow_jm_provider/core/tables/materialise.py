@@ -51,8 +51,8 @@ def _batches(db: Engine, node: Node, clocks: Sequence[Clock]) -> Iterator[Sequen
 
 
 def _raw_tables(db: Engine, node: Node) -> dict[str, list[str]]:
-    """Each raw source's `table`, with the parts of its name."""
-    parsed = {s.table: parse_table(s.table) for s in node.sources if s.name not in node.table.upstreams}
+    """Each raw table as it is written, with the parts of its name."""
+    parsed = {text: parse_table(text) for text in node.raw_tables}
     return {
         text: [name if quoted else db.fold(name) for name, quoted in parts]
         for text, parts in parsed.items()

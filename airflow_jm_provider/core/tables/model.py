@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from airflow_jm_provider.core.cycles.times import DAY, EPOCH
 from airflow_jm_provider.core.cycles.variables import has_date_variable
@@ -16,6 +17,10 @@ from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, Source, TableDoc, TableSpec
 from airflow_jm_provider.core.tables.dates import Dates
 from airflow_jm_provider.core.tables.expressions import digest, words
+
+if TYPE_CHECKING:
+    from airflow_jm_provider.core.tables.queries import Query
+    from airflow_jm_provider.core.tables.row_tests import RowTest
 
 MAX_NAME_BYTES = 63  # PostgreSQL cuts longer names silently
 
@@ -45,12 +50,30 @@ class Stamp:
     filter: str = ""
 
 
+class Lookup(NamedTuple):
+    """A dimension, and the fields of a fact table that hold its key."""
+
+    dimension: Table
+    by: tuple[str, ...]
+
+    @property
+    def read(self) -> Read:
+        return Read(self.dimension, Dates())
+
+
+class Borrowed(NamedTuple):
+    """A field of a dimension that a summary uses."""
+
+    lookup: Lookup
+    field: str
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     name: str
-    #: In standard SQL.
+    #: In standard SQL. Empty if the warehouse is asked for it.
     type: str
-    #: The type as it was written, with its document's dialect.
+    #: The type as it was written, with its document's dialect. Without one it is text until a table holds it.
     declared: tuple[str, str | None]
     inputs: frozenset[Ref]
     stamp: Stamp
@@ -59,16 +82,28 @@ class Field:
     #: Of those, the ones whose columns its expression names.
     named: tuple[Source, ...] = ()
     fact: Table | None = None
-    days: int = 1
+    period: str = "1d"
     metric: AtomicMetric | None = None
+    #: All its business filters, as one.
     filter: BusinessFilter | None = None
+    #: The other fields that its expression uses.
+    siblings: tuple[Field, ...] = ()
+    #: The fields of dimensions that its metric, filter or grain names, by `Reference.spelling`.
+    borrowed: Mapping[str, Borrowed] = field(default_factory=dict)
+    #: The metrics that a summary's expression shares a node with. It has the fact and period of the first.
+    operands: tuple[Field, ...] = ()
     owner: str | None = None
     priority: int | None = None
     description: str | None = None
 
     @property
-    def node_name(self) -> str:
-        return f"{self.fact.name}-{self.days}d" if self.fact else "-".join(source.name for source in self.sources)
+    def dates(self) -> Dates:
+        return Dates.of_period(self.period)
+
+    @property
+    def fact_read(self) -> Read:
+        assert self.fact
+        return Read(self.fact, self.dates)
 
 
 @dataclass(frozen=True)
@@ -124,9 +159,31 @@ class Node:
         used = {source.name for field in self.fields for source in field.sources}
         return tuple(source for source in self.table.spec.sources if source.name in used)
 
+    @cached_property
+    def metrics(self) -> list[Field]:
+        """What a summary's node aggregates. Its other values are expressions over these."""
+        return [own for own in self.fields if own.metric]
+
     @property
     def facts(self) -> set[Table]:
-        return {field.fact for field in self.fields if field.fact}
+        return {field.fact for field in self.metrics if field.fact}
+
+    @cached_property
+    def by_date(self) -> bool:
+        """Whether each date of a summary needs a SELECT of its own, which owes nothing to any other date."""
+        texts = [own.expression for own in self.fields if own.operands]
+        dated = any(has_date_variable(text) or "over" in words(text) for text in texts)
+        return dated or any(metric.borrowed for metric in self.metrics)
+
+    @property
+    def raw_tables(self) -> list[str]:
+        """Those that its sources name, as they are written."""
+        return list(dict.fromkeys(name for source in self.sources for name in self.table.raw_names_of(source)))
+
+    @property
+    def tests(self) -> Sequence[RowTest]:
+        """The first node has all its table's, and the others run after it."""
+        return self.table.tests if self is self.table.nodes[0] else ()
 
     @property
     def priority(self) -> int | None:
@@ -151,8 +208,9 @@ class Node:
     @cached_property
     def reads(self) -> dict[Read, set[str]]:
         found: dict[Read, set[str]] = {}
-        for own in self.fields:
-            for read, names in self.table.reads(own).items():
+        needs = [self.table.queries[source.name].needs for source in self.sources if source.sql]
+        for reads in (*map(self.table.reads, self.fields), *needs, *(test.reads for test in self.tests)):
+            for read, names in reads.items():
                 found.setdefault(read, set()).update(names)
         return found
 
@@ -162,10 +220,17 @@ class Table:
     document: Document[TableDoc]
     fields: dict[str, Field] = field(default_factory=dict)
     keys: tuple[Field, ...] = ()
-    #: The logical tables that it reads, by the alias of their source, or for a summary by their DAG id.
+    #: The logical tables that it reads, by the alias of their source, and any others by `table` and their DAG id.
     upstreams: dict[str, Table] = field(default_factory=dict)
     #: The dates that each logical source reads, by its alias.
     dates: dict[str, Dates] = field(default_factory=dict)
+    #: Each source that is a query, by its alias.
+    queries: dict[str, Query] = field(default_factory=dict)
+    #: The names in a dimension's or a fact's expressions that stand for other fields, by `Reference.spelling`.
+    siblings: dict[str, str] = field(default_factory=dict)
+    #: Those of them that stand for the raw source's column instead, if it has one of that name.
+    unsure: set[str] = field(default_factory=set)
+    tests: list[RowTest] = field(default_factory=list)
     #: The documents that define its metrics and filters, by id.
     metrics: dict[str, Document[MetricsDoc]] = field(default_factory=dict)
 
@@ -192,10 +257,27 @@ class Table:
 
     @cached_property
     def nodes(self) -> list[Node]:
-        packed: dict[str, list[Field]] = {}
-        for own in self.owned.values():
-            packed.setdefault("all" if self.spec.layout == "flat" else own.node_name, []).append(own)
+        names = {own: self._node_name([own]) for own in self.owned.values()}
+        together = [[own, *own.operands] for own in names if own.operands]
+        if self.tests:  # a summary's rows are those of all its nodes
+            tested = {name for test in self.tests for name in test.fields}
+            first = [own for own in names if own.name in tested or own.fact]
+            together.append(first or [min(names, key=lambda own: len(own.sources))])
+        for fields in together:
+            merged = {names[own] for own in fields}
+            name = self._node_name([own for own in names if names[own] in merged])
+            names = {own: name if old in merged else old for own, old in names.items()}
+        packed: dict[str, list[Field]] = {names[together[-1][0]]: []} if self.tests else {}
+        for own, name in names.items():
+            packed.setdefault(name, []).append(own)
         return [Node(self, name, tuple(fields)) for name, fields in packed.items()]
+
+    def _node_name(self, fields: Sequence[Field]) -> str:
+        if self.spec.layout == "flat":
+            return "all"
+        periods = {f"{own.fact.name}-{own.period}" for own in fields if own.fact}
+        used = {source.name for own in fields for source in own.sources}
+        return "-".join(sorted(periods) or [source.name for source in self.spec.sources if source.name in used])
 
     @cached_property
     def node_of(self) -> dict[str, Node]:
@@ -204,6 +286,9 @@ class Table:
     def nodes_holding(self, names: Iterable[str]) -> list[Node]:
         names = set(names)
         return self.nodes if names - self.owned.keys() else [n for n in self.nodes if names & n.names]
+
+    def has(self, written: str) -> bool:
+        return written.lower() in self._columns
 
     def column(self, written: str) -> str:
         """The name of a field, or `ds`, as SQL would match it."""
@@ -228,10 +313,33 @@ class Table:
         upstream = self.upstreams.get(source.name)
         return Read(upstream, self.dates.get(source.name, Dates())) if upstream else None
 
+    def reads_of(self, source: Source) -> list[Read]:
+        """Of a logical source, or of the logical tables that a query names."""
+        return self.queries[source.name].reads if source.sql else list(filter(None, [self.read_of(source)]))
+
+    def main_read(self, source: Source) -> Read | None:
+        """The logical table that the source is, or that its query starts from."""
+        return self.queries[source.name].main if source.sql else self.read_of(source)
+
+    def add_upstream(self, upstream: Table) -> None:
+        self.upstreams[f"table {upstream.dag_id}"] = upstream
+
+    def raw_names_of(self, source: Source) -> list[str]:
+        if source.sql:
+            return self.queries[source.name].raw_names
+        return [] if source.name in self.upstreams else [source.table]
+
+    @property
+    def raw_names(self) -> list[str]:
+        """The raw tables that its sources name, as they are written."""
+        return list(dict.fromkeys(name for source in self.spec.sources for name in self.raw_names_of(source)))
+
     def reads(self, own: Field) -> dict[Read, set[str]]:
         """The owned upstream fields that a field rests on. One that reads only keys rests on the first of them."""
         refs = own.inputs.union(*(key.inputs for key in self.keys if not own.fact))
-        reads = [Read(own.fact, Dates(own.days))] if own.fact else filter(None, map(self.read_of, own.sources))
+        reads = [read for source in own.sources for read in self.reads_of(source)]
+        for metric in own.operands or [own] * bool(own.fact):
+            reads += [metric.fact_read, *(lookup.read for lookup, _ in metric.borrowed.values())]
         return {
             read: {ref.field for ref in refs if ref.logical and ref.table == up.dag_id and ref.field in up.owned}
             or {next(iter(up.owned))}
@@ -241,8 +349,15 @@ class Table:
 
     def is_undated(self, source: Source) -> bool:
         """Whether it is a raw source that gives the same rows, today's, for every business date."""
-        texts = (source.table, source.where or "", source.join or "")
-        return source.name not in self.upstreams and not any(map(has_date_variable, texts))
+        return not self.main_read(source) and not self._has_dates(source)
+
+    def _has_dates(self, source: Source) -> bool:
+        """Whether the business date decides which of its rows count: for the main one, an inner join can."""
+        if any(has_date_variable(text or "") for text in (source.table, source.sql, source.where, source.join)):
+            return True
+        inner = [other for other in self.spec.sources if other.inner and not source.join]
+        reads = filter(None, map(self.main_read, inner))
+        return any(map(self._has_dates, inner)) or any(not read.table.snapshot_of for read in reads)
 
     @property
     def snapshot_of(self) -> Source | None:
@@ -250,8 +365,8 @@ class Table:
         for main in self.spec.sources[:1]:
             if self.is_undated(main):
                 return main
-            if (upstream := self.upstreams.get(main.name)) and not has_date_variable(main.where or ""):
-                return upstream.snapshot_of
+            if (read := self.main_read(main)) and not self._has_dates(main):
+                return read.table.snapshot_of
         return None
 
     def ancestry(self) -> set[Table]:

@@ -50,6 +50,8 @@ def stored(
     keys = [key.name for key in table.keys]
     declared = {n: db.column_type(*field.declared) for n, field in table.fields.items() if n in names or n in keys}
     if not days:  # it has no cycle in the period
+        held = (known.layouts[physical].columns for physical in known.current.values())
+        declared |= {n: kind for each in held for n, kind in each.items() if n in declared and not table.fields[n].type}
         nothing = {name: db.cast("NULL", kind) for name, kind in {**declared, DS: db.date_type}.items()}
         return select(db, nothing, "(SELECT 1 AS one) AS n WHERE 1 = 0")
     placed: defaultdict[str, defaultdict[str, set[date]]] = defaultdict(lambda: defaultdict(set))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.problems import Findings
 from airflow_jm_provider.core.spec.renames import former_ids, former_names
-from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, TableDoc
+from airflow_jm_provider.core.spec.table import LATEST, AtomicMetric, BusinessFilter, MetricsDoc, TableDoc
 from airflow_jm_provider.core.tables.build import build_table
 from airflow_jm_provider.core.tables.model import Table
 
@@ -59,6 +60,20 @@ class Resolver:
         if table := self.build(document):
             return table
         raise JmError(f"`{document.dag_id}` has errors in {document.source.name}; mend those first")
+
+    def logical(self, parts: Sequence[str], reader: Table) -> Table | None:
+        """The logical table on the reader's connection that a name in the warehouse stands for."""
+        *schema, name = (part.lower() for part in parts)
+        for key in dict.fromkeys([".".join([*schema, name]), name, name.removesuffix(LATEST)]):
+            for document, _ in self.tables.get(key, []):
+                spec = document.model.spec
+                in_schema = key.count(".") == len(schema) or schema[-1:] == [(spec.view_schema or "").lower()]
+                if spec.connection == reader.spec.connection and in_schema:
+                    if key.endswith(name):
+                        return self.table(document)
+                    if document is not reader.document and (table := self.table(document)).snapshot_of:
+                        return table
+        return None
 
     def fact_of(self, metrics: Document[MetricsDoc]) -> Table:
         name = metrics.model.spec.table

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from sqlglot import transpile
 
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines import engine_class
 from airflow_jm_provider.core.engines.base import DS, Engine
+from airflow_jm_provider.core.graph import walk
 from airflow_jm_provider.core.spec.table import Source
 from airflow_jm_provider.core.tables.expressions import Expression, Reference, parse_expression, parse_table
 from airflow_jm_provider.core.tables.model import Field, Node, Read, Table
+from airflow_jm_provider.core.tables.queries import PLACEHOLDER, Query
 from airflow_jm_provider.core.tables.relations import Layout, nested, select
 from airflow_jm_provider.core.tables.target import first_repeat
 
 _SAMPLE = 1000
+#: On each connection, the columns of the one source of each table that had to ask.
+_source_columns: WeakKeyDictionary[Engine, dict[Table, set[str]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -33,10 +39,15 @@ class Span:
 
 def parse_for(db: Engine, table: Table, text: str, clock: Clock) -> Expression:
     """Only a document that states another engine's dialect is translated."""
-    stated = table.spec.dialect
-    if stated and (dialect := engine_class(stated).dialect) != db.dialect:
-        return parse_expression(transpile(clock.expand(text), dialect, db.dialect)[0], None, clock)
-    return parse_expression(text, stated, clock)
+    translated = _translated(db, table, text, clock)
+    return (
+        parse_expression(translated, None, clock) if translated else parse_expression(text, table.spec.dialect, clock)
+    )
+
+
+def _translated(db: Engine, table: Table, text: str, clock: Clock) -> str | None:
+    dialect = table.spec.dialect and engine_class(table.spec.dialect).dialect
+    return transpile(clock.expand(text), dialect, db.dialect)[0] if dialect and dialect != db.dialect else None
 
 
 @dataclass(frozen=True)
@@ -77,10 +88,12 @@ class SourceSql:
         With a span there is no sample, and each date has a row that starts with the date.
         """
         main, *others = self.node.sources
+        used = walk(lambda field: field.siblings, self.fields)
         columns = {
             (source.name, self._column(column, None))
-            for text in (*(str(other.join) for other in others), *(field.expression for field in self.fields))
+            for text in (*(str(other.join) for other in others), *(field.expression for field in (*self.fields, *used)))
             for column in self.parse(text).references
+            if not self._sibling(column)
             for source in [self._source_of(column, None)]
         }
         counts = []
@@ -105,33 +118,65 @@ class SourceSql:
         return "\n".join([self._source(main), *map(self._join, others), *([f"WHERE {conditions}"] * bool(conditions))])
 
     def _join(self, source: Source) -> str:
-        """In a left join's condition, `where` filters the source before the join."""
+        """In a join's condition, `where` filters the source before the join."""
         where = f" AND {self.expression(source.where, source)}" if source.where else ""
         if self.span and source.name in self.span.same_date:
             where += f" AND {self.db.quote(source.name)}.{DS} = {self.span.day}"
-        return f"LEFT JOIN {self._source(source)} ON {self.expression(str(source.join))}{where}"
+        kind = "JOIN" if source.inner else "LEFT JOIN"
+        return f"{kind} {self._source(source)} ON {self.expression(str(source.join))}{where}"
 
     def _source(self, source: Source) -> str:
-        if read := self.table.read_of(source):
+        if source.sql:
+            rows = nested(self._query_of(self.table.queries[source.name]))
+        elif read := self.table.read_of(source):
             rows = nested(self.read(read))
-        elif isinstance(parts := parse_table(source.table, self.clock), str):
-            rows = self.db.file(parts)
         else:
-            rows = ".".join(self._raw(*part) for part in parts)
+            rows = self.raw_table(source.table)
         return f"{rows} AS {self.db.quote(source.name)}"
 
-    def _raw(self, name: str, quoted: bool) -> str:
+    def _query_of(self, query: Query) -> str:
+        """As it was written, but with the dates that it reads in place of each logical table."""
+
+        def rows(placeholder: re.Match[str]) -> str:
+            read, quote = query.reads[int(placeholder[1])], self.db.quote
+            former = [f"n.{quote(new)} AS {quote(old)}" for old, new in query.former_names(read.table).items()]
+            stored = nested(self.read(read))
+            return nested(f"SELECT n.*, {', '.join(former)} FROM {stored} AS n") if former else stored
+
+        text = _translated(self.db, self.table, query.text, self.clock) or self.clock.expand(query.text)
+        return re.sub(rf"\b{PLACEHOLDER}(\d+)\b", rows, text) if query.reads else text
+
+    def raw_table(self, written: str) -> str:
+        if isinstance(parts := parse_table(written, self.clock), str):
+            return self.db.file(parts)
+        return ".".join(self.raw_name(*part) for part in parts)
+
+    def raw_name(self, name: str, quoted: bool) -> str:
         """Quoted, so that a reserved word works, but folded as the warehouse would fold it unquoted."""
         return self.db.quote(name if quoted else self.db.fold(name))
+
+    def _sibling(self, column: Reference) -> Field | None:
+        table = self.table
+        if column.spelling in table.unsure and self.db.connection:
+            asked = _source_columns.setdefault(self.db, {})
+            if table not in asked:
+                query = f"SELECT * FROM {self._source(table.spec.sources[0])} WHERE 1 = 0"
+                asked[table] = set(map(str.lower, self.db.describe(query)))
+            if column.spelling in asked[table]:
+                return None
+        return table.fields[name] if (name := table.siblings.get(column.spelling)) else None
 
     def _source_of(self, column: Reference, home: Source | None) -> Source:
         sources = self.table.spec.sources
         return next((source for source in sources if source.name.lower() == column.alias.lower()), home or sources[0])
 
     def _column(self, column: Reference, home: Source | None) -> str:
+        if not home and (sibling := self._sibling(column)):  # as its column would give it back
+            value = self.expression(sibling.expression)
+            return self.db.converted(value, self.db.column_type(*sibling.declared)) if sibling.type else value
         source = self._source_of(column, home)
         upstream = self.table.upstreams.get(source.name)
-        name = self.db.quote(upstream.column(column.name)) if upstream else self._raw(column.name, column.quoted)
+        name = self.db.quote(upstream.column(column.name)) if upstream else self.raw_name(column.name, column.quoted)
         return f"{self.db.quote(source.name)}.{name}"
 
     def expression(self, text: str, home: Source | None = None) -> str:

@@ -59,7 +59,7 @@ def _spanning(inputs: Inputs, node: Node, clocks: Sequence[Clock]) -> SourceSql 
     db, table, main = inputs.db, node.table, node.sources[0]
     days = [clock.business_time.date() for clock in clocks]
     where = _split(main.where, table.spec.dialect) if main.where else _Where(())
-    if len(days) == 1 or not where:
+    if len(days) == 1 or not where or any(source.sql and table.reads_of(source) for source in node.sources):
         return None
     reads = {source.name: read for source in node.sources if (read := table.read_of(source))}
     same_date = {name for name, read in reads.items() if all(inputs.dates(read, [day]) == [day] for day in days)}

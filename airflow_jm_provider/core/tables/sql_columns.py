@@ -21,7 +21,7 @@ EVERY = "*"
 #: A table's name in lower case, with its columns.
 _Schema = tuple[tuple[str, tuple[str, ...]], ...]
 #: Words that an engine gives a meaning, and that a parser for no engine in particular takes for columns.
-_NO_COLUMNS = re.compile(
+NO_COLUMNS = re.compile(
     r"_?rowid_?|oid|ctid|tableoid|[xc]m(in|ax)|(current|session|system|utc)_\w+|user|sysdate|localtime(stamp)?|default"
     r"|(micro|milli)?second|minute|hour|day|week|month|quarter|year|epoch|date|time|datetime|char|signed|unsigned"
 )
@@ -121,7 +121,7 @@ def _note_missing(statement: Any, schema: dict[str, set[str]], usage: Usage) -> 
                     found = None  # an outer query's column, a string to MySQL and SQLite, or a whole row
                 else:
                     found = together(scope, aliases)
-                if found and column.name not in {*found[0], EVERY} and not _NO_COLUMNS.fullmatch(column.name):
+                if found and column.name not in {*found[0], EVERY} and not NO_COLUMNS.fullmatch(column.name):
                     usage.missing[column.name] = found[1]
 
 

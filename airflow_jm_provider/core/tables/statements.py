@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import Engine, is_text, split_type
@@ -46,19 +46,42 @@ class NodeSql:
         return SourceSql(self.db, self.node, self.clock, self.read)
 
     def layout(self) -> Layout:
-        """The declared types, with the collation that each text has in its source."""
+        """The declared types, or else the query's own, with the collation that each text has in its source."""
         db = self.db
         types = {field.name: db.column_type(*field.declared) for field in self.fields}
+        if db.connection:
+            types |= self._found_types(types)
         texts = [name for name, kind in types.items() if is_text(kind) and not split_type(kind)[1]]
         if texts and db.connection:
-            empty = NodeSql(
-                db, self.node, self.clock, lambda read: f"SELECT * FROM ({self.read(read)}) AS n WHERE 1 = 0"
-            )
-            probe = f"SELECT * FROM ({empty.query(types, '1 = 0')}) AS node WHERE 1 = 0"
+            probe = _no_rows(self._on_nothing.query(types, "1 = 0"))
             for name, collation in zip(texts, db.collations(probe, [db.quote(name) for name in texts]), strict=True):
                 types[name] += f" COLLATE {collation}" if collation else ""
         keys = {key.name: types.pop(key.name) for key in self.table.keys}
         return Layout(keys, types)
+
+    @property
+    def _on_nothing(self) -> NodeSql:
+        return replace(self, read=lambda read: _no_rows(self.read(read)))
+
+    def _found_types(self, declared: Mapping[str, str]) -> dict[str, str]:
+        """Of the fields that declare none."""
+        found: dict[str, str] = {}
+
+        def ask(query: str, fields: Iterable[Field]) -> None:
+            if names := [field.name for field in fields if not field.type]:
+                kinds = self.db.describe(_no_rows(query, ", ".join(map(self.db.quote, names))))
+                found.update(zip(names, kinds.values(), strict=True))
+
+        if not all(field.type for field in self.fields):
+            if not self.node.sources:  # a summary's parts are cast to the key's types
+                summary = SummarySql(self.db, self.node, self.clock, self._on_nothing.read)
+                ask(summary.part(*next(iter(summary.metrics.items()))).query, self.table.keys)
+            ask(self._on_nothing.query({**declared, **found}, "1 = 0"), (f for f in self.fields if f.name not in found))
+        return found
+
+
+def _no_rows(query: str, columns: str = "*") -> str:
+    return f"SELECT {columns} FROM ({query}) AS n WHERE 1 = 0"
 
 
 def as_designed(db: Engine, node: Node, clock: Clock) -> str:

@@ -18,6 +18,8 @@ from airflow_jm_provider.core.tables.expressions import (
     function_name,
     may_aggregate,
 )
+from airflow_jm_provider.core.tables.formulas import with_formulas
+from airflow_jm_provider.core.tables.lookups import column_for, with_lookups
 from airflow_jm_provider.core.tables.model import Field, Node, Read, Table
 from airflow_jm_provider.core.tables.relations import group_by, merge, nested, same_keys, select
 from airflow_jm_provider.core.tables.source_sql import parse_for
@@ -52,8 +54,8 @@ class SummarySql:
     def metrics(self) -> dict[Read, list[Field]]:
         """By the fact table and period that they aggregate."""
         found: dict[Read, list[Field]] = {}
-        for field in self.node.values:
-            found.setdefault(next(iter(self.table.reads(field))), []).append(field)
+        for field in self.node.metrics:
+            found.setdefault(field.fact_read, []).append(field)
         return found
 
     def query(self, types: Mapping[str, str]) -> str:
@@ -61,6 +63,11 @@ class SummarySql:
 
     def whole(self, parts: Sequence[Part], types: Mapping[str, str]) -> str:
         """The parts side by side, with a row for each key. `types` has the columns of the node's physical table."""
+        merged = self._merged(parts, types)
+        given = [*self.keys, *(name for part in parts for name in part.names)]
+        return with_formulas(self.db, self.node, self.clock, merged, given)
+
+    def _merged(self, parts: Sequence[Part], types: Mapping[str, str]) -> str:
         db = self.db
         if len(parts) == 1:
             return parts[0].query
@@ -80,18 +87,20 @@ class SummarySql:
 
     def _summary(self, read: Read, fields: Sequence[Field]) -> str:
         db, fact = self.db, read.table
+        lent = {spelling: each for field in fields for spelling, each in field.borrowed.items()}
 
-        def qualified(name: str) -> str:
-            return f"{db.quote(fact.name)}.{db.quote(fact.column(name))}"
+        def qualified(spelling: str) -> str:
+            return f"{db.quote(fact.name)}.{db.quote(column_for(fact, lent, spelling))}"
 
         def written(text: str, *edits: Edit) -> str:
-            return parse_for(db, fact, text, self.clock).written(lambda column: qualified(column.name), *edits)
+            return parse_for(db, fact, text, self.clock).written(lambda column: qualified(column.spelling), *edits)
 
         def aggregated(values: Mapping[str, str], where: str = "") -> str:
             return select(db, {**grain, **values}, f"{rows}{where}{group_by(grain.values())}")
 
-        grain = {name: qualified(name) for name in self.keys}
-        rows, inline = f"{nested(self.read(read))} AS {db.quote(fact.name)}", dict[str, str]()
+        grain = {name: qualified(name if name == DS else self.table.fields[name].expression) for name in self.keys}
+        facts = with_lookups(db, self.read(read), lent.values(), self.read)
+        rows, inline = f"{nested(facts)} AS {db.quote(fact.name)}", dict[str, str]()
         apart: dict[str, dict[str, str]] = {}
         for field in fields:
             condition = written(field.filter.condition) if field.filter else ""

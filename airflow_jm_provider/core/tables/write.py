@@ -21,6 +21,7 @@ from airflow_jm_provider.core.tables.spans import spans
 from airflow_jm_provider.core.tables.statements import NodeSql
 from airflow_jm_provider.core.tables.structure import keys_of
 from airflow_jm_provider.core.tables.target import Measure, Rows, Target
+from airflow_jm_provider.core.tables.testing import check_tests
 
 
 class Doubt(Exception):
@@ -51,16 +52,18 @@ class Repeats(Exception):
         advice = (
             "make its `join` or `where` match one row" if source.join else "narrow its `where`, or widen `primaryKey`"
         )
-        return (
-            f"the key {values} of `{table.dag_id}` repeats on {day}, from the source `{source.name}` "
-            f"({source.table}); {advice}. Nothing was written."
-        )
+        cause = f", from the source `{source.name}` ({source.label}); {advice}"
+        if table.spec.sql:
+            cause = "; make its query give one row for each key, or widen `primaryKey`"
+        return f"the key {values} of `{table.dag_id}` repeats on {day}{cause}. Nothing was written."
 
 
 def prepare(db: Engine, node: Node, frozen: bool) -> None:
     """Before the node's SELECT, in its transaction."""
     table = node.table
-    joins = any(s.name in table.upstreams for s in node.sources[1:]) or (frozen and len(table.nodes) > 1)
+    joins = any(table.reads_of(s) for s in node.sources if s.join or s.sql) or node.by_date
+    joins |= any(test.referred for test in node.tests)
+    joins |= frozen and len(table.nodes) > 1
     joins |= any(len(read.table.nodes_holding(names)) > 1 for read, names in node.reads.items())
     db.prepare_to_select(any(each.spec.dialect for each in node.facts or [table]), joins)
 
@@ -104,6 +107,7 @@ class NodeWrite:
             raise Doubt(self.node, doubts)
         for day in () if self.allow_loss else self.days:
             self.guards[day].after(measures[day].rows)
+        check_tests(self.sqls, self.target, measures)
         return {day: self._entries(day, measures[day], matched[day]) for day in self.days}
 
     def _selects(self, without: Collection[date]) -> Iterator[Rows]:
@@ -181,6 +185,6 @@ class NodeWrite:
         }
 
     def _fact_keys(self, own: Field, day: date) -> str:
-        ((read, names),) = self.node.table.reads(own).items()
-        entry = self.inputs.ledger(read.table, day).get(min(names))
+        read = own.fact_read
+        entry = self.inputs.ledger(read.table, day).get(min(self.node.table.reads(own)[read]))
         return entry.keys if entry and read.table.spec.sources else ""
