@@ -28,8 +28,6 @@ from airflow_jm_provider.core.tables.fields import check_dates
 from airflow_jm_provider.core.tables.model import DS, Read, Ref, Table
 from airflow_jm_provider.core.tables.query_walk import NOTHING, Column, Mention, Origins, Walk
 
-#: With its number in `Query.reads`, it stands where the query names a logical table.
-PLACEHOLDER = "jm_read_"
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
 _AFTER_ITEMS = {
@@ -43,6 +41,8 @@ class Query:
 
     def __init__(self, text: str, table: Table, logical: Callable[[Sequence[str]], Table | None]) -> None:
         self._written, self._table = text, table
+        #: With its number in `reads`, it stands where the query names a logical table. No text has its own digest.
+        self.placeholder = f"jm_{digest(text)}_"
         self._parsed = parse_query(text, table.spec.dialect)
         self._walk = Walk(self._parsed.tree, lambda node: logical([part.name for part in node.parts]))
         self.result = self._walk.result
@@ -60,7 +60,7 @@ class Query:
         for n, mention in enumerate(self._reads):
             name = mention.node.this.meta
             alias = "" if mention.node.alias else f" AS {sql[name['start'] : name['end'] + 1]}"
-            edits.append((*_span(mention), f"{PLACEHOLDER}{n}{alias}"))
+            edits.append((*_span(mention), f"{self.placeholder}{n}{alias}"))
         return self._with_variables(edited(sql, edits)).strip()
 
     @cached_property

@@ -324,6 +324,8 @@ class Walk:
             if any(rows.unknown for rows in each.sources.values()):
                 found, is_open = (found or NOTHING).union(*(rows.guessed(name) for rows in each.sources.values())), True
         if found is None and not is_open and len(name) > 1 and not NO_COLUMNS.fullmatch(name):
+            if node.this.args.get("quoted"):
+                raise JmError(f'the tables of the query have no column "{name}"; if it is a text, use single quotes')
             raise _no_column(name, scope.sources.values())
         return found or NOTHING
 

@@ -16,7 +16,7 @@ from airflow_jm_provider.core.graph import walk
 from airflow_jm_provider.core.spec.table import Source
 from airflow_jm_provider.core.tables.expressions import Expression, Reference, parse_expression, parse_table
 from airflow_jm_provider.core.tables.model import Field, Node, Read, Table
-from airflow_jm_provider.core.tables.queries import PLACEHOLDER, Query
+from airflow_jm_provider.core.tables.queries import Query
 from airflow_jm_provider.core.tables.relations import Layout, nested, select
 from airflow_jm_provider.core.tables.target import first_repeat
 
@@ -144,7 +144,7 @@ class SourceSql:
             return nested(f"SELECT n.*, {', '.join(former)} FROM {stored} AS n") if former else stored
 
         text = _translated(self.db, self.table, query.text, self.clock) or self.clock.expand(query.text)
-        return re.sub(rf"\b{PLACEHOLDER}(\d+)\b", rows, text) if query.reads else text
+        return re.sub(rf"\b{query.placeholder}(\d+)\b", rows, text) if query.reads else text
 
     def raw_table(self, written: str) -> str:
         if isinstance(parts := parse_table(written, self.clock), str):
