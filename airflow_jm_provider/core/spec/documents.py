@@ -12,6 +12,8 @@ from airflow_jm_provider.core.errors import JmError, nearest, suggest
 from airflow_jm_provider.core.spec.batch_rules import check_batched
 from airflow_jm_provider.core.spec.code_rules import check_code
 from airflow_jm_provider.core.spec.common import Head
+from airflow_jm_provider.core.spec.expansion import expand
+from airflow_jm_provider.core.spec.items import fill_items
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc, Sql
 from airflow_jm_provider.core.spec.pipeline_rules import check_pipeline, check_self_waits
 from airflow_jm_provider.core.spec.problems import Finding, Findings, Location, Problem, SourceFile, find_words, sound
@@ -48,7 +50,7 @@ class Document(Generic[D_co]):
         return self.source.locate(self.index, location, message)
 
     def sql_of(self, activity: Sql) -> str:
-        return activity.sql or self.scripts[str(activity.path)]
+        return activity.sql or fill_items(self.scripts[str(activity.path)], activity.items)
 
     def dump(self) -> dict[str, Any]:
         """As JSON, for a process that has no access to the file."""
@@ -123,7 +125,8 @@ def load_file(root: Path, name: str, project: dict[str, Any]) -> Loaded:
     if not any(data):
         loaded.warnings.append(source.problem(1, 1, "the file holds no document"))
     for index, raw in enumerate(data):
-        if raw is None:
+        raw, source.places[index], findings = expand(raw)
+        if raw is None or not loaded.report(source, index, findings):
             continue
         model, findings = _model(raw, KIND_OF_SUFFIX[name.lower().split(".")[-2]], project)
         scripts: dict[str, str] = {}
@@ -186,7 +189,12 @@ def _read_scripts(root: Path, name: str, doc: PipelineDoc, scripts: dict[str, st
             except JmError as error:
                 findings.append(Finding(at, str(error)))
                 continue
-            script, known = scripts[activity.path], {*doc.spec.variables, *doc.spec.defaults}
+            try:
+                script = fill_items(scripts[activity.path], activity.items)
+            except JmError as error:
+                findings.append(Finding(at, f"`{activity.path}`: {error}"))
+                continue
+            known = {*doc.spec.variables, *doc.spec.defaults, *activity.items}
             found = (*check_code(script, at, known, strict=True), *check_batched(doc.spec, script, at))
             findings += [in_script(finding, activity.path, script) for finding in found]
     return findings

@@ -116,9 +116,9 @@ class Read:
     def window(self, day: date) -> list[date]:
         if self.dates:
             start = self.table.spec.trigger.start
-            return self.dates.on(day, self.table.spec.trigger.schedule.day_of(start or EPOCH) - DAY)
+            return self.dates.on(day, self.table.spec.trigger.schedule.yesterday(start or EPOCH))
         schedule = self.table.spec.trigger.schedule
-        return [schedule.business_date(schedule.before(schedule.midnight(day + 2 * DAY)))]
+        return [schedule.business_date(schedule.before(schedule.midnight(day + 2 * DAY + schedule.lag)))]
 
     def cycles(self, day: date) -> list[datetime]:
         window, schedule = self.window(day), self.table.spec.trigger.schedule
