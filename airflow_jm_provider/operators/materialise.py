@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import date
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator
@@ -26,12 +28,22 @@ class MaterialiseOperator(BaseOperator):
 
     def execute(self, context: Context) -> None:
         from airflow_jm_provider.core.tables.materialise import materialise
+        from airflow_jm_provider.core.tables.upkeep import keep_up
         from airflow_jm_provider.hooks.warehouse import connect
 
+        warehouse = partial(connect, self.node.table.connection, lambda text: self.log.info("%s", text))
+        # The id of a DAG's version is a UUID that starts with its time.
+        version, clocks = str(context["ti"].dag_version_id), clocks_of(context)
         try:
-            with connect(self.node.table.connection, lambda text: self.log.info("%s", text)) as engine:
-                # The id of a DAG's version is a UUID that starts with its time.
-                version = str(context["ti"].dag_version_id)
-                materialise(engine, self.node, clocks_of(context), allows_loss(context), version)
+            if context["dag_run"].run_type == "backfill":
+                with warehouse() as engine:
+                    materialise(engine, self.node, clocks, allows_loss(context), version)
+            else:
+                keep_up(warehouse, self.node, clocks[0], self._release, version)
         except JmError as error:  # a retry would meet the same data
             raise AirflowFailException(str(error)) from None
+
+    def _release(self, days: list[date]) -> list[date]:
+        from airflow_jm_provider.hooks.retention import release  # most runs do without HTTP
+
+        return release(self.dag_id, days)

@@ -80,6 +80,10 @@ class Visitor:
     def may_run(self, dag_id: str) -> bool:
         return self._may("POST", dag_id, DagAccessEntity.RUN) and self._may("PUT", dag_id, DagAccessEntity.RUN)
 
+    def must_delete_runs(self, dag_id: str) -> None:
+        if not (self.may_run(dag_id) and self._may("DELETE", dag_id, DagAccessEntity.RUN)):
+            raise Refused(f"you may not delete runs of `{dag_id}`; ask for access")
+
     def _may(self, method: Any, dag_id: str, entity: DagAccessEntity | None = None) -> bool:
         details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id, session=self.session))
         allowed = get_auth_manager().is_authorized_dag

@@ -9,7 +9,17 @@ from fastapi.responses import FileResponse, JSONResponse
 
 from airflow_jm_provider.core.errors import Conflict, JmError, NotFound, Refused
 from airflow_jm_provider.web.access import LoginRequired
-from airflow_jm_provider.web.routes import backfills, controller, grid, pipelines, session, status, tables, waiting
+from airflow_jm_provider.web.routes import (
+    backfills,
+    controller,
+    grid,
+    pipelines,
+    retention,
+    session,
+    status,
+    tables,
+    waiting,
+)
 
 _FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
 _STATUSES: dict[type[JmError], int] = {NotFound: 404, Conflict: 409, Refused: 403}
@@ -20,7 +30,7 @@ _HEADERS = {
 }
 
 app = FastAPI(dependencies=[LoginRequired], openapi_url=None)
-for module in (session, grid, pipelines, tables, backfills, controller, waiting, status):
+for module in (session, grid, pipelines, tables, backfills, controller, waiting, status, retention):
     app.include_router(module.router, prefix="/api")
 
 

@@ -41,6 +41,8 @@ class StepWaits:
                     yield wait.dag_id, fire
             if self.scope.unable and (checked or feed.read_by(tasks)):
                 self._dead.update(cycle for fire in fires if self._stays_wrong(feed, fire))
+            if feed.up.pipeline.table and feed.up.pipeline.table.spec.retention and feed.read_by(tasks):
+                self._look_at_removed(cycle, feed, [fire for fire in fires if fire not in planned])
             if checked and not planned.keys() >= set(fires):
                 self._look_at_unplanned(cycle, feed, fires)
 
@@ -50,6 +52,15 @@ class StepWaits:
     def _stays_wrong(self, feed: Feed, fire: datetime) -> bool:
         up = feed.up.pipeline
         return (up.dag_id, fire) in self.scope.unable and self.world.run(up, fire) is not None
+
+    def _look_at_removed(self, cycle: Cycle, feed: Feed, fires: list[datetime]) -> None:
+        """Even where no checker runs, which would notice."""
+        up = feed.up.pipeline
+        for fire in fires:
+            if self.scope.verdicts.history.is_removed((up.dag_id, fire)):
+                sentence = f"`{cycle[0]}` reads `{up.dag_id}` on {{dates}}, which is past its retention."
+                self.scope.remarks[sentence].add(up.schedule.business_date(fire))
+                self._dead.add(cycle)
 
     def _look_at_unplanned(self, cycle: Cycle, feed: Feed, fires: list[datetime]) -> None:
         scope, up, activity = self.scope, feed.up.pipeline, feed.wait.activity

@@ -51,7 +51,7 @@ class Upstream:
 
     def _may_run(self, feed: Feed, other: Cycle, checked: bool) -> bool:
         """A cycle that nobody owes runs only for a checker, and never so as to lead a loop back without end."""
-        if self.verdicts.exists(other):
+        if self.verdicts.exists(other) or self.history.is_removed(other):
             return True
         timing, first = feed.up.pipeline.timing, self.history.first(other[0])
         if not checked or (timing and timing.manual and EVERYTHING in self.scope.request.targets):

@@ -14,6 +14,7 @@ from airflow_jm_provider.core.catalog.feeds import Feed
 from airflow_jm_provider.core.checks.judge import Instance, Result, judge
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.status.expiry import is_expired
 from airflow_jm_provider.core.status.records import Cycle, Records, is_scheduled
 
 #: How many more of one pipeline's cycles are looked at than were asked about. Its own past would have no end.
@@ -69,14 +70,22 @@ class History:
         pipeline, fire = self.catalog[cycle[0]], cycle[1]
         assert pipeline.timing
         begun = pipeline.timing.start or ((first := self.first(cycle[0])) and fire >= first)
-        return bool(begun) and fire <= self.records.now and is_scheduled(pipeline, fire)
+        due = bool(begun) and fire <= self.records.now and is_scheduled(pipeline, fire)
+        return due and not is_expired(pipeline, fire, self.records.now)
+
+    def is_removed(self, cycle: Cycle) -> bool:
+        """Whether it is past its table's retention and has no run, so that there is nothing to read."""
+        pipeline, fire = self.catalog[cycle[0]], cycle[1]
+        assert pipeline.timing
+        expired = is_expired(pipeline, fire, self.records.now) and not pipeline.timing.is_before_start(fire)
+        return expired and not self.records.run(pipeline, fire)
 
     def required(self, feed: Feed, fires: list[datetime], has_run: Callable[[datetime], object]) -> list[datetime]:
         """Of the cycles that a wait names, those that it does not pass over."""
         up, own_past = feed.up.pipeline, feed.up is feed.down
         assert up.timing
         if not feed.wait.checker:  # nothing waits for a run that is not there
-            return list(filter(has_run, fires))
+            return [fire for fire in fires if has_run(fire) or self.is_removed((up.dag_id, fire))]
 
         def early(fire: datetime) -> bool:
             assert up.timing

@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from typing import TYPE_CHECKING
 
 from airflow_jm_provider.core.catalog.feeds import Feed
@@ -17,7 +18,7 @@ from airflow_jm_provider.core.status.history import History
 from airflow_jm_provider.core.status.records import Cycle
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.core.tables.ledger import Cause, Ledger
+    from airflow_jm_provider.core.tables.ledger import Cause, Entry, Ledger
 
 
 @dataclass
@@ -41,14 +42,17 @@ class StaleTasks:
     def add(self, cycles: Collection[Cycle]) -> None:
         """Judge cycles that the history has just loaded. Tasks are read only where the runs' times leave a doubt."""
         history, runs = self.history, self.history.runs
+        fields = dict(self._stale_fields(cycles))
+        last_write = cache(self._last_write)
         doubts = [
             (feed, awaited, cycle)
             for cycle in cycles
             if (run := runs[cycle]) and run.first_read
             for feed, awaited in history.inputs(cycle)
-            if (other := runs.get(awaited)) and other.last_write and other.last_write > run.first_read
+            if (other := runs.get(awaited))
+            and (last := last_write(awaited) if awaited in self._ledgers else other.last_write)
+            and last > run.first_read
         ]
-        fields = dict(self._stale_fields(cycles))
         history.load_instances([*fields, *(cycle for _, *pair in doubts for cycle in pair)])
         for doubt in doubts:
             self._compare(*doubt)
@@ -78,23 +82,36 @@ class StaleTasks:
         first_try = feed.wait.delta is not None and not run.cleared and run.started
         for writers, readers in feed.flows:
             times = [moment for i in written if i.task in writers for moment in (i.started, i.ended) if moment]
-            last = max([*times, *self._rewrites(awaited, writers)], default=EPOCH)
+            rewritten = max((e.written for e in self._entries(awaited, writers) if e.written), default=EPOCH)
+            last = max([*times, rewritten])
             early = [
                 holder.task
                 for holder in self._holders(cycle, readers)
                 if (read := (holder.task in feed.down.checkers and holder.ended) or holder.started)
-                and read < (first_try or last)
+                and max(read, self._reread(cycle, feed, holder.task)) < max(first_try or last, rewritten)
             ]
             self._taint(cycle, feed.down.from_on(early) - feed.down.gates, last, awaited, rerun=True)
 
-    def _rewrites(self, cycle: Cycle, tasks: Collection[str]) -> list[datetime]:
-        """When these nodes were last written. A node that finds the keys moved rewrites the others too."""
+    def _last_write(self, cycle: Cycle) -> datetime:
+        """A node's rows also change outside its own task: in a later run's lookback, or when the keys have moved."""
+        run, entries = self.history.runs[cycle], self._entries(cycle, self.history.catalog[cycle[0]].tasks)
+        return max(filter(None, [EPOCH, run and run.last_write, *(entry.written for entry in entries)]))
+
+    def _reread(self, cycle: Cycle, feed: Feed, task: str) -> datetime:
+        """When a later run's lookback last read what the wait names. Only the node behind its checker does."""
+        if cycle not in self._ledgers:
+            return EPOCH
+        guarded = [node for node, checker in feed.down.pipeline.guards.items() if checker == feed.wait.checker]
+        return min((entry.reread or EPOCH for entry in self._entries(cycle, guarded or [task])), default=EPOCH)
+
+    def _entries(self, cycle: Cycle, tasks: Collection[str]) -> list[Entry]:
+        """What the warehouse has on record of these nodes."""
         pipeline, ledger = self.history.catalog[cycle[0]], self._ledgers.get(cycle)
         if not (pipeline.table and ledger):
             return []
         entries = ledger(pipeline.table, pipeline.schedule.business_date(cycle[1]))
-        names = (name for node in pipeline.table.nodes if node.task in tasks for name in node.names & entries.keys())
-        return [written for name in names if (written := entries[name].written)]
+        nodes = (node for node in pipeline.table.nodes if node.task in tasks)
+        return [entries[name] for node in nodes for name in node.names & entries.keys()]
 
     def _taint(self, cycle: Cycle, tasks: Collection[str], since: datetime, via: Cycle, rerun: bool) -> bool:
         """True if that is news for what waits for the cycle."""

@@ -9,12 +9,13 @@ from functools import partial
 
 from airflow_jm_provider.core.cycles.times import date_spans
 from airflow_jm_provider.core.cycles.variables import Clock
-from airflow_jm_provider.core.engines.base import Busy
+from airflow_jm_provider.core.engines.base import Busy, Engine
 from airflow_jm_provider.core.errors import JmError, some
 from airflow_jm_provider.core.tables import records
+from airflow_jm_provider.core.tables.comparison import Comparison
 from airflow_jm_provider.core.tables.inputs import Inputs, Work, input_digests, read_ledger
 from airflow_jm_provider.core.tables.ledger import Entry, Ledger
-from airflow_jm_provider.core.tables.model import Node
+from airflow_jm_provider.core.tables.model import Node, Table
 from airflow_jm_provider.core.tables.reading import NeverComputed
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.relations import Layout
@@ -38,7 +39,8 @@ class _Again(Exception):
 class Batch:
     """One task's dates. What an attempt learns makes the next one do more."""
 
-    def __init__(self, structure: Structure, clocks: Sequence[Clock], now: datetime) -> None:
+    def __init__(self, structure: Structure, clocks: Sequence[Clock], now: datetime, compare: bool = False) -> None:
+        self.compare = compare
         self.structure, self.db, self.table = structure, structure.db, structure.table
         self.clocks = {clock.business_time.date(): clock for clock in clocks}
         self.days = list(self.clocks)
@@ -96,7 +98,7 @@ class Batch:
         db, table, several = self.db, self.table, len(targets) > 1
         with db.transaction(steady=several):
             for node in table.nodes if several else targets:
-                self._hold(node.name, self.days)
+                hold_dates(db, table, node.name, self.days)
             self._use_zone()
             # Under the locks they are read again. With no locks that is no use, and `_agree` checks them afterwards.
             if db.atomic:
@@ -119,17 +121,16 @@ class Batch:
     def _write(self, node: Node, target: Target, known: Registration, inputs: Inputs) -> _Entries:
         clocks = {day: self.clocks[day] for day in target.days}
         write = NodeWrite(node, target, clocks, inputs, known, self.structure.allow_loss, self.frozen)
+        comparison = Comparison(node, target, inputs.ledger) if self.compare else None
         entries = write.run(self.doubted[node])
+        if any(read.table.spec.retention for read in node.reads):
+            Inputs(self.db, self.table, {node: target.days})  # raises if a date was removed while it was read
         if write.null_keys and not known.null_keys:  # the view must be able to join them before it shows them
             self.null_keys = True
             if self.db.atomic:
                 raise _Again
             known.null_keys = self.structure.synchronise({node: target.layout}, null_keys=True).null_keys
-        return entries
-
-    def _hold(self, node: str, days: Collection[date]) -> None:
-        if not self.db.try_lock_dates(f"`{self.table.name}`, node {node}", days):
-            raise Busy(f"another task, which is writing node-{node} of `{self.table.name}` within {_named(days)}")
+        return comparison.entries(entries) if comparison else entries
 
     def _use_zone(self) -> None:
         if statement := self.db.zone_statement(self.clocks[self.days[0]].business_time):
@@ -207,11 +208,17 @@ class Batch:
 
         with db.transaction():
             if days := lacking():
-                self._hold(node, days)
+                hold_dates(db, self.table, node, days)
                 if days := lacking():
                     anchor = Target(db, known.anchor, layout, days, own.stem)
                     for statement in (anchor.delete(), *anchor.inserts([own.on(*days).as_rows()], layout.keys)):
                         db.run(statement)
+
+
+def hold_dates(db: Engine, table: Table, node: str, days: Collection[date]) -> None:
+    """Until the transaction ends, nobody else writes these dates of the node."""
+    if not db.try_lock_dates(f"`{table.name}`, node {node}", days):
+        raise Busy(f"another task, which is writing node-{node} of `{table.name}` within {_named(days)}")
 
 
 def _named(days: Collection[date]) -> str:

@@ -13,6 +13,8 @@ from airflow_jm_provider.core.tables.model import Field, Read, Stamp, Table
 
 #: Of what is stored in a warehouse.
 FORMAT = 2
+#: In place of the physical table, in the entries of a date that retention has removed.
+REMOVED = "-"
 Cause = Literal["missing", "changed", "inputStale", "inputRewritten", "keysMoved"]
 
 
@@ -35,6 +37,23 @@ class Entry:
     format: int = FORMAT
     #: The table and the field that it was written as, if either has been renamed since. Readers know it by these.
     origin: tuple[str, str] | None = None
+    #: When a lookback began to write it. If the rows came out the same, `written` is still that of the earlier write,
+    #: and readers go on recording that write's token, which is the `revision`.
+    reread: datetime | None = None
+    revision: str = ""
+
+
+class WithRemoved(dict[str, Entry]):
+    """The entries of a date on which retention has removed fields. Those are kept apart, and count as not there."""
+
+    def __init__(self, entries: Mapping[str, Entry]) -> None:
+        self.removed = {name: entry for name, entry in entries.items() if entry.physical == REMOVED}
+        super().__init__({name: entry for name, entry in entries.items() if name not in self.removed})
+
+
+def removed(entries: Mapping[str, Entry]) -> Mapping[str, Entry]:
+    """Of what a ledger gave for a date."""
+    return entries.removed if isinstance(entries, WithRemoved) else {}
 
 
 #: The entries of a table's date, by field.
@@ -51,16 +70,18 @@ def baseline_ledger(baseline: Mapping[str, Table]) -> Ledger:
 
 def dates_read(read: Read, day: date, ledger: Ledger) -> list[date]:
     """Those that must be there, and any others of the window that were computed."""
-    return sorted({*read.required(day), *(each for each in read.window(day) if ledger(read.table, each))})
+    computed = (each for each in read.window(day) if (entries := ledger(read.table, each)) or removed(entries))
+    return sorted({*read.required(day), *computed})
 
 
 def inputs_digest(reads: Mapping[Read, set[str]], day: date, ledger: Ledger) -> str:
     writes = {
-        (*(entry.origin or (read.table.name, name)), each, entry.token)
+        (*(entry.origin or (read.table.name, name)), each, entry.revision or entry.token)
         for read, names in reads.items()
         for each in read.window(day)
+        for entries in [ledger(read.table, each)]
         for name in names
-        if (entry := ledger(read.table, each).get(name))
+        if (entry := entries.get(name) or removed(entries).get(name))
     }
     return digest(sorted(writes))
 
@@ -77,6 +98,8 @@ class Staleness:
     def _on(self, table: Table, day: date) -> dict[str, Cause]:
         """The table's stale fields on a date, each with its cause."""
         entries = self.ledger(table, day)
+        if removed(entries) and not entries:
+            return {}
         stale = {name: cause for name, field in table.owned.items() if (cause := self._cause(table, field, day))}
         if not entries or self.reframed(table, day):
             return {key.name: "changed" if entries else "missing" for key in table.keys} | stale
@@ -86,8 +109,8 @@ class Staleness:
         return stale
 
     def _cause(self, table: Table, field: Field, day: date) -> Cause | None:
-        if not (entry := self.ledger(table, day).get(field.name)):
-            return "missing"
+        if not (entry := (entries := self.ledger(table, day)).get(field.name)):
+            return None if field.name in removed(entries) else "missing"
         if entry.stamp != field.stamp:
             return "changed"
         unsure = (each for each in field.siblings if each.name.lower() in table.unsure and each.name in table.owned)

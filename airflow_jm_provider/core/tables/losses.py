@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from airflow_jm_provider.core.errors import JmError, some
 from airflow_jm_provider.core.spec.table import Source
-from airflow_jm_provider.core.tables.ledger import Ledger, dates_read
+from airflow_jm_provider.core.tables.ledger import Ledger, dates_read, removed
 from airflow_jm_provider.core.tables.reading import backfill_command, stored
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.relations import nested, same_keys, select
@@ -23,6 +23,8 @@ class Guard:
         self.db, self.node, self.table, self.day = sql.db, sql.node, sql.table, target.days[0]
         #: Of all the table's fields that have rows on the date.
         self.entries = {n: e for n, e in ledger(self.table, self.day).items() if n in self.table.owned and e.rows}
+        #: Those that had rows until retention removed them. Readers may still hold what was built on those rows.
+        self.removed = [entry for entry in removed(ledger(self.table, self.day)).values() if entry.rows]
         self.keys = [key.name for key in self.table.keys]
         self._snapshot: tuple[str, list[tuple[Any, ...]]] | None = None
 
@@ -63,6 +65,8 @@ class Guard:
             names = [source.label for source in node.sources[:1]] or sorted(fact.dag_id for fact in node.facts)
             sources = some(f"`{name}`" for name in names)
             self._refuse(f"would empty {self.day}, which has {max(had):,} rows: {sources} now gives none for that date")
+        if self.removed and not rows and node.sources and not self._reads_emptied_dates():
+            self._refuse(f"would give no rows on {self.day}, which had some until retention removed them")
         if self._snapshot and self.db.run(f"SELECT {self._snapshot[0]} FROM {self.target.rows}") != self._snapshot[1]:
             self._refuse(
                 f"would replace the snapshot of {self.day} with today's rows: `{node.sources[0].label}` is read with "
@@ -72,6 +76,8 @@ class Guard:
     def note_snapshot(self) -> None:
         """A past date of an undated source may be written again only with the rows that it has."""
         if not self.entries:
+            if self.removed:
+                self._refuse(f"would put today's rows in place of the snapshot of {self.day}, which retention removed")
             return
         db, table = self.db, self.table
         held = [

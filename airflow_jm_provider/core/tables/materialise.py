@@ -25,6 +25,7 @@ def materialise(
     allow_loss: bool = False,
     dag_version: str = "",
     now: datetime | None = None,
+    compare: bool = False,
 ) -> None:
     """Replace the node's rows of some dates, and where the source's keys have moved, those of the other nodes too.
 
@@ -32,6 +33,7 @@ def materialise(
 
     :param clocks: Of consecutive cycles, ascending.
     :param dag_version: Sorts after those of the DAG's earlier versions.
+    :param compare: A date whose rows come out the same makes no reader stale.
     """
     db.prepare_to_write()
     db = moving.settle(db, node.table, dag_version)
@@ -39,7 +41,7 @@ def materialise(
     for batch in _batches(db, node, clocks):
         _refuse_unknown_zone(db, node, batch[0])
         structure = Structure(db, node.table, batch[0].business_time.date(), allow_loss, dag_version)
-        Batch(structure, batch, now or utcnow()).build(node)
+        Batch(structure, batch, now or utcnow(), compare).build(node)
 
 
 def _batches(db: Engine, node: Node, clocks: Sequence[Clock]) -> Iterator[Sequence[Clock]]:

@@ -10,7 +10,7 @@ from datetime import date
 from airflow_jm_provider.core.cycles.times import date_spans
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.errors import JmError, some
-from airflow_jm_provider.core.tables.ledger import Ledger
+from airflow_jm_provider.core.tables.ledger import Ledger, removed
 from airflow_jm_provider.core.tables.model import Table
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.relations import Branch, Relation, on_dates, select
@@ -37,6 +37,11 @@ def require(table: Table, names: Collection[str], days: Sequence[date], ledger: 
     if missing:
         dates = sorted(set().union(*missing.values()))
         command = backfill_command(table, dates[0], dates[-1], "--fields", ",".join(sorted(missing)))
+        if gone := [day for day in dates if removed(ledger(table, day))]:
+            raise NeverComputed(
+                f"retention has removed {some(date_spans(gone))} of `{table.dag_id}`. "
+                f"Backfill it first: {backfill_command(table, dates[0], dates[-1])}"
+            )
         raise NeverComputed(
             f"{some(f'`{table.dag_id}.{name}`' for name in sorted(missing))} was never computed for "
             f"{some(date_spans(dates))}. Backfill it first: {command}"

@@ -9,11 +9,12 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict
 from datetime import date, datetime
 from functools import lru_cache
+from typing import Any
 
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables import format_1, places
-from airflow_jm_provider.core.tables.ledger import FORMAT, Entry, Ledger, LedgerReader
+from airflow_jm_provider.core.tables.ledger import FORMAT, REMOVED, Entry, Ledger, LedgerReader, WithRemoved
 from airflow_jm_provider.core.tables.model import Stamp, Table
 from airflow_jm_provider.core.tables.places import fields_of as fields_of
 from airflow_jm_provider.core.tables.places import tables_of as tables_of
@@ -87,10 +88,10 @@ def write_registration(db: Engine, table: Table, registration: Registration) -> 
 
 
 def from_ledger(db: Engine, table: Table, in_view: bool = False) -> str:
-    """The end of a query on a table's entries, to which conditions can be added with `AND`."""
+    """The end of a query on the entries that a table has rows for, to which conditions can be added with `AND`."""
     db = places.storage(db, table)
     ledger = db.latest(db.in_view(fields_of(db)) if in_view else db.ours(fields_of(db)), _FIELDS_KEY)
-    return f"FROM {ledger} AS ledger WHERE {_of(db, table)}"
+    return f"FROM {ledger} AS ledger WHERE {_of(db, table)} AND physical <> {db.literal(REMOVED)}"
 
 
 def placements(db: Engine, table: Table) -> dict[str, dict[str, int]]:
@@ -138,7 +139,8 @@ def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entr
     rows = []
     for day, name, entry in ((day, *each) for day, entries in dates.items() for each in entries.items()):
         lines = vars(entry.stamp), [entry.rows, entry.keys, entry.matched]
-        stamp = "\n".join(json.dumps(line, ensure_ascii=False) for line in lines)
+        again = [[entry.reread.isoformat(), entry.revision]] if entry.reread else []
+        stamp = "\n".join(json.dumps(line, ensure_ascii=False) for line in (*lines, *again))
         written = entry.written and entry.written.isoformat()
         rows.append([table.name, day, name, entry.format, entry.physical, stamp, entry.token, entry.inputs, written])
     db.upsert(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, ", ".join(f"({db.literals(row)})" for row in rows))
@@ -165,15 +167,17 @@ def _entries_at(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[tu
     query = f"SELECT {', '.join(_FIELDS_COLUMNS)} FROM {ledger} AS ledger WHERE {where}"
     for table_name, day, name, version, physical, text, token, inputs, written in db.run(query):
         _check_format(version)
-        stamp, _, measured = text.partition("\n")
+        stamp, measured, again, *_ = [*text.split("\n"), "", ""]
         found[table_name, date.fromisoformat(day) if isinstance(day, str) else day][name] = Entry(
-            _stamp(stamp), physical, token, inputs, *_measures(measured), _time(written), version
+            _stamp(stamp), physical, token, inputs, *_measures(measured), _time(written), version, **_lookback(again)
         )
     return dict(found)
 
 
 def as_ledger(entries: Mapping[tuple[str, date], Mapping[str, Entry]]) -> Ledger:
-    return lambda table, day: entries.get((table.name, day), {})
+    gone = {at: WithRemoved(own) for at, own in entries.items() if any(e.physical == REMOVED for e in own.values())}
+    known = {**entries, **gone}
+    return lambda table, day: known.get((table.name, day), {})
 
 
 def ledger_reader(connect: Callable[[str], AbstractContextManager[Engine]]) -> LedgerReader:
@@ -207,6 +211,11 @@ _time = lru_cache(maxsize=4096)(datetime.fromisoformat)
 def _measures(text: str) -> tuple[int | None, str, list[str] | None]:
     rows, keys, matched = json.loads(text) if text else (None, "", None)
     return rows, keys, matched
+
+
+def _lookback(text: str) -> dict[str, Any]:
+    reread, revision = json.loads(text) if text else (None, "")
+    return {"reread": reread and _time(reread), "revision": revision}
 
 
 @lru_cache(maxsize=65536)

@@ -24,6 +24,11 @@ def recorded_writes(db: Engine, table: Table, days: Collection[date]) -> set[Wri
     return set(db.run(f"SELECT DISTINCT physical, token FROM {db.ours(records.fields_of(db))} WHERE {where}"))
 
 
+def written_long_ago() -> str:
+    """A condition on rows whose task cannot still be at work."""
+    return f"{WRITE} < '{int(time.time()) - _ORPHANED_AFTER_SECONDS:08x}'"
+
+
 def sweep(
     db: Engine, table: Table, days: Collection[date], writes: set[Write], ledger: Ledger, targets: Collection[str]
 ) -> None:
@@ -37,6 +42,6 @@ def sweep(
     for physical in {physical for physical, _ in dead} - (older - db.relations(older).keys() if older else set()):
         gone = db.literals([token for each, token in dead if each == physical])
         kept = db.literals(["", *(token for each, token in live if each == physical)])
-        long_ago = f"{WRITE} < '{int(time.time()) - _ORPHANED_AFTER_SECONDS:08x}' AND {WRITE} NOT IN ({kept})"
+        long_ago = f"{written_long_ago()} AND {WRITE} NOT IN ({kept})"
         where = f"{on_dates(db, days)} AND ({WRITE} IN ({gone}) OR ({long_ago}))"
         db.run(f"DELETE FROM {db.ours(physical)} WHERE {where}")

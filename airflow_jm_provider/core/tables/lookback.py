@@ -1,0 +1,58 @@
+"""Writes a node's recent dates again: for late rows, or because a table that it reads has got some."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from functools import partial
+from itertools import groupby
+
+from airflow_jm_provider.core.cycles.times import date_spans
+from airflow_jm_provider.core.cycles.variables import Clock
+from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.tables.inputs import input_digests, read_ledger
+from airflow_jm_provider.core.tables.materialise import materialise
+from airflow_jm_provider.core.tables.model import Node
+from airflow_jm_provider.core.tables.reach import earlier_cycles, own_lookback
+from airflow_jm_provider.core.tables.reading import NeverComputed
+
+
+def look_back(db: Engine, node: Node, day: date, dag_version: str = "", now: datetime | None = None) -> list[str]:
+    """For the run of a business date. Returns why any earlier date was refused; the others are written."""
+    schedule = node.table.spec.trigger.schedule
+    clocks = {schedule.business_date(fire): Clock.of(schedule, fire) for fire in earlier_cycles(node.table, day)}
+    due = db.patiently(partial(_due, db, node, day, list(clocks))) if clocks else []
+    if due:
+        db.log(f"Looking back: writing {some(date_spans(due))} again.")
+    runs = [[clocks[each] for each in run] for is_due, run in groupby(clocks, due.__contains__) if is_due]
+    return [refusal for run in runs for refusal in _rewrite(db, node, run, dag_version, now)]
+
+
+def _due(db: Engine, node: Node, day: date, earlier: Sequence[date]) -> list[date]:
+    """A date that the node has never computed is left to its own run, which waits for its inputs."""
+    with db.transaction():
+        ledger = read_ledger(db, node.table, earlier, node.reads)
+
+    def is_due(each: date) -> bool:
+        read = {name: entry.inputs for name, entry in ledger(node.table, each).items() if name in node.names}
+        if not read or each >= own_lookback(node.table, day):
+            return bool(read)
+        return any(read.get(name) not in (None, now) for name, now in input_digests(node, each, ledger).items())
+
+    return list(filter(is_due, earlier))
+
+
+def _rewrite(db: Engine, node: Node, clocks: Sequence[Clock], dag_version: str, now: datetime | None) -> Iterator[str]:
+    try:
+        materialise(db, node, clocks, dag_version=dag_version, now=now, compare=True)
+    except JmError as error:
+        table, day = node.table, clocks[0].business_time.date()
+        if len(clocks) > 1:
+            for clock in clocks:
+                yield from _rewrite(db, node, [clock], dag_version, now)
+        elif isinstance(error, NeverComputed) or any(map(table.is_undated, table.spec.sources[:1])):
+            # Nothing is wrong with tonight's data: a new field lacks its history, or this is a snapshot's past.
+            db.log(f"{day} is left as it is, since {error}")
+        else:
+            yield f"{day} could not be written again: {error}"

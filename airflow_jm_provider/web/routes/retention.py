@@ -1,0 +1,34 @@
+"""Asked by a table's task before it removes old dates, since only the API server sees every reader and its runs."""
+
+from __future__ import annotations
+
+from datetime import date
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+from fastapi.responses import JSONResponse
+
+from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.status.expiry import needed_dates
+from airflow_jm_provider.web.access import VisitorDep
+from airflow_jm_provider.web.backfill_service import BackfillService
+from airflow_jm_provider.web.listing import Listing
+from airflow_jm_provider.web.store.expired_runs import delete_runs
+
+router = APIRouter()
+
+
+@router.post("/tables/{name}/release")
+def release(
+    visitor: VisitorDep, name: str, dates: Annotated[list[date], Body(embed=True, min_length=1)]
+) -> JSONResponse:
+    """Deletes the runs of those dates that may go, so that nothing takes them for done. The others come with a reason."""
+    table, service = visitor.pipeline(name), BackfillService(visitor)
+    visitor.must_delete_runs(name)
+    service.store.lock()
+    # A reader whose file is broken will need its dates once it is mended.
+    needed = needed_dates(Listing(visitor).catalog, service.world(Request.parse({"targets": name})), table, dates)
+    released = sorted(set(dates) - needed.keys())
+    delete_runs(visitor.session, table, released, service.person.name)
+    kept = {str(day): "a hidden DAG" if visitor.hides(dag_id) else f"`{dag_id}`" for day, dag_id in needed.items()}
+    return JSONResponse({"released": list(map(str, released)), "kept": kept})
