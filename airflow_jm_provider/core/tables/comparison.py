@@ -1,4 +1,4 @@
-"""Finds the dates that a lookback wrote again with the same rows. To their readers, those are still the earlier write."""
+"""Finds the dates that a lookback wrote again with the same rows. Readers still know those by the earlier write."""
 
 from __future__ import annotations
 

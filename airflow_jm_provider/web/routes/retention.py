@@ -22,7 +22,7 @@ router = APIRouter()
 def release(
     visitor: VisitorDep, name: str, dates: Annotated[list[date], Body(embed=True, min_length=1)]
 ) -> JSONResponse:
-    """Deletes the runs of those dates that may go, so that nothing takes them for done. The others come with a reason."""
+    """Deletes the runs of those dates that may go, so that nothing takes them for done. Says who needs the rest."""
     table, service = visitor.pipeline(name), BackfillService(visitor)
     visitor.must_delete_runs(name)
     service.store.lock()
