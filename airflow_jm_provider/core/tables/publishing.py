@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.spec.table import LATEST
 from airflow_jm_provider.core.tables import places, records
 from airflow_jm_provider.core.tables.expressions import digest
 from airflow_jm_provider.core.tables.model import MAX_NAME_BYTES, Table
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.view import View
 
-LATEST = "_latest"
 #: A schema and a name.
 Name = tuple[str, str]
 #: What there is under each name: a view's query, or None for anything else.
