@@ -27,6 +27,10 @@ def validate(arguments: Namespace, output: Output) -> bool:
     catalog, loaded = folder.read(arguments.dir)
     lint(catalog, utcnow(), loaded)
     _build_authors_python(catalog, Path(arguments.dir).absolute(), loaded)
+    if arguments.warehouse:
+        from airflow_jm_provider.cli.warehouses import probe_sources
+
+        probe_sources(catalog, loaded)
     if not (loaded.documents or loaded.errors or loaded.warnings):
         raise JmError(f"{arguments.dir} holds no *.pipeline.yml, *.table.yml or *.metrics.yml file")
     problems = {"errors": sorted(set(loaded.errors)), "warnings": sorted(set(loaded.warnings))}

@@ -84,9 +84,9 @@ def baseline(arguments: Namespace, present: Catalog) -> LedgerReader:
     older = catalog(arguments.baseline, strict=True) if arguments.baseline else present
 
     def read_ledger(tables: list[Table], first: date, last: date) -> Ledger:
-        from airflow_jm_provider.core.tables.ledger import baseline_ledger
+        from airflow_jm_provider.core.tables.renames import renamed_baseline
 
-        return baseline_ledger(older.tables)
+        return renamed_baseline(older.tables)
 
     return read_ledger
 

@@ -74,7 +74,12 @@ COMMANDS = (
         "validate",
         "Check a folder of documents",
         "documents.validate",
-        (option("dir", metavar="DIR", nargs="?", default="."), flag("--strict", help="fail on warnings too"), OUTPUT),
+        (
+            option("dir", metavar="DIR", nargs="?", default="."),
+            flag("--strict", help="fail on warnings too"),
+            flag("--warehouse", help="also check raw tables, columns and types in the real database"),
+            OUTPUT,
+        ),
     ),
     Command("schema", "Print the JSON Schema of the documents", "documents.schema", (OUTPUT,)),
     Command(
@@ -156,6 +161,19 @@ COMMANDS = (
                     option("--node", help="a node, or a field of it (default: all)"),
                     option("--dialect", metavar="ENGINE", help="a type of connection (default: the table's)"),
                     DIR,
+                    OUTPUT,
+                ),
+            ),
+            Command(
+                "try",
+                "Build edited definitions in a scratch schema, and compare them with production",
+                "warehouses.try_edits",
+                (
+                    NAME,
+                    option("--dir", required=True, help="the folder with the edited documents"),
+                    option("--from", dest="first", metavar="DATE", help="the first business date (default: the last)"),
+                    option("--to", dest="last", metavar="DATE", help="default: the first, or the latest that is due"),
+                    flag("--fail-on-difference", help="exit with 3 if any row differs"),
                     OUTPUT,
                 ),
             ),

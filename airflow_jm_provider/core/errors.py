@@ -66,3 +66,9 @@ def some(items: Iterable[object], limit: int = 12) -> str:
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + rest
+
+
+def cause_in_one_line(error: Exception) -> str:
+    """A driver's own words, without the statement that it quotes."""
+    text = str(getattr(error, "message", None) or error).strip()
+    return " ".join(re.split(r"\n+LINE \d+:", text)[0].split())[:500] or type(error).__name__

@@ -358,7 +358,33 @@ class Engine:
         """Raises `Busy` rather than queue behind a reader."""
         self.run(f"DROP {'VIEW' if view else 'TABLE'} IF EXISTS {self.ours(name)}", True)
 
+    def rename(self, name: str, new: str, columns: Mapping[str, str], indexes: Mapping[str, str]) -> None:
+        """A physical table, these of its columns in this order, and those of these indexes that it has."""
+        for old, column in columns.items():
+            self.run(f"ALTER TABLE {self.ours(name)} RENAME COLUMN {self.quote(old)} TO {self.quote(column)}", True)
+        self.run(f"ALTER TABLE {self.ours(name)} RENAME TO {self.quote(new)}", True)
+
+    def rename_view(self, name: str, new: str, columns: Mapping[str, str]) -> None:
+        """With those of these columns that it has, if the engine can. Either way it is replaced afterwards."""
+        if name != new:
+            self.drop(name, view=True)
+
     # Schemas
+
+    def create_scratch(self, schema: str) -> None:
+        """A schema to try things in. From now on this connection writes nowhere else."""
+        with self.transaction():
+            self.at(schema).create_schema()
+
+    def drop_scratch(self, schema: str) -> None:
+        """With all that is in it, from any connection."""
+        with self.transaction():
+            self.run(f"DROP SCHEMA IF EXISTS {self.quote(schema)} CASCADE")
+
+    def table_names(self) -> list[str]:
+        """The tables and views of our schema."""
+        query = f"SELECT table_name FROM information_schema.tables WHERE table_schema = {self.literal(self.schema)}"
+        return [name for (name,) in self.run(query)]
 
     def create_schema(self) -> None:
         """Unless it is there. Even `IF NOT EXISTS` takes a privilege that few users have."""

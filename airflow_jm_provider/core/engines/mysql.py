@@ -229,6 +229,20 @@ class Mysql(Engine):
         with self._without_queueing(name):
             super().drop(name, view)
 
+    def rename(self, name: str, new: str, columns: Mapping[str, str], indexes: Mapping[str, str]) -> None:
+        """In one statement, since each commits."""
+        had = {old: index for old, index in indexes.items() if self._has_index(name, old)}
+        changes = [
+            f"RENAME {kind} {self.quote(old)} TO {self.quote(now)}"
+            for kind, names in (("COLUMN", columns), ("INDEX", had))
+            for old, now in names.items()
+        ]
+        with self._without_queueing(name):
+            self.run(f"ALTER TABLE {self.ours(name)} {', '.join([*changes, f'RENAME TO {self.ours(new)}'])}", True)
+
+    def drop_scratch(self, schema: str) -> None:
+        self.run(f"DROP SCHEMA IF EXISTS {self.quote(schema)}")
+
     def move_table(self, name: str, columns: Mapping[str, str], schema: str) -> None:
         with self._without_queueing(name):
             super().move_table(name, columns, schema)

@@ -172,6 +172,21 @@ class Postgres(Engine):
     def _dependents(self, name: str) -> list[str]:
         return [f"`{each}`" for (each,) in self.run(_DEPENDENTS.format(table=self.literal(self.ours(name))))]
 
+    def rename(self, name: str, new: str, columns: Mapping[str, str], indexes: Mapping[str, str]) -> None:
+        with self._without_queueing(name):
+            super().rename(name, new, columns, indexes)
+            for old, index in indexes.items():
+                self.run(f"ALTER INDEX IF EXISTS {self.ours(old)} RENAME TO {self.quote(index)}", True)
+
+    def rename_view(self, name: str, new: str, columns: Mapping[str, str]) -> None:
+        """Its grants stay, and so do the views that stand on it."""
+        has = {column for column, *_ in self.run(_COLUMNS.format(table=self.literal(self.ours(name))))}
+        heirs = {column: old for old, column in columns.items() if old in has and column not in has}
+        changes = [f"COLUMN {self.quote(old)} TO {self.quote(column)}" for column, old in heirs.items()]
+        with self._without_queueing(name):
+            for change in changes + [f"TO {self.quote(new)}"] * (name != new):
+                self.run(f"ALTER TABLE {self.ours(name)} RENAME {change}", True)
+
     def move_table(self, name: str, columns: Mapping[str, str], schema: str) -> None:
         with self._without_queueing(name):
             self.run(f"ALTER TABLE {self.ours(name)} SET SCHEMA {self.quote(schema)}", True)

@@ -27,12 +27,16 @@ class Sqlite(Engine):
     date_type = "TEXT"
     schema_query = "SELECT 'main'"
     lexicon = Lexicon(name_quotes='"`', opaque=r"\[[^]]*]?", is_complete=sqlite3.complete_statement)
+    #: Whether it writes only to an attached scratch database, and so must neither lock nor change its own file.
+    _trying = False
 
     def start(self) -> None:
         self.run(_WAIT.format(self.patience * 1000))
 
     def prepare_to_write(self) -> None:
         self.connection.create_function("jm_crc", 1, crc32, deterministic=True)
+        if self._trying:
+            return
         # Under the default journal, one open reader holds up every commit, and with it every new reader.
         self.run(_WAIT.format(100))
         with suppress(sqlite3.OperationalError):  # the file is in use; the next task tries again
@@ -46,7 +50,7 @@ class Sqlite(Engine):
         hook.run([_WAIT.format(PATIENCE_SECONDS * 1000), *([] if own_way else ["BEGIN IMMEDIATE"]), *statements])
 
     def begin(self, steady: bool) -> None:
-        self.run("BEGIN IMMEDIATE")
+        self.run("BEGIN" if self._trying else "BEGIN IMMEDIATE")
 
     def is_duplicate(self, error: Exception) -> bool:
         return isinstance(error, sqlite3.IntegrityError)
@@ -57,6 +61,16 @@ class Sqlite(Engine):
 
     def create_schema(self) -> None:
         pass
+
+    def create_scratch(self, schema: str) -> None:
+        self.run(f"ATTACH '' AS {self.quote(schema)}")
+        self._trying = True
+
+    def drop_scratch(self, schema: str) -> None:
+        """It went with its connection."""
+
+    def table_names(self) -> list[str]:
+        return [name for (name,) in self.run(f"SELECT DISTINCT tbl_name FROM {self.ours('sqlite_master')}")]
 
     def schemas_with(self, table: str) -> list[str]:
         return []
@@ -117,6 +131,17 @@ class Sqlite(Engine):
 
     def index_on(self, table: str, name: str) -> str:
         return f"{self.ours(name)} ON {self.quote(table)}"
+
+    def rename(self, name: str, new: str, columns: Mapping[str, str], indexes: Mapping[str, str]) -> None:
+        self.run("PRAGMA writable_schema = ON")  # or any broken view in the file would forbid it
+        try:
+            super().rename(name, new, columns, indexes)
+        finally:
+            self.run("PRAGMA writable_schema = OFF")
+        named = f"type = 'index' AND name IN ({self.literals(indexes)})"
+        for index, statement in self.run(f"SELECT name, sql FROM {self.ours('sqlite_master')} WHERE {named}"):
+            self.drop_index(new, index)
+            self.run(statement.replace(self.quote(index), self.quote(indexes[index]), 1), True)
 
     def replace_view(self, name: str, query: str, columns: Mapping[str, str], exists: bool) -> None:
         if exists:

@@ -108,6 +108,13 @@ class Trino(Engine):
             True,
         )
 
+    def rename(self, name: str, new: str, columns: Mapping[str, str], indexes: Mapping[str, str]) -> None:
+        """A task may have died after any column. Names have no case here."""
+        for old, column in columns.items():
+            if column.lower() not in self.describe(f"SELECT * FROM {self.ours(name)} WHERE 1 = 0"):
+                self.run(f"ALTER TABLE {self.ours(name)} RENAME COLUMN {self.quote(old)} TO {self.quote(column)}", True)
+        self.run(f"ALTER TABLE {self.ours(name)} RENAME TO {self.ours(new)}", True)
+
     def create_records(self, name: str, columns: Mapping[str, str], key: Sequence[str]) -> None:
         declared = self.declare({column: self.column_type(kind) for column, kind in columns.items()})
         self.run(

@@ -11,6 +11,7 @@ from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables import moving
+from airflow_jm_provider.core.tables.adoption import adopt_renames
 from airflow_jm_provider.core.tables.batch import Batch
 from airflow_jm_provider.core.tables.expressions import parse_table
 from airflow_jm_provider.core.tables.model import Node
@@ -36,6 +37,7 @@ def materialise(
     :param compare: A date whose rows come out the same makes no reader stale.
     """
     db.prepare_to_write()
+    adopt_renames(db, node.table, dag_version)
     db = moving.settle(db, node.table, dag_version)
     _refuse_undated_views(db, node)
     for batch in _batches(db, node, clocks):

@@ -13,7 +13,8 @@ from typing import Any
 
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables import format_1, places
+from airflow_jm_provider.core.tables import format_1, places, renames
+from airflow_jm_provider.core.tables.former import is_touched
 from airflow_jm_provider.core.tables.ledger import FORMAT, REMOVED, Entry, Ledger, LedgerReader, WithRemoved
 from airflow_jm_provider.core.tables.model import Stamp, Table
 from airflow_jm_provider.core.tables.places import fields_of as fields_of
@@ -50,6 +51,12 @@ def create_records(db: Engine) -> None:
 def read_registration(db: Engine, table: Table) -> Registration | None:
     """From whichever schema has it."""
     return next((registration_at(db.at(schema), table) for schema in places.locate(db, [table])), None)
+
+
+def inherited(db: Engine, table: Table) -> renames.Inherited:
+    """Its own registration and those of its old selves. Another table may have had such a name."""
+    found = {each: known for each in renames.selves(table) if (known := read_registration(db, each))}
+    return {each.name: k for each, k in found.items() if each is table or renames.is_heir(table, k)}
 
 
 def registration_at(db: Engine, table: Table) -> Registration | None:
@@ -138,7 +145,7 @@ def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entr
     """The entries of all these dates, in one statement."""
     rows = []
     for day, name, entry in ((day, *each) for day, entries in dates.items() for each in entries.items()):
-        lines = vars(entry.stamp), [entry.rows, entry.keys, entry.matched]
+        lines = vars(entry.stamp), [entry.rows, entry.keys, entry.matched, *(entry.origin or ())]
         again = [[entry.reread.isoformat(), entry.revision]] if entry.reread else []
         stamp = "\n".join(json.dumps(line, ensure_ascii=False) for line in (*lines, *again))
         written = entry.written and entry.written.isoformat()
@@ -168,10 +175,22 @@ def _entries_at(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[tu
     for table_name, day, name, version, physical, text, token, inputs, written in db.run(query):
         _check_format(version)
         stamp, measured, again, *_ = [*text.split("\n"), "", ""]
+        rows, keys, matched, origin = _measures(measured)
+        later = {"origin": origin, **_lookback(again)}
         found[table_name, date.fromisoformat(day) if isinstance(day, str) else day][name] = Entry(
-            _stamp(stamp), physical, token, inputs, *_measures(measured), _time(written), version, **_lookback(again)
+            _stamp(stamp), physical, token, inputs, rows, keys, matched, _time(written), version, **later
         )
     return dict(found)
+
+
+def read_renamed(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> renames.Entries:
+    """As `read_entries`, and as they will be once the warehouse has followed every rename."""
+    touched = {table: inherited(db, table) for table in spans if is_touched(table)}
+    old = read_entries(db, {each: spans[table] for table in touched for each in renames.selves(table)[1:]})
+    entries = read_entries(db, spans)
+    for table, found in touched.items():
+        entries |= renames.renamed_entries(table, old | entries, found)
+    return entries
 
 
 def as_ledger(entries: Mapping[tuple[str, date], Mapping[str, Entry]]) -> Ledger:
@@ -195,7 +214,7 @@ def ledger_reader(connect: Callable[[str], AbstractContextManager[Engine]]) -> L
 
 def _judged(db: Engine, tables: Iterable[Table], first: date, last: date) -> Ledger:
     spans = dict.fromkeys(tables, (first, last))
-    entries = read_entries(db, spans)
+    entries = read_renamed(db, spans)
     format_1.disown_misread(db, spans, entries)
     return as_ledger(entries)
 
@@ -208,9 +227,9 @@ _time = lru_cache(maxsize=4096)(datetime.fromisoformat)
 
 
 @lru_cache(maxsize=4096)
-def _measures(text: str) -> tuple[int | None, str, list[str] | None]:
-    rows, keys, matched = json.loads(text) if text else (None, "", None)
-    return rows, keys, matched
+def _measures(text: str) -> tuple[int | None, str, list[str] | None, tuple[str, str] | None]:
+    rows, keys, matched, *origin = json.loads(text) if text else (None, "", None)
+    return rows, keys, matched, tuple(origin) or None
 
 
 def _lookback(text: str) -> dict[str, Any]:

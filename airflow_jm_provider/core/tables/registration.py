@@ -50,6 +50,11 @@ class Registration:
     comments: dict[str, str] = field(default_factory=dict)
     #: The digest of the comments that were last set.
     commented: str = ""
+    #: The new name of each physical table, while a rename is under way.
+    renaming: dict[str, str] = field(default_factory=dict)
+    #: The renames that the records have followed: the old names of fields, and the old parts of their fingerprints.
+    renamed: dict[str, str] = field(default_factory=dict)
+    former: dict[str, dict[str, str]] = field(default_factory=dict)
     serial: int = 0
     format: int = FORMAT
 

@@ -1,0 +1,110 @@
+"""The commands that open a warehouse themselves, with no Airflow running: `table try` and `validate --warehouse`."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from airflow_jm_provider.cli import deployment, folder
+from airflow_jm_provider.cli.output import Output, table
+from airflow_jm_provider.core.catalog.catalog import Catalog
+from airflow_jm_provider.core.cycles.times import date_spans, parse_date, utcnow
+from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.errors import JmError, cause_in_one_line, some
+from airflow_jm_provider.core.spec.claims import defined, word_of
+from airflow_jm_provider.core.spec.documents import Loaded
+from airflow_jm_provider.core.spec.pipeline import PipelineDoc
+from airflow_jm_provider.core.spec.problems import Finding
+from airflow_jm_provider.core.tables.describe import recent_dates
+from airflow_jm_provider.core.tables.lineage import find_table
+from airflow_jm_provider.core.tables.probe import Probe
+from airflow_jm_provider.core.tables.tryout import try_table
+
+#: For its turn at a file that a node has open.
+_PATIENCE_SECONDS = 300
+#: The exit code for differences, since 1 is a failure and 2 a wrong option.
+_DIFFERENT = 3
+
+
+@contextmanager
+def connected(conn_id: str) -> Iterator[Engine]:
+    """From its environment variable, or wherever else Airflow keeps connections."""
+    deployment.enter_airflow()
+    from airflow_jm_provider.hooks.warehouse import connect
+
+    with ExitStack() as stack:
+        try:
+            db = stack.enter_context(connect(conn_id, patience=_PATIENCE_SECONDS))
+        except Exception as error:  # each driver has its own
+            variable = f"AIRFLOW_CONN_{conn_id.upper()}"
+            advice = "" if variable in os.environ else f"; without an Airflow, set {variable}"
+            raise JmError(f"cannot open the connection `{conn_id}`: {cause_in_one_line(error)}{advice}") from None
+        yield db
+
+
+def probe_sources(catalog: Catalog, loaded: Loaded) -> None:
+    """Adds what the warehouses say of each table to the problems."""
+    written = {word for d in loaded.documents if isinstance(d.model, PipelineDoc) for word in defined(d)}
+    for conn_id in sorted({each.connection for each in catalog.tables.values()}):
+        tables = [each for each in catalog.tables.values() if each.connection == conn_id]
+        try:
+            with connected(conn_id) as db:
+                found = {t: Probe(db, t, utcnow()).findings(lambda name: word_of(name) in written) for t in tables}
+        except JmError as error:
+            found = {tables[0]: [Finding(("spec", "connection"), str(error))]}
+        for each, findings in found.items():
+            loaded.report(each.document.source, each.document.index, findings)
+
+
+def try_edits(arguments: Namespace, output: Output) -> None:
+    catalog, now = folder.catalog(arguments.dir, strict=True), utcnow()
+    target = find_table(catalog, arguments.name)
+    last = parse_date(arguments.last or arguments.first or recent_dates(target, now)[-1])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job that is cancelled removes its scratch too
+    connect = partial(connected, target.connection)
+    report = try_table(connect, target, catalog.tables.values(), parse_date(arguments.first or last), last, now)
+    output.result(report, _lines)
+    if arguments.fail_on_difference and any(field["different"] for field in report["fields"]):
+        sys.exit(_DIFFERENT)
+
+
+def _lines(report: dict[str, Any]) -> Iterator[str]:
+    for tried in report["tables"]:
+        fields = [field for field in report["fields"] if field["table"] == tried["table"]]
+        counts = f"{tried['rows']:,} row(s), {tried['added']:,} added and {tried['removed']:,} removed"
+        yield f"{tried['table']} on {_spans(tried['dates'])}: {counts}"
+        if tried["notInProduction"]:
+            yield f"Production has not computed {_spans(tried['notInProduction'])}, so those rows count as added."
+        if tried["pastSnapshot"]:
+            yield "It is a snapshot, so today's source rows are compared with what past dates stored."
+        rows = ((f["field"], f"{f['different']:,}", f["change"] and f"the field is {f['change']}") for f in fields)
+        yield from ("", *table(("field", "different", ""), rows), "")
+        samples = [
+            *((f["field"], *_place(s), _shown(s["before"]), _shown(s["after"])) for f in fields for s in f["samples"]),
+            *((f"(row {kind})", *_place(s), "", "") for kind, lone in tried["samples"].items() for s in lone),
+        ]
+        yield from (*table(("sample", "date", "key", "before", "after"), samples), "") if samples else ()
+    if not (backfill := report["backfill"]):
+        yield "Deploying this needs no backfill."
+        return
+    yield "Deploying this makes these fields stale:"
+    yield from (f"  {t['table']} from {t['from']} to {t['to']}: {some(t['fields'])}" for t in backfill["tables"])
+    yield f"To mend them once it is deployed: {backfill['command']}"
+
+
+def _spans(dates: list[str]) -> str:
+    return some(date_spans(list(map(parse_date, dates))))
+
+
+def _place(sample: dict[str, Any]) -> tuple[str, str]:
+    return sample["date"], ", ".join(f"{name} = {_shown(value)}" for name, value in sample["key"].items())
+
+
+def _shown(value: object) -> str:
+    return "NULL" if value is None else repr(value[:60]) if isinstance(value, str) else str(value)
