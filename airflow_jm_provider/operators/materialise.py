@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from datetime import date
+from collections.abc import Callable
+from datetime import date, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
+from airflow_jm_provider.core.checks.states import FINISHED_TASK
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.model import Node
 from airflow_jm_provider.macros import clocks_of
@@ -42,6 +44,27 @@ class MaterialiseOperator(BaseOperator):
                 keep_up(warehouse, self.node, clocks[0], self._release, version)
         except JmError as error:  # a retry would meet the same data
             raise AirflowFailException(str(error)) from None
+        if len(self.node.table.nodes) > 1:
+            self._refresh_copy(warehouse, context, [clock.business_time.date() for clock in clocks], version)
+
+    def _refresh_copy(self, warehouse: Callable[[], Any], context: Context, days: list[date], version: str) -> None:
+        from airflow_jm_provider.core.tables.copying import refresh_copy
+        from airflow_jm_provider.core.tables.reach import earlier_cycles
+
+        table = self.node.table
+        if context["dag_run"].run_type != "backfill":
+            days = [*map(table.spec.trigger.schedule.business_date, earlier_cycles(table, days[0])), *days]
+        try:
+            with warehouse() as engine:
+                refresh_copy(engine, table, days, version, partial(self._unfinished, context))
+        except Exception:  # the node's rows are published, and the view is right without the copy
+            self.log.exception("The wide copy was not brought up to date, so queries on these dates are slower.")
+
+    def _unfinished(self, context: Context) -> dict[Node, datetime]:
+        run, others = context["dag_run"], {node.task: node for node in self.node.table.nodes if node is not self.node}
+        states = context["ti"].get_task_states(self.dag_id, task_ids=list(others), run_ids=[run.run_id])
+        tasks = [task for task, state in states.get(run.run_id, {}).items() if state not in FINISHED_TASK]
+        return {others[task]: run.start_date or run.run_after for task in tasks}
 
     def _release(self, days: list[date]) -> list[date]:
         from airflow_jm_provider.hooks.retention import release  # most runs do without HTTP

@@ -26,6 +26,7 @@ class Trino(Engine):
     atomic = False
     lookup = None
     has_indexes = False
+    copies_from_rows = 500_000
     # A writer keeps at most 100 partitions open, and a statement has at most a million characters.
     dates_at_once, entries_at_once = 96, 1200
     # As Iceberg stores them.

@@ -92,7 +92,7 @@ def read_source(root: Path, name: str) -> SourceFile:
         with (root / name).open("rb") as file:
             if (size := os.fstat(file.fileno()).st_size) > MAX_BYTES:
                 raise Unreadable(Problem(name, 1, 1, f"the file is larger than {MAX_BYTES >> 20} MB; split it"))
-            return SourceFile(name, file.read(size).decode("utf-8-sig"))
+            return SourceFile(name, file.read(size).decode("utf-8-sig"), path=file.name)
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise Unreadable(Problem(name, line, 1, "the file is not UTF-8; save it as UTF-8")) from None

@@ -52,6 +52,8 @@ class SourceFile:
     starts: list[int] = field(default_factory=list)
     #: For a document with groups or `forEach`: where each activity of its expanded list is written.
     places: dict[int, list[Location]] = field(default_factory=dict)
+    #: With the folder that it was read from, if it was.
+    path: str = ""
 
     def text_of(self, index: int) -> str:
         """One document's lines. Comments that stand right before the next document may be about that one."""

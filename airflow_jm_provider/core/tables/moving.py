@@ -74,11 +74,11 @@ def _carry(old: Engine, new: Engine, table: Table, dag_version: str) -> None:
                     raise
         if not records.registration_at(new, table):
             _register(old, new, table, known)
-        records.erase(old, table.name)
+        records.erase(old, table.name, *known.layouts)
 
 
 def _register(old: Engine, new: Engine, table: Table, known: Registration) -> None:
-    records.copy_entries(old, new, table)
+    records.copy_entries(old, new, [table.name, *known.layouts])
     known.home, known.storage, known.moving_to = "" if new.schema == new.home else new.home, new.schema, ""
     known.view = ""
     new.places[table.name] = places.Place(new.schema)

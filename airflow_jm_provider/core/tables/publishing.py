@@ -93,7 +93,8 @@ class Views:
             return True
         # With no locks, a task that knew less may have replaced a view after the one that wrote the record.
         shown = [(self.found[name] or "").lower() for name in queries]
-        return not self.db.atomic and not all(physical in each for each in shown for physical in view.held)
+        needed = [*view.held, *([view.copy.name] if view.copy else [])]
+        return not self.db.atomic and not all(physical in each for each in shown for physical in needed)
 
     def announce(self, queries: Collection[Name]) -> None:
         """Puts them on record as ours, which must be stored before they are made."""

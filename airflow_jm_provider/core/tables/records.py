@@ -122,15 +122,21 @@ def last_whole_date(db: Engine, table: Table, fields: Collection[str], also: str
     return f"SELECT {DS} {entries} GROUP BY {DS} HAVING {whole} ORDER BY {DS} DESC LIMIT 1"
 
 
-def copy_entries(old: Engine, new: Engine, table: Table) -> None:
-    entries = f"{old.ours(fields_of(old))} WHERE {_of(old, table)}"
+def copy_entries(old: Engine, new: Engine, names: Collection[str]) -> None:
+    entries = f"{old.ours(fields_of(old))} WHERE table_name IN ({old.literals(names)})"
     new.run(f"INSERT INTO {new.ours(fields_of(new))} SELECT * FROM {entries}")
 
 
-def erase(db: Engine, name: str) -> None:
-    """All of a table's records in this schema. The registration goes last, since it says that there are any."""
+def erase(db: Engine, *names: str) -> None:
+    """All records under these names in this schema. A registration goes last, since it says that there are any."""
     for records in (fields_of(db), tables_of(db)):
-        db.run(f"DELETE FROM {db.ours(records)} WHERE table_name = {db.literal(name)}")
+        db.run(f"DELETE FROM {db.ours(records)} WHERE table_name IN ({db.literals(names)})")
+
+
+def write_copied(db: Engine, copy: str, dates: Mapping[date, tuple[str, str]]) -> None:
+    """Under the wide copy's own name, each date with its token and the mark of what was copied."""
+    rows = ([copy, day, "", FORMAT, copy, "", token, mark, ""] for day, (token, mark) in dates.items())
+    db.upsert(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, ", ".join(f"({db.literals(row)})" for row in rows))
 
 
 def forget_physical(db: Engine, table: Table, physical: str) -> None:

@@ -16,6 +16,8 @@ from airflow_jm_provider.core.tables.relations import Layout
 class Registration:
     #: The DAG id and the connection of the table that the view belongs to.
     owner: list[str] = field(default_factory=list)
+    #: The path of its document, as the worker saw it.
+    file: str = ""
     #: A digest of each definition that has run, in the order in which they came.
     definitions: list[str] = field(default_factory=list)
     #: The latest version of the DAG under which the last of them has run.
@@ -32,6 +34,8 @@ class Registration:
     null_keys: bool = False
     #: The table whose rows the view joins the others to; empty if it groups a union.
     anchor: str = ""
+    #: Of the physical tables, the wide copy that the view reads, if it has one.
+    copy: str = ""
     #: The digest of the views' queries.
     view: str = ""
     #: The schema that this was read from, which has the physical tables too.

@@ -6,10 +6,12 @@ from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 
 from airflow_jm_provider.core.engines.base import DS, Busy, Engine, split_type
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables import format_1, moving, places, records
+from airflow_jm_provider.core.tables.copies import WideCopy, place_copy
 from airflow_jm_provider.core.tables.expressions import digest
 from airflow_jm_provider.core.tables.ledger import FORMAT, Entry
 from airflow_jm_provider.core.tables.model import Node, Table
@@ -34,8 +36,14 @@ class Structure:
     day: date
     allow_loss: bool
     dag_version: str
+    #: The dates that its nodes are about to write.
+    writing: Collection[date] = ()
+    #: Whether it gets a wide copy, if it has none yet.
+    starts_copy: bool = False
     #: Whether the view is sure to stay as it is when the nodes that were last synchronised write a date.
     final: bool = False
+    #: As it was last synchronised.
+    view: View | None = None
 
     def synchronise(self, layouts: Mapping[Node, Layout], null_keys: bool = False) -> Registration:
         """Afterwards each of these nodes has its table, and the view shows whatever is written there."""
@@ -77,6 +85,7 @@ class Structure:
                 self._disown_miscollated(node.physical, known.layouts[node.physical], layouts[node])
             known.layouts[physical], known.current[node.name] = layouts[node], physical
         view = View(db, table, known, placed)
+        self._keep_copy(view, existing)
         queries, made = views.queries(view), known.views_made()
         absent = [physical for physical in targets.values() if physical not in existing]
         outdated = bool(absent) or views.are_outdated(queries, view)
@@ -96,8 +105,23 @@ class Structure:
         known.anchor = view.anchor
         if changed := known != saved:
             records.write_registration(db, table, known)
-        self.final = view.is_final(targets.values())
+        self.view, self.final = view, view.is_final(targets.values())
         return known, changed or outdated
+
+    def _keep_copy(self, view: View, existing: Collection[str]) -> None:
+        """Afterwards it has a column for each field that a node holds, or else the view does without it."""
+        db, known, before = self.db, view.known, dict(view.known.layouts)
+        if not ((known.copy or self.starts_copy) and self.table.spec.wide_copy and len(view.held) > 1):
+            known.copy = ""
+            return
+        place_copy(self.table, known, view.relation)
+        columns, view.copy = known.layouts[known.copy].columns, WideCopy(db, self.table, known, self.writing)
+        if known.copy in existing:
+            db.add_columns(known.copy, {n: kind for n, kind in columns.items() if n not in before[known.copy].columns})
+            return
+        if known.copy in before:  # it was dropped by hand
+            records.erase(db, known.copy)
+        db.create_table(known.copy, columns)
 
     def _read(self) -> Registration | None:
         known = records.registration_at(self.db, self.table)
@@ -151,6 +175,7 @@ class Structure:
             known.columns |= {name: kind for name, kind in declared.items() if name not in known.columns}
         else:
             known.follow(table, self.dag_version)
+            known.file = table.document.source.path and str(Path(table.document.source.path).absolute())
             known.keys, known.columns = [key.name for key in table.keys], declared
             known.current = {node.name: known.current[node.name] for node in table.nodes if node.name in known.current}
             described = {"": table.spec.description} | {name: own.description for name, own in table.fields.items()}

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 
 from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
 from airflow_jm_provider.core.tables import records
+from airflow_jm_provider.core.tables.copies import WideCopy
 from airflow_jm_provider.core.tables.model import Table
 from airflow_jm_provider.core.tables.relations import Branch, Relation, nested
 
@@ -26,6 +27,7 @@ class View:
         self.settled = not self.shared and self.held.keys() <= current.keys()
         self.relation = Relation(db, known.keys, known.columns, [self._branch(physical) for physical in self.held])
         self.anchor = self._choose_anchor()
+        self.copy: WideCopy | None = None
 
     def is_final(self, targets: Collection[str]) -> bool:
         """Whether another date in these tables leaves the view as it is."""
@@ -33,6 +35,9 @@ class View:
         return self.settled and [self.anchor] == best and all(physical in self.placed for physical in targets)
 
     def query(self) -> str:
+        return self.copy.query(self.relation, self.of_nodes()) if self.copy else self.of_nodes()
+
+    def of_nodes(self) -> str:
         if self.anchor:
             anchor = next(branch for branch in self.relation.branches if branch.physical == self.anchor)
             return self.relation.joined(anchor, self.known.null_keys)

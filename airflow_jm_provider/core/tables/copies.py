@@ -1,0 +1,96 @@
+"""A table's wide copy: the rows of its nodes, already joined, for engines that would join them in every query.
+
+The nodes stay the truth. A date's copy is marked with a checksum of the date's entries in the ledger, and is shown only
+while that still matches. So no write has to keep the copy right, and no crash can make it wrong.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+
+from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
+from airflow_jm_provider.core.tables import records
+from airflow_jm_provider.core.tables.expressions import digest
+from airflow_jm_provider.core.tables.model import MAX_NAME_BYTES, Table
+from airflow_jm_provider.core.tables.registration import Registration
+from airflow_jm_provider.core.tables.relations import Branch, Layout, Relation, nested, on_dates, union
+from airflow_jm_provider.core.tables.target import as_date
+
+#: On a row of `WideCopy.dates`.
+MATCHES, DIFFERS = "made = token || mark", "made <> token || mark"
+
+
+def place_copy(table: Table, known: Registration, relation: Relation) -> None:
+    """Puts its name and columns on record. A new field is a new column, but a new key or type needs a new table."""
+    held = {name for branch in relation.branches for name in branch.fields} - set(known.keys)
+    keys = {name: relation.types[name] for name in known.keys}
+    values = {name: kind for name, kind in relation.types.items() if name in held}
+
+    def fits(old: Layout) -> bool:
+        kinds = {name.lower(): (name, kind) for name, kind in old.values.items()}
+        return old.keys == keys and all(kinds.get(own[0].lower(), own) == own for own in values.items())
+
+    if known.copy not in known.layouts or not fits(known.layouts[known.copy]):
+        stem = table.name.encode()[: MAX_NAME_BYTES - 15].decode(errors="ignore").lower().replace("-", "_")
+        names = (f"{stem}__copy_{digest(table.name, keys, values, n)[:8]}" for n in range(len(known.layouts) + 1))
+        known.copy = next(name for name in names if name not in known.layouts or fits(known.layouts[name]))
+    known.layouts[known.copy] = Layout(keys, known.layouts.get(known.copy, Layout({}, {})).values | values)
+
+
+@dataclass
+class WideCopy:
+    db: Engine
+    table: Table
+    known: Registration
+    #: The dates that this connection is about to write.
+    writing: Collection[date] = ()
+
+    @property
+    def name(self) -> str:
+        return self.known.copy
+
+    def dates(self) -> str:
+        """For a `FROM`: by date, its entries' `mark`, `fields` and `written`, and its copy's `token` and `made`."""
+        db, own, fields = self.db, self.db.literal(self.table.name), self.db.literals(["", *sorted(self.known.owned)])
+        # Entries that were replaced count too, which saves finding the latest. A later copy has a greater token.
+        each = (
+            f"SELECT {DS}, table_name, CAST({db.checksum(['field_name', 'physical', 'token'])} AS VARCHAR) AS mark, "
+            "MAX(token) AS token, MAX(token || inputs) AS made, "
+            f"COUNT(DISTINCT field_name) AS fields, MAX(written_at) AS written FROM {db.ours(records.fields_of(db))} "
+            f"WHERE table_name IN ({own}, {db.literal(self.name)}) AND field_name IN ({fields}) "
+            f"GROUP BY {DS}, table_name"
+        )
+        columns = [
+            f"COALESCE(MAX(CASE WHEN table_name {side} {own} THEN {name} END), {none}) AS {name}"
+            for side, name, none in (
+                ("=", "mark", "''"),
+                ("=", "fields", "0"),
+                ("=", "written", "''"),
+                ("<>", "token", "''"),
+                ("<>", "made", "'none'"),
+            )
+        ]
+        return f"(SELECT {DS}, {', '.join(columns)} FROM ({each}) AS marks GROUP BY {DS}) AS dates"
+
+    def query(self, nodes: Relation, of_nodes: str) -> str:
+        """The view: the copy on the dates where it matches, and the query on the nodes for the others."""
+        db, source, joined = self.db, self.db.in_view(self.name), f"{nested(of_nodes)} AS p"
+        if not db.atomic:
+            # The ledger comes first, so that it is never newer than the rows that it is joined to.
+            good, bad = (f"(SELECT {DS}, token FROM {self.dates()} WHERE {test}) AS w" for test in (MATCHES, DIFFERS))
+            source = f"(SELECT p.* FROM {good} JOIN {source} AS p ON p.{DS} = w.{DS} AND p.{WRITE} = w.token)"
+            return union([self._rows(nodes, source), f"SELECT p.* FROM {bad} JOIN {joined} ON p.{DS} = w.{DS}"])
+        # Nobody else writes meanwhile, so the view can name the dates, and mostly needs no second part.
+        differing = [as_date(day) for (day,) in db.run(f"SELECT {DS} FROM {self.dates()} WHERE {DIFFERS}")]
+        if not (days := {*differing, *self.writing}):
+            return self._rows(nodes, source)
+        where = on_dates(db, days)
+        return union([self._rows(nodes, source, f"NOT ({where})"), f"SELECT * FROM {joined} WHERE {where}"])
+
+    def _rows(self, nodes: Relation, source: str, where: str | None = None) -> str:
+        held = {name for branch in nodes.branches for name in branch.fields}
+        branch = Branch(self.name, self.known.layouts[self.name], held, source, where)
+        declared = {name: kind for name, kind in nodes.types.items() if name != DS}
+        return Relation(self.db, nodes.keys, declared, [branch]).stacked()
