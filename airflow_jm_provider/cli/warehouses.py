@@ -63,7 +63,7 @@ def probe_sources(catalog: Catalog, loaded: Loaded) -> None:
 
 
 def try_edits(arguments: Namespace, output: Output) -> None:
-    catalog, now = folder.catalog(arguments.dir, strict=True), utcnow()
+    catalog, now = folder.catalog(arguments.dir, strict=True, about=[arguments.name]), utcnow()
     target = find_table(catalog, arguments.name)
     last = parse_date(arguments.last or arguments.first or recent_dates(target, now)[-1])
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job that is cancelled removes its scratch too

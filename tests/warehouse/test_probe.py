@@ -3,14 +3,15 @@
 from uuid import uuid4
 
 from airflow_jm_provider.hooks.warehouse import connect
-from tests.retail import Retail, field
-from tests.support import cli, cli_json, pipeline, write
+from tests import shop
+from tests.retail import Retail, field, table
+from tests.support import cli, cli_json, files, pipeline, write
 from tests.warehouse.conftest import RAW_TABLES, everywhere, only
 
 
-def problems(warehouse, files, kind="errors"):
+def problems(warehouse, documents, kind="errors"):
     """Each with the line that it points at."""
-    root = write(warehouse.root / uuid4().hex, files)
+    root = write(warehouse.root / uuid4().hex, documents)
     found = cli_json("validate", root, "--warehouse")[kind]
     return [((root / p["file"]).read_text().splitlines()[p["line"] - 1].strip(" -"), p["message"]) for p in found]
 
@@ -60,3 +61,27 @@ def test_a_connection_that_is_missing(warehouse, monkeypatch):
     monkeypatch.delenv("AIRFLOW_CONN_WAREHOUSE")
     ((line, message),) = problems(warehouse, Retail().files)
     assert line == "connection: warehouse" and "set AIRFLOW_CONN_WAREHOUSE" in message
+
+
+def test_queries_and_their_tests(new_warehouse):
+    warehouse, documents = new_warehouse(shop.SEED), shop.documents()
+
+    def after(old, new):
+        return problems(warehouse, {name: text.replace(old, new) for name, text in documents.items()})
+
+    assert after("", "") == []
+    assert after("sum(cents) /", "sum(cent) /") == [
+        ("sum(cent) / 100.0 as amount", "`raw_payments` has no column `cent`; did you mean `cents`?")
+    ]
+    assert after("raw_customers.id", "raw_customers.key")[0][0].endswith("{references: raw_customers.key}]")
+    assert after("from raw_customers c", "from raw_customer c")[0][0] == "from raw_customer c"
+    assert after("min(o.ordered_on)", "mini(o.ordered_on)")[0][0] == "sql: |"
+    assert after("abs(amount", "absolute(amount")[0][0].startswith("absolute(amount")
+
+
+@only("sqlite")
+def test_a_query_in_a_file(warehouse):
+    documents = files(table("mart", "fact", ["id"], [], path="mart.sql"))
+    assert problems(warehouse, documents | {"mart.sql": "SELECT id,\n  emial\nFROM ods_user"}) == [
+        ("path: mart.sql", "mart.sql:2: `ods_user` has no column `emial`; did you mean `email`?")
+    ]

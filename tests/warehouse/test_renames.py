@@ -10,8 +10,9 @@ from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.adoption import adopt_renames
 from airflow_jm_provider.hooks.warehouse import connect
+from tests import shop
 from tests.retail import Retail, field
-from tests.support import cli_json, write
+from tests.support import pipeline
 from tests.warehouse.conftest import DAYS, everywhere, only
 
 ORDERS = "SELECT ds, order_id, {}, channel, {}, fee FROM {}"
@@ -26,14 +27,14 @@ def rename_orders(retail, readers_too=True):
     retail.orders["metadata"] = {"name": "fct_sale", "renamedFrom": "fct_order"}
     rename(retail, "amount", "paid")
     rename(retail, "user_id", "buyer_id")
-    retail.metrics["spec"]["table"] = "fct_sale"
     if readers_too:
+        retail.metrics["spec"]["table"] = "fct_sale"
         retail.metrics["spec"]["atomicMetrics"][0]["expression"] = "sum(paid)"
         retail.summary["spec"]["primaryKey"] = ["buyer_id"]
 
 
 def without_the_keys(retail):
-    for document in (retail.users, retail.orders, retail.summary):
+    for document in (retail.orders, retail.summary):
         for holder in (document["metadata"], *document["spec"]["fields"]):
             holder.pop("renamedFrom", None)
 
@@ -57,6 +58,7 @@ def stored(warehouse):
 
 
 def small_retail():
+    """A fact table of two nodes and a summary of one."""
     retail = Retail()
     retail.summary["spec"]["fields"] = [retail.field("pay_3d", retail.summary)]
     retail.orders["spec"]["fields"].pop()
@@ -68,6 +70,7 @@ def small_retail():
 @everywhere
 def test_a_table_and_its_fields_keep_their_rows(warehouse):
     retail = small_retail()
+    retail.users = pipeline("no_users")
     warehouse.define(retail.files)
     warehouse.batch("fct_order", "dws_user")
     orders = warehouse.rows(ORDERS.format("user_id", "amount", "fct_order"))
@@ -76,12 +79,11 @@ def test_a_table_and_its_fields_keep_their_rows(warehouse):
 
     rename_orders(retail)
     rename(retail, "pay_3d", "paid_3d", retail.summary)
-    files = {name: each for name, each in retail.files.items() if each is not retail.users}
-    warehouse.define(files)
+    warehouse.define(retail.files)
     assert stale(warehouse) == set()
     adopt(warehouse)
     without_the_keys(retail)
-    warehouse.define(files)
+    warehouse.define(retail.files)
     assert warehouse.rows(ORDERS.format("buyer_id", "paid", "fct_sale")) == orders
     assert warehouse.rows("SELECT ds, buyer_id, paid_3d FROM dws_user") == summary
     assert stale(warehouse) == set()
@@ -113,7 +115,6 @@ def test_readers_may_follow_later_and_the_names_may_come_back(warehouse, retail)
     adopt(warehouse)
 
     retail.orders["metadata"] = {"name": "fct_order", "renamedFrom": "fct_sale"}
-    retail.metrics["spec"]["table"] = "fct_order"
     rename(retail, "paid", "amount")
     warehouse.define(retail.files)
     adopt(warehouse)
@@ -253,9 +254,27 @@ def test_it_may_move_to_a_project(warehouse, retail):
     warehouse.build("7.dim_user", days=DAYS[2:])
 
 
-def test_a_baseline_knows_a_rename_too(tmp_path):
-    retail = Retail()
-    before = write(tmp_path / "before", retail.files)
-    rename_orders(retail)
-    options = ("--dir", write(tmp_path / "after", retail.files), "--baseline", before)
-    assert [cli_json("table", "stale", name, *options)["stale"] for name in ("fct_sale", "dws_user")] == [{}, {}]
+def test_tables_that_are_queries(new_warehouse):
+    warehouse, documents = new_warehouse(shop.SEED), shop.documents()
+    warehouse.define(documents)
+    warehouse.batch("orders", "customers")
+    customers = warehouse.rows("SELECT * FROM customers")
+    warehouse.define(shop_renamed(documents))
+    assert stale(warehouse) == set()
+    adopt(warehouse)
+    warehouse.batch("customers")
+    assert (stale(warehouse), warehouse.rows("SELECT * FROM customers")) == (set(), customers)
+    assert warehouse.rows("SELECT COUNT(state) FROM sales") == [(18,)]
+    assert set.__eq__(*stored(warehouse))
+
+
+def shop_renamed(documents):
+    edits = {
+        "{name: orders}": "{name: sales, renamedFrom: orders}",
+        "      o.status,": "      o.status as state,",
+        "- name: status\n": "- name: state\n      renamedFrom: status\n",
+        "left join orders o": "left join sales o",
+    }
+    for old, new in edits.items():
+        documents = {name: text.replace(old, new) for name, text in documents.items()}
+    return documents

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
@@ -9,10 +10,11 @@ import pytest
 from airflow_jm_provider.core.tables import tryout
 from airflow_jm_provider.core.tables.materialise import materialise
 from airflow_jm_provider.hooks.warehouse import connect
+from tests import shop
 from tests.retail import field, table
 from tests.support import cli, cli_json, write
 from tests.warehouse.conftest import everywhere, only
-from tests.warehouse.test_renames import rename_orders, small_retail
+from tests.warehouse.test_renames import rename_orders, shop_renamed, small_retail
 
 SPAN = ("--from", "2026-03-01", "--to", "2026-03-03")
 
@@ -164,3 +166,22 @@ def test_exit_codes_and_refusals(warehouse, retail, monkeypatch):
         assert message in cli(*command(warehouse, retail, name, *options))[0]
     monkeypatch.delenv("AIRFLOW_CONN_WAREHOUSE")
     assert "set AIRFLOW_CONN_WAREHOUSE" in cli(*command(warehouse, retail, "fct_order"))[0]
+
+
+def test_queries_and_their_tests(new_warehouse):
+    warehouse, documents = new_warehouse(shop.SEED), shop.documents()
+    warehouse.define(documents)
+    warehouse.batch("orders", "customers")
+
+    def edited(old, new):
+        files = {name: text.replace(old, new) for name, text in documents.items()}
+        return command(warehouse, SimpleNamespace(files=files), "customers")
+
+    report = cli_json(*edited("from raw_payments", "from raw_payments where method <> 'transfer'"))
+    assert differing(report) == {
+        **{f"orders.{method}amount": 5 for method in ("", "card_", "voucher_", "transfer_")},
+        "customers.lifetime_value": 3,
+    }
+    assert "amount >= 0 fails on" in cli(*edited("sum(cents) /", "-sum(cents) /"))[0]
+    renamed = SimpleNamespace(files=shop_renamed(documents))
+    assert differing(cli_json(*command(warehouse, renamed, "customers"))) == {}

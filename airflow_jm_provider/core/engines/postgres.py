@@ -99,7 +99,7 @@ class Postgres(Engine):
         for column, kind in zip(columns, kinds, strict=True):
             sized = kind == "numeric" and 0 < (column.precision or 0) <= _MAX_PRECISION
             kind += f"({column.precision}, {column.scale})" if sized else ""
-            found[column.name] = self.column_type(kind.replace("bpchar", "text"))
+            found[column.name] = kind if '"' in kind else self.column_type(kind.replace("bpchar", "text"))
         return found
 
     def schema_name(self, written: str) -> str:

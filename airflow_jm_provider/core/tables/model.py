@@ -303,11 +303,18 @@ class Table:
 
     @property
     def renamed(self) -> dict[str, str]:
-        """The earlier names of its fields, each with today's. A summary's key follows the field that it comes from."""
+        """Its fields' earlier names, each with today's. A summary's key and a query's column follow their source."""
         found = {old: spec.name for spec in self.spec.fields for old in spec.renamed_from}
-        for upstream in () if self.spec.sources else self.upstreams.values():
-            found |= {old: key.name for old, new in upstream.renamed.items() for key in self.keys if key.name == new}
+        heirs = self.fields if self.spec.sql else {} if self.spec.sources else {key.name: key for key in self.keys}
+        for upstream in self.upstreams.values() if heirs else ():
+            for old, new in upstream._renamed_when_built.items():
+                if new in heirs and Ref(upstream.dag_id, new, True) in heirs[new].inputs and old not in self.fields:
+                    found.setdefault(old, new)
         return found
+
+    @cached_property
+    def _renamed_when_built(self) -> dict[str, str]:
+        return self.renamed
 
     def read_of(self, source: Source) -> Read | None:
         upstream = self.upstreams.get(source.name)

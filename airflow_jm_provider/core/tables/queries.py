@@ -43,10 +43,10 @@ class Query:
         self._written, self._table = text, table
         #: With its number in `reads`, it stands where the query names a logical table. No text has its own digest.
         self.placeholder = f"jm_{digest(text)}_"
-        self._parsed = parse_query(text, table.spec.dialect)
-        self._walk = Walk(self._parsed.tree, lambda node: logical([part.name for part in node.parts]))
-        self.result = self._walk.result
-        self._mentions = sorted(self._walk.mentions.values(), key=_span)
+        self.parsed = parse_query(text, table.spec.dialect)
+        self.walk = Walk(self.parsed.tree, lambda node: logical([part.name for part in node.parts]))
+        self.result = self.walk.result
+        self._mentions = sorted(self.walk.mentions.values(), key=_span)
         self._reads = {each: Read(each.logical, self._dates(each)) for each in self._mentions if each.logical}
         self.reads = list(self._reads.values())
         #: The read that its FROM starts with, if that is a logical table.
@@ -55,8 +55,8 @@ class Query:
     @cached_property
     def text(self) -> str:
         """As it was written, with a placeholder for each logical table."""
-        sql = self._parsed.text
-        edits = [(t.start, t.end + 1, "") for t in self._parsed.tokens if t.token_type is TokenType.SEMICOLON]
+        sql = self.parsed.text
+        edits = [(t.start, t.end + 1, "") for t in self.parsed.tokens if t.token_type is TokenType.SEMICOLON]
         for n, mention in enumerate(self._reads):
             name = mention.node.this.meta
             alias = "" if mention.node.alias else f" AS {sql[name['start'] : name['end'] + 1]}"
@@ -78,7 +78,7 @@ class Query:
         """The fields that must be there for it to run, whether or not they reach its result."""
         found: defaultdict[Read, set[str]] = defaultdict(set)
         renamed = {Column(m, new) for m, read in self._reads.items() for new in self.former_names(read.table).values()}
-        for origin in self._walk.used | self.result.everything | renamed:
+        for origin in self.walk.used | self.result.everything | renamed:
             if isinstance(origin, Column) and (up := origin.mention.logical) and origin.name in up.owned:
                 found[self._reads[origin.mention]].add(origin.name)
         return found
@@ -91,7 +91,11 @@ class Query:
 
     def former_names(self, table: Table) -> dict[str, str]:
         """The earlier names of a logical table's fields that it uses, each with today's."""
-        return {old: new for old, new in table.renamed.items() if old.lower() in self._walk.names}
+        return {old: new for old, new in table.renamed.items() if old.lower() in self.walk.names}
+
+    def rewritten(self, edits: Iterable[Edit]) -> str:
+        """As it was written, with these edits of `parsed`."""
+        return self._with_variables(edited(self.parsed.text, edits))
 
     def has(self, name: str) -> bool:
         """Whether it is sure to give this column."""
@@ -100,7 +104,7 @@ class Query:
     def inputs(self, names: Iterable[str], with_rows: bool = True) -> set[Ref]:
         """What these columns read, and `with_rows` also its filters, joins and groups."""
         columns = (
-            o for o in self._origins(names).union(self._walk.deciding if with_rows else ()) if isinstance(o, Column)
+            o for o in self._origins(names).union(self.walk.deciding if with_rows else ()) if isinstance(o, Column)
         )
         return {
             Ref(up.dag_id, name, logical=True) if (up := mention.logical) else Ref(self._name(mention), name)
@@ -109,7 +113,7 @@ class Query:
 
     def fingerprint(self, names: Iterable[str]) -> str:
         """Of its text without the items of its SELECT lists that these columns do not rest on."""
-        needed, sql = self._origins(names) | self._walk.deciding, self._parsed.text
+        needed, sql = self._origins(names) | self.walk.deciding, self.parsed.text
         cuts: list[Edit] = []
         for start, end in sorted(span for item, span in self._items.items() if item not in needed):
             if not cuts or start >= cuts[-1][1]:
@@ -122,10 +126,10 @@ class Query:
     @cached_property
     def _items(self) -> dict[int, tuple[int, int]]:
         """Where the named items of its SELECT lists stand, by their `id`."""
-        tree, found = self._parsed.tree, dict[int, tuple[int, int]]()
+        tree, found = self.parsed.tree, dict[int, tuple[int, int]]()
         if tree.find(exp.SetOperation) or any(alias.columns for alias in tree.find_all(exp.TableAlias)):
             return found  # an item's place in its list matters there
-        spans = list(_item_spans(self._parsed.tokens))
+        spans = list(_item_spans(self.parsed.tokens))
         for select in tree.find_all(exp.Select):
             for item in select.expressions:
                 name = item.args.get("alias") if isinstance(item, exp.Alias) else item.this
@@ -135,7 +139,7 @@ class Query:
         return found
 
     def _name(self, mention: Mention) -> str:
-        return self._with_variables(self._parsed.text[slice(*_span(mention))])
+        return self._with_variables(self.parsed.text[slice(*_span(mention))])
 
     def _with_variables(self, sql: str) -> str:
         variables = {stand_in(variable[1]): variable[0] for variable in VARIABLE.finditer(self._written)}
@@ -147,7 +151,7 @@ class Query:
         assert mention.logical
         dates, equals = self._stated(mention, Column(mention, DS))
         for column in () if dates else equals:
-            origins = [each for each in self._walk.origins.get(id(column.node), ()) if isinstance(each, Column)]
+            origins = [each for each in self.walk.origins.get(id(column.node), ()) if isinstance(each, Column)]
             if not origins:
                 raise unclear_dates()
             for other in origins:
@@ -156,7 +160,7 @@ class Query:
                         dates = dates or self._dates(other.mention, (mention, *asking))
                 elif not (dates := dates or self._stated(other.mention, other)[0]):
                     raise unclear_dates()
-        if not dates and not asking and any(self._limits_elsewhere(part, mention) for part in self._walk.conditions):
+        if not dates and not asking and any(self._limits_elsewhere(part, mention) for part in self.walk.conditions):
             raise JmError(
                 f"`{mention.logical.name}` gives only its latest date here, so a later condition on its `ds` finds no "
                 f"other; put that condition in the SELECT that names `{mention.logical.name}`"
@@ -166,13 +170,13 @@ class Query:
 
     def _stated(self, mention: Mention, column: Column) -> tuple[Dates, list[Reference]]:
         def is_it(reference: Reference) -> bool:
-            return column in self._walk.origins.get(id(reference.node), ())
+            return column in self.walk.origins.get(id(reference.node), ())
 
         return stated_dates([(part, self._written) for part in mention.conditions], is_it)
 
     def _limits_elsewhere(self, condition: exp.Expr, mention: Mention) -> bool:
         def dated(node: exp.Expr) -> set[Mention]:
-            origins = self._walk.origins.get(id(node), ())
+            origins = self.walk.origins.get(id(node), ())
             return {o.mention for o in origins if isinstance(o, Column) and o.mention.logical and o.name == DS}
 
         if isinstance(condition, exp.EQ) and dated(condition.left) and dated(condition.right):

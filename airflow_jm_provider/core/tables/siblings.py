@@ -38,6 +38,7 @@ def _surely_columns(table: Table, parsed: Mapping[str, Expression]) -> set[str]:
     """Names that are written with the only source's alias, stand in its `where`, or would define themselves."""
     (main,) = table.spec.sources
     uses = {name.lower(): {column.spelling for column in each.references} for name, each in parsed.items()}
+    uses |= {old.lower(): uses[new.lower()] for old, new in table.renamed.items() if new in parsed}
     found = {name for name in uses if uses[name] & uses.keys() and name in reachable(uses, [name])}
     found |= {
         c.name.lower() for each in parsed.values() for c in each.references if c.alias.lower() == main.name.lower()
