@@ -111,6 +111,12 @@ def test_a_projects_variable_and_a_file_as_windows_saves_it_give_the_same_finger
     assert catalog_of(folder(files(document) | saved)).tables["t"].fields["a"].stamp == plain.fields["a"].stamp
 
 
+def test_names_that_may_be_raw_columns_keep_the_fingerprints_that_warehouses_hold(folder):
+    fields = [field("id", "k"), field("k", "j+1"), field("x", "k+y"), field("y", "s.z")]
+    built = catalog_of(folder(files(table("a", "fact", ["id"], fields, [{"name": "s", "table": "r"}])))).tables["a"]
+    assert (built.fields["x"].stamp.logic, built.fields["x"].stamp.frame) == ("0e39e0e794ccac06", "ffd36af5d04f5640")
+
+
 def test_the_shop_is_sound_and_fits_the_schema():
     assert cli("validate", shop.SHOP / "dags")[1] == "2 DAG(s), 0 error(s), 0 warning(s)\n"
     for text in shop.documents().values():
@@ -133,6 +139,8 @@ def add(document, *fields):
         (query("select order_id as id, amont from fct_order"), "did you mean `amount`?"),
         (query("select id from r; drop table r"), "must be one SELECT"),
         (query("with d as (delete from r returning id) select id from d"), "must be one SELECT"),
+        (query("select id from r\0"), "has a NUL character"),
+        (query('select order_id as id from fct_order where channel = "app"'), "use single quotes"),
         (query("select id from r where"), "cannot be parsed"),
         (query("select id from {{ ref('r') }}"), "write the table's plain name"),
         (query("select id from {{ raws }}", variables={"raw": "r"}), "did you mean `raw`?"),

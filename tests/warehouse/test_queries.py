@@ -125,6 +125,17 @@ def test_with_one_source_a_bare_name_is_its_column_if_it_has_one(warehouse):
     assert warehouse.stale("t").keys() == {"total", "of_siblings"}
 
 
+def test_a_query_may_use_a_fields_earlier_name(warehouse):
+    retail = Retail()
+    retail.field("fee")["renamedFrom"] = "charge"
+    retail.others = [
+        query("t", "id", "SELECT order_id AS id, charge, 'fct_order' AS origin FROM fct_order WHERE fee > 2")
+    ]
+    warehouse.define(retail.files)
+    warehouse.build("dim_user", "fct_order", "t", days=DAYS[:1])
+    assert warehouse.rows("SELECT id, charge, origin FROM t") == [(3, 3, "fct_order")]
+
+
 def test_a_query_in_another_dialect_is_translated(warehouse):
     sql = "SELECT id, listed::text || '!' AS \"Order\" FROM ods_order WHERE order_date = '${DATE}' AND id < 2"
     warehouse.define(files(query("t", "id", sql, dialect="postgres")))

@@ -259,6 +259,8 @@ def parse_query(text: str, dialect: str | None, clock: Clock | None = None) -> E
 
 @lru_cache(maxsize=1024)
 def _parse_query(sql: str, stated: str | None) -> Expression:
+    if "\0" in sql:
+        raise JmError("the query has a NUL character; save its file as plain UTF-8 text")
     place = ""
     for dialect in _dialects(stated):
         try:

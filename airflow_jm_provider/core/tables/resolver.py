@@ -56,7 +56,7 @@ class Resolver:
     def table(self, document: Document[TableDoc]) -> Table:
         if document.dag_id in self._building:
             path = " > ".join([*self._building[self._building.index(document.dag_id) :], document.dag_id])
-            raise JmError(f"these tables read each other: {path}; remove one source")
+            raise JmError(f"these tables read each other: {path}; remove one source, or a test that `references` one")
         if table := self.build(document):
             return table
         raise JmError(f"`{document.dag_id}` has errors in {document.source.name}; mend those first")
