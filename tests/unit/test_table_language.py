@@ -111,6 +111,11 @@ def test_a_projects_variable_and_a_file_as_windows_saves_it_give_the_same_finger
     assert catalog_of(folder(files(document) | saved)).tables["t"].fields["a"].stamp == plain.fields["a"].stamp
 
 
+def test_a_nul_in_a_querys_file_is_refused(folder):
+    saved = files(table("t", "fact", "id", [], path="t.sql")) | {"t.sql": b"select id from r\0"}
+    assert "the query has a NUL character" in cli("validate", folder(saved))[1]
+
+
 def test_names_that_may_be_raw_columns_keep_the_fingerprints_that_warehouses_hold(folder):
     fields = [field("id", "k"), field("k", "j+1"), field("x", "k+y"), field("y", "s.z")]
     built = catalog_of(folder(files(table("a", "fact", ["id"], fields, [{"name": "s", "table": "r"}])))).tables["a"]
@@ -139,7 +144,6 @@ def add(document, *fields):
         (query("select order_id as id, amont from fct_order"), "did you mean `amount`?"),
         (query("select id from r; drop table r"), "must be one SELECT"),
         (query("with d as (delete from r returning id) select id from d"), "must be one SELECT"),
-        (query("select id from r\0"), "has a NUL character"),
         (query('select order_id as id from fct_order where channel = "app"'), "use single quotes"),
         (query("select id from r where"), "cannot be parsed"),
         (query("select id from {{ ref('r') }}"), "write the table's plain name"),
