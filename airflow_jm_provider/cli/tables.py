@@ -12,6 +12,7 @@ from airflow_jm_provider.cli.output import Output, table
 from airflow_jm_provider.core.cycles.times import date_spans, utcnow
 from airflow_jm_provider.core.tables import describe
 from airflow_jm_provider.core.tables.lineage import Lineage, find_table
+from airflow_jm_provider.core.tables.model import Table
 
 _CAUSES = {
     "missing": "never computed",
@@ -30,7 +31,8 @@ def lineage(arguments: Namespace, output: Output) -> None:
         yield from data["notes"]
 
     if arguments.dir:
-        output.result(Lineage(folder.catalog(arguments.dir)).of(arguments.field), lines)
+        catalog = folder.catalog(arguments.dir, about=[arguments.field.rpartition(".")[0]])
+        output.result(Lineage(catalog).of(arguments.field), lines)
     else:
         output.result(deployment.get("lineage", field=arguments.field), lines)
 
@@ -57,14 +59,14 @@ def show(arguments: Namespace, output: Output) -> None:
         yield from table(("node", "physical table"), ((node["task"], node["physical"]) for node in data["nodes"]))
 
     if arguments.dir:
-        output.result(describe.details(find_table(folder.catalog(arguments.dir), arguments.name)), lines)
+        output.result(describe.details(_table_in_folder(arguments)), lines)
     else:
         output.result(deployment.get("tables", arguments.name), lines)
 
 
 def sql(arguments: Namespace, output: Output) -> None:
     if arguments.dir:
-        found = find_table(folder.catalog(arguments.dir), arguments.name)
+        found = _table_in_folder(arguments)
         data = describe.code(found, arguments.date, arguments.dialect, arguments.node, utcnow())
     else:
         options = {key: getattr(arguments, key) for key in ("date", "node", "dialect")}
@@ -92,3 +94,7 @@ def stale(arguments: Namespace, output: Output) -> None:
         folder.refuse_lone_baseline(arguments)
         span = {"from": arguments.first, "to": arguments.last}
         output.result(deployment.get("tables", arguments.name, "stale", **span), lines)
+
+
+def _table_in_folder(arguments: Namespace) -> Table:
+    return find_table(folder.catalog(arguments.dir, about=[arguments.name]), arguments.name)

@@ -91,7 +91,7 @@ def _tables_named(pipeline: Pipeline) -> Iterator[str]:
     """The tables that it reads or writes."""
     document = pipeline.document
     if pipeline.table:
-        yield from (source.table for source in pipeline.table.spec.sources)
+        yield from (*pipeline.table.raw_names, *(upstream.name for upstream in pipeline.table.upstreams.values()))
     elif document:
         spec: PipelineSpec = document.model.spec
         for part in (spec, *spec.activities):
