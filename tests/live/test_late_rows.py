@@ -52,12 +52,13 @@ def test_a_night_takes_late_rows_downstream_and_removes_what_no_reader_needs(air
     log = airflow.log("late_sale", runs[0]["dag_run_id"], "node-s")
     assert [run["state"] for run in runs] == ["success"] * 3, log
     assert query(airflow, "SELECT total FROM late_total ORDER BY ds") == [(1,), (2,), (2,), (2,), (12,), (12,)]
-    assert query(airflow, "SELECT id FROM late_sale ORDER BY id") == [(4,), (5,), (6,), (7,)], log
+    assert query(airflow, "SELECT id FROM late_sale ORDER BY id") == [(3,), (4,), (5,), (6,), (7,)], log
+    assert "Keeping 2026-03-03 past the retention, for `late_total`" in log, "which may follow from the 4th on"
 
     cycles = airflow.hook.plugin("GET", "status", params={"dag": names, **SPAN})["cycles"]
     states = {(row["dagId"], int(row["businessDate"][-2:])): row["state"] for row in cycles}
     assert {cycle: state for cycle, state in states.items() if state != "ok"} == {("late_report", 5): "stale"}
-    assert [day for name, day in states if name == "late_sale"] == [4, 5, 6]
+    assert [day for name, day in states if name == "late_sale"] == [3, 4, 5, 6]
     repair = airflow.hook.plugin("POST", "repair", params={"dryRun": True}, json={"targets": names, **SPAN})
     assert [(step["dagId"], step["businessDate"]) for step in repair["steps"]] == [("late_report", "2026-03-05")]
-    assert len(airflow.runs("late_sale")) == 3, "no green run is left on which a checker would pass"
+    assert len(airflow.runs("late_sale")) == 4, "no green run is left on which a checker would pass"

@@ -7,7 +7,7 @@ from datetime import date, datetime
 from functools import partial
 from itertools import groupby
 
-from airflow_jm_provider.core.cycles.times import date_spans
+from airflow_jm_provider.core.cycles.times import EPOCH, date_spans
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.errors import JmError, some
@@ -35,10 +35,21 @@ def _due(db: Engine, node: Node, day: date, earlier: Sequence[date]) -> list[dat
         ledger = read_ledger(db, node.table, earlier, node.reads)
 
     def is_due(each: date) -> bool:
-        read = {name: entry.inputs for name, entry in ledger(node.table, each).items() if name in node.names}
-        if not read or each >= own_lookback(node.table, day):
-            return bool(read)
-        return any(read.get(name) not in (None, now) for name, now in input_digests(node, each, ledger).items())
+        own = {name: entry for name, entry in ledger(node.table, each).items() if name in node.names}
+        if not own or each >= own_lookback(node.table, day):
+            return bool(own)
+        digests = input_digests(node, each, ledger)
+        if any(entry.inputs not in (None, digests[name]) for name, entry in own.items()):
+            return True
+        # A field that only a test reads, or that a query names and leaves out, is in no digest.
+        writes = (
+            entry.written or EPOCH
+            for read, names in node.reads.items()
+            for other in read.window(each)
+            for name, entry in ledger(read.table, other).items()
+            if name in names
+        )
+        return max(writes, default=EPOCH) > min(entry.reread or entry.written or EPOCH for entry in own.values())
 
     return list(filter(is_due, earlier))
 
