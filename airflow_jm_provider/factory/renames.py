@@ -16,7 +16,7 @@ def announce_renames(dag: DAG, pipeline: Pipeline) -> None:
     """A renamed DAG starts paused, or the scheduler would run its cycles again before their runs have arrived."""
     assert pipeline.document and isinstance(dag.timetable, PipelineTimetable)
     renames: dict[str, Any] = {"dags": former_ids(pipeline.document), "tasks": _former_tasks(pipeline)}
-    if any(renames.values()):
+    if any(renames.values()) or (pipeline.table and pipeline.table.renamed):
         dag.timetable.data["renames"] = {**renames, "paused": dag.is_paused_upon_creation}
         dag.tags.add(RENAMED_TAG)
     if renames["dags"]:

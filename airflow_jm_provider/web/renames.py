@@ -7,7 +7,6 @@ import logging
 import time
 from datetime import datetime
 from threading import Thread
-from typing import Any
 
 from airflow.configuration import conf
 from airflow.models.dag import DagModel, DagTag
@@ -37,23 +36,32 @@ def watch() -> None:
 
 def _watch() -> None:
     settled: dict[str, datetime | None] = {}
+    warehouses_are_due = False
     tagged = select(DagModel.dag_id, DagModel.last_parsed_time).join(DagTag).where(DagTag.name == RENAMED_TAG)
     while True:
         time.sleep(_EVERY_SECONDS)
-        parsed: list[Any] = []
         try:
             with create_session(scoped=False) as session:
                 parsed = list(session.execute(tagged.where(~DagModel.is_stale)))
+            fresh = {dag_id: moment for dag_id, moment in parsed if settled.get(dag_id) != moment}
+            done = {dag_id: moment for dag_id, moment in fresh.items() if _has_taken_over(dag_id)}
+            settled |= done
+            warehouses_are_due |= bool(done)
+            if warehouses_are_due and done == fresh:
+                from airflow_jm_provider.web.renamed_tables import follow_renames  # brings sqlglot
+
+                warehouses_are_due = not follow_renames()
         except Exception:  # the database may be away for a while
             log.exception("Cannot look for renamed DAGs")
-        for dag_id, moment in parsed:
-            try:
-                with create_session(scoped=False) as session:
-                    done = settled.get(dag_id) == moment or take_over(session, dag_id)
-                if done:
-                    settled[dag_id] = moment
-            except Exception:  # nothing was moved, and one DAG must not hold up the others
-                log.exception("Cannot give %s its history yet", dag_id)
+
+
+def _has_taken_over(dag_id: str) -> bool:
+    try:
+        with create_session(scoped=False) as session:
+            return take_over(session, dag_id)
+    except Exception:  # nothing was moved, and one DAG must not hold up the others
+        log.exception("Cannot give %s its history yet", dag_id)
+        return False
 
 
 def take_over(session: Session, dag_id: str) -> bool:

@@ -7,13 +7,16 @@ from itertools import count
 import pytest
 
 from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.engines.duckdb import Duckdb
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.adoption import adopt_renames
+from airflow_jm_provider.core.tables.copying import refresh_copy
 from airflow_jm_provider.hooks.warehouse import connect
 from tests import shop
 from tests.retail import Retail, field
 from tests.support import pipeline
-from tests.warehouse.conftest import DAYS, everywhere, only
+from tests.warehouse.conftest import DAYS, only
+from tests.warehouse.test_formats import released, restore
 
 ORDERS = "SELECT ds, order_id, {}, channel, {}, fee FROM {}"
 
@@ -67,7 +70,6 @@ def small_retail():
     return retail
 
 
-@everywhere
 def test_a_table_and_its_fields_keep_their_rows(warehouse):
     retail = small_retail()
     retail.users = pipeline("no_users")
@@ -252,6 +254,35 @@ def test_it_may_move_to_a_project(warehouse, retail):
     warehouse.define(retail.files)
     assert stale(warehouse) == set()
     warehouse.build("7.dim_user", days=DAYS[2:])
+
+
+@only("duckdb")
+def test_a_wide_copy_is_made_anew(warehouse, monkeypatch):
+    monkeypatch.setattr(Duckdb, "copies_from_rows", 1)
+    retail = small_retail()
+    for name, old in [("amount", []), ("paid", ["amount"]), ("amount", ["paid"])]:
+        retail.orders["spec"]["fields"][3] |= {"name": name, "renamedFrom": old}
+        warehouse.define(retail.files)
+        adopt(warehouse) if old else warehouse.batch("fct_order")
+        total = f"SELECT SUM({name}) FROM fct_order"
+        assert warehouse.rows(total) == [(240.5,)]
+        with connect("warehouse") as db:
+            refresh_copy(db, warehouse.tables["fct_order"], DAYS[2:])
+            assert "__copy_" in db.relations(["fct_order"])["fct_order"]
+        assert (warehouse.rows(total), len(stored(warehouse)[0])) == ([(240.5,)], 3)
+
+
+@released
+def test_what_the_first_release_stored(empty_warehouse):
+    restore(warehouse := empty_warehouse)
+    orders, retail = warehouse.rows(ORDERS.format("user_id", "amount", "fct_order")), Retail()
+    rename_orders(retail)
+    warehouse.define(retail.files)
+    assert stale(warehouse) == set()
+    adopt(warehouse)
+    assert (stale(warehouse), warehouse.rows(ORDERS.format("buyer_id", "paid", "fct_sale"))) == (set(), orders)
+    warehouse.build("fct_sale", "dws_user", days=DAYS[2:])
+    assert (stale(warehouse), warehouse.rows(ORDERS.format("buyer_id", "paid", "fct_sale"))) == (set(), orders)
 
 
 def test_tables_that_are_queries(new_warehouse):

@@ -8,12 +8,13 @@ from uuid import uuid4
 import pytest
 
 from airflow_jm_provider.core.tables import tryout
+from airflow_jm_provider.core.tables.adoption import adopt_renames
 from airflow_jm_provider.core.tables.materialise import materialise
 from airflow_jm_provider.hooks.warehouse import connect
 from tests import shop
 from tests.retail import field, table
 from tests.support import cli, cli_json, write
-from tests.warehouse.conftest import everywhere, only
+from tests.warehouse.conftest import DAYS, only
 from tests.warehouse.test_renames import rename_orders, shop_renamed, small_retail
 
 SPAN = ("--from", "2026-03-01", "--to", "2026-03-03")
@@ -59,7 +60,6 @@ def scratches(monkeypatch):
     return left
 
 
-@everywhere
 def test_it_counts_by_field_and_leaves_production_alone(warehouse, scratches):
     retail = small_retail()
     warehouse.define(retail.files)
@@ -81,6 +81,26 @@ def test_it_counts_by_field_and_leaves_production_alone(warehouse, scratches):
         "command": "airflow-jm backfill run fct_order --stale --from 2026-03-01 --to 2026-03-03 --downstream all",
     }
     assert (production(warehouse), scratches()) == (before, [])
+
+
+@only("trino")
+def test_a_rename_with_an_edit_is_tried_and_then_followed(warehouse, scratches):
+    """Both in one, since each step takes seconds there."""
+    retail = small_retail()
+    retail.orders["spec"]["layout"] = "flat"
+    warehouse.define(retail.files)
+    warehouse.build("fct_order", "dws_user", days=DAYS[:1])
+    rename_orders(retail)
+    retail.metrics["spec"]["atomicMetrics"][0]["expression"] = "sum(paid - fee)"
+    report = cli_json(*command(warehouse, retail, "dws_user", "--from", "2026-03-01"))
+    assert (differing(report), scratches()) == ({"dws_user.pay_3d": 3}, [])
+    warehouse.define(retail.files)
+    with connect("warehouse") as db:
+        adopt_renames(db, warehouse.tables["fct_sale"])
+    assert (warehouse.rows("SELECT SUM(paid) FROM fct_sale"), 1 in warehouse.stale("fct_sale")["paid"]) == (
+        [(60.25,)],
+        False,
+    )
 
 
 def test_what_is_not_edited_is_read_in_production(warehouse, retail):

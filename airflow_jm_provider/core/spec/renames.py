@@ -9,7 +9,7 @@ from typing import Any
 
 from airflow_jm_provider.core.spec.depends import dag_id_of
 from airflow_jm_provider.core.spec.documents import Document, Loaded
-from airflow_jm_provider.core.spec.problems import Finding, Location
+from airflow_jm_provider.core.spec.problems import Finding, Location, Problem
 from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc, TableSpec
 
 _PROJECT = re.compile(r"^[0-9]+\.")
@@ -53,7 +53,7 @@ def drop_contested(loaded: Loaded) -> None:
     for document in loaded.documents:
         for claim in _claims(document):
             users[claim][id(document)] = document
-    faults = {}
+    faults: dict[int, Problem] = {}
     for heir in loaded.documents:
         for claim in _claims(heir, present=False):
             for other in (other for other in users[claim].values() if other is not heir):

@@ -7,12 +7,13 @@ from datetime import date
 
 from airflow_jm_provider.core.engines.base import DS, Busy, Engine, split_type
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.spec.table import LATEST
 from airflow_jm_provider.core.tables import moving, places, records, renames
 from airflow_jm_provider.core.tables.expressions import digest
 from airflow_jm_provider.core.tables.former import former_parts, is_touched
-from airflow_jm_provider.core.tables.ledger import Entry
+from airflow_jm_provider.core.tables.ledger import FORMAT, Entry
 from airflow_jm_provider.core.tables.model import MAX_NAME_BYTES, Node, Table
-from airflow_jm_provider.core.tables.publishing import LATEST, Name, Views, is_ours, look_up
+from airflow_jm_provider.core.tables.publishing import Name, Views, is_ours, look_up
 from airflow_jm_provider.core.tables.registration import Registration
 from airflow_jm_provider.core.tables.relations import Layout
 from airflow_jm_provider.core.tables.view import View
@@ -69,8 +70,12 @@ class _Adoption:
             known.record_views({*known.views_made(), *views.values()})
             records.write_registration(db, table, known)
         for old in sorted(db.relations(known.renaming)) if known.renaming else ():
-            new, columns = known.renaming[old], renames.renamed_columns(known.layouts[old], self.names)
-            db.rename(old, new, columns, _renamed_indexes(known, old))
+            if new := known.renaming[old]:
+                db.rename(
+                    old, new, renames.renamed_columns(known.layouts[old], self.names), _renamed_indexes(known, old)
+                )
+            else:
+                db.drop(old)
         for (schema, old), (_, new) in views.items():
             db.at(schema).rename_view(old, new, self.names)
         self._rewrite_entries(known, found)
@@ -103,9 +108,11 @@ class _Adoption:
         taken = set(db.relations({*known.layouts, *(node.physical for node in table.nodes)}))
         inherited = {physical for name, each in found.items() if name != table.name for physical in each.layouts}
         current = {physical for each in found.values() for physical in each.current.values()}
-        for old in sorted(taken & known.layouts.keys(), key=lambda physical: (physical not in current, physical)):
+        copies = {each.copy for each in found.values()} - {""}
+        for old in sorted((taken & known.layouts.keys()) - copies):
             layout = renames.renamed_layout(known.layouts[old], self.names)
-            node = next((n for n in table.nodes if n.physical not in taken and self._fits(n, layout)), None)
+            nodes = table.nodes if old in current or known.format < FORMAT else ()
+            node = next((n for n in nodes if n.physical not in taken and self._fits(n, layout)), None)
             if old in inherited or layout != known.layouts[old] or (node and node.name not in known.current):
                 stem = table.name.encode()[:40].decode(errors="ignore").lower()
                 new = node.physical if node else f"{stem}__old_{digest(old, known.serial)[:8]}"
@@ -116,6 +123,8 @@ class _Adoption:
                 known.current = {n: new if p == old else p for n, p in known.current.items() if not node or p != old}
                 known.current |= {node.name: new} if node else {}
         known.anchor = known.renaming.get(known.anchor, known.anchor)
+        if known.renaming:  # a wide copy would match no date any more, so the next run starts another
+            known.renaming, known.copy = known.renaming | dict.fromkeys(copies, ""), ""
 
     def _fits(self, node: Node, layout: Layout) -> bool:
         fields = (*self.table.keys, *node.values)
@@ -134,9 +143,10 @@ class _Adoption:
                 changed = self._changed_entries(known, found, (part[0], part[-1]))
             if dates := {day: changed[day] for day in part if day in changed}:
                 records.write_dates(db, table, dates)
-        if self.names:
-            own = f"table_name = {db.literal(table.name)} AND field_name IN ({db.literals(self.names)})"
-            db.run(f"DELETE FROM {db.ours(records.fields_of(db))} WHERE {own}")
+        own = f"table_name = {db.literal(table.name)} AND field_name IN ({db.literals(self.names)})"
+        of_copies = f"table_name IN ({db.literals(known.renaming)})"
+        if outdated := [own] * bool(self.names) + [of_copies] * bool(known.renaming):
+            db.run(f"DELETE FROM {db.ours(records.fields_of(db))} WHERE {' OR '.join(outdated)}")
 
     def _changed_entries(
         self, known: Registration, found: renames.Inherited, span: tuple[date, date]

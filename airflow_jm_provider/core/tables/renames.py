@@ -77,7 +77,7 @@ def _rekeyed(values: Mapping[str, Value], names: Mapping[str, str]) -> dict[str,
 
 def renamed_columns(layout: Layout, names: Mapping[str, str]) -> dict[str, str]:
     """In the order to rename them. A column that had a field's new name before the field did is put aside."""
-    heirs = {names[old]: old for old in reversed(names) if old in layout.columns}
+    heirs = {names[old]: old for old in reversed(list(names)) if old in layout.columns}
     aside = {name: f"jm_was_{digest(name, layout.columns)}" for name in heirs if name in layout.columns}
     return aside | {old: new for new, old in heirs.items()}
 

@@ -27,7 +27,7 @@ _BATCH = 200
 #: No DAG can have this id. Task instances stand under it while their run changes its own.
 _PARKED = "jm/moving"
 #: A worker has the task, and will report on it under its old name.
-_AT_WORK = ("queued", "running", "restarting")
+AT_WORK = ("queued", "running", "restarting")
 #: A log's file name may be a format string, and these are its fields in Jinja.
 _AS_JINJA = {"dag_id": "ti.dag_id", "task_id": "ti.task_id", "run_id": "ti.run_id", "logical_date": "ts"}
 
@@ -82,7 +82,7 @@ def _has(condition: Any) -> Any:
 
 def _runs(session: Session, dag_id: str, *conditions: Any) -> tuple[list[str], bool]:
     """The ids of those in which no task is at work, and whether there are others."""
-    query = select(DagRun.run_id, _has(TaskInstance.state.in_(_AT_WORK))).where(DagRun.dag_id == dag_id, *conditions)
+    query = select(DagRun.run_id, _has(TaskInstance.state.in_(AT_WORK))).where(DagRun.dag_id == dag_id, *conditions)
     rows = session.execute(query.with_for_update(of=DagRun)).all()
     return [run_id for run_id, busy in rows if not busy], any(busy for _, busy in rows)
 
