@@ -36,6 +36,11 @@ def command(*arguments):
     return time.perf_counter() - start, int(result.stderr) / 1024
 
 
+def usual(*arguments):
+    """Wall seconds, as a median of 5."""
+    return seconds(lambda: command(*arguments))
+
+
 def run(directory):
     span = ("--from", "2026-03-01", "--to", "2026-03-10", "--groups", 4, "--downstream", "all", "-o", "json")
     for count in (50, 500, 5000):
@@ -43,7 +48,7 @@ def run(directory):
         report(
             f"{count} pipelines x 20 activities, seconds",
             validate=command("validate", folder)[0],
-            explain=command("explain", f"p{count - 1}", "--dir", folder)[0],
+            explain=usual("explain", f"p{count - 1}", "--dir", folder),
             plan=command("backfill", "plan", "p0", "--dir", folder, *span)[0],
         )
     for count in (20, 200):
@@ -51,7 +56,8 @@ def run(directory):
         report(
             f"{count} tables x 30 fields and their reports, seconds",
             validate=command("validate", folder)[0],
-            lineage=command("lineage", "t0.f1", "--dir", folder)[0],
+            explain=usual("explain", f"t{count - 1}", "--dir", folder),
+            lineage=usual("lineage", "t0.f1", "--dir", folder),
             plan=command("backfill", "plan", "t0", "--fields", "f1", "--dir", folder, *span)[0],
         )
     folder = write(directory / "long", files(pipeline("hourly", "10 * * * *"), pipeline("daily", waits=["hourly"])))

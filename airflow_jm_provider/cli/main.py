@@ -29,6 +29,7 @@ def run(target: str, arguments: argparse.Namespace) -> None:
     """Exits with 1 on a refusal or a failure."""
     from airflow_jm_provider.cli.output import Output
     from airflow_jm_provider.core.errors import JmError, Unavailable
+    from airflow_jm_provider.core.memory import gc_paused
 
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name must not end the command in an ASCII locale
@@ -36,7 +37,9 @@ def run(target: str, arguments: argparse.Namespace) -> None:
     output = Output(sys.stdout, as_json=getattr(arguments, "output", None) == "json")
     try:
         with redirect_stdout(sys.stderr):  # Airflow logs to standard output, which is kept for the result
-            succeeded = getattr(import_module(f"{__package__}.{module}"), function)(arguments, output)
+            with gc_paused():
+                command = getattr(import_module(f"{__package__}.{module}"), function)
+            succeeded = command(arguments, output)
     except (JmError, Unavailable) as error:
         if output.as_json:
             output.document({"error": str(error)})

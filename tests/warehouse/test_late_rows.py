@@ -249,3 +249,45 @@ def test_a_date_that_is_removed_while_it_is_read_fails_the_reader(new_warehouse,
     with pytest.raises(JmError, match="retention has removed 2026-03-02"):
         warehouse.build("shop", days=[march(3)])
     assert warehouse.rows("SELECT * FROM shop") == rows
+
+
+@pytest.mark.parametrize("period", ["wtd", "mtd", "all", "30d"])
+@only("sqlite", "postgres")
+def test_a_long_period_takes_in_late_rows_night_after_night(new_warehouse, period):
+    warehouse = start(new_warehouse, sales(lookback="2d"), *shops(period, trigger=FROM_MARCH))
+    for day in (4, 5):
+        warehouse.sql(f"INSERT INTO ods_sale VALUES ({day}0, 'a', {day}00, '2026-03-0{day - 2}')")
+        night(warehouse, day)
+    sunday = 0 if period == "wtd" else 1
+    totals = [1, *(sunday + total for total in (402, 902, 910, 926))]
+    assert [total for _, total in warehouse.rows("SELECT ds, total FROM shop WHERE shop = 'a'")] == totals
+    assert stale(warehouse, 5) == set()
+
+
+@only("sqlite")
+def test_a_late_row_must_pass_the_tests_and_a_table_that_only_tests_against_it_looks_again(new_warehouse):
+    source = {"name": "s", "table": "ods_sale", "where": "s.sold = '${DATE}' AND s.id < 6"}
+    fields = [{**field("id", "s.id"), "tests": [{"references": "sale.id"}]}]
+    tested = sales(lookback="2d", tests=[{"condition": "amount > 0"}])
+    warehouse = start(new_warehouse, tested, table("refund", "fact", ["id"], fields, [source]))
+    warehouse.sql("INSERT INTO ods_sale VALUES (6, 'a', -1, '2026-03-02'), (7, 'a', 1, '2026-03-03')")
+    with pytest.raises(JmError, match=r"(?s)2026-03-02 could not be written again.*amount > 0"):
+        night(warehouse, 4, "sale")
+    assert warehouse.rows("SELECT id FROM sale") == [(1,), (2,), (3,), (4,), (7,)]
+    assert "Looking back: writing 2026-03-03 again." in night(warehouse, 4, "refund")
+    assert "Looking back" not in night(warehouse, 4, "refund")
+
+
+@only("sqlite", "postgres")
+def test_a_rename_keeps_removed_dates_removed_and_nothing_stale(new_warehouse):
+    warehouse = start(new_warehouse, sales(lookback="1d", retention="3d"), *shops())
+    night(warehouse, 4)
+    renamed, (measures, summary) = sales(lookback="1d", retention="3d", renamedFrom="sale"), shops()
+    renamed["metadata"]["name"] = measures["spec"]["table"] = "sold"
+    warehouse.define(files(renamed, measures, summary))
+    assert stale(warehouse, 4) == set()
+    dusk = utcnow()
+    assert "Looking back" in night(warehouse, 5, "sold")
+    assert "Looking back" not in night(warehouse, 5, "shop")
+    assert (changed(warehouse, dusk), stale(warehouse, 5)) == ({("sold", 5), ("shop", 5)}, set())
+    assert days_of(warehouse, "sold") == [3, 4, 5]

@@ -46,6 +46,8 @@ class Folder:
         self._ignoring = Ignoring(Path(os.path.normpath(self.root)), ignore_syntax, top)
         self._projects = Projects(self.root, timezone)
         self._files: dict[str, Loaded] = {}
+        #: A chain of tables is searched for link by link, so each file's text is kept, if it has the pattern.
+        self._searched: dict[tuple[str, str], str] = {}
 
     @cached_property
     def names(self) -> list[str]:
@@ -113,8 +115,10 @@ class Folder:
         repeated = ["foreach"] if beside else []  # it can put the name of a table together
         pattern = re.compile("|".join(patterns + escaped + repeated))
         for name in among:
-            text = f"{basename(name)} {self._text(name)}".lower()
-            if pattern.search(text) and re.search(beside, text):
+            if (name, beside) not in self._searched:
+                text = f"{basename(name)} {self._text(name)}".lower()
+                self._searched[name, beside] = text if re.search(beside, text) else ""
+            if pattern.search(self._searched[name, beside]):
                 yield name
 
     def file(self, name: str) -> Loaded:
