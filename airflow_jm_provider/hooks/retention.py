@@ -8,7 +8,7 @@ from datetime import date
 from urllib.parse import quote
 
 from airflow_jm_provider.core.cycles.times import date_spans
-from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.errors import JmError, Unavailable, some
 from airflow_jm_provider.hooks.airflow_api import JmHook
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ def release(dag_id: str, days: list[date]) -> list[date]:
         answer = JmHook().plugin(
             "POST", f"tables/{quote(dag_id, safe='')}/release", json={"dates": list(map(str, days))}
         )
-    except JmError as error:
+    except (JmError, Unavailable) as error:
         log.warning("No old date is removed, since Airflow's API did not say which are still needed: %s", error)
         return []
     by_reader = defaultdict(list)

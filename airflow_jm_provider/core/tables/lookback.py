@@ -11,6 +11,7 @@ from airflow_jm_provider.core.cycles.times import EPOCH, date_spans
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.tables.adoption import adopt_renames
 from airflow_jm_provider.core.tables.inputs import input_digests, read_ledger
 from airflow_jm_provider.core.tables.materialise import materialise
 from airflow_jm_provider.core.tables.model import Node
@@ -22,8 +23,11 @@ def look_back(db: Engine, node: Node, day: date, dag_version: str = "", now: dat
     """For the run of a business date. Returns why any earlier date was refused; the others are written."""
     schedule = node.table.spec.trigger.schedule
     clocks = {schedule.business_date(fire): Clock.of(schedule, fire) for fire in earlier_cycles(node.table, day)}
-    due = db.patiently(partial(_due, db, node, day, list(clocks))) if clocks else []
-    if due:
+    if not clocks:
+        return []
+    db.prepare_to_write()
+    adopt_renames(db, node.table, dag_version)  # or the dates would not be found under today's names
+    if due := db.patiently(partial(_due, db, node, day, list(clocks))):
         db.log(f"Looking back: writing {some(date_spans(due))} again.")
     runs = [[clocks[each] for each in run] for is_due, run in groupby(clocks, due.__contains__) if is_due]
     return [refusal for run in runs for refusal in _rewrite(db, node, run, dag_version, now)]
