@@ -1,5 +1,7 @@
 """A whole deployment of 5,000 pipelines and 200 tables, in shards as the manual shows: wall seconds."""
 
+import time
+
 from benchmarks.common import real_airflow, report, seconds, tables_of, warehouse_of
 from tests.support import write
 
@@ -35,12 +37,16 @@ def measure(airflow, count):
     def explain():
         airflow.command("airflow-jm", "explain", "p25").check_returncode()
 
-    report(
-        "the page's first answers, in the order in which it asks",
-        session=get("session", 1),
-        list=get("pipelines", 1, broken=True),
-        grid=get("grid", 1),
-    )
+    def first_answers(when):
+        """The page asks for its session, and then for the grid or the list."""
+        report(f"first answers {when}", session=get("session", 1), list=get("pipelines", 1), grid=get("grid", 1))
+
+    first_answers("as soon as the last DAG is in")
+    airflow.stack.stop("api-server")
+    airflow.stack.launch("api-server")
+    airflow.until(airflow.stack.healthy, "the API server", 120)
+    time.sleep(15)
+    first_answers("15 s after the API server has started")
     report(
         "through the API",
         list=get("pipelines"),

@@ -1,0 +1,38 @@
+"""Builds the catalogue soon after the DAGs have changed, so that whoever opens the page next does not wait for that."""
+
+from __future__ import annotations
+
+import logging
+import time
+from threading import Thread
+
+from airflow.models.serialized_dag import SerializedDagModel
+from airflow.utils.session import create_session
+from sqlalchemy import func, select
+
+_EVERY_SECONDS = 3
+#: It rests this many times as long as it has worked, since some DAGs change at every parse.
+_REST = 3
+
+log = logging.getLogger(__name__)
+
+
+def read_ahead() -> None:
+    """For as long as the process lives."""
+    Thread(target=_watch, name="jm-read-ahead", daemon=True).start()
+
+
+def _watch() -> None:
+    seen, worked, changes = None, 0.0, select(func.count(), func.max(SerializedDagModel.last_updated))
+    while True:
+        time.sleep(max(_EVERY_SECONDS, _REST * worked))
+        began = time.thread_time()
+        try:
+            with create_session(scoped=False) as session:
+                if seen != (seen := session.execute(changes).one()):
+                    from airflow_jm_provider.web.store.catalog import load  # not while the server starts
+
+                    _ = load(session)[0].catalog(session).dependencies
+        except Exception:  # the database may be away for a while, and a request builds what is lacking
+            log.exception("Cannot read the DAGs ahead")
+        worked = time.thread_time() - began
