@@ -83,6 +83,7 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
             yield f"Production has not computed {_spans(tried['notInProduction'])}, so those rows count as added."
         if tried["pastSnapshot"]:
             yield "It is a snapshot, so today's source rows are compared with what past dates stored."
+            yield "A backfill changes those only with --allow-loss."
         rows = ((f["field"], f"{f['different']:,}", f["change"] and f"the field is {f['change']}") for f in fields)
         yield from ("", *table(("field", "different", ""), rows), "")
         samples = [

@@ -161,14 +161,16 @@ def test_a_table_that_has_run_under_both_names_keeps_all_its_dates(warehouse):
     assert warehouse.rows("SELECT COUNT(*), SUM(amount) FROM fct_sale") == [(8, 240.5)]
 
 
-@only("sqlite", "postgres", "mysql")
-def test_nodes_that_start_together_rename_once(warehouse, retail):
+def test_nodes_that_start_together_rename_once(warehouse):
+    retail = small_retail()
+    warehouse.define(retail.files)
+    warehouse.batch("fct_order")
     orders = warehouse.rows(ORDERS.format("user_id", "amount", "fct_order"))
     rename_orders(retail)
     warehouse.define(retail.files)
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda node: warehouse.run_node(node, DAYS[0]), warehouse.tables["fct_sale"].nodes))
-    assert warehouse.rows(ORDERS.format("buyer_id", "paid", "fct_sale")) == orders
+    assert (warehouse.rows(ORDERS.format("buyer_id", "paid", "fct_sale")), warehouse.stale("fct_sale")) == (orders, {})
 
 
 @only("mysql")

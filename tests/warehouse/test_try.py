@@ -1,5 +1,6 @@
 """`table try`, as a pull request's CI runs it."""
 
+import json
 import signal
 import time
 from types import SimpleNamespace
@@ -161,6 +162,23 @@ def test_what_a_killed_process_left_goes_a_day_later(warehouse):
         warehouse.sql(f"CREATE SCHEMA {schema}; CREATE TABLE {schema}.jm_tables (n INTEGER)")
     cli(*command(warehouse, small_retail(), "fct_order"))
     assert warehouse.rows("SELECT nspname FROM pg_namespace WHERE nspname LIKE 'jm%'") == [(recent,), ("jm_try_mine",)]
+
+
+@only("postgres")
+def test_a_user_who_may_only_read_and_create_schemas(warehouse, retail, monkeypatch):
+    role, database = f"jm_ci_{uuid4().hex[:8]}", warehouse.connection["schema"]
+    rename_orders(retail)
+    retail.metrics["spec"]["atomicMetrics"][0]["expression"] = "sum(paid) + 1"
+    call, as_ci = command(warehouse, retail, "dws_user"), json.dumps(warehouse.connection | {"login": role})
+    warehouse.sql(f"CREATE ROLE {role} LOGIN; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
+    try:
+        monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", as_ci)
+        assert "let the connection's user create schemas" in cli(*call)[0]
+        warehouse.sql(f"GRANT CREATE ON DATABASE {database} TO {role}")
+        monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", as_ci)
+        assert list(differing(cli_json(*call))) == ["dws_user.pay_3d", "dws_user.app_pay_3d", "dws_user.pay_5d"]
+    finally:
+        warehouse.sql(f"DROP OWNED BY {role}; DROP ROLE {role}")
 
 
 @only("sqlite")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
 from airflow_jm_provider.core.engines.base import DS, Engine
@@ -126,5 +127,8 @@ def _plain(value: Any) -> Any:
     """As JSON holds it."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if isinstance(value, Decimal) and value.is_finite():
+        number = int(value) if value == value.to_integral_value() else float(value)
+        return number if Decimal(repr(number)) == value else str(value)
     exact = value is None or isinstance(value, str | int) or (isinstance(value, float) and value - value == 0)
     return value if exact else str(value)
