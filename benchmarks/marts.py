@@ -18,7 +18,7 @@ from tests.retail import field, metrics, table
 from tests.support import files
 from tests.warehouse.conftest import Warehouse
 
-FIRST = date(2026, 1, 1)
+FIRST = date(2025, 1, 1)
 MONEY = "DECIMAL(18, 2)"
 PERIODS = (1, 7, 30)
 

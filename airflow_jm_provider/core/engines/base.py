@@ -239,9 +239,10 @@ class Engine:
     def literals(self, values: Collection[object]) -> str:
         return ", ".join(map(self.literal, values))
 
-    def listed(self, name: str, values: Collection[object]) -> str:
-        """For a `FROM`, without an alias: one column with these values."""
-        return f"(SELECT * FROM (VALUES {', '.join(f'({self.literal(value)})' for value in values)}) AS v ({name}))"
+    def listed(self, names: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+        """For a `FROM`, without an alias: these rows, of which there is at least one."""
+        values = ", ".join(f"({self.literals(row)})" for row in rows)
+        return f"(SELECT * FROM (VALUES {values}) AS v ({', '.join(names)}))"
 
     def pack(self, selects: Sequence[str]) -> list[Sequence[str]]:
         """The selects of one write, in groups that each become one statement."""

@@ -110,8 +110,9 @@ class Mysql(Engine):
         text = super().literal(value)
         return text if "NO_BACKSLASH_ESCAPES" in self._modes else text.replace("\\", "\\\\")
 
-    def listed(self, name: str, values: Collection[object]) -> str:
-        return f"({' UNION ALL '.join(f'SELECT {self.literal(value)} AS {name}' for value in values)})"
+    def listed(self, names: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+        first = ", ".join(f"{self.literal(value)} AS {name}" for name, value in zip(names, rows[0], strict=True))
+        return f"(SELECT {' UNION ALL SELECT '.join([first, *map(self.literals, rows[1:])])})"
 
     def describe(self, query: str) -> dict[str, str]:
         """Its drivers do not tell a text from bytes."""

@@ -82,8 +82,9 @@ class Sqlite(Engine):
     def literal(self, value: object) -> str:
         return super().literal(str(value) if isinstance(value, date) else value)
 
-    def listed(self, name: str, values: Collection[object]) -> str:
-        return f"(SELECT column1 AS {name} FROM (VALUES {', '.join(f'({self.literal(value)})' for value in values)}))"
+    def listed(self, names: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+        columns = ", ".join(f"column{n} AS {name}" for n, name in enumerate(names, 1))
+        return f"(SELECT {columns} FROM (VALUES {', '.join(f'({self.literals(row)})' for row in rows)}))"
 
     def describe(self, query: str) -> dict[str, str]:
         """A computed column has no type, and keeps each value as it comes."""

@@ -16,6 +16,7 @@ from airflow_jm_provider.core.tables.comparison import Comparison
 from airflow_jm_provider.core.tables.inputs import Inputs, Work, input_digests, read_ledger
 from airflow_jm_provider.core.tables.ledger import Entry, Ledger
 from airflow_jm_provider.core.tables.model import Node, Table
+from airflow_jm_provider.core.tables.periods import kept_columns
 from airflow_jm_provider.core.tables.reading import NeverComputed
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.relations import Layout
@@ -90,7 +91,9 @@ class Batch:
             inputs, layouts = Inputs(self.db, self.table, work), {}
             for node, days in work.items():
                 prepare(self.db, node, bool(self.frozen))
-                layouts[node] = inputs.sql(node, self.clocks[days[-1]]).layout()
+                clock = self.clocks[days[-1]]
+                fields = inputs.sql(node, clock).layout()
+                layouts[node] = Layout(fields.keys, fields.values | kept_columns(inputs, node, clock))
             return layouts, inputs
 
     def _replace(self, targets: Mapping[Node, Target], known: Registration, inputs: Inputs) -> tuple[Ledger, _Entries]:

@@ -13,6 +13,7 @@ from airflow_jm_provider.core.tables.ledger import Ledger, dates_read, inputs_di
 from airflow_jm_provider.core.tables.model import Node, Read, Table
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.statements import NodeSql
+from airflow_jm_provider.core.tables.totals import Totals
 
 #: The dates that each node writes, ascending.
 Work = Mapping[Node, Sequence[date]]
@@ -26,6 +27,12 @@ def read_ledger(db: Engine, table: Table, days: Collection[date], reads: Iterabl
         starts = [start for day in days for start in read.window(day)[:1]]
         spans[read.table] = min([*starts, *spans.get(read.table, ()), first]), last
     return records.as_ledger(records.read_entries(db, spans))
+
+
+def long_reads(node: Node) -> set[Read]:
+    """Its periods of more than a week, which a date computes from the one before where it can."""
+    reads = {metric.fact_read for metric in node.metrics}
+    return {read for read in reads if (read.dates.period or 0) > 7 or read.dates.to_date not in ("", "wtd")}
 
 
 def input_digests(node: Node, day: date, ledger: Ledger) -> dict[str, str]:
@@ -45,12 +52,19 @@ class Inputs:
     def __init__(self, db: Engine, table: Table, work: Work) -> None:
         self.db, self.table = db, table
         reads = {read for node in work for read in node.reads}
-        self.ledger = read_ledger(db, table, {day for days in work.values() for day in days}, reads)
+        earlier = [table.date_before(days[0]) for node, days in work.items() if long_reads(node)]
+        self.ledger = read_ledger(db, table, {day for days in (earlier, *work.values()) for day in days}, reads)
         self.known = {up: records.read_registration(db, up) or Registration() for up in {r.table for r in reads}}
         self._dates = cache(partial(dates_read, ledger=self.ledger))
+        self.types = cache(self._types)
+        #: Those that were worked out from these records, by node and scope.
+        self.totals: dict[tuple[Node, str], Totals | None] = {}
         for node, days in work.items():
-            for read, names in node.reads.items():
-                reading.require(read.table, names, self.dates(read, days), self.ledger, self.known[read.table])
+            self.require(node, days)
+
+    def require(self, node: Node, days: Sequence[date]) -> None:
+        for read, names in node.reads.items():
+            reading.require(read.table, names, self.dates(read, days), self.ledger, self.known[read.table])
 
     def dates(self, read: Read, days: Iterable[date]) -> list[date]:
         """The dates of the other table that these dates read."""
@@ -64,7 +78,7 @@ class Inputs:
         day = clock.business_time.date()
         return NodeSql(self.db, node, clock, lambda read: self.stored(node, read, self.dates(read, [day])))
 
-    def types(self, node: Node, day: date) -> set[tuple[str, str, str]]:
+    def _types(self, node: Node, day: date) -> set[tuple[str, str, str]]:
         """Each table, column and type that the node reads. Dates that differ in these must not be read as one."""
         found = set[tuple[str, str, str]]()
         for read, names in node.reads.items():

@@ -70,8 +70,9 @@ def baseline_ledger(baseline: Mapping[str, Table]) -> Ledger:
 
 def dates_read(read: Read, day: date, ledger: Ledger) -> list[date]:
     """Those that must be there, and any others of the window that were computed."""
-    computed = (each for each in read.window(day) if (entries := ledger(read.table, each)) or removed(entries))
-    return sorted({*read.required(day), *computed})
+    window = read.window(day)
+    computed = [each for each in window if (entries := ledger(read.table, each)) or removed(entries)]
+    return computed if len(computed) == len(window) else sorted({*read.required(day), *computed})
 
 
 def inputs_digest(reads: Mapping[Read, set[str]], day: date, ledger: Ledger) -> str:

@@ -376,6 +376,10 @@ class Table:
                 return read.table.snapshot_of
         return None
 
+    def date_before(self, day: date) -> date:
+        """The business date of its cycle before that date."""
+        return Read(self, Dates()).window(day - DAY)[0]
+
     def ancestry(self) -> set[Table]:
         """Itself, and every logical table that it is built from."""
         return {self} | walk(lambda table: table.upstreams.values(), [self])

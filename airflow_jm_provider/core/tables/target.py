@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import NamedTuple
@@ -19,6 +19,8 @@ class Rows(NamedTuple):
     days: Sequence[date]
     query: str
     dated: bool = False
+    #: The columns that it does not give.
+    lacking: Collection[str] = ()
 
 
 class Measure(NamedTuple):
@@ -30,7 +32,7 @@ class Measure(NamedTuple):
     checksum: object = None
     #: Counted only for a key of one column.
     repeats: int = 0
-    #: Of the columns that were asked for, those that have a value in some row.
+    #: Of the SQL values that were asked for, those that are not NULL in some row.
     filled: frozenset[str] = frozenset()
 
 
@@ -81,9 +83,10 @@ class Target:
         if not part.dated and len(part.days) == 1:
             day = db.literal(part.days[0])
         elif not part.dated:
-            rows += f" CROSS JOIN {db.listed(DS, part.days)} AS dates"
+            rows += f" CROSS JOIN {db.listed([DS], [(each,) for each in part.days])} AS dates"
         values = {DS: day} | ({} if db.atomic else {WRITE: f"{db.literal(self.stem)} || CAST({day} AS VARCHAR)"})
-        return select(db, values | {name: db.stored(db.quote(name), self.layout.columns[name]) for name in names}, rows)
+        given = {name: "NULL" if name in part.lacking else db.quote(name) for name in names}
+        return select(db, values | {n: db.stored(value, self.layout.columns[n]) for n, value in given.items()}, rows)
 
     def measure(self, keys: bool, repeats: bool = False, filled: Sequence[str] = ()) -> str:
         """For each date that has rows, its `Measure`: always the rows, and what else is asked for."""
@@ -94,7 +97,7 @@ class Target:
             found[2] = self.db.checksum(quoted)
         if repeats and len(quoted) == 1:  # a quarter of the cost of grouping
             found[3] = f"COUNT({quoted[0]}) - COUNT(DISTINCT {quoted[0]})"
-        found += [f"COUNT({self.db.quote(name)})" for name in filled]
+        found += [f"COUNT({value})" for value in filled]
         if len(self.days) == 1:
             return f"SELECT {self.db.literal(self.days[0])}, {', '.join(found)} FROM {self.rows}"
         return f"SELECT {DS}, {', '.join(found)} FROM {self.rows} GROUP BY {DS}"

@@ -15,6 +15,7 @@ from airflow_jm_provider.core.tables.ledger import Entry
 from airflow_jm_provider.core.tables.losses import Guard
 from airflow_jm_provider.core.tables.matches import joined_raw, matched_in_span, matched_on_date, witnesses
 from airflow_jm_provider.core.tables.model import Field, Node
+from airflow_jm_provider.core.tables.periods import Periods
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.source_sql import SourceSql
 from airflow_jm_provider.core.tables.spans import spans
@@ -25,7 +26,11 @@ from airflow_jm_provider.core.tables.testing import check_tests
 
 
 class Doubt(Exception):
-    """A source has lost its matches on these dates. Only the rows that were stored tell whether that is a loss."""
+    """These dates must be written again, with more care.
+
+    Either a source has lost its matches, and only the stored rows tell whether that is a loss; or a summary's shortcut
+    from earlier totals cannot be trusted.
+    """
 
     def __init__(self, node: Node, days: Collection[date]) -> None:
         self.node, self.days = node, days
@@ -100,8 +105,9 @@ class NodeWrite:
                 self.guards[day].note_snapshot()
             if day in doubted:
                 self.guards[day].refuse_blanking(matched_on_date(self.sqls[day].sources))
-        self._insert([*(Rows([day], query) for day, query in added.items()), *self._selects(added.keys())])
-        measures = self._measure()
+        periods = Periods(self.inputs, self.node, self.target, self.clocks, doubted)
+        self._insert([*(Rows([day], query) for day, query in added.items()), *self._selects(added.keys(), periods)])
+        measures = self._measure() if self.node.sources else self._measure_summary(periods)
         matched = self._matched({day: Measure() if day in added else found for day, found in measures.items()})
         if doubts := [day for day in guarded if day not in doubted and self.guards[day].unmatched(matched[day])]:
             raise Doubt(self.node, doubts)
@@ -110,11 +116,11 @@ class NodeWrite:
         check_tests(self.sqls, self.target, measures)
         return {day: self._entries(day, measures[day], matched[day]) for day in self.days}
 
-    def _selects(self, without: Collection[date]) -> Iterator[Rows]:
+    def _selects(self, without: Collection[date], periods: Periods) -> Iterator[Rows]:
         days = [day for day in self.days if day not in without]
         for _, alike in groupby(days, lambda day: self.inputs.types(self.node, day)):
             run = list(alike)
-            yield from self._of_sources(run) if self.node.sources else self._date_by_date(run)
+            yield from self._of_sources(run) if self.node.sources else periods.rows(run)
 
     def _of_sources(self, days: Sequence[date]) -> Iterator[Rows]:
         for clocks, sql in spans(self.inputs, self.node, [self.clocks[day] for day in days]):
@@ -141,10 +147,8 @@ class NodeWrite:
             raise
 
     def _measure(self) -> dict[date, Measure]:
-        if not self.node.sources:  # a summary groups by its key, so that cannot repeat
-            return self.target.measured(keys=False)
         check = not self.known.has_unique_key(self.target.physical)
-        measures = self.target.measured(keys=True, repeats=check, filled=list(witnesses(self.node)))
+        measures = self.target.measured(keys=True, repeats=check, filled=list(map(self.db.quote, witnesses(self.node))))
         every = check and len(self.node.table.keys) > 1
         unsure = [day for day, found in measures.items() if every or found.repeats or found.nulls > 1]
         if unsure and (repeat := self.target.on(*unsure).repeated_key()):
@@ -152,8 +156,17 @@ class NodeWrite:
         self.null_keys = any(found.nulls for found in measures.values())
         return measures
 
+    def _measure_summary(self, periods: Periods) -> dict[date, Measure]:
+        """A summary groups by its key, so that cannot repeat."""
+        spoilt = [f"CASE WHEN {' AND '.join(periods.sound)} THEN NULL ELSE 1 END"] if periods.sound else []
+        measures = self.target.measured(keys=False, filled=spoilt)
+        if any(found.filled for found in measures.values()) or periods.moved():
+            raise Doubt(self.node, self.days)
+        return measures
+
     def _matched(self, measures: Mapping[date, Measure]) -> dict[date, list[str]]:
-        raw, speaks_for = [source.name for source in joined_raw(self.node)], witnesses(self.node)
+        raw = [source.name for source in joined_raw(self.node)]
+        speaks_for = {self.db.quote(name): aliases for name, aliases in witnesses(self.node).items()}
         found = {day: {alias for name in measures[day].filled for alias in speaks_for[name]} for day in self.days}
         unsure = {day for day in self.days if len(found[day]) < len(raw)}
         for days, sql in self._spans:
