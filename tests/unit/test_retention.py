@@ -106,6 +106,13 @@ def test_a_reader_keeps_what_its_failed_missing_or_planned_cycles_read(deploy): 
     assert days(needed(world)) == {1: "sale", 3: "report", 6: "sale"}
 
 
+def test_a_reader_with_no_schedule_keeps_what_it_would_read_today(deploy):  # noqa: F811
+    world = deploy(fact(retention="1d"), daily("report", {"name": "sale", "offsets": [-3]}))
+    world.catalog["report"].timing = None
+    world.runs = lambda stretches: {"report": {}}
+    assert days(needed(world)) == {3: "report", 4: "report", 5: "report", 6: "sale"}
+
+
 def test_a_removed_date_is_not_missing_and_is_not_read_until_it_is_back(deploy):  # noqa: F811
     world = deploy(fact(retention="3d"), daily("report", "sale"))
     with_ledger(world)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from datetime import date, datetime
 from typing import TYPE_CHECKING
 
 from airflow_jm_provider.core.catalog.catalog import Catalog
-from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.catalog.pipeline import Pipeline, Timing
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.cycles.times import DAY
+from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, cron_schedule
+from airflow_jm_provider.core.cycles.times import DAY, EPOCH, zone_name
 from airflow_jm_provider.core.status.records import is_scheduled
 
 if TYPE_CHECKING:
@@ -33,16 +35,18 @@ def is_expired(pipeline: Pipeline, fire: datetime, now: datetime) -> bool:
 
 def needed_dates(catalog: Catalog, world: World, table: Pipeline, days: Collection[date]) -> dict[date, str]:
     """Those of these dates that must stay, each with the DAG that needs it."""
-    schedule, last = table.schedule, last_expired(table, world.now)
-    own = {schedule.business_date(run.fire_time) for run in world.runs_in_flight(table)}
-    own |= {
-        schedule.business_date(f) for f in schedule.cycles_of_dates(min(days), max(days)) if world.is_promised(table, f)
-    }
-    needed = {day: table.dag_id for day in days if day in own or not last or day > last}
+    last = last_expired(table, world.now)
+    needed = {day: table.dag_id for day in days if not last or not EPOCH.date() < day <= last}
+    if not (old := set(days) - needed.keys()):
+        return needed
+    schedule = table.schedule
+    planned = (fire for fire in schedule.cycles_of_dates(min(old), max(old)) if world.is_promised(table, fire))
+    own = map(schedule.business_date, [*planned, *(run.fire_time for run in world.runs_in_flight(table))])
+    needed |= dict.fromkeys(old.intersection(own), table.dag_id)
     for dag_id in catalog.children.get(table.dag_id, ()):
         reader = _Reader(catalog, world, catalog[dag_id], table)
-        coming, unfinished = reader.first_to_come(), reader.of_unfinished(min(days))
-        needed = {day: dag_id for day in days if day >= coming or day in unfinished} | needed
+        coming, unfinished = reader.first_to_come(), reader.of_unfinished(min(old))
+        needed = {day: dag_id for day in old if day >= coming or day in unfinished} | needed
     return needed
 
 
@@ -50,9 +54,10 @@ class _Reader:
     """The dates of a table that a DAG's cycles read."""
 
     def __init__(self, catalog: Catalog, world: World, pipeline: Pipeline, table: Pipeline) -> None:
-        assert pipeline.timing
-        self.catalog, self.world, self.pipeline, self.table = catalog, world, pipeline, table
-        self.timing, self.schedule = pipeline.timing, pipeline.schedule
+        # With no time schedule, its checkers take each day for a cycle.
+        self.timing = pipeline.timing or Timing(cron_schedule(MANUAL_CRON, zone_name(table.schedule.tz)), manual=True)
+        self.catalog, self.world, self.table = catalog, world, table
+        self.pipeline, self.schedule = replace(pipeline, timing=self.timing), self.timing.schedule
         self.waits = [wait for wait in catalog.dependencies[pipeline.dag_id] if wait.dag_id == table.dag_id]
 
     def first_to_come(self) -> date:
@@ -78,7 +83,7 @@ class _Reader:
         if not (fires := list(self.schedule.firings(self.schedule.midnight(since) - DAY, world.now))):
             return
         runs = world.runs([(pipeline, fires[0], fires[-1])])[pipeline.dag_id]
-        # Before its first run, Airflow's own cleaning may have deleted them.
+        # Runs before its first are not missed, since `airflow db clean` may have deleted them.
         begun = world.first_run(pipeline.dag_id) or self.timing.start or world.now
         for fire in fires:
             if run := runs.get(fire):

@@ -161,7 +161,7 @@ def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entr
 
 def read_entries(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[tuple[str, date], dict[str, Entry]]:
     """By table name and date, then by field. One query for each schema that has some of the records."""
-    found = {}
+    found: dict[tuple[str, date], dict[str, Entry]] = {}
     for schema, tables in places.locate(db, spans).items():
         found |= _entries_at(db.at(schema), {table: spans[table] for table in tables})
     return found
@@ -180,7 +180,8 @@ def _entries_at(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[tu
     query = f"SELECT {', '.join(_FIELDS_COLUMNS)} FROM {ledger} AS ledger WHERE {where}"
     for table_name, day, name, version, physical, text, token, inputs, written in db.run(query):
         _check_format(version)
-        stamp, measured, again, *_ = [*text.split("\n"), "", ""]
+        stamp, _, rest = text.partition("\n")
+        measured, _, again = rest.partition("\n")
         rows, keys, matched, origin = _measures(measured)
         later = {"origin": origin, **_lookback(again)}
         found[table_name, date.fromisoformat(day) if isinstance(day, str) else day][name] = Entry(

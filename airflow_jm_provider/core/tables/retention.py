@@ -32,7 +32,7 @@ def old_dates(db: Engine, table: Table, day: date) -> list[date]:
     return db.patiently(read) if table.spec.retention else []
 
 
-def remove_dates(db: Engine, table: Table, days: Sequence[date], needed: Collection[date]) -> None:
+def remove_dates(db: Engine, table: Table, days: list[date], needed: Collection[date]) -> None:
     """From every physical table. `days` are ascending, and `needed` are the other old dates, which stay."""
     most = max(1, min(db.dates_at_once, db.entries_at_once // len(table.owned)))
     for part in (days[start : start + most] for start in range(0, len(days), most)):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from datetime import date
 
 from airflow.models.dagrun import DagRun
@@ -17,7 +16,7 @@ from airflow_jm_provider.core.cycles.times import DAY, date_spans, to_utc
 RETENTION_EVENT = "jm_retention"
 
 
-def delete_runs(session: Session, table: Pipeline, days: Sequence[date], user: str) -> None:
+def delete_runs(session: Session, table: Pipeline, days: list[date], user: str) -> None:
     """`days` are ascending. The audit log says which went."""
     if not days:
         return
