@@ -13,7 +13,7 @@ from airflow_jm_provider.core.tables.adoption import adopt_renames
 from airflow_jm_provider.core.tables.materialise import materialise
 from airflow_jm_provider.hooks.warehouse import connect
 from tests import shop
-from tests.retail import field, table
+from tests.retail import Retail, field, table
 from tests.support import cli, cli_json, write
 from tests.warehouse.conftest import DAYS, only
 from tests.warehouse.test_renames import rename_orders, shop_renamed, small_retail
@@ -108,6 +108,20 @@ def test_what_is_not_edited_is_read_in_production(warehouse, retail):
     warehouse.sql("DELETE FROM ods_user")
     assert differing(report := cli_json(*command(warehouse, retail, "fct_order"))) == {}
     assert ([each["table"] for each in report["tables"]], report["backfill"]) == (["fct_order"], None)
+
+
+def test_a_snapshot_and_its_reader_in_schemas_of_their_own(warehouse):
+    retail = Retail()
+    for document in (retail.users, retail.orders) if warehouse.dialect != "mysql" else ():  # its schemas are shared
+        document["spec"] |= {"schema": "marts", "storageSchema": "hidden"}
+    warehouse.define(retail.files)
+    warehouse.batch("dim_user", "fct_order")
+    assert differing(cli_json(*command(warehouse, retail, "fct_order"))) == {}
+    retail.field("region", retail.users)["expression"] = "UPPER(region)"
+    report = cli_json(*command(warehouse, retail, "fct_order"))
+    assert differing(report) == {"dim_user.region": 3, "fct_order.region": 3}
+    assert [each["pastSnapshot"] for each in report["tables"]] == [True, False]
+    assert warehouse.stale("fct_order") == {}
 
 
 def test_rows_and_fields_that_come_and_go(warehouse, retail):
