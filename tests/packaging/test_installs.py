@@ -33,18 +33,19 @@ def has_the_weeks_rows(printed):
 
 def walk_through(programs, home):
     """The manual's own commands, but for the first, which says where `make demo` keeps things."""
-    section = (ROOT / "docs/tables.md").read_text("utf-8").partition("## Walk-through")[2]
-    _, edit, look, mend = re.findall(r"```sh\n(.*?)```", section, re.S)
+    section = (ROOT / "docs/changing.md").read_text("utf-8").partition("## Walk-through")[2]
+    _, edit, try_it, deploy, repair = re.findall(r"```sh\n(.*?)```", section.partition("\n## ")[0], re.S)
     environment = {**ENVIRONMENT, "AIRFLOW_HOME": str(home), "PATH": f"{programs}:{os.environ['PATH']}"}
 
     def run(script):
         return subprocess.check_output(["bash", "-ec", script], env=environment, text=True, timeout=600)
 
-    run(edit)
-    stale = run(look)
-    assert re.findall(r"^(\w+) +\d{4}", stale, re.M) == ["amount", "pay_7d", "pay_app_7d"]
-    first, last = re.search(r"(\S+)\.\.(\S+)", stale).groups()
-    assert "Nothing is stale" in run(mend.replace("FIRST_DATE", first).replace("LAST_DATE", last))
+    assert "0 error(s)" in run(edit)
+    tried = run(try_it)
+    assert re.findall(r"^(\w+) +[1-9]\d*$", tried, re.M) == ["amount", "pay_7d", "pay_app_7d"]
+    first, last = re.search(r"--from (\S+) --to (\S+)", tried).groups()
+    assert re.findall(r"^(\w+) +\d{4}", run(deploy), re.M) == ["pay_7d", "pay_app_7d"]
+    assert "Nothing is stale" in run(repair.replace("FIRST_DATE", first).replace("LAST_DATE", last))
 
 
 def test_the_demo_from_a_wheel_and_from_git(tmp_path):
