@@ -30,12 +30,22 @@ def cycle_of(context: Mapping[str, Any]) -> tuple[Timing, datetime]:
     if isinstance(timing.schedule.rules[0], Delta):
         timing = _placed(timing, dag, run)
     if run.logical_date is None:
-        moment = run.run_after
+        moment = _set_off_at(run)
     elif timing.interval:
         moment = fire_time(run.logical_date, run.data_interval_start, run.data_interval_end)
     else:
         moment = run.logical_date
     return timing, timing.schedule.cycle_at(to_utc(moment))
+
+
+def _set_off_at(run: Any) -> datetime:
+    """A run that assets started is for its latest producer's cycle, also when that one is rerun much later."""
+    from airflow_jm_provider.hooks.local import firing_behind, is_in_task
+
+    events = getattr(run, "consumed_asset_events", ()) if is_in_task() else ()
+    by_source = {(event.source_dag_id, event.source_run_id): event for event in events}
+    moment: datetime = max(map(firing_behind, by_source.values()), default=run.run_after)
+    return moment
 
 
 def _placed(timing: Timing, dag: Any, run: Any) -> Timing:

@@ -33,7 +33,8 @@ _SHOWN_ERRORS = 10
 def _open(directory: str) -> Folder:
     gc.disable()  # the command ends soon, and collections would take a third of its time
     zone = os.environ.get("AIRFLOW__CORE__DEFAULT_TIMEZONE", "UTC")
-    return Folder(Path(directory), "UTC" if zone.lower() in ("utc", "system") else zone)
+    syntax = os.environ.get("AIRFLOW__CORE__DAG_IGNORE_FILE_SYNTAX", "glob")
+    return Folder(Path(directory), "UTC" if zone.lower() in ("utc", "system") else zone, ignore_syntax=syntax)
 
 
 def _catalog_of(loaded: Loaded) -> Catalog:

@@ -5,7 +5,7 @@ This is the one module that uses the Task SDK's internal messages.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -22,7 +22,7 @@ from airflow_jm_provider.core.checks.airflow_source import DELETED, MISSING, Air
 from airflow_jm_provider.core.checks.check import Upstream
 from airflow_jm_provider.core.checks.documents import Bundle, Documents
 from airflow_jm_provider.core.checks.judge import Instance
-from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.checks.runs import Run, fire_time
 from airflow_jm_provider.core.checks.states import ACTIVE_RUN, FAILED_TASK
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc, utcnow
 from airflow_jm_provider.core.errors import JmError, Unavailable
@@ -67,6 +67,14 @@ class LocalSource(AirflowSource):
         while run := self._previous(dag_id, moment):
             yield run
             moment = run.logical_date
+
+    def asset_runs(self, dag_id: str, assets: Collection[str], since: datetime) -> Iterator[Run]:
+        for uri in assets:
+            for event in _ask(comms.GetAssetEventByAsset(name=None, uri=uri, after=since)).asset_events:
+                for run in event.created_dagruns:
+                    if run.dag_id == dag_id and run.logical_date is None:
+                        started, fire = to_utc(run.start_date), firing_behind(event)
+                        yield Run(run.run_id, run.state, fire, fire, started=started, cleared=False)
 
     def forget_runs(self) -> None:
         self._previous.cache_clear()
@@ -201,6 +209,14 @@ class LocalSource(AirflowSource):
 
 def is_in_task() -> bool:
     return hasattr(task_runner, "SUPERVISOR_COMMS")
+
+
+def firing_behind(event: Any) -> datetime:
+    """Of the run that made an asset's event. An event from elsewhere has only its own time."""
+    source = {"dag_id": event.source_dag_id, "run_id": event.source_run_id}
+    if not all(source.values()) or not (run := _ask(comms.GetDagRun(**source), optional=True)):
+        return to_utc(event.timestamp)
+    return to_utc(fire_time(run.logical_date or run.run_after, run.data_interval_start, run.data_interval_end))
 
 
 def _instance(dag_id: str, run: Run, name: str, state: str | None) -> Instance:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -81,6 +81,10 @@ class AirflowSource(Source):
     ) -> Collection[datetime] | None:
         """The logical dates in the range of runs that are not green or hold a failure. None if it cannot tell."""
         return None
+
+    def asset_runs(self, dag_id: str, assets: Collection[str], since: datetime) -> Iterable[Run]:
+        """The runs that these assets have started, each with the firing of a producer that set it off."""
+        return ()
 
     def forget_runs(self) -> None:
         """For a source that remembers them."""

@@ -51,8 +51,9 @@ class Documents:
         for folder in self.folders:
             if document := folder.find(dag_id, search):
                 tasks = pipeline_of(document).tasks if isinstance(document.model, PipelineDoc) else None
-                file = folder.root / document.source.name
-                return Upstream(timing_of(document.model.spec), is_document=True, tasks=tasks, in_sight=True, file=file)
+                file, spec = folder.root / document.source.name, document.model.spec
+                assets = tuple(asset.uri for asset in spec.trigger.triggering_assets)
+                return Upstream(timing_of(spec), is_document=True, tasks=tasks, in_sight=True, file=file, assets=assets)
         return None
 
     def present_id(self, dag_id: str) -> str:

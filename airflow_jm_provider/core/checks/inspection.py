@@ -80,6 +80,10 @@ class Inspection:
                 index = bisect_right(starts, run.fire_time) - 1
                 if index >= 0 and run.fire_time < self.windows[cycles[index]][1]:
                     found[cycles[index]][run.run_id] = run
+        if self.upstream.assets and (unrun := [fire for fire in cycles if not found[fire]]):
+            for run in self.source.asset_runs(self.wait.dag_id, self.upstream.assets, self.windows[unrun[0]][0]):
+                if (fire := self.schedule.cycle_at(run.fire_time)) in unrun:
+                    found[fire][run.run_id] = run
         return {fire: [green[fire]] if fire in green else list(found[fire].values()) for fire in self.question.cycles}
 
     def _stretches(self, cycles: list[datetime]) -> list[tuple[datetime, datetime]]:
