@@ -62,6 +62,11 @@ class SqlActivity(Templated):
         syntax = syntax_of(self.conn_id, rendered.plain())
         return [fill_sql(rendered, syntax, statement) for statement in split_statements(rendered.text, syntax)]
 
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        from airflow_jm_provider.hooks.lineage import script_lineage
+
+        return script_lineage(self.conn_id, self.sql if isinstance(self.sql, list) else [])
+
     def execute(self, context: Context) -> None:
         from airflow_jm_provider.hooks.scripts import run_script
 

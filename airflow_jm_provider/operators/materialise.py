@@ -28,6 +28,11 @@ class MaterialiseOperator(BaseOperator):
         super().__init__(doc_md=f"Holds {', '.join(f'`{field.name}`' for field in node.fields)}.", **kwargs)
         self.node = node
 
+    def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
+        from airflow_jm_provider.hooks.lineage import node_lineage
+
+        return node_lineage(self.node, clocks_of(task_instance.get_template_context()))
+
     def execute(self, context: Context) -> None:
         from airflow_jm_provider.core.tables.materialise import materialise
         from airflow_jm_provider.core.tables.upkeep import keep_up
