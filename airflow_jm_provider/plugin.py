@@ -25,13 +25,14 @@ async def _application(scope: Any, receive: Any, send: Any) -> None:
 
 
 def _on_server_start(application: Any) -> Any:
-    """As a middleware that wraps nothing, since only the API server makes those."""
+    """As a middleware, since only the API server makes those."""
     from airflow_jm_provider.web.listeners import listen
+    from airflow_jm_provider.web.noted_rights import noting_rights
     from airflow_jm_provider.web.renames import watch
 
     listen()
     watch()
-    return application
+    return noting_rights(application)
 
 
 class JmPlugin(AirflowPlugin):

@@ -34,6 +34,10 @@ def get_provider_info() -> dict[str, Any]:
                         "The connection through which checkers reach each project that runs elsewhere.",
                         '{"456": "other_airflow"}',
                     ),
+                    "token_callable": _option(
+                        "A function with no arguments that returns a token for a jm_default with no login or password.",
+                        "company.auth.airflow_token",
+                    ),
                     "edit_url": _option(
                         "Where the operations page links to edit a document. `{path}` is its file.",
                         "https://git.example.com/warehouse/edit/main/dags/{path}",

@@ -48,3 +48,13 @@ def run_url(base: str, dag_id: str, run_id: str | None) -> str:
 def shortest_pause() -> float:
     """Airflow often fails a task that comes back within its heartbeat interval of rescheduling or deferring."""
     return conf.getfloat("workers", "min_heartbeat_interval", fallback=5) + 1
+
+
+def unread_state_backends() -> list[str]:
+    """The settings that put a task's state somewhere else than in Airflow's table, which the API server reads."""
+    usual = {
+        ("state_store", "backend"): "airflow.state.metastore.MetastoreBackend",
+        ("workers", "state_store_backend"): "",
+    }
+    given = {place: conf.get(*place, fallback=default) or default for place, default in usual.items()}
+    return [f"`[{section}] {key} = {value}`" for (section, key), value in given.items() if value != usual[section, key]]

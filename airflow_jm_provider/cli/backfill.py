@@ -30,7 +30,7 @@ def plan(arguments: Namespace, output: Output) -> None:
 
 
 def show_plan(request: Request, output: Output) -> None:
-    output.result(deployment.post("plan", body=request.dump(), perLane=None if output.as_json else 1), plan_lines)
+    output.result(deployment.plan(request.dump(), perLane=None if output.as_json else 1), plan_lines)
 
 
 def run(arguments: Namespace, output: Output) -> bool:

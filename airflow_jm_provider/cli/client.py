@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import time
 from functools import cached_property
-from typing import Any
-
-import requests
 
 from airflow_jm_provider.cli.login_note import NoteFile
 from airflow_jm_provider.core.names import DEFAULT_CONN_ID
@@ -29,20 +26,11 @@ class CommandClient(ApiClient):
 
             note, self._keeps = look_up()
         self._note = note
-        self._token = self._earlier_token = (
-            note.token if time.time() < note.logged_in_at + _LOGIN_KEPT_SECONDS else None
-        )
+        self._token = note.token if time.time() < note.logged_in_at + _LOGIN_KEPT_SECONDS else None
 
     @cached_property
     def connection(self) -> PlainConnection:
         return self._note.connection
-
-    def send(self, method: str, path: str, token: str | None = None, **options: Any) -> requests.Response:
-        response = super().send(method, path, token, **options)
-        if response.status_code == 403 and token and token == self._earlier_token:
-            self._earlier_token = None  # it may carry a role that the user has since outgrown
-            return super().send(method, path, self._log_in(), **options)
-        return response
 
     def _log_in(self) -> str:
         self._note.token, self._note.logged_in_at = (token := super()._log_in()), time.time()

@@ -1,4 +1,4 @@
-"""Without `--dir`: the deployment, through the connection jm_default."""
+"""Without `--dir`: the deployment, through the connection jm_default. Reading can do without one."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ import os
 from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
+
+from airflow_jm_provider.core.errors import JmError
 
 if TYPE_CHECKING:
     from airflow_jm_provider.hooks.api_client import ApiClient
@@ -25,8 +27,26 @@ def hook() -> ApiClient:
     return CommandClient()
 
 
+@cache
+def reader() -> ApiClient:
+    """The connection's client, or with no connection one that reads Airflow's database."""
+    try:
+        return hook()
+    except JmError:
+        from airflow_jm_provider.cli.local_reader import LocalReader, has_database
+
+        if not has_database():
+            raise
+        return LocalReader()
+
+
 def get(*path: str, **params: Any) -> Any:
-    return hook().plugin("GET", _join(path), params=params)
+    return reader().plugin("GET", _join(path), params=params)
+
+
+def plan(request: Any, **params: Any) -> Any:
+    """A plan is asked for by POST, but changes nothing."""
+    return reader().plugin("POST", "plan", params=params, json=request)
 
 
 def post(*path: str, body: Any = None, **params: Any) -> Any:

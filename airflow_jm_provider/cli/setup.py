@@ -1,60 +1,35 @@
-"""`connect` and `doctor`."""
+"""`doctor`."""
 
 from __future__ import annotations
 
-import getpass
-import os
-import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from datetime import datetime
+
+import jwt
 
 from airflow_jm_provider import __version__
 from airflow_jm_provider.cli import deployment
 from airflow_jm_provider.cli.conformance import examine_warehouse
+from airflow_jm_provider.cli.connect import own_url
 from airflow_jm_provider.cli.output import Output
+from airflow_jm_provider.core.cycles.times import UTC
 from airflow_jm_provider.core.errors import JmError, Unavailable, some
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, DEFAULT_CONN_ID
-from airflow_jm_provider.hooks.api_client import WrongUrl
+from airflow_jm_provider.hooks.api_client import ApiClient, WrongUrl
+from airflow_jm_provider.hooks.tokens import Way
+
+_OWN_TOKEN = "set `[jm] token_callable` and run `airflow-jm connect`, or run `airflow-jm connect --token`"
+#: How jm_default can log in under each auth manager.
+_WAYS_IN = {
+    "SimpleAuthManager": "run `airflow-jm connect --login USER`",
+    "FabAuthManager": f"run `airflow-jm connect --login USER` for a database or LDAP user; under OAuth, {_OWN_TOKEN}",
+    "KeycloakAuthManager": "run `airflow-jm connect --client-id ID` with Airflow's own client",
+}
 
 #: What was checked, and how to mend it if it is not in order.
 Finding = tuple[str, str | None]
-
-
-def connect(arguments: Namespace, output: Output) -> None:
-    deployment.enter_airflow()
-    from airflow.models.connection import Connection as StoredConnection
-    from airflow.sdk import Connection
-    from airflow.utils.session import create_session
-    from sqlalchemy import delete
-
-    from airflow_jm_provider.hooks.airflow_api import JmHook
-
-    url = arguments.url or _own_url()
-    if not arguments.login and not sys.stdin.isatty():
-        raise JmError("give --login, a user who may run the DAGs")
-    login = arguments.login or input("Login: ")
-    password = arguments.password or (getpass.getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n"))
-    values: dict[str, Any] = {
-        "conn_id": DEFAULT_CONN_ID,
-        "conn_type": "jm",
-        "host": url,
-        "login": login,
-        "password": password,
-    }
-    session = JmHook(connection=Connection(**values)).plugin("GET", "session")
-    if session["controller"] and not session["mayRun"]:
-        raise JmError(f"{login} may not run DAGs, so nothing was stored; give a user of the role User or above")
-    with create_session() as database:
-        database.execute(delete(StoredConnection).filter_by(conn_id=DEFAULT_CONN_ID))
-        database.add(StoredConnection(**values))
-    with suppress(JmError, Unavailable):
-        deployment.get("session")  # leaves the note that makes the next command quick
-    lines = [f"Logged in to {url} as {login}, and stored that as {DEFAULT_CONN_ID}."]
-    if "AIRFLOW_CONN_JM_DEFAULT" in os.environ:
-        lines.append("AIRFLOW_CONN_JM_DEFAULT is set here and takes precedence; unset it.")
-    output.result({"connection": DEFAULT_CONN_ID, "url": url, "login": login}, lambda _: lines)
 
 
 def doctor(arguments: Namespace, output: Output) -> bool:
@@ -69,22 +44,26 @@ def doctor(arguments: Namespace, output: Output) -> bool:
 def _examine() -> Iterator[Finding]:
     deployment.enter_airflow()
     from airflow_jm_provider.hooks.airflow_api import JmHook
+    from airflow_jm_provider.settings import unread_state_backends
 
+    if _missing(DEFAULT_CONN_ID):
+        yield from _unconnected()
+        return
     hook = JmHook()  # logs in afresh, as a worker does
     check = logs_in = f"the connection {DEFAULT_CONN_ID} logs in"
     try:
+        check = logs_in = f"{logs_in} {_way(hook)}"
         health = hook.api("GET", "monitor/health")
+        hook.api("GET", "dags", params={"limit": 1})  # the health is open to anyone
         yield check, None
         check = "the API server has the plugin"
         session = hook.plugin("GET", "session")
     except (JmError, Unavailable) as error:
         if isinstance(error, WrongUrl) and check == logs_in:
-            yield check, f"{error}; `airflow-jm connect` stores {_own_url()}, or the URL that you give with --url"
+            url = f"`airflow-jm connect` stores {own_url()}, or the URL that you give with --url"
+            yield check, f"{error}; {url}; {_way_in()}"
         else:
-            yield (
-                check,
-                f"{error}" + ("" if "connect`" in str(error) else "; `airflow-jm connect` stores another login"),
-            )
+            yield check, f"{error}; {_way_in()}"
         return
     yield check, _unless(session["version"] == __version__, f"it has {session['version']}; install {__version__} there")
     for part in ("scheduler", "triggerer", "dag_processor"):
@@ -99,6 +78,9 @@ def _examine() -> Iterator[Finding]:
         f"{session['user']} may run DAGs",
         _unless(session["mayRun"] or not session["controller"], "give it the role User"),
     )
+    if rights := session.get("rights"):  # an older plugin does not say
+        yield f"the rights of whoever triggers {CONTROLLER_DAG_ID} are {rights}", None
+    yield _state_store(sorted({*session.get("unreadBackends", ()), *unread_state_backends()}))
     broken = [each["file"] for each in hook.plugin("GET", "pipelines", params={"limit": 1})["broken"]]
     yield "every document loads", _unless(not broken, f"mend {some(broken)}; `airflow-jm validate` shows how")
     yield "the API server reads each warehouse", "; ".join(hook.plugin("GET", "stale")["errors"]) or None
@@ -106,10 +88,34 @@ def _examine() -> Iterator[Finding]:
         yield f"the connection {conn_id} exists", _missing(conn_id)
 
 
-def _own_url() -> str:
+def _unconnected() -> Iterator[Finding]:
+    from airflow_jm_provider.cli.local_reader import has_database
+    from airflow_jm_provider.settings import unread_state_backends
+
+    fix = _unless(has_database(), "run it where `airflow` commands work")
+    yield "`status`, `audit` and plans read Airflow's database, with no connection", fix
+    yield f"backfills need the connection {DEFAULT_CONN_ID}", _way_in()
+    yield _state_store(unread_state_backends())
+
+
+def _way_in() -> str:
     from airflow.sdk import conf
 
-    return conf.get("api", "base_url", fallback="") or f"http://localhost:{conf.get('api', 'port')}"
+    manager = str(conf.get("core", "auth_manager")).rpartition(".")[2]
+    return f"under {manager}, {_WAYS_IN.get(manager, _OWN_TOKEN)}"
+
+
+def _way(hook: ApiClient) -> str:
+    with suppress(jwt.PyJWTError, KeyError):
+        if hook.way is Way.FIXED:
+            claims = jwt.decode(str(hook.connection.password), options={"verify_signature": False})
+            return f"{hook.way.value}, which expires at {datetime.fromtimestamp(claims['exp'], UTC):%Y-%m-%d %H:%M} UTC"
+    return hook.way.value
+
+
+def _state_store(unread: list[str]) -> Finding:
+    loss = "the page shows no waiting checkers, and a backfill's status does not say why it was interrupted"
+    return "the API server reads the task state store", _unless(not unread, f"with {some(unread)}, {loss}; unset it")
 
 
 def _missing(conn_id: str) -> str | None:

@@ -195,11 +195,16 @@ COMMANDS = (
     Command(
         "connect",
         "Check a login and store it as the connection jm_default",
-        "setup.connect",
+        "connect.connect",
         (
             option("--url", help="Airflow's URL as workers and triggerers reach it (default: [api] base_url)"),
             option("--login", "--username", dest="login", help="a user who may run the DAGs"),
-            option("--password", help="default: ask, or read a line of standard input"),
+            option("--password", "--client-secret", help="default: ask, or read a line of standard input"),
+            option("--client-id", help="instead of a login, get tokens by this client's credentials"),
+            option("--token-url", help="where the client gets them (default: from Airflow)"),
+            option("--scope", help="what it asks for there"),
+            option("--audience", help="whom those tokens are for"),
+            option("--token", nargs="?", const="", help="instead of a login, a fixed token; asks if none follows"),
             OUTPUT,
         ),
     ),

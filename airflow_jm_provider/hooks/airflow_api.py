@@ -15,7 +15,7 @@ from airflow_jm_provider.hooks.rest import RestHook
 
 
 class JmHook(RestHook, ApiClient):
-    """Logs in with the connection's login and password. A password alone is used as a token."""
+    """Logs in with a password or by client credentials, or takes a fixed token or one from a callable."""
 
     conn_name_attr = "conn_id"
     default_conn_name = DEFAULT_CONN_ID

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import requests
 
-from airflow_jm_provider.core.errors import Conflict, NotFound, Refused, Unavailable
+from airflow_jm_provider.core.errors import Conflict, JmError, NotFound, Refused, Unavailable
 from airflow_jm_provider.hooks.rest_client import LoginRefused, RestClient
+from airflow_jm_provider.hooks.tokens import Way, called_token, token_request
 
 _PAGE = 100
 _PLANNING_TIMEOUT = 300
@@ -20,9 +23,13 @@ class WrongUrl(Unavailable):
 
 
 class ApiClient(RestClient):
-    """Logs in with the connection's login and password. A password alone is used as a token."""
+    """Gets a token in the connection's way, and a new one whenever that may have expired."""
 
     _token: str | None = None
+
+    @cached_property
+    def way(self) -> Way:
+        return Way.of(self)
 
     def api(self, method: str, path: str, **options: Any) -> Any:
         return self._call(method, f"/api/v2/{path}", **options)
@@ -46,39 +53,57 @@ class ApiClient(RestClient):
                 return
 
     def _call(self, method: str, path: str, **options: Any) -> Any:
-        response = self.send(method, path, self._token or self._log_in(), **options)
-        if _rejects_token(response):
+        earlier = self._token
+        response = self.send(method, path, earlier or self._log_in(), **options)
+        # Keycloak answers an expired token as it does a missing right, so only a new token's 403 is believed.
+        if _rejects_token(response) or (earlier and response.status_code == 403 and self.way is not Way.FIXED):
             response = self.send(method, path, self._log_in(), **options)
-            # A token that was issued just now can only be rejected through the server's own fault.
-            if _rejects_token(response) and self._token == self.connection.password:
-                raise LoginRefused(self.conn_id, response.status_code)
         status = response.status_code
+        # A token that Airflow has issued just now can only be rejected through its own fault.
+        if _rejects_token(response) and self.way not in (Way.PASSWORD, Way.CLIENT):
+            raise LoginRefused(self.conn_id, status, "token")
         if _rejects_token(response) or status in (408, 429) or status >= 500 or 300 <= status < 400:
             raise Unavailable(f"`{self.conn_id}` answered HTTP {status}")
-        if status == 204:
+        try:
+            return self._answer(response)
+        except Refused as error:
+            lacks = f"the user of `{self.conn_id}` may not {method} {path}; give it that permission"
+            doubt = ", unless its fixed token has expired" if status == 403 and self.way is Way.FIXED else ""
+            raise Refused(f"{lacks if str(error) == 'Forbidden' else error}{doubt}") from None
+
+    def _answer(self, response: Any) -> Any:
+        if response.status_code == 204:
             return None
         body = self._json(response)
-        if status >= 400:
+        if response.status_code >= 400:
             detail = str(body.get("detail", body) if isinstance(body, dict) else body)
-            if detail == "Forbidden":
-                detail = f"the user of `{self.conn_id}` may not {method} {path}; give it that permission"
-            raise {404: NotFound, 409: Conflict}.get(status, Refused)(detail)
+            raise {404: NotFound, 409: Conflict}.get(response.status_code, Refused)(detail)
         return body
 
     def _log_in(self) -> str:
-        login, token = self.connection.login, self.connection.password
-        if login or not token:
-            response = self.send("POST", "/auth/token", json={"username": login or "", "password": token or ""})
-            status = response.status_code
-            if status in (400, 401, 403):
-                raise LoginRefused(self.conn_id, status)
-            if status in (408, 429) or status >= 500:
-                raise Unavailable(f"`{self.conn_id}` answered HTTP {status}")
-            body = self._json(response) if 200 <= status < 300 else {}
-            if not isinstance(body, dict) or not (token := body.get("access_token")):
-                raise self._wrong_url(f"has no login (HTTP {status})")
-        self._token = str(token)
+        if self.way is Way.FIXED:
+            token = str(self.connection.password)
+        else:
+            token = called_token() if self.way is Way.CALLABLE else self._issued_token()
+        self._token = token.strip().removeprefix("Bearer ")
+        if not re.fullmatch(r"[!-~]+", self._token):  # the HTTP library would show it in its error
+            raise JmError(f"the token of `{self.conn_id}` holds a space or a character that no token has; replace it")
         return self._token
+
+    def _issued_token(self) -> str:
+        response = self.send("POST", **token_request(self, self.way))
+        status = response.status_code
+        if status in (400, 401, 403) or (status == 422 and self.way is Way.CLIENT):
+            raise LoginRefused(self.conn_id, status, "user or password" if self.way is Way.PASSWORD else "client")
+        if status in (408, 429) or status >= 500:
+            raise Unavailable(f"`{self.conn_id}` answered HTTP {status}")
+        with suppress(ValueError, LookupError, TypeError):
+            if 200 <= status < 300 and (token := response.json()["access_token"]):
+                return str(token)
+        if self.way is Way.PROVIDER:
+            raise Unavailable(f"the `token_url` of `{self.conn_id}` gave no token (HTTP {status}); check that URL")
+        more = "; if its auth manager has no login, see `airflow-jm connect --help`"
+        raise self._wrong_url(f"has no login (HTTP {status})", more)
 
     def _json(self, response: requests.Response) -> Any:
         try:

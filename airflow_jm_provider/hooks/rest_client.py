@@ -38,10 +38,10 @@ class Unreachable(Unavailable):
 class LoginRefused(Refused):
     """The server rejects the connection's password or token. Trying again would only lock the account."""
 
-    def __init__(self, conn_id: str, status: int) -> None:
+    def __init__(self, conn_id: str, status: int, what: str = "user or password") -> None:
         ours = conn_id == DEFAULT_CONN_ID
         advice = "`airflow-jm connect` stores another login" if ours else "correct it under Admin > Connections"
-        super().__init__(f"cannot log in to `{conn_id}`: its user or password is rejected (HTTP {status}); {advice}")
+        super().__init__(f"cannot log in to `{conn_id}`: its {what} is rejected (HTTP {status}); {advice}")
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,6 +93,8 @@ class RestClient:
         return session
 
     def send(self, method: str, path: str, token: str | None = None, **options: Any) -> requests.Response:
+        """`path` is below the connection's address, or else a whole URL."""
+
         def authorise(request: requests.PreparedRequest) -> requests.PreparedRequest:
             request.headers["Authorization"] = f"Bearer {token}"
             return request
@@ -102,8 +104,9 @@ class RestClient:
         options = {"timeout": float(self.extra.get("timeout", self.timeout)), "verify": verify, **options}
         if token:
             options["auth"] = authorise
+        url, own = (self.base_url + path, "") if path.startswith("/") else (path, "the `token_url` of ")
         try:
-            return self.session.request(method, self.base_url + path, allow_redirects=False, **options)
+            return self.session.request(method, url, allow_redirects=False, **options)
         except requests.RequestException as error:  # its text holds the URL, which may hold a key
             cause = next(text for kind, text in _CAUSES if isinstance(error, kind))
-            raise Unreachable(f"cannot reach `{self.conn_id}`: {cause}") from None
+            raise Unreachable(f"cannot reach {own}`{self.conn_id}`: {cause}") from None

@@ -213,6 +213,7 @@ class BackfillService:
         backfill.control.attempt, backfill.control.refusal = attempt, None
         self.store.write_control(backfill)
         self.store.forget_trouble(task)
+        controller_tasks.free_later_tasks(self.session, task)
         return backfill
 
     def _take_over(self, backfill: Backfill, caller: Visitor, resume: bool) -> None:

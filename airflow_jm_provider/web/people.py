@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, NamedTuple
 
-from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.app import get_auth_manager, get_auth_manager_cls
 from airflow.api_fastapi.auth.managers.simple.simple_auth_manager import SimpleAuthManager
 from airflow.models.dag import DagModel
 from airflow.sdk import conf
@@ -18,10 +18,13 @@ from airflow_jm_provider.core.backfill.record import Task
 from airflow_jm_provider.core.errors import Refused, words
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.web.access import Visitor
+from airflow_jm_provider.web.noted_rights import NotedVisitor, finds_users
 from airflow_jm_provider.web.store.backfills import Backfill
-from airflow_jm_provider.web.store.controller_tasks import last_clear, run_of
+from airflow_jm_provider.web.store.controller_tasks import last_clear, run_of, sources_of_runs
+from airflow_jm_provider.web.store.rights import Rights, rights_behind, rights_on
 
 _WAY_OUT = "use the Pipelines page or `airflow-jm backfill`"
+_SHELLS = {DagRunTriggeredByType.CLI, DagRunTriggeredByType.TEST}
 
 
 class Person(NamedTuple):
@@ -29,6 +32,8 @@ class Person(NamedTuple):
     name: str
     #: The user whose rights count. None for whoever can read `jm_default`: a DAG's author, or a shell on our machines.
     login: str | None
+    #: Under single sign-on: their rights at the time when they acted.
+    noted: Rights | None = None
 
 
 def person_behind(caller: Visitor, task: Task, cleared: bool) -> Person:
@@ -38,17 +43,27 @@ def person_behind(caller: Visitor, task: Task, cleared: bool) -> Person:
     if cleared or run.clear_number:
         if not (clear := last_clear(caller.session, run)) or not clear.owner:
             return Person("a clear", None if by_author else "")
-        return Person(clear.owner, None if by_author or clear.event.startswith("cli_") else clear.owner)
-    name, source = run.triggering_user_name, run.triggered_by
-    login = name and name.partition(" (for ")[0]  # as the command line signs its runs
+        if by_author or clear.event.startswith("cli_"):
+            return Person(clear.owner, None)
+        return Person(clear.owner, clear.owner, rights_on(caller.session, run, clear.owner))
+    name, by_task = run.triggering_user_name, run.triggered_by == DagRunTriggeredByType.OPERATOR
     # A run that a task triggers bears the user of that task's run, who may be a shell's.
-    from_shell = source in (DagRunTriggeredByType.CLI, DagRunTriggeredByType.TEST) or (
-        source == DagRunTriggeredByType.OPERATOR and not find_visitor(caller, name)
-    )
-    return Person(name or "the scheduler", None if by_author or from_shell else login)
+    if not name or by_author or run.triggered_by in _SHELLS or (by_task and _is_shell_user(caller, name)):
+        return Person(name or "the scheduler", None)
+    login = name.partition(" (for ")[0]  # as the command line signs its runs
+    return Person(name, login, (rights_behind if by_task else rights_on)(caller.session, run, login))
+
+
+def _is_shell_user(caller: Visitor, name: str) -> bool:
+    if finds_users():
+        return not find_visitor(caller, name.partition(" (for ")[0])
+    sources = sources_of_runs(caller.session, name) - {DagRunTriggeredByType.OPERATOR}
+    return bool(sources) and sources <= _SHELLS
 
 
 def visitor_of(caller: Visitor, person: Person) -> Visitor:
+    if person.noted:
+        return NotedVisitor(person.noted, caller.session)
     if not (visitor := find_visitor(caller, person.login)):
         if not person.login:
             raise Refused(f"Airflow's audit log does not say who cleared this task; {_WAY_OUT}")
@@ -57,7 +72,7 @@ def visitor_of(caller: Visitor, person: Person) -> Visitor:
 
 
 def find_visitor(caller: Visitor, login: str | None) -> Visitor | None:
-    """Airflow's interface has no way to find a user by name. The simple and the FAB auth manager each have one."""
+    """None if there is no such user, or the auth manager cannot find users."""
     if login in (None, caller.user.get_name()):
         return caller
     manager, users = get_auth_manager(), []
@@ -70,7 +85,7 @@ def find_visitor(caller: Visitor, login: str | None) -> Visitor | None:
 
 
 def everyone_reads_all() -> bool:
-    return isinstance(get_auth_manager(), SimpleAuthManager) and not conf.getboolean("core", "multi_team")
+    return issubclass(get_auth_manager_cls(), SimpleAuthManager) and not conf.getboolean("core", "multi_team")
 
 
 def unnamed_in_log(session: Session, backfill: Backfill) -> set[str]:

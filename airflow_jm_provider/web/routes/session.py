@@ -9,8 +9,9 @@ from fastapi.responses import JSONResponse
 
 from airflow_jm_provider import __version__
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
-from airflow_jm_provider.settings import project_connections, ui_prefix
+from airflow_jm_provider.settings import project_connections, ui_prefix, unread_state_backends
 from airflow_jm_provider.web.access import Visitor, VisitorDep
+from airflow_jm_provider.web.noted_rights import finds_users
 
 router = APIRouter()
 
@@ -25,6 +26,8 @@ def session(visitor: VisitorDep) -> JSONResponse:
             "mayRun": visitor.may_run_anything,
             "airflow": ui_prefix(),
             "controller": None if not controller else "paused" if controller.is_paused else "ready",
+            "rights": "looked up by name" if finds_users() else "noted as they trigger it",
+            "unreadBackends": unread_state_backends(),
             "connections": sorted({*project_connections().values(), *_connections(visitor)}),
         }
     )

@@ -10,13 +10,14 @@ from airflow.models.log import Log
 from airflow.models.taskinstance import TaskInstance, clear_task_instances
 from airflow.utils.state import DagRunState
 from airflow.utils.types import DagRunTriggeredByType, DagRunType
-from sqlalchemy import and_, or_, select
+from sqlalchemy import and_, or_, select, update
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.backfill.record import Task
 from airflow_jm_provider.core.checks.states import FINISHED_TASK
 from airflow_jm_provider.core.cycles.times import SECOND, utcnow
 from airflow_jm_provider.core.errors import NotFound
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.web.store.cycle_runs import audit_run, find_run, latest_dag
 
 #: How long before a clear takes effect Airflow may have logged it.
@@ -53,17 +54,28 @@ def has_tasks_under_way(session: Session, task: Task) -> bool:
 
 def clear_task(session: Session, task: Task, user: str) -> None:
     """With the tasks after it, which its failure has held back."""
-    operator = latest_dag(session, task.dag_id).task_dict.get(task.task_id)
-    after = operator.get_flat_relative_ids(upstream=False) if operator else ()
-    later = and_(
-        TaskInstance.dag_id == task.dag_id,
-        TaskInstance.run_id == task.run_id,
-        TaskInstance.task_id.in_(after),
-        TaskInstance.state.in_(FINISHED_TASK),
-    )
+    later = and_(_after(session, task), TaskInstance.state.in_(FINISHED_TASK))
     instances = session.scalars(select(TaskInstance).where(or_(of_task(task, TaskInstance), later)))
     clear_task_instances(list(instances), session)
     audit_run(session, "clear", user, task.dag_id, task.run_id)
+
+
+def free_later_tasks(session: Session, task: Task) -> None:
+    """For a task that was cleared alone. They never ran, so they only need to be open again."""
+    if task.dag_id != CONTROLLER_DAG_ID:
+        held = update(TaskInstance).where(_after(session, task), TaskInstance.state == "upstream_failed")
+        session.execute(held.values(state=None, start_date=None, end_date=None))
+
+
+def _after(session: Session, task: Task) -> Any:
+    operator = latest_dag(session, task.dag_id).task_dict.get(task.task_id)
+    after = operator.get_flat_relative_ids(upstream=False) if operator else ()
+    return and_(TaskInstance.dag_id == task.dag_id, TaskInstance.run_id == task.run_id, TaskInstance.task_id.in_(after))
+
+
+def sources_of_runs(session: Session, user: str) -> set[DagRunTriggeredByType | None]:
+    """The ways in which a user has triggered runs."""
+    return set(session.scalars(select(DagRun.triggered_by).filter_by(triggering_user_name=user).distinct()))
 
 
 def last_clear(session: Session, run: DagRun) -> Log | None:

@@ -1,0 +1,62 @@
+"""Reading with no connection: the plugin's routes, run in the command's own process on Airflow's database.
+
+Whoever can open that database can read all of it anyway.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, get_args
+
+from airflow import settings
+from airflow.models.dag import DagModel
+from airflow.utils.session import create_session
+from fastapi.testclient import TestClient
+from sqlalchemy import inspect, select
+from sqlalchemy.exc import SQLAlchemyError
+
+from airflow_jm_provider.hooks.api_client import ApiClient
+from airflow_jm_provider.web.access import LoginRequired, Visitor, VisitorDep
+from airflow_jm_provider.web.app import app
+from airflow_jm_provider.web.noted_rights import Named
+
+
+class _Reader(Visitor):
+    @cached_property
+    def readable(self) -> set[str]:
+        return set(self.session.scalars(select(DagModel.dag_id)))
+
+    @property
+    def may_run_anything(self) -> bool:
+        return False
+
+    def _may(self, method: Any, dag_id: str, entity: Any = None) -> bool:
+        return bool(method == "GET")
+
+
+def _reader() -> Iterator[Visitor]:
+    with create_session(scoped=False) as session:
+        yield _Reader(Named("this shell"), session)
+
+
+def has_database() -> bool:
+    try:
+        return inspect(settings.get_engine()).has_table(DagModel.__tablename__)
+    except (SQLAlchemyError, RuntimeError):  # a worker has no engine
+        return False
+
+
+class LocalReader(ApiClient):
+    conn_id = "Airflow's database"
+
+    def __init__(self) -> None:
+        app.dependency_overrides |= {
+            LoginRequired.dependency: lambda: None,
+            get_args(VisitorDep)[1].dependency: _reader,
+        }
+        self._client = TestClient(app)
+
+    def plugin(self, method: str, path: str, **options: Any) -> Any:
+        params = {name: value for name, value in options.get("params", {}).items() if value is not None}
+        return self._answer(self._client.request(method, f"/api/{path}", params=params, json=options.get("json")))

@@ -1,0 +1,45 @@
+"""The rights of whoever last triggered or cleared a run. They lie beside the backfill records, and go with the run."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+from airflow.models.dagrun import DagRun
+from airflow.models.task_state_store import TaskStateStoreModel as Stored
+from sqlalchemy import delete, or_, select
+from sqlalchemy.orm import Session
+
+#: No DAG or task can have this id, so Airflow's API for a task's state can neither read nor write the rows.
+_SHELF = "jm/rights"
+_PLACE = {"dag_id": _SHELF, "run_id": _SHELF, "task_id": _SHELF, "map_index": -1, "key": "rights"}
+
+
+class Rights(NamedTuple):
+    login: str
+    readable: list[str]
+    runnable: list[str]
+
+
+def store_rights(session: Session, run: DagRun, rights: Rights | None) -> None:
+    """In place of those that the run had."""
+    session.execute(delete(Stored).filter_by(**_PLACE, dag_run_id=run.id))
+    if rights:
+        session.add(Stored(**_PLACE, dag_run_id=run.id, value=json.dumps(rights)))
+
+
+def rights_on(session: Session, run: DagRun, login: str) -> Rights | None:
+    """The person's, if they were the last to trigger or clear the run."""
+    return _newest(session, login, DagRun.id == run.id)
+
+
+def rights_behind(session: Session, run: DagRun, login: str) -> Rights | None:
+    """For a run that a task has triggered: the person's, from a run of theirs that was under way at the time."""
+    under_way = DagRun.start_date <= run.queued_at, or_(DagRun.end_date.is_(None), DagRun.end_date >= run.queued_at)
+    return _newest(session, login, DagRun.triggering_user_name == login, *under_way)
+
+
+def _newest(session: Session, login: str, *conditions: Any) -> Rights | None:
+    query = select(Stored.value).filter_by(**_PLACE).join(DagRun, DagRun.id == Stored.dag_run_id).where(*conditions)
+    found = (Rights(*json.loads(value)) for value in session.scalars(query.order_by(Stored.updated_at.desc())))
+    return next((rights for rights in found if rights.login == login), None)

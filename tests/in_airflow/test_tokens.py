@@ -1,0 +1,66 @@
+"""Each way to a token, against a server that refuses an expired one with a plain 403."""
+
+import json
+
+import pytest
+from airflow.sdk import Connection
+
+from airflow_jm_provider.core.errors import JmError, Refused, Unavailable
+from airflow_jm_provider.hooks.airflow_api import JmHook
+from airflow_jm_provider.hooks.rest_client import LoginRefused
+from tests.keycloak import CLIENT, SECRET, keycloak
+from tests.support import http_service
+
+
+@pytest.fixture
+def servers():
+    def answer(path):
+        allowed = seen[-1][1].removeprefix("Bearer ") in provider.tokens and "secret" not in path
+        return (200, '"ok"') if allowed else (403, '{"detail": "Forbidden"}')
+
+    with keycloak() as provider, http_service(answer) as (url, seen):
+        yield provider, url
+
+
+def hook(url, conn_id="jm_default", **values):
+    return JmHook(conn_id, connection=Connection(conn_id=conn_id, conn_type="jm", host=url, **values))
+
+
+def by_client(provider, url, secret=SECRET):
+    return hook(url, login=CLIENT, password=secret, extra=json.dumps({"token_url": provider.url, "scope": "api"}))
+
+
+def test_client_credentials_renew_a_token_and_tell_that_from_a_missing_right(servers):
+    provider, client = servers[0], by_client(*servers)
+    assert (client.api("GET", "dags"), client.api("GET", "dags")) == ("ok", "ok")
+    assert (len(provider.tokens), provider.scope) == (1, "api")
+    provider.tokens.clear()
+    assert client.api("GET", "dags") == "ok"
+    with pytest.raises(Refused, match=r"may not GET /api/v2/secret; give it that permission$"):
+        client.api("GET", "secret")
+    with pytest.raises(LoginRefused, match="its client is rejected"):
+        by_client(*servers, secret="wrong").api("GET", "dags")
+
+
+def test_a_callable_is_asked_again_when_its_token_has_expired(servers, monkeypatch, tmp_path):
+    provider, url = servers
+    (tmp_path / "tokens_for_test.py").write_text("given = []\ndef next_one(): return given.pop(0)")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("AIRFLOW__JM__TOKEN_CALLABLE", "tokens_for_test.next_one")
+    __import__("tokens_for_test").given += ["one\n", "Bearer two", None, "se\ncret"]
+    client = hook(url)
+    for token in ("one", "two"):
+        provider.tokens = {token: "service"}
+        assert client.api("GET", "dags") == "ok"
+    for kind, message in [(JmError, "returned no token"), (JmError, "holds a space"), (Unavailable, "IndexError")]:
+        with pytest.raises(kind, match=message):
+            hook(url).api("GET", "dags")
+    monkeypatch.setenv("AIRFLOW__JM__TOKEN_CALLABLE", "nowhere.token")
+    with pytest.raises(JmError, match="cannot be imported"):
+        hook(url).api("GET", "dags")
+    assert hook(url, "other_airflow").way.name == "PASSWORD"  # our token goes to no other server
+
+
+def test_a_fixed_token_may_have_expired(servers):
+    with pytest.raises(Refused, match="unless its fixed token has expired"):
+        hook(servers[1], password="old").api("GET", "dags")
