@@ -178,6 +178,19 @@ COMMANDS = (
                 ),
             ),
             Command(
+                "clean",
+                "List the physical tables and views that nothing uses, and drop them when confirmed",
+                "cleaning.clean",
+                (
+                    option("names", nargs="*", metavar="NAME", help="only what these tables have left (default: all)"),
+                    option("--dir", help="the folder with the documents (default: the deployed ones)"),
+                    option("--connection", metavar="ID", action="append", help="default: those that tables name"),
+                    flag("--dry-run", help="only list them"),
+                    YES,
+                    OUTPUT,
+                ),
+            ),
+            Command(
                 "stale",
                 "Show which fields are stale on which dates",
                 "tables.stale",

@@ -61,6 +61,8 @@ class Engine:
     comments_on: ClassVar[Literal["view", "table"] | None] = "view"
     date_type: ClassVar[str] = "DATE"
     schema_query: ClassVar[str] = "SELECT current_schema()"
+    #: The schema, name and query of every view, whoever made it.
+    views_query: ClassVar[str] = "SELECT table_schema, table_name, view_definition FROM information_schema.views"
     #: None if it is not known. Values with quotes or backslashes are then refused in `sql` activities.
     lexicon: ClassVar[Lexicon | None] = None
 

@@ -24,6 +24,7 @@ _SAMPLES, _COLLATIONS = ("a", "A", "á", "é", "e"), {4: "NOCASE", 3: "NOACCENT"
 class Duckdb(Engine):
     dialect = "duckdb"
     has_indexes = False
+    views_query = "SELECT schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal"
     copies_from_rows = 100_000
     types = {r"DECIMAL|NUMERIC|DEC|NUMBER": "DECIMAL(38, 12)", r"TIMESTAMP": "TIMESTAMP"}
     lexicon = Lexicon(e_strings=True, nested_comments=True, opaque=DOLLAR_QUOTES)

@@ -40,6 +40,11 @@ WHERE relation = to_regclass({table}) AND datname = current_database() AND grant
 
 class Postgres(Engine):
     dialect = "postgres"
+    views_query = (
+        "SELECT schemaname, viewname, definition FROM pg_views "
+        "WHERE schemaname NOT IN ('pg_catalog', 'information_schema') "
+        "UNION ALL SELECT schemaname, matviewname, definition FROM pg_matviews"
+    )
     lexicon = Lexicon(
         e_strings=True,
         backslash_query="SELECT current_setting('standard_conforming_strings') = 'off'",

@@ -26,6 +26,7 @@ class Sqlite(Engine):
     types = {r"(DECIMAL|NUMERIC)\s*(\(\s*\d+\s*(,\s*0\s*)?\))?": "NUMERIC"}  # REAL would round a long integer
     date_type = "TEXT"
     schema_query = "SELECT 'main'"
+    views_query = "SELECT 'main', name, sql FROM sqlite_master WHERE type = 'view'"
     lexicon = Lexicon(name_quotes='"`', opaque=r"\[[^]]*]?", is_complete=sqlite3.complete_statement)
     #: Whether it writes only to an attached scratch database, and so must neither lock nor change its own file.
     _trying = False

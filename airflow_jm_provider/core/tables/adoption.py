@@ -68,7 +68,7 @@ class _Adoption:
             if not db.atomic and records.inherited(db, table) != found:
                 raise Busy("another task, which is renaming the same table")
             known.record_views({*known.views_made(), *views.values()})
-            records.write_registration(db, table, known)
+            records.write_registration(db, table.name, known)
         for old in sorted(db.relations(known.renaming)) if known.renaming else ():
             if new := known.renaming[old]:
                 db.rename(
@@ -86,7 +86,7 @@ class _Adoption:
         known.indexes = {name: index for name, index in known.indexes.items() if index[0] not in known.renaming}
         known.layouts = {name: layout for name, layout in known.layouts.items() if name not in known.renaming}
         known.renaming, known.renamed, known.former = {}, self.names, former_parts(table)
-        records.write_registration(db, table, known)
+        records.write_registration(db, table.name, known)
 
     def _views(self, known: Registration, found: renames.Inherited) -> dict[Name, Name]:
         """Each view of ours that can take today's name, with that name."""

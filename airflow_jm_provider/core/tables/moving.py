@@ -64,7 +64,7 @@ def _carry(old: Engine, new: Engine, table: Table, dag_version: str) -> None:
         if not known.moving_to:
             known.moving_to = new.schema
             known.follow(table, dag_version)  # so that a run on the definition before does not move it back
-            records.write_registration(old, table, known)
+            records.write_registration(old, table.name, known)
         old.log(f"Moving the physical tables and records of `{table.name}` from `{old.schema}` to `{new.schema}`.")
         for name in sorted(here):
             try:
@@ -88,6 +88,6 @@ def _register(old: Engine, new: Engine, table: Table, known: Registration) -> No
         view = View(new, table, known, placed) if known.columns else None
         if view and view.held and view.held.keys() <= existing.keys():
             Views(new, table, known).redirect(view)
-        records.write_registration(new, table, known)
+        records.write_registration(new, table.name, known)
     finally:
         new.places[table.name] = places.Place(old.schema, registered=True)

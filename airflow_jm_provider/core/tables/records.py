@@ -88,9 +88,9 @@ def _merged(versions: Collection[Registration]) -> Registration:
     return last
 
 
-def write_registration(db: Engine, table: Table, registration: Registration) -> None:
+def write_registration(db: Engine, name: str, registration: Registration) -> None:
     registration.serial += 1
-    values = db.literals([table.name, FORMAT, json.dumps(asdict(registration), ensure_ascii=False)])
+    values = db.literals([name, FORMAT, json.dumps(asdict(registration), ensure_ascii=False)])
     db.upsert(tables_of(db), list(_TABLES_COLUMNS), _TABLES_KEY, f"({values})")
 
 
@@ -108,6 +108,15 @@ def placements(db: Engine, table: Table) -> dict[str, dict[str, int]]:
     for physical, name, dates in db.run(query):
         found[physical][name] = dates
     return dict(found)
+
+
+def fields_by_physical(db: Engine, name: str) -> dict[str, set[str]]:
+    """As `placements`, for a table of this schema of which only the name is known."""
+    found, ledger = defaultdict[str, set[str]](set), db.latest(db.ours(fields_of(db)), _FIELDS_KEY)
+    query = f"SELECT DISTINCT physical, field_name FROM {ledger} AS ledger WHERE table_name = {db.literal(name)}"
+    for physical, field in db.run(query):
+        found[physical].add(field)
+    return found
 
 
 def count_dates(db: Engine, table: Table, fields: Collection[str]) -> int:
@@ -139,8 +148,8 @@ def write_copied(db: Engine, copy: str, dates: Mapping[date, tuple[str, str]]) -
     db.upsert(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, ", ".join(f"({db.literals(row)})" for row in rows))
 
 
-def forget_physical(db: Engine, table: Table, physical: str) -> None:
-    db.forget(fields_of(db), _FIELDS_KEY, f"{_of(db, table)} AND physical = {db.literal(physical)}")
+def forget_physical(db: Engine, name: str, physical: str) -> None:
+    db.forget(fields_of(db), _FIELDS_KEY, f"table_name = {db.literal(name)} AND physical = {db.literal(physical)}")
 
 
 def write_entries(db: Engine, table: Table, day: date, entries: Mapping[str, Entry]) -> None:

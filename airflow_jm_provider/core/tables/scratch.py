@@ -88,7 +88,7 @@ class Scratch:
             dates, size = list(entries), max(1, db.entries_at_once // len(table.owned))
             for start in range(0, len(dates), size):
                 records.write_dates(db, table, {day: entries[day] for day in dates[start : start + size]})
-            records.write_registration(db, table, copied)
+            records.write_registration(db, table.name, copied)
 
 
 def _drop_abandoned(db: Engine) -> None:

@@ -94,7 +94,7 @@ class Structure:
         views.announce(queries)
         if known != saved and (absent or db.atomic or known.views_made() != made):
             # Before any DDL, which may commit at once: a crash then leaves nothing that we do not know as ours.
-            records.write_registration(db, table, known)
+            records.write_registration(db, table.name, known)
             saved = deepcopy(known)
         for physical in absent:
             db.create_table(physical, known.layouts[physical].columns)
@@ -104,7 +104,7 @@ class Structure:
         views.comment(view)
         known.anchor = view.anchor
         if changed := known != saved:
-            records.write_registration(db, table, known)
+            records.write_registration(db, table.name, known)
         self.view, self.final = view, view.is_final(targets.values())
         return known, changed or outdated
 
@@ -136,7 +136,7 @@ class Structure:
         if not self.db.atomic and self._read() != saved:
             raise Busy("another task, which is changing the same table")  # it may be moving them
         for physical in lost:
-            records.forget_physical(self.db, self.table, physical)
+            records.forget_physical(self.db, self.table.name, physical)
 
     @property
     def _home(self) -> str:

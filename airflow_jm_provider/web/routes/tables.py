@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Annotated
 
 from airflow.sdk.exceptions import AirflowNotFoundException
@@ -11,8 +12,9 @@ from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse
 
 from airflow_jm_provider.core.cycles.times import utcnow
-from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.errors import JmError, Refused
 from airflow_jm_provider.core.tables import describe
+from airflow_jm_provider.core.tables.in_use import InUse
 from airflow_jm_provider.core.tables.ledger import Staleness
 from airflow_jm_provider.core.tables.lineage import find_table
 from airflow_jm_provider.core.tables.model import Table
@@ -38,6 +40,17 @@ def _table(visitor: Visitor, name: str, broken: bool = False) -> Table:
 def list_tables(visitor: VisitorDep) -> JSONResponse:
     tables = (table for dag_id, table in visitor.catalog.tables.items() if dag_id in visitor.readable)
     return JSONResponse({"tables": [describe.summary(table) for table in tables]})
+
+
+@router.get("/tables-in-use")
+def tables_in_use(visitor: VisitorDep) -> JSONResponse:
+    """For `table clean`, which must know of every DAG. One whose file is broken counts as it last loaded."""
+    if visitor.hidden:
+        raise Refused("only a user who may read every DAG can tell what is unused; ask for access, or use --dir")
+    use = InUse.of(Listing(visitor).catalog)
+    for dag_id in sorted(set(use.read.values())):
+        visitor.must_read_code(dag_id)
+    return JSONResponse(asdict(use))
 
 
 @router.get("/tables/{name}")
