@@ -6,7 +6,8 @@ from datetime import date, timedelta
 from functools import partial
 from statistics import median
 
-from airflow_jm_provider.core.engines import BUILT_IN
+from airflow_jm_provider.core.engines import BUILT_IN, engine_class
+from airflow_jm_provider.core.tables.copying import refresh_copy
 from airflow_jm_provider.hooks.warehouse import connect, sql_hook
 from benchmarks.common import report, seconds
 from tests.engines import scratch_warehouse
@@ -16,8 +17,9 @@ from tests.tpch import load_tpch
 from tests.warehouse.conftest import Warehouse
 
 #: At scale 1, lineitem has 6,000,000 rows. Every date is a copy of all of it.
-SCALES = {"sqlite": 0.05, "postgres": 0.05, "mysql": 0.02, "duckdb": 0.5, "trino": 0.1}
-DAY, MORE_DATES, TURNS = date(2026, 3, 1), 3, 3
+SCALES = {"sqlite": 0.05, "postgres": 0.05, "mysql": 0.02, "duckdb": 0.3, "trino": 0.1}
+DAY, MORE_DATES = date(2026, 3, 1), 3
+EARLIER = [DAY - timedelta(days=n) for n in range(MORE_DATES, 0, -1)]
 MONEY = "DECIMAL(18, 4)"
 SOURCES = [
     {"name": "l", "table": "lineitem", "where": "'${DATE}' <> ''"},
@@ -51,37 +53,50 @@ def run(directory):
 
 
 def measure(warehouse):
-    engine, key = warehouse.dialect, ["order_id", "line"]
-    summary = table("modes", "summary", ["part"], [{"name": "revenue", "atomicMetric": "revenue"}])
-    flat = table("flat_lines", "fact", key, FIELDS, SOURCES, layout="flat")
-    measures = metrics("node_lines", {"revenue": "sum(revenue)"}, type=MONEY)
-    warehouse.define(files(table("node_lines", "fact", key, FIELDS, SOURCES), flat, measures, summary))
-    warehouse.build("node_lines", "flat_lines", "modes", days=[DAY])
-    day = "'2026-03-01'" if engine == "sqlite" else "DATE '2026-03-01'"
-    report(f"{engine}: rows a date", rows=warehouse.rows("SELECT count(*) FROM flat_lines")[0][0])
+    bench, key = Bench(warehouse), ["order_id", "line"]
+    periods = [{"name": f"revenue_{n}d", "atomicMetric": "revenue", "period": f"{n}d"} for n in (1, 2)]
+    documents = [
+        table("node_lines", "fact", key, FIELDS, SOURCES),
+        table("flat_lines", "fact", key, FIELDS, SOURCES, layout="flat"),
+        metrics("node_lines", {"revenue": "sum(revenue)"}, type=MONEY),
+        table("parts", "summary", ["part"], periods),
+    ]
+    warehouse.define(files(*documents))
+    warehouse.build("node_lines", "flat_lines", days=[DAY])
+    warehouse.build("parts", days=[DAY], fields=["revenue_1d"])
+    report(f"{bench.engine}: rows a date", rows=warehouse.rows("SELECT count(*) FROM flat_lines")[0][0])
+    bench.writes(key)
+    bench.reads(QUERIES)
+    warehouse.batch("node_lines", days=EARLIER)
+    bench.copy("node_lines", EARLIER)
+    bench.reads({f"{what}, {MORE_DATES + 1} dates": QUERIES[what] for what in list(QUERIES)[::3]})
+    bench.summary()
 
-    def compare(what, **ways):
+
+class Bench:
+    def __init__(self, warehouse):
+        self.warehouse, self.engine = warehouse, warehouse.dialect
+        self.day = f"'{DAY}'" if self.engine == "sqlite" else f"DATE '{DAY}'"
+        self.adapter = engine_class(self.engine)
+
+    def compare(self, what, turns, **ways):
         """The ways take turns. Each ratio is to the last."""
         times = {name: [] for name in ways}
-        for _ in range(TURNS):
+        for _ in range(turns):
             for name, action in ways.items():
                 times[name].append(seconds(action, repeats=1))
         *ours, (last, theirs) = ((name, median(found)) for name, found in times.items())
-        report(f"{engine}: {what}", **dict(ours), **{last: theirs}, **{f"{n}/{last}": t / theirs for n, t in ours})
+        report(f"{self.engine}: {what}", **dict(ours), **{last: theirs}, **{f"{n}/{last}": t / theirs for n, t in ours})
 
-    def by_hand(name, columns, select, key=()):
+    def by_hand(self, name, columns, select, key=()):
         """A primary key checks the key where the engine has indexes, and a query where it has none."""
-        with connect("warehouse") as db:
-            indexed = db.has_indexes
+        day, indexed = self.day, self.adapter.has_indexes
         columns += f", PRIMARY KEY (ds, {', '.join(key)})" if key and indexed else ""
-        warehouse.raw(
-            f"CREATE TABLE {name} (ds DATE, {columns})" + " WITH (partitioning = ARRAY['ds'])" * (engine == "trino")
-        )
+        partitions = " WITH (partitioning = ARRAY['ds'])" * (self.engine == "trino")
+        self.warehouse.raw(f"CREATE TABLE {name} (ds DATE, {columns}){partitions}")
         script = [f"DELETE FROM {name} WHERE ds = {day}", f"INSERT INTO {name} SELECT {day}, {select}"]
         if key and not indexed:
-            script.append(
-                f"SELECT 1 FROM {name} WHERE ds = {day} GROUP BY {', '.join(key)} HAVING count(*) > 1 LIMIT 1"
-            )
+            script += [f"SELECT 1 FROM {name} WHERE ds = {day} GROUP BY {', '.join(key)} HAVING count(*) > 1 LIMIT 1"]
 
         def write():
             with connect("warehouse") as db, db.transaction():
@@ -91,28 +106,59 @@ def measure(warehouse):
         write()
         return write
 
-    def node(name, column):
-        return lambda: warehouse.build(name, days=[DAY], fields=[column])
+    def node(self, name, column):
+        return lambda: self.warehouse.build(name, days=[DAY], fields=[column])
 
-    keys, of_keys = "order_id BIGINT, line INTEGER", "l_orderkey, l_linenumber"
-    main = by_hand("main_node", f"{keys}, part BIGINT, ship_mode VARCHAR(10), revenue {MONEY}", f"{of_keys}, l_partkey, l_shipmode, l_extendedprice * (1 - l_discount) FROM lineitem", key)  # fmt: skip
-    joined = by_hand("joined", f"{keys}, priority VARCHAR(15), total {MONEY}", f"{of_keys}, o_orderpriority, o_totalprice FROM lineitem LEFT JOIN orders ON o_orderkey = l_orderkey", key)  # fmt: skip
-    summed = by_hand("summed", f"part BIGINT, revenue {MONEY}", f"part, sum(revenue) FROM main_node WHERE ds = {day} GROUP BY part")  # fmt: skip
-    physical = warehouse.tables["flat_lines"].nodes[0].physical
+    def copy(self, name, days=(DAY,)):
+        with connect("warehouse") as db:
+            refresh_copy(db, self.warehouse.tables[name], days)
 
-    def reads(queries):
-        tidy(warehouse)
+    def writes(self, key):
+        keys, of_keys, turns = (
+            "order_id BIGINT, line INTEGER",
+            "l_orderkey, l_linenumber",
+            3 if self.adapter.atomic else 2,
+        )
+        own, theirs = f"part BIGINT, ship_mode VARCHAR(10), revenue {MONEY}", f"priority VARCHAR(15), total {MONEY}"
+        main = self.by_hand("main_node", f"{keys}, {own}", f"{of_keys}, l_partkey, l_shipmode, l_extendedprice * (1 - l_discount) FROM lineitem", key)  # fmt: skip
+        joined = self.by_hand("joined", f"{keys}, {theirs}", f"{of_keys}, o_orderpriority, o_totalprice FROM lineitem LEFT JOIN orders ON o_orderkey = l_orderkey", key)  # fmt: skip
+        summed = self.by_hand("summed", f"part BIGINT, revenue {MONEY}", f"part, sum(revenue) FROM main_node WHERE ds = {self.day} GROUP BY part")  # fmt: skip
+        self.compare("the main node", turns, node=self.node("node_lines", "revenue"), sql=main)
+        self.compare("a summary's node", turns, node=self.node("parts", "revenue_1d"), sql=summed)
+        if self.adapter.copies_from_rows:
+            self.copy("node_lines")
+            copy = partial(self.copy, "node_lines")
+        else:  # what it would cost
+            every = f"{', '.join(each['name'] for each in FIELDS)} FROM node_lines WHERE ds = {self.day}"
+            copy = self.by_hand("wide", f"{keys}, {own}, {theirs}, segment VARCHAR(10)", every)
+        self.compare(
+            "a joined node, and a wide copy", turns, node=self.node("node_lines", "total"), copy=copy, sql=joined
+        )
+
+    def reads(self, queries):
+        """`join` is the floor of a view with no wide copy: just the nodes that the query names, joined to the main one."""
+        lines, flat = self.warehouse.tables["node_lines"], self.warehouse.tables["flat_lines"]
+        tidy(self.warehouse)
         with connect("warehouse") as db:
             for what, query in queries.items():
-                names = {"nodes": "node_lines", "flat": "flat_lines", "table": physical}
-                compare(what, **{way: partial(db.run, query.format(name, day)) for way, name in names.items()})
+                others = [n.physical for n in lines.nodes[1:] if any(name in query for name in n.names)]
+                join = lines.nodes[0].physical + "".join(f" JOIN {n} USING (ds, order_id, line)" for n in others)
+                names = {"view": "node_lines", "flat": "flat_lines", **({"join": join} if others else {})}
+                names["table"] = flat.nodes[0].physical
+                self.compare(what, 5, **{way: partial(db.run, query.format(n, self.day)) for way, n in names.items()})
 
-    reads(QUERIES)
-    compare("the main node", node=node("node_lines", "revenue"), sql=main)
-    compare("a joined node", node=node("node_lines", "total"), sql=joined)
-    compare("a summary's node", node=node("modes", "revenue"), sql=summed)
-    warehouse.build("node_lines", "flat_lines", days=[DAY - timedelta(days=n + 1) for n in range(MORE_DATES)])
-    reads({f"{what}, {MORE_DATES + 1} dates": QUERIES[what] for what in list(QUERIES)[::3]})
+    def summary(self):
+        self.warehouse.build("parts", days=[DAY])
+        self.copy("parts")
+        self.warehouse.raw("CREATE TABLE flat_parts AS SELECT * FROM parts")
+        tidy(self.warehouse)
+        query = f"SELECT max(revenue_1d) FROM {{}} WHERE ds = {self.day}"
+        with connect("warehouse") as db:
+            ways = {
+                "view": partial(db.run, query.format("parts")),
+                "table": partial(db.run, query.format("flat_parts")),
+            }
+            self.compare("one of a summary's two nodes", 5, **ways)
 
 
 def tidy(warehouse):

@@ -35,7 +35,7 @@ def refresh_copy(
     now: datetime | None = None,
 ) -> None:
     """After a node has written these dates. It also copies some of those that earlier tasks have left."""
-    if db.copies_from_rows is None or not table.spec.wide_copy or len(table.nodes) == 1:
+    if (enough := db.copies_from_rows) is None or not table.spec.wide_copy or len(table.nodes) == 1:
         return
     db, waited_for = places.storage(db, table), unfinished()
     entries = read_ledger(db, table, days[-1:])(table, days[-1])
@@ -43,7 +43,7 @@ def refresh_copy(
         if not ((entry := entries.get(min(node.names))) and entry.written and entry.written >= since):
             return  # that node will do it
     rows, known = max((entry.rows or 0 for entry in entries.values()), default=0), records.registration_at(db, table)
-    if not known or not (known.copy or rows * records.count_dates(db, table, known.owned) >= db.copies_from_rows):
+    if not known or not (known.copy or rows * records.count_dates(db, table, known.owned) >= enough):
         return
     # The marks are read before all that is copied, so that they are never newer than it.
     marks = _due(WideCopy(db, table, known), days, max(1, _SPARE_ROWS // max(rows, 1)), now or utcnow())
@@ -61,9 +61,9 @@ def refresh_copy(
 def _due(copy: WideCopy, own: Collection[date], spare: int, now: datetime) -> dict[date, str]:
     """The dates to copy, with their marks. One that lacks a field waits a while for that field's node."""
     found = copy.db.run(f"SELECT {DS}, mark, fields, written FROM {copy.dates()} WHERE {DIFFERS} ORDER BY {DS} DESC")
-    marks, others = {}, list[tuple[date, str]]()
-    for day, mark, fields, written in ((as_date(day), *rest) for day, *rest in found):
-        whole = fields == len(copy.known.owned)
+    marks, others = dict[date, str](), list[tuple[date, str]]()
+    for stored, mark, fields, written in found:
+        day, whole = as_date(stored), fields == len(copy.known.owned)
         if whole and day in own:
             marks[day] = mark
         elif (whole and not copy.name) or not written or datetime.fromisoformat(written) < now - _AT_REST:
