@@ -1,11 +1,14 @@
 """A large table's wide copy: the view reads it where it is up to date, and the nodes everywhere else."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from itertools import product
 
 import pytest
 
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.engines.duckdb import Duckdb
+from airflow_jm_provider.core.engines.sqlite import Sqlite
 from airflow_jm_provider.core.engines.trino import Trino
 from airflow_jm_provider.core.tables import records
 from airflow_jm_provider.core.tables.copying import refresh_copy
@@ -19,13 +22,14 @@ SOURCES = [
     {"name": "u", "table": "ods_user", "join": "u.id = o.user_id"},
 ]
 FIELDS = [field("id", "o.id"), field("listed", "o.listed"), field("region", "u.region", "TEXT")]
+embedded = only("sqlite", "duckdb")
 SUMS = "SELECT ds, count(*), sum(listed), count(region) FROM t GROUP BY ds"
 RIGHT = [("2026-03-01", 3, 63, 2), ("2026-03-02", 2, 92, 1), ("2026-03-03", 3, 213, 1)]
 
 
 @pytest.fixture(autouse=True)
 def every_table_is_large(monkeypatch):
-    for engine in (Duckdb, Trino):
+    for engine in (Sqlite, Duckdb, Trino):
         monkeypatch.setattr(engine, "copies_from_rows", 1)
 
 
@@ -54,7 +58,7 @@ def build_and_copy(warehouse, **spec):
     refresh(warehouse)
 
 
-@only("duckdb", "trino")
+@only("sqlite", "duckdb", "trino")
 def test_the_view_reads_the_copy_only_where_no_node_has_run_since(warehouse):
     build_and_copy(warehouse)
     copy = copy_of(warehouse)
@@ -68,7 +72,7 @@ def test_the_view_reads_the_copy_only_where_no_node_has_run_since(warehouse):
     assert warehouse.rows(SUMS) == warehouse.rows(SUMS.replace("FROM t", f"FROM {copy}")) == rows
 
 
-@only("duckdb")
+@embedded
 def test_once_every_date_is_copied_the_view_names_no_node(warehouse):
     build_and_copy(warehouse)
     assert not any(node.physical in view_of(warehouse) for node in warehouse.tables["t"].nodes)
@@ -87,7 +91,7 @@ def test_a_small_table_has_none_and_neither_has_one_that_declines(warehouse, mon
     assert ("__copy_" in view_of(warehouse), warehouse.rows(SUMS)) == (False, RIGHT)
 
 
-@only("duckdb")
+@only("sqlite")
 def test_only_the_last_node_of_a_run_copies(warehouse):
     build_and_copy(warehouse)
     (main, joined), started = warehouse.tables["t"].nodes, utcnow()
@@ -99,7 +103,7 @@ def test_only_the_last_node_of_a_run_copies(warehouse):
     assert main.physical not in view_of(warehouse)
 
 
-@only("duckdb")
+@embedded
 def test_a_new_field_costs_no_copy_of_other_dates_and_a_new_type_is_caught_up_with(warehouse):
     build_and_copy(warehouse)
     first, log = copy_of(warehouse), []
@@ -143,7 +147,7 @@ def test_a_task_that_dies_before_any_statement_leaves_the_view_right(warehouse, 
         assert warehouse.rows(SUMS) == [("2026-03-01", 3, 64, 2), *RIGHT[1:]]
 
 
-@only("duckdb")
+@only("sqlite")
 def test_a_summary_keeps_its_rows_through_a_copy_and_loses_those_of_a_removed_node(warehouse):
     retail = Retail()
     warehouse.define(retail.files)
@@ -160,3 +164,24 @@ def test_a_summary_keeps_its_rows_through_a_copy_and_loses_those_of_a_removed_no
     warehouse.build("dws_user", days=DAYS[:1])
     assert warehouse.rows("SELECT * FROM dws_user") == rows
     assert len(rows) < len(before)
+
+
+@only("sqlite")
+def test_it_has_the_indexes_of_its_nodes(warehouse):
+    build_and_copy(warehouse, indexes=["region"])
+    for column in ("id", "region"):
+        assert f"({column}=?)" in str(warehouse.sql(f"EXPLAIN QUERY PLAN SELECT * FROM t WHERE {column} = 1"))
+
+
+@only("sqlite")
+def test_groups_that_write_and_copy_at_once_leave_the_latest_rows(warehouse):
+    build_and_copy(warehouse)
+    warehouse.sql("UPDATE ods_order SET listed = listed + 1")
+
+    def run(work):
+        warehouse.run_node(*work)
+        refresh(warehouse, now=utcnow() + timedelta(days=1))
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(run, product(warehouse.tables["t"].nodes, DAYS)))
+    assert warehouse.rows(SUMS) == [(day, rows, listed + rows, regions) for day, rows, listed, regions in RIGHT]

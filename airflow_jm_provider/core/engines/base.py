@@ -44,8 +44,8 @@ class Engine:
     atomic: ClassVar[bool] = True
     #: How a view finds a key's values in the other nodes. None groups a union of all nodes.
     lookup: ClassVar[Literal["join", "subquery"] | None] = "join"
-    #: From how many rows on a table of several nodes keeps a wide copy. None if its joins are cheap. It takes an
-    #: engine that is not `atomic`, or one on which a connection has the warehouse to itself.
+    #: From how many rows on a table of several nodes keeps a wide copy. None for never. An `atomic` engine then
+    #: replaces the view within each write, which takes one writer at a time and readers that do not hold it up.
     copies_from_rows: ClassVar[int | None] = None
     has_indexes: ClassVar[bool] = True
     #: Whether a unique index finds a repeated key sooner than a query, so that it pays even where no view needs it.
@@ -333,9 +333,10 @@ class Engine:
             self.create_index(name, f"{name}_{DS}", {})
 
     def add_columns(self, name: str, columns: Mapping[str, str]) -> None:
-        """To a wide copy, unless it has them."""
+        """To a wide copy. Where there are no locks, another task may just have added them."""
+        add = f"ALTER TABLE {self.ours(name)} ADD COLUMN{'' if self.atomic else ' IF NOT EXISTS'}"
         for column, kind in columns.items():
-            self.run(f"ALTER TABLE {self.ours(name)} ADD COLUMN IF NOT EXISTS {self.declare({column: kind})}", True)
+            self.run(f"{add} {self.declare({column: kind})}", True)
 
     def declare(self, columns: Mapping[str, str]) -> str:
         return ", ".join(f"{self.quote(name)} {kind}" for name, kind in columns.items())

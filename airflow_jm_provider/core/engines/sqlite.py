@@ -22,6 +22,7 @@ class Sqlite(Engine):
     # It keeps an unused join under an aggregate, but drops an unused subquery.
     lookup = "subquery"
     indexes_every_key = True
+    copies_from_rows = 100_000
     comments_on = None
     types = {r"(DECIMAL|NUMERIC)\s*(\(\s*\d+\s*(,\s*0\s*)?\))?": "NUMERIC"}  # REAL would round a long integer
     date_type = "TEXT"

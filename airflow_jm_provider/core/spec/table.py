@@ -106,7 +106,7 @@ class TableSpec(DagSpec, Schemas, Lifetime):
     priority: Priority | None = None
     dialect: Dialect | None = Field(None, description="Of the expressions. Default: the warehouse's own.")
     layout: Annotated[Literal["nodes", "flat"], Lower] = Field("nodes", description="`flat` keeps it in one node.")
-    wide_copy: bool = Field(True, description="Whether a large table keeps its nodes joined, on DuckDB and Trino.")
+    wide_copy: bool = Field(True, description="Whether a large table also keeps its nodes joined, for readers.")
     indexes: tuple[Annotated[tuple[Word, ...], OneOrMany, Field(min_length=1)], ...] = Field((), max_length=30)
     primary_key: Annotated[tuple[KeyName, ...], _one_or_many(KeyName)]
     variables: dict[Identifier, Text] = {}

@@ -119,6 +119,7 @@ class Batch:
                     db.run(target.delete())
                 raise
             records.write_dates(db, table, entries)
+            self.structure.follow_write()
         return inputs.ledger, entries
 
     def _write(self, node: Node, target: Target, known: Registration, inputs: Inputs) -> _Entries:

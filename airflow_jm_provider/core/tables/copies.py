@@ -1,4 +1,4 @@
-"""A table's wide copy: the rows of its nodes, already joined, for engines that would join them in every query.
+"""A table's wide copy: the rows of its nodes, already joined, so that no query has to join them.
 
 The nodes stay the truth. A date's copy is marked with a checksum of the date's entries in the ledger, and is shown only
 while that still matches. So no write has to keep the copy right, and no crash can make it wrong.
@@ -6,9 +6,7 @@ while that still matches. So no write has to keep the copy right, and no crash c
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import date
 
 from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
 from airflow_jm_provider.core.tables import records
@@ -44,8 +42,6 @@ class WideCopy:
     db: Engine
     table: Table
     known: Registration
-    #: The dates that this connection is about to write.
-    writing: Collection[date] = ()
 
     @property
     def name(self) -> str:
@@ -82,9 +78,8 @@ class WideCopy:
             good, bad = (f"(SELECT {DS}, token FROM {self.dates()} WHERE {test}) AS w" for test in (MATCHES, DIFFERS))
             source = f"(SELECT p.* FROM {good} JOIN {source} AS p ON p.{DS} = w.{DS} AND p.{WRITE} = w.token)"
             return union([self._rows(nodes, source), f"SELECT p.* FROM {bad} JOIN {joined} ON p.{DS} = w.{DS}"])
-        # Nobody else writes meanwhile, so the view can name the dates, and mostly needs no second part.
-        differing = [as_date(day) for (day,) in db.run(f"SELECT {DS} FROM {self.dates()} WHERE {DIFFERS}")]
-        if not (days := {*differing, *self.writing}):
+        # The view changes with each write, so it can name the dates, and mostly needs no second part.
+        if not (days := [as_date(day) for (day,) in db.run(f"SELECT {DS} FROM {self.dates()} WHERE {DIFFERS}")]):
             return self._rows(nodes, source)
         where = on_dates(db, days)
         return union([self._rows(nodes, source, f"NOT ({where})"), f"SELECT * FROM {joined} WHERE {where}"])

@@ -45,6 +45,7 @@ def refresh_copy(
     rows, known = max((entry.rows or 0 for entry in entries.values()), default=0), records.registration_at(db, table)
     if not known or not (known.copy or rows * records.count_dates(db, table, known.owned) >= enough):
         return
+    db.prepare_to_write()
     # The marks are read before all that is copied, so that they are never newer than it.
     marks = _due(WideCopy(db, table, known), days, max(1, _SPARE_ROWS // max(rows, 1)), now or utcnow())
     structure = Structure(db, table, days[0], False, dag_version, starts_copy=True)
@@ -75,8 +76,8 @@ def _copy(copy: WideCopy, of_nodes: str, marks: Mapping[date, str]) -> None:
     db, days, view = copy.db, list(marks), copy.known.columns
     target = Target(db, copy.name, copy.known.layouts[copy.name], days, new_stem())
     query = f"SELECT * FROM {nested(of_nodes)} AS joined WHERE {on_dates(db, days)}"
-    # Without partitions, a reader can pass over other dates only if each lies in one piece.
-    query += f" ORDER BY {DS}" if db.atomic and len(days) > 1 else ""
+    # With neither partitions nor indexes, a reader can pass over other dates only if each lies in one piece.
+    query += f" ORDER BY {DS}" if db.atomic and not db.has_indexes and len(days) > 1 else ""
     with db.transaction():
         if db.atomic:
             db.run(target.delete(), logged=True)

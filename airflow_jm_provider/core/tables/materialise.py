@@ -42,8 +42,7 @@ def materialise(
     _refuse_undated_views(db, node)
     for batch in _batches(db, node, clocks):
         _refuse_unknown_zone(db, node, batch[0])
-        days = [clock.business_time.date() for clock in batch]
-        structure = Structure(db, node.table, days[0], allow_loss, dag_version, days)
+        structure = Structure(db, node.table, batch[0].business_time.date(), allow_loss, dag_version)
         Batch(structure, batch, now or utcnow(), compare).build(node)
 
 

@@ -36,8 +36,6 @@ class Structure:
     day: date
     allow_loss: bool
     dag_version: str
-    #: The dates that its nodes are about to write.
-    writing: Collection[date] = ()
     #: Whether it gets a wide copy, if it has none yet.
     starts_copy: bool = False
     #: Whether the view is sure to stay as it is when the nodes that were last synchronised write a date.
@@ -61,6 +59,13 @@ class Structure:
             known, changed = self.db.patiently(once)
         self.db.places[self.table.name].registered = True
         return known
+
+    def follow_write(self) -> None:
+        """In the transaction that has recorded new dates, since a view may name those that its wide copy lacks."""
+        if self.db.atomic and self.db.copies_from_rows is not None and (known := self._read()) and known.copy:
+            final = self.final
+            self._synchronise({}, False)
+            self.final = final
 
     def _synchronise(self, layouts: Mapping[Node, Layout], null_keys: bool) -> tuple[Registration, bool]:
         db, table = self.db, self.table
@@ -115,7 +120,7 @@ class Structure:
             known.copy = ""
             return
         place_copy(self.table, known, view.relation)
-        columns, view.copy = known.layouts[known.copy].columns, WideCopy(db, self.table, known, self.writing)
+        columns, view.copy = known.layouts[known.copy].columns, WideCopy(db, self.table, known)
         if known.copy in existing:
             db.add_columns(known.copy, {n: kind for n, kind in columns.items() if n not in before[known.copy].columns})
             return
@@ -202,11 +207,14 @@ class Structure:
         db, wanted = self.db, dict[str, tuple[str, dict[str, str], bool]]()
         if not db.has_indexes:
             return
-        for physical in known.current.values():
-            layout = known.layouts[physical]
-            if (view.anchor and physical != view.anchor) or (db.indexes_every_key and self.table.spec.sources):
+        in_use, keyed = [*known.current.values(), *filter(None, [known.copy])], bool(self.table.spec.sources)
+        for physical in in_use:
+            layout, asked = known.layouts[physical], list(self.table.spec.indexes)
+            if physical == known.copy:  # not unique, since a date may have been written under another key
+                asked += [tuple(key.name for key in self.table.keys)] * keyed
+            elif (view.anchor and physical != view.anchor) or (db.indexes_every_key and keyed):
                 wanted[f"{physical}_key"] = physical, layout.keys, True
-            for written in self.table.spec.indexes:
+            for written in asked:
                 names = [name for name in map(self.table.column, written) if name != DS]
                 if names and set(names) <= layout.columns.keys():
                     name = f"jm_{physical[-8:]}_{digest(names)[:8]}"
@@ -215,7 +223,7 @@ class Structure:
             physical, columns, key = wanted[name]
             known.indexes[name] = [physical, db.create_index(physical, name, columns, key)]
         for name in () if self._is_older(known) else sorted(known.indexes.keys() - wanted.keys()):
-            if known.indexes[name][0] in known.current.values() and not name.endswith("_key"):
+            if known.indexes[name][0] in in_use and not name.endswith("_key"):
                 db.drop_index(known.indexes.pop(name)[0], name)
 
     def _measure_old_dates(self, known: Registration) -> None:
