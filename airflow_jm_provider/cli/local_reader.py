@@ -42,7 +42,7 @@ def _reader() -> Iterator[Visitor]:
 
 def has_database() -> bool:
     try:
-        return inspect(settings.get_engine()).has_table(DagModel.__tablename__)
+        return bool(inspect(settings.get_engine()).has_table(DagModel.__tablename__))
     except (SQLAlchemyError, RuntimeError):  # a worker has no engine
         return False
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from functools import cache
 from typing import Any
 
 from airflow.providers.openlineage.extractors import OperatorLineage
@@ -12,8 +13,10 @@ from openlineage.client.event_v2 import Dataset
 from openlineage.client.facet_v2 import column_lineage_dataset, schema_dataset, sql_job
 
 from airflow_jm_provider.core.cycles.variables import Clock
+from airflow_jm_provider.core.engines import engine_class, has_engine
 from airflow_jm_provider.core.tables.expressions import parse_table
 from airflow_jm_provider.core.tables.model import DS, Node, Table
+from airflow_jm_provider.core.tables.written_columns import written_columns
 from airflow_jm_provider.hooks.warehouse import sql_hook
 
 #: A dataset's namespace and name.
@@ -26,11 +29,15 @@ class _Warehouse:
     """Names tables as the provider does for Airflow's own SQL operators, so that the two join up."""
 
     def __init__(self, conn_id: str) -> None:
-        hook = sql_hook(conn_id)
+        self._hook = hook = sql_hook(conn_id)
         connection = hook.get_connection(conn_id)
-        # The hook of a database in a file knows nothing of OpenLineage.
-        self._info = hook.get_openlineage_database_info(connection) or DatabaseInfo(hook.conn_type, connection.host)
-        self._schema = hook.get_openlineage_default_schema() or (None if self._info.database else connection.schema)
+        if info := hook.get_openlineage_database_info(connection):
+            own = None if connection.schema == info.database else connection.schema
+            self._info, self._schema = info, hook.get_openlineage_default_schema() or own
+        else:  # the hook of a database in a file knows nothing of OpenLineage
+            self._info, self._schema = DatabaseInfo(hook.conn_type, connection.host), None
+        self.dialect = engine_class(hook.conn_type).dialect if has_engine(hook.conn_type) else None
+        self.columns_of = cache(self._read_columns)
         self._folds = self._info.normalize_name_method("A") == "a"
         self.parser = SQLParser(hook.get_openlineage_database_dialect(connection))
 
@@ -41,6 +48,15 @@ class _Warehouse:
 
     def name(self, written: str, quoted: bool = False) -> str:
         return written.lower() if self._folds and not quoted else written
+
+    def _read_columns(self, table: str) -> list[str]:
+        # A temporary table is gone by now, and each driver has errors of its own.
+        with suppress(Exception), closing(self._hook.get_conn()) as connection:
+            cursor = connection.cursor()
+            cursor.execute(f"SELECT * FROM {table} WHERE 1 = 0")
+            cursor.fetchall()
+            return [column[0] for column in cursor.description]
+        return []
 
     def of_parsed(self, table: Any) -> _Id:
         parts = ("database", "schema", "name")
@@ -55,19 +71,18 @@ class _Warehouse:
         return ("file", parts) if isinstance(parts, str) else self.dataset(parts)
 
 
-def script_lineage(conn_id: str, statements: Sequence[str]) -> OperatorLineage:
-    """Statement by statement, since the provider would give every table of a script the columns of all."""
+def script_lineage(conn_id: str, statements: Sequence[str]) -> OperatorLineage[Any, Any]:
+    """The provider's parser finds the tables. It would name the columns of an INSERT as its query does."""
     warehouse, inputs = _Warehouse(conn_id), set[_Id]()
-    outputs: defaultdict[_Id, defaultdict[str, set[tuple[_Id, str]]]] = defaultdict(lambda: defaultdict(set))
-    for parsed in filter(None, map(warehouse.parser.parse, statements)):
-        inputs.update(read := list(map(warehouse.of_parsed, parsed.in_tables)))
-        for columns in (outputs[warehouse.of_parsed(table)] for table in parsed.out_tables):
-            for column in parsed.column_lineage:
-                columns[column.descendant.name] |= {
-                    (warehouse.of_parsed(source.origin) if source.origin else read[0], source.name)
-                    for source in column.lineage
-                    if source.origin or len(read) == 1
-                }
+    outputs: dict[_Id, dict[str, set[tuple[_Id, str]]]] = {}
+    for statement in statements:
+        if parsed := warehouse.parser.parse(statement):
+            inputs.update(map(warehouse.of_parsed, parsed.in_tables))
+            outputs = {warehouse.of_parsed(table): {} for table in parsed.out_tables} | outputs
+        for written, read in written_columns(statement, warehouse.dialect, warehouse.columns_of).items():
+            sources = {(warehouse.dataset(column.table), column.name) for column in read}
+            outputs.setdefault(warehouse.dataset(written.table), {}).setdefault(written.name, set()).update(sources)
+            inputs.update(table for table, _ in sources)
     return OperatorLineage(
         inputs=[Dataset(*each) for each in sorted(inputs)],
         outputs=[Dataset(*each, facets=_columns(columns)) for each, columns in sorted(outputs.items())],
@@ -75,7 +90,7 @@ def script_lineage(conn_id: str, statements: Sequence[str]) -> OperatorLineage:
     )
 
 
-def node_lineage(node: Node, clocks: Sequence[Clock]) -> OperatorLineage:
+def node_lineage(node: Node, clocks: Sequence[Clock]) -> OperatorLineage[Any, Any]:
     """The node's key and fields, as columns of its logical table. A batch can read a table for each month."""
     table, warehouse = node.table, _Warehouse(node.table.connection)
     upstreams = {upstream.dag_id: upstream for upstream in table.upstreams.values()}
@@ -97,7 +112,9 @@ def node_lineage(node: Node, clocks: Sequence[Clock]) -> OperatorLineage:
     fields = [(field.name, field.type, field.description) for field in table.fields.values()]
     schema = [schema_dataset.SchemaDatasetFacetFields(*field) for field in (*fields, (DS, "DATE", None))]
     facets = {**_columns(columns), "schema": schema_dataset.SchemaDatasetFacet(schema)}
-    return OperatorLineage([Dataset(*each) for each in sorted(inputs)], [Dataset(*warehouse.of_logical(table), facets)])
+    return OperatorLineage(
+        [Dataset(*each) for each in sorted(inputs)], [Dataset(*warehouse.of_logical(table), facets=facets)]
+    )
 
 
 def _columns(columns: dict[str, set[tuple[_Id, str]]]) -> dict[str, Any]:

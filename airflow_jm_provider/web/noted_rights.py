@@ -103,11 +103,12 @@ def _note(session: Session) -> None:
     if _user.get():
         session.flush()  # a new run may not have been inserted yet
     user, runs = session.info.pop(_TOUCHED, (None, ()))
-    starters = {dag_id for dag_id in {run.dag_id for run in runs} if _may_start_backfills(session, dag_id)}
-    if not starters:
+    if not runs:
         return
+    starters = {run.dag_id for run in runs}
     try:
-        rights = _rights_of(user, session)
+        starters = {dag_id for dag_id in starters if _may_start_backfills(session, dag_id)}
+        rights = _rights_of(user, session) if starters else None
     except Exception:  # Airflow's own request must not fail for it
         log.exception("Cannot note the rights of %s, so a backfill of theirs will be refused", user.get_name())
         rights = None
