@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Generator
-from datetime import timedelta
 from typing import Any
 
 from pluggy import HookimplMarker
 
 from airflow_jm_provider.factory.faults import FAULTS, contain
 from airflow_jm_provider.tagging import dag_policy as dag_policy
-
-DELTA_FIELD = "jm_delta"
 
 _policy = HookimplMarker("airflow.policy")
 
@@ -33,11 +31,18 @@ def contain_task_policies(task: Any) -> Generator[None, Any, Any]:
         contain(error, task.get_dag(), f"a cluster policy rejects `{task.task_id}`")
 
 
-@_policy
+@_policy(trylast=True)  # after the deployment's own, which may change the task
 def task_policy(task: Any) -> None:
-    """Puts an ExternalTaskSensor's delta into the serialised DAG, which lacks it, so that backfills can follow it."""
-    settings = vars(task) if hasattr(task, "execution_delta") else {}
-    delta = settings.get("execution_date_fn") or settings.get("execution_delta") or timedelta()
-    if "external_dag_id" in settings and DELTA_FIELD not in settings and isinstance(delta, timedelta):
-        setattr(task, DELTA_FIELD, f"{delta.total_seconds() or 0}")
-        task.template_fields = (*task.template_fields, DELTA_FIELD)
+    """Puts a task's links to other DAGs into the serialised DAG. What a task's own parse makes is never stored."""
+    from airflow.sdk import get_parsing_context
+
+    from airflow_jm_provider.parsing.declarations import declare
+    from airflow_jm_provider.retrigger import reset_if_asked
+
+    try:
+        if not get_parsing_context().task_id:
+            declare(task)
+        elif hasattr(task, "reset_dag_run"):
+            task.on_execute_callback = [*task.on_execute_callback, reset_if_asked]
+    except Exception:  # raising would break a DAG that may have nothing to do with us
+        logging.getLogger(__name__).exception("Cannot read the links of the task %s", task.task_id)

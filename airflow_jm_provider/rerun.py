@@ -11,6 +11,8 @@ from datetime import datetime
 from typing import Any
 
 KEY = "jm_rerun"
+#: The types that a step's run can have, and that nobody else can give a configuration.
+_OURS = ("backfill", "asset_triggered")
 
 
 def allows_loss(context: Mapping[str, Any]) -> bool:
@@ -50,7 +52,7 @@ def _in_force(context: Mapping[str, Any]) -> dict[str, Any]:
     """Only in a rerun that a backfill started, and that nobody has cleared since."""
     run = context["dag_run"]
     rerun = _rerun(run.conf)
-    return rerun if rerun and run.run_type == "backfill" and rerun.get("clearNumber") == run.clear_number else {}
+    return rerun if rerun and run.run_type in _OURS and rerun.get("clearNumber") == run.clear_number else {}
 
 
 def _rerun(conf: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,26 +13,30 @@ from dateutil.relativedelta import relativedelta
 
 from airflow_jm_provider.core.catalog.notice import Notice, packed
 from airflow_jm_provider.core.cycles.times import EPOCH, to_utc, zone_name
+from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.timetable import PipelineTimetable
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.catalog.pipeline import Timing
 
 _UNTIMED = {"NullTimetable", "OnceTimetable", "ContinuousTimetable", "AssetTriggeredTimetable"}
+#: A subclass that has one of its own does not fire as its cron or delta says.
+_STEPPING = {"next_dagrun_info", "next_dagrun_info_v2", "_get_next", "_get_prev", "_align_to_next", "_align_to_prev"}
 
 
-def timing_of_dag(dag: Any) -> Timing | None:
+def timing_of_dag(dag: Any, notice: Notice | None = None) -> Timing | None:
     """None if it has no time schedule that we can step along. A delta is placed as if it had never run."""
     if isinstance(dag.timetable, PipelineTimetable) and dag.timetable.origin:
         from airflow_jm_provider.core.catalog.pipeline import timing_of
 
         return timing_of(dag.timetable.origin.documents[0].model.spec)
-    timing = notice_of(dag).timing()
+    timing = (notice or notice_of(dag)).timing()
     return timing and replace(timing, parameters=_defaults(dag) or None)
 
 
 def notice_of(dag: Any) -> Notice:
-    timetable = _setting(dag.timetable, "timetable") or dag.timetable  # the time half of an AssetOrTimeSchedule
+    with_assets = any(kind.__name__ == "AssetOrTimeSchedule" for kind in type(dag.timetable).__mro__)
+    timetable = dag.timetable.timetable if with_assets else dag.timetable
     notice = _of_document(dag) if isinstance(timetable, PipelineTimetable) else _of_python(dag, timetable)
     return replace(notice, catchup="yes" if dag.catchup else "", params=packed(_defaults(dag)))
 
@@ -73,20 +77,47 @@ def _of_python(dag: Any, timetable: Any) -> Notice:
     kinds = [kind.__name__ for kind in type(timetable).__mro__]
     parts = _setting(timetable, "timetables") or [timetable]
     crons, delta = [_setting(part, "expression") for part in parts], _setting(timetable, "delta")
-    if "Partition" in str(kinds) or not (all(crons) or isinstance(delta, timedelta | relativedelta)):
-        return Notice(custom="" if _UNTIMED.intersection(kinds) else kinds[0])
-    tz = _setting(parts[0], "timezone") or dag.timezone
+    own = {
+        name for kind in type(timetable).__mro__ if not kind.__module__.startswith("airflow.") for name in vars(kind)
+    }
+    ruled = (all(crons) or isinstance(delta, timedelta | relativedelta)) and own.isdisjoint(_STEPPING)
+    if "Partition" in str(kinds):
+        return Notice(custom=kinds[0])
+    if not ruled and _UNTIMED.intersection(kinds) and own.isdisjoint(_STEPPING):
+        return Notice()
+    tz = _setting(parts[0], "timezone")
     starts, ends = ([getattr(task, edge) for task in dag.tasks] for edge in ("start_date", "end_date"))
+    start = dag.start_date or min(filter(None, starts), default=None)
+    dates = Notice(
+        tz=tz if isinstance(tz, str) else zone_name(tz if isinstance(tz, tzinfo) else dag.timezone),
+        start=time_text(start),
+        end=time_text(dag.end_date or (max(ends) if ends and all(ends) else None)),
+    )
+    if not ruled:
+        return _listed(replace(dates, custom=kinds[0]), dag, timetable, start, own.isdisjoint(_STEPPING))
     interval = _setting(parts[0], "interval")
     seconds = f"{(EPOCH + interval - EPOCH).total_seconds():.0f}" if interval and not _by_month(interval) else ""
-    return Notice(
+    return replace(
+        dates,
         cron=" and ".join(" ".join(cron.split()) for cron in crons) if all(crons) else "",
         every="" if all(crons) else delta_text(delta),
-        tz=tz if isinstance(tz, str) else zone_name(tz),
-        start=time_text(dag.start_date or min(filter(None, starts), default=None)),
-        end=time_text(dag.end_date or (max(ends) if ends and all(ends) else None)),
         interval="cycle" if "DataInterval" in str(kinds) else seconds,
     )
+
+
+def _listed(notice: Notice, dag: Any, timetable: Any, start: datetime | None, is_airflows: bool) -> Notice:
+    from airflow_jm_provider.core.cycles import listed  # few DAGs need these
+    from airflow_jm_provider.parsing.timetables import events_of, firings_of
+
+    try:
+        if is_airflows and hasattr(timetable, "event_dates"):
+            firings, delay = events_of(timetable), timedelta()
+        else:
+            firings, delay = firings_of(timetable, start, dag.fileloc)
+    except JmError:
+        return notice
+    seconds = f"{delay.total_seconds():.0f}" if delay else ""
+    return replace(notice, firings=listed.packed(firings), delay=seconds) if firings else notice
 
 
 def _defaults(dag: Any) -> dict[str, Any]:

@@ -50,6 +50,13 @@ def mark(arguments: Namespace, output: Output) -> None:
     output.result(deployment.post("mark", body=body), lines)
 
 
+def unresolved_lines(data: dict[str, Any]) -> Iterator[str]:
+    """A note for each link that cannot be followed."""
+    yield from (f"note: {link['message']}" for link in data["unresolved"][:_SHOWN_ROOTS])
+    if (more := len(data["unresolved"]) - _SHOWN_ROOTS) > 0:
+        yield f"note: {more} more links cannot be followed; `-o json` lists them all"
+
+
 def _dates(arguments: Namespace) -> dict[str, Any]:
     return {"from": arguments.first, "to": arguments.last, "datesIn": arguments.dates_in}
 
@@ -86,4 +93,5 @@ def _causes(data: dict[str, Any], names: list[str]) -> Iterator[str]:
         wrong = sum(cycle["state"] in WRONG for cycle in data["cycles"])
         command = shlex.join(["airflow-jm", "repair", *names, "--from", data["from"], "--to", data["to"]])
         yield f"\n{wrong} of {len(data['cycles'])} cycle(s) are wrong. To mend: {command}"
+    yield from unresolved_lines(data)
     yield from (f"error: {error}" for error in data["errors"])

@@ -45,6 +45,10 @@ class ControllerHook(RunsHook):
         claim = self._ask("GET", f"steps/{index}/batch", params={"size": size})
         return Claim(*claim) if claim else None
 
+    def claim(self, index: int) -> Claim | str:
+        found = self._ask("GET", f"steps/{index}/claim")
+        return found if isinstance(found, str) else Claim(*found)
+
     def act(self, index: int, claim: Claim) -> Act:
         act: Act = self._ask("POST", f"steps/{index}/act", json=claim)
         return act

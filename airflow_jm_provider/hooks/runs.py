@@ -58,7 +58,7 @@ def run_of(data: dict[str, Any]) -> Run:
         data["dag_run_id"],
         data["state"],
         data["run_type"],
-        to_utc(isoparse(data["logical_date"])),
+        to_utc(isoparse(data["logical_date"] or data["run_after"])),
         (moment(data["data_interval_start"]), moment(data["data_interval_end"])),
         started=moment(data["start_date"] or data["end_date"]),
         conf=data["conf"],

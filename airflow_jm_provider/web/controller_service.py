@@ -22,6 +22,7 @@ from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.backfill_service import BackfillService
 from airflow_jm_provider.web.batch_start import BatchStart
 from airflow_jm_provider.web.people import find_visitor, unnamed_in_log
+from airflow_jm_provider.web.set_off_start import SetOffStart
 from airflow_jm_provider.web.step_runs import StepRun, step_run, step_runs
 from airflow_jm_provider.web.store import cycle_runs, firings
 from airflow_jm_provider.web.store.backfills import Backfills
@@ -95,9 +96,19 @@ class ControllerService:
         planned = plan.batches.get(index, [index])
         return BatchStart(self.visitor, plan, planned[planned.index(index) :][:size], self._is_mended, lock)
 
+    def set_off(self, index: int) -> SetOffStart:
+        self._step(index)
+        plan, again = self.store.plan(self.backfill), index in self._progress.failed_before
+        return SetOffStart(self.visitor, plan, index, self.backfill.started_at, again)
+
     def act(self, index: int, claim: Claim) -> Act:
         step, plan = self._step(index), self.store.plan(self.backfill)
         self.visitor.must_run([step.dag_id])
+        if claim.adopted:
+            return "started"
+        linked = self.set_off(index) if step.linked or index in plan.sets_off else None
+        if linked and linked.is_idle:
+            return "mended"
         batch = self.batch(index, 1 + len(claim.others), lock=True) if claim.others else None
         if batch and batch.claim() != claim:
             return "moved"
@@ -107,20 +118,31 @@ class ControllerService:
             cycle_runs.lock_dag(self.session, step.dag_id)
             if cycle_runs.is_taken(self.session, step.dag_id, step.moment(step.logical + claim.shift)):
                 return "moved"
+            if linked:
+                linked.must_be_found()
             conf = rerun.rerun_conf({}, 0, *given)
-            cycle_runs.create_run(self.session, step.dag_id, logical_date, step.fire, self.user, conf, claim.shift)
+            run = cycle_runs.create_run(
+                self.session, step.dag_id, logical_date, step.fire, self.user, conf, claim.shift
+            )
             cycle_runs.audit_run(self.session, "run", self.user, step.dag_id, claim.run_id)
         else:
-            run = cycle_runs.find_run(self.session, step.dag_id, claim.run_id)
-            if not run or run.state not in FINISHED_RUN or stamp(run.queued_at) != claim.queued_at:
+            found = cycle_runs.find_run(self.session, step.dag_id, claim.run_id)
+            if not found or found.state not in FINISHED_RUN or stamp(found.queued_at) != claim.queued_at:
                 return "moved"
+            run = found
             if self._is_mended(index, step_runs(self.visitor, [(step, run)])[0]):
                 return "mended"
             tasks, only_failed = claim.tasks or step.tasks, plan.request.only_failed_tasks
-            if not cycle_runs.clear_run(self.session, run, (logical_date, step.fire), tasks, only_failed):
+            # A run with no date of its own is known only by what set it off, and so stays of its type.
+            undated = not run.logical_date or (linked and linked.pipeline.undated)
+            interval = None if undated else (logical_date, step.fire)
+            if not cycle_runs.clear_run(self.session, run, interval, tasks, only_failed):
                 return "started"
             run.conf = rerun.rerun_conf(run.conf, run.clear_number, *given)
             cycle_runs.audit_run(self.session, "clear", self.user, step.dag_id, claim.run_id)
+        if linked:
+            linked.give_events(run)
+            linked.allow_resets(run)
         if batch:
             batch.hold_others(claim, self.user)
         return "started"

@@ -20,11 +20,13 @@ from sqlalchemy.orm import object_session
 from airflow_jm_provider.core.checks.states import PASSED_TASK
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.rerun import restore_conf
+from airflow_jm_provider.web.asset_queue import leave_steps_unqueued
 
 
 def listen() -> None:
     get_listener_manager().add_listener(sys.modules[__name__])
     event.listen(DagRun.clear_number, "set", _on_clear)
+    leave_steps_unqueued()
 
 
 @hookimpl

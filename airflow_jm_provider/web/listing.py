@@ -66,9 +66,10 @@ class Listing:
         new = [dag_id for dag_id in dag_ids if dag_id not in cache]
         cache.update({d: cards[d].overview(dags[d].owners or "") for d in new if d in cards and d in dags})
         if others := [dag_id for dag_id in new if dag_id not in cache]:
-            labels, python = read_labels(self.visitor.session, others), self.definitions.python
+            labels = read_labels(self.visitor.session, others)
             for d in others:
-                cache[d] = cards[d].overview(labels[d].owners) if d in cards else overview_of(python[d], labels[d])
+                python = None if d in cards else self.definitions.listed(d, self.visitor.session)
+                cache[d] = overview_of(python, labels[d]) if python else cards[d].overview(labels[d].owners)
         return [cache[dag_id] for dag_id in dag_ids]
 
     @cached_property

@@ -51,7 +51,15 @@ class StatusService:
         errors = [f"{file['file']} is not loaded: {file['errors'][0]['message']}" for file in broken]
         errors = self.visitor.veiled_json([*report["errors"], *errors])
         dates = {"from": span.first.isoformat(), "to": span.last.isoformat()}
-        return {**dates, **report, "ok": report["ok"] and not errors, "errors": errors}
+        unresolved = self.unresolved({dag_id for dag_id, _ in self.verdicts.history.runs} if names else None)
+        return {**dates, **report, "ok": report["ok"] and not errors, "errors": errors, "unresolved": unresolved}
+
+    def unresolved(self, dag_ids: Collection[str] | None) -> list[dict[str, Any]]:
+        """The links that cannot be followed, to these DAGs or to any, as far as the visitor may see them."""
+        links = [link for link in self.listing.catalog.unresolved if dag_ids is None or link.ends[1] in dag_ids]
+        return list(
+            self.visitor.veiled_json([link.describe() for link in links if link.dag_id in self.visitor.readable])
+        )
 
     def mark(self, request: Mark, user: str) -> list[dict[str, Any]]:
         """The cycles that were not ok, as they are now."""

@@ -33,7 +33,7 @@ class StepRun(NamedTuple):
 
 
 def step_run(visitor: Visitor, step: Step, claim: Claim) -> StepRun | None:
-    if not (row := find_run(visitor.session, step.dag_id, claim.run_id)) or not row.logical_date:
+    if not (row := find_run(visitor.session, step.dag_id, claim.run_id)):
         return None
     (found,) = step_runs(visitor, [(step, row)])
     if not claim.others:

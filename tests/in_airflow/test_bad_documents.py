@@ -14,6 +14,7 @@ from airflow.policies import hookimpl
 from airflow.serialization.serialized_objects import DagSerialization
 
 from airflow_jm_provider import load_airflow_dags
+from airflow_jm_provider.core.catalog.declared import restore
 from airflow_jm_provider.core.spec.documents import Document
 from tests.retail import Retail
 from tests.support import LOADER, chain, cli_json, files, pipeline, unavailable, utc, write
@@ -221,7 +222,8 @@ def test_args_are_converted_by_the_operators_annotations(bag):
     }
     dags = bag(files(*(pipeline(name, trigger={"timezone": "Asia/Shanghai"}, **spec) for name, spec in cases.items())))
     sensor, at, trigger, own = (dags[name].tasks[0] for name in cases)
-    assert (sensor.execution_delta, sensor.jm_delta, sensor.poke_interval) == (timedelta(hours=1), "3600.0", 30)
+    assert (sensor.execution_delta, sensor.poke_interval) == (timedelta(hours=1), 30)
+    assert str(restore(sensor.jm_links)[0].pairing) == "delta 3600 s"
     assert (sensor.retry_delay, sensor.on_failure_callback) == (timedelta(minutes=5), [json.dumps])
     assert (at.target_datetime.time(), at.end_date) == (time(6, 30), utc("2030-01-01T16:00"))
     assert (trigger.trigger_dag_id, trigger.logical_date, trigger.wait_for_completion) == ("7", "${DATE}", False)

@@ -50,7 +50,8 @@ def test_the_tag_tells_the_kinds_apart_and_shows_no_default(dags):
     notices = {dag_id: Notice.of_tags(dag.tags) for dag_id, dag in dags.items()}
     assert [notices[dag_id].document for dag_id in ("near", "far", "cron")] == ["inside", "outside", ""]
     assert [notices[dag_id].has_schedule for dag_id in ("manual", "asset", "events")] == [False, False, True]
-    assert notices["events"].timing() is notices["jm_backfill"] is None
+    assert notices["manual"].timing() is notices["jm_backfill"] is None
+    assert notices["events"].timing().schedule.recent(utcnow(), 3) == [dags["events"].start_date]
     assert len(notices["manual"].defaults) == 2 and "s3cret" not in str(dags["manual"].tags)
     before = set(dags["cron"].tags)
     dag_policy(dags["cron"])

@@ -1,7 +1,9 @@
 import pytest
 
 from airflow_jm_provider.cli.stack import Stack, free_port
+from tests.estate import PLUGIN
 from tests.live.harness import SETTINGS, Airflow
+from tests.support import write
 
 
 @pytest.fixture(scope="package")
@@ -17,6 +19,7 @@ def airflow(tmp_path_factory):
             {"warehouse": {"conn_type": "sqlite", "host": str(home / "warehouse.db")}},
             users=("admin", "user", "viewer"),
         )
+        write(home, {"plugins/workdays.py": PLUGIN})  # Airflow reads its plugins only when it starts
         stack.start()
         running = Airflow(stack)
         running.deploy("controller", {}, with_controller=True)

@@ -28,7 +28,7 @@ PYTHON = """
     with DAG("py_sensor", schedule="0 5 * * *", **span):
         ExternalTaskSensor(task_id="wait", external_dag_id="source", execution_delta=timedelta(hours=27)) >> work()
     with DAG("py_function", schedule="0 5 * * *", **span):
-        ExternalTaskSensor(task_id="wait", external_dag_id="source", execution_date_fn=lambda date: date)
+        ExternalTaskSensor(task_id="wait", external_dag_id="source", execution_date_fn=lambda date: datetime.now())
     with DAG("py_operator", schedule="0 6 * * *", **span):
         BackfillOperator(task_id="refill", targets="refilled", from_date="{{ macros.jm.date('DATE-1') }}", to_date="{{ macros.jm.date() }}")
 """
@@ -288,7 +288,7 @@ def test_python_dags_are_downstream_too(airflow):
         "2026-03-05T08:00",
         *["2026-03-06T08:00"] * 2,
     ]
-    assert "`py_function` is not included: its wait `wait` cannot be followed" in airflow.status(backfill)["notes"][-1]
+    assert any("`wait` of `py_function` cannot be followed" in note for note in airflow.status(backfill)["notes"])
     assert (
         airflow.outcome(airflow.backfill("py_checker", 5)),
         len(airflow.runs("py_checker")),

@@ -179,12 +179,22 @@ class Controller:
             progress.holds[index] = hold if isinstance(hold, str) else "a run of this date is in flight and ends first"
         return []
 
-    def _claim(self, index: int, limits: steps.DagLimits) -> Claim | Run:
+    def _claim(self, index: int, limits: steps.DagLimits) -> Claim | Run | str | None:
         step, firing = self.plan.steps[index], limits.next_firing
+        if step.linked:
+            return self._claim_linked(index)
         batch = [self.plan.steps[each] for each in self.progress.batch_at(self.plan, index)]
         size = sum(not firing or each.fire <= firing for each in batch)  # as in `_lack_of_room`
         claim = self.airflow.batch(index, size) if size > 1 else None
         return claim or steps.claim_for(self.airflow.runs, step, self.plan.parameters[step.dag_id])
+
+    def _claim_linked(self, index: int) -> Claim | Run | str | None:
+        try:
+            found = self.airflow.claim(index)
+        except JmError as error:
+            self._finish(index, str(error))
+            return str(error)
+        return self.airflow.run(self.plan.steps[index].dag_id, found) if isinstance(found, str) else found
 
     def _limits_of(self, dag_id: str) -> steps.DagLimits:
         if dag_id not in self._limits:

@@ -44,13 +44,7 @@ def with_latecomers(
             scope.unable.add(cycle)
             scope.remark(cycle, "is left out on {dates}: whoever started the backfill may not run it.")
     waits, first = StepWaits(scope), len(plan.steps)
-    steps = [
-        step._replace(
-            waits=tuple(first + other for other in step.waits),
-            previous=None if step.previous is None else first + step.previous,
-        )
-        for step in StepBuilder(scope, waits.of).steps()
-    ]
+    steps = [step.moved(first) for step in StepBuilder(scope, waits.of).steps()]
     for step in steps:
         scope.remark((step.dag_id, step.fire), "was added on {dates}, since it has read replaced data.")
     timings = {step.dag_id: catalog[step.dag_id].timing for step in steps}

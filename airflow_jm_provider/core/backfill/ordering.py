@@ -11,6 +11,7 @@ from itertools import pairwise
 from airflow_jm_provider.core.backfill.batching import batch_limit, joining
 from airflow_jm_provider.core.backfill.plan import Step
 from airflow_jm_provider.core.backfill.scope import Scope
+from airflow_jm_provider.core.backfill.set_off import lockstep, setting_off
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.errors import JmError, some
@@ -32,17 +33,21 @@ class StepBuilder:
         self.group: dict[Cycle, int] = {}
         self.previous: dict[Cycle, Cycle] = {}
         self.joins: set[Cycle] = set()
+        self.behind: dict[Cycle, set[Cycle]] = {}
 
     def steps(self) -> list[Step]:
         for dag_id, cycles in self.scope.cycles.items():
             self._form_groups(self.catalog[dag_id], sorted(cycles))
+        self.behind = lockstep(self.scope, self.waits, self.previous)
         index = {cycle: n for n, cycle in enumerate(self._in_order())}
         return [self._step(cycle, index) for cycle in index]
 
     def _form_groups(self, pipeline: Pipeline, fires: list[datetime]) -> None:
         dag_id, request = pipeline.dag_id, self.scope.request
         groups, descending = request.groups, request.order == "descending"
-        batch = batch_limit(pipeline, request)
+        # Each run that is set off, or triggers another, stands for one cycle.
+        alone = pipeline.setters or any(each.kind == "trigger" for each in pipeline.declared)
+        batch = 1 if alone else batch_limit(pipeline, request)
         if (groups > 1 or descending or batch > 1) and len(fires) > 1 and (why := self._own_past(pipeline)):
             how = "in one ascending group" + ", cycle by cycle" * (batch > 1)
             self.notes.append(f"`{dag_id}` depends on its own past ({why}), so it runs {how}.")
@@ -72,6 +77,8 @@ class StepBuilder:
     def _in_order(self) -> Iterator[Cycle]:
         """Each cycle after its predecessors; otherwise by pipeline, group and time."""
         before = {cycle: {*waits, *filter(None, [self.previous.get(cycle)])} for cycle, waits in self.waits.items()}
+        for cycle, others in self.behind.items():
+            before[cycle] |= others
         sorter, rank = TopologicalSorter(before), {dag_id: n for n, dag_id in enumerate(self.scope.cycles)}
         try:
             sorter.prepare()
@@ -107,4 +114,7 @@ class StepBuilder:
             end,
             logical,
             cycle in self.joins,
+            bool(self.catalog.pipelines[dag_id].setters),
+            tuple(sorted({index[other] for _, other in setting_off(self.scope, cycle)})),
+            tuple(sorted(index[other] for other in self.behind.get(cycle, ()))),
         )

@@ -14,6 +14,7 @@ from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.tables.choice import LOCKED, Reason
 
 MAX_STEPS = 100_000
+_INDEXES = ("waits", "set_off_by", "behind")
 
 
 class Step(NamedTuple):
@@ -36,6 +37,11 @@ class Step(NamedTuple):
     logical: int
     #: Whether it runs in one batch with the step before it in its group.
     joins: bool = False
+    #: Whether a trigger or an asset starts runs of its pipeline, and those of `waits` that do so for this step.
+    linked: bool = False
+    set_off_by: tuple[int, ...] = ()
+    #: The steps that end first, as `previous` does, so that the runs which this one triggers start in their turn.
+    behind: tuple[int, ...] = ()
 
     @property
     def id(self) -> str:
@@ -52,7 +58,12 @@ class Step(NamedTuple):
 
     @property
     def after(self) -> list[int]:
-        return sorted(self.waits if self.previous is None else {*self.waits, self.previous})
+        return sorted({*self.waits, *self.behind, *(() if self.previous is None else (self.previous,))})
+
+    def moved(self, places: int) -> Step:
+        """As it is with so many more steps at the start of its plan."""
+        lists = {name: tuple(places + other for other in getattr(self, name)) for name in _INDEXES}
+        return self._replace(previous=None if self.previous is None else places + self.previous, **lists)  # type: ignore[arg-type]
 
     def moment(self, seconds: int) -> datetime:
         return self.fire + timedelta(seconds=seconds)
@@ -95,6 +106,15 @@ class Plan:
                 batches[index] = batches.setdefault(step.previous, [step.previous])
                 batches[index].append(index)
         return batches
+
+    @cached_property
+    def sets_off(self) -> dict[int, list[int]]:
+        """The reverse of `Step.set_off_by`."""
+        found: defaultdict[int, list[int]] = defaultdict(list)
+        for index, step in enumerate(self.steps):
+            for other in step.set_off_by:
+                found[other].append(index)
+        return dict(found)
 
     @cached_property
     def ids(self) -> list[str]:
@@ -158,19 +178,12 @@ class Plan:
 
     @classmethod
     def restore(cls, data: dict[str, Any]) -> Plan:
-        steps = [
-            Step(
-                dag,
-                datetime.fromisoformat(fire),
-                business_time,
-                group,
-                tasks and tuple(tasks),
-                tuple(waits),
-                *rest,
-            )
-            for dag, fire, business_time, group, tasks, waits, *rest in data["steps"]
-        ]
+        steps = [Step(dag, datetime.fromisoformat(fire), *map(_frozen, rest)) for dag, fire, *rest in data["steps"]]
         fields = [FieldChoice(*choice) for choice in data["fields"]]
         return cls(
             Request.parse(data["request"]), steps, data["parameters"], fields, data["notes"], data.get("leftOut", 0)
         )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import datetime
 
 from airflow_jm_provider.core.backfill.ordering import StepBuilder
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.refusals import refusals
 from airflow_jm_provider.core.backfill.request import EVERYTHING, Request
 from airflow_jm_provider.core.backfill.scope import Scope
+from airflow_jm_provider.core.backfill.set_off import add_triggered
 from airflow_jm_provider.core.backfill.step_waits import StepWaits
 from airflow_jm_provider.core.backfill.upstream import Upstream
 from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.catalog.catalog import Catalog
+from airflow_jm_provider.core.catalog.declared import Unresolved
 from airflow_jm_provider.core.cycles.dates import Span, day_of
 from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.errors import JmError
@@ -28,6 +31,7 @@ def make_plan(catalog: Catalog, request: Request, world: World) -> Plan:
         scope.add_downstream(None if request.downstream == ("all",) else request.downstream)
     if request.upstream != "none":
         Upstream(scope).add()
+    add_triggered(scope)
     if scope.verdicts.stale.errors:
         raise JmError("\n".join(scope.verdicts.stale.errors))
     waits = StepWaits(scope)
@@ -37,7 +41,7 @@ def make_plan(catalog: Catalog, request: Request, world: World) -> Plan:
     steps = builder.steps()
     involved = [catalog[dag_id] for dag_id in dict.fromkeys(step.dag_id for step in steps)]
     parameters = {p.dag_id: p.timing.parameters for p in involved if p.timing}
-    notes = [*builder.notes, *scope.notes, *_unfollowed(scope)]
+    notes = [*builder.notes, *scope.notes, *dict.fromkeys(_unfollowed(scope))]
     return Plan(request, steps, parameters, scope.fields, notes, sum(cycle not in scope for cycle in scope.asked))
 
 
@@ -70,10 +74,19 @@ def _unfollowed(scope: Scope) -> Iterator[str]:
         return
     if broken := scope.catalog.broken_files:
         yield f"{broken} file(s) are broken, so any downstream in them is not included; see `airflow-jm validate`."
-    for pipeline in scope.catalog.pipelines.values():
-        unscheduled = (
-            [] if pipeline.timing else [(w.checker, w.dag_id, "it has no time schedule") for w in pipeline.waits]
-        )
-        for task, dag_id, why in [*pipeline.unresolved, *unscheduled]:
-            if dag_id is None or scope.cycles.get(dag_id):
-                yield f"`{pipeline.dag_id}` is not included: its wait `{task}` cannot be followed, since {why}."
+    for link in scope.catalog.unresolved:
+        if (up := link.ends[0]) is None or scope.cycles.get(up):
+            yield str(link)
+    for up, planned in list(scope.cycles.items()):
+        for dag_id in scope.catalog.children.get(up, ()) if planned else ():
+            yield from _unmet(scope, dag_id, up, min(planned))
+
+
+def _unmet(scope: Scope, dag_id: str, up: str, fire: datetime) -> Iterator[str]:
+    """Its sensors that ask the upstream for a logical date which no run of it has, around that firing."""
+    down = scope.catalog[dag_id]
+    for wait in down.waits if down.timing and not scope.cycles.get(dag_id) else ():
+        own = wait.kind == "sensor" and wait.dag_id == up
+        if own and not scope.catalog.awaited(down, wait, down.schedule.cycle_at(fire)):
+            why = "no run has the logical date that it asks for; see `airflow-jm audit`"
+            yield str(Unresolved(dag_id, "sensor", wait.checker, up, why))

@@ -33,6 +33,8 @@ class Claim(NamedTuple):
     #: The other steps of its batch, and the clear number that the run has while it works for them.
     others: Sequence[int] = ()
     clear_number: int = 0
+    #: Another step has set the run off, so this one only sees it to its end.
+    adopted: bool = False
 
 
 @dataclass
@@ -115,7 +117,8 @@ class Progress:
 
     def is_ready(self, plan: Plan, head: int) -> bool:
         waits = (other for index in self.batch_at(plan, head) for other in plan.steps[index].waits)
-        return self.states[head] == PENDING and all(self.states[other] == SUCCESS for other in waits)
+        in_turn = all(self.states[other] not in (PENDING, RUNNING) for other in plan.steps[head].behind)
+        return self.states[head] == PENDING and in_turn and all(self.states[other] == SUCCESS for other in waits)
 
     def reasons(self, plan: Plan, indexes: Iterable[int], standstill: str | None = None) -> Iterator[str | None]:
         """Why each of these steps failed or does not run. `standstill` is why no controller would start one."""
@@ -149,9 +152,8 @@ class Progress:
 
     def _blocker(self, plan: Plan, index: int) -> int | None:
         step = plan.steps[index]
-        needed = (
-            step.waits if plan.request.continue_on_failure or step.previous is None else (*step.waits, step.previous)
-        )
+        in_order = step.behind if step.previous is None else (step.previous, *step.behind)
+        needed = step.waits if plan.request.continue_on_failure else (*step.waits, *in_order)
         return next((other for other in needed if self.states[other] in (FAILED, BLOCKED)), None)
 
 

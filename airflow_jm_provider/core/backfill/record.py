@@ -8,13 +8,13 @@ from __future__ import annotations
 import hashlib
 import json
 import zlib
-from base64 import b64decode, b64encode
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import PENDING, Claim, Progress
+from airflow_jm_provider.core.cycles.packing import pack, unpack
 from airflow_jm_provider.core.errors import JmError
 
 FORMAT = 2
@@ -46,7 +46,7 @@ def first_record(plan: Plan, name: str, control: Control) -> dict[str, Any]:
 
 
 def dump_plan(plan: Plan, name: str) -> dict[str, Any]:
-    packed = _pack(plan.dump())
+    packed = pack(plan.dump())
     pieces = [packed[start : start + _PIECE] for start in range(0, len(packed), _PIECE)]
     header = {"format": FORMAT, "name": name, "request": plan.request.dump(), "dags": list(plan.parameters)}
     return {
@@ -64,28 +64,20 @@ def read_plan(get: Callable[[str], Any]) -> Plan:
     header = get(HEADER)
     if header["format"] > FORMAT:
         raise JmError(f"this backfill was stored in format {header['format']}; upgrade airflow-jm-provider to read it")
-    return Plan.restore(_unpack("".join(get(_PLAN.format(n)) for n in range(header["pieces"]))))
+    return Plan.restore(unpack("".join(get(_PLAN.format(n)) for n in range(header["pieces"]))))
 
 
 def dump_progress(progress: Progress) -> dict[str, Any]:
     """What a list of backfills shows is kept readable; the rest is packed."""
     details = {**vars(progress), "states": "".join(progress.states)}
-    return {"outcome": progress.outcome, "endedAt": progress.ended_at, "counts": progress.counts, "all": _pack(details)}
+    return {"outcome": progress.outcome, "endedAt": progress.ended_at, "counts": progress.counts, "all": pack(details)}
 
 
 def read_progress(value: dict[str, Any]) -> Progress:
-    data = _unpack(value["all"])
+    data = unpack(value["all"])
     by_step = {key: {int(index): item for index, item in data[key].items()} for key in ("claims", "failures", "holds")}
     by_step["claims"] = {index: Claim(*claim) for index, claim in by_step["claims"].items()}
     return Progress(**{**data, **by_step, "states": list(data["states"])})
-
-
-def _pack(data: Any) -> str:
-    return b64encode(zlib.compress(json.dumps(data, separators=(",", ":")).encode())).decode()
-
-
-def _unpack(text: str) -> Any:
-    return json.loads(zlib.decompress(b64decode(text)))
 
 
 class Task(NamedTuple):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from airflow_jm_provider.core.backfill.scope import Scope
+from airflow_jm_provider.core.backfill.set_off import lacks_start
 from airflow_jm_provider.core.catalog.feeds import Feed
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.graph import reachable, reverse
@@ -26,6 +27,9 @@ class StepWaits:
             self.of[cycle] = list(dict.fromkeys(self._predecessors(cycle, tasks)))
             if (edges := edges + len(self.of[cycle])) > MAX_EDGES:
                 raise JmError(f"the plan's steps have more than {MAX_EDGES:,} waits; backfill fewer dates at a time")
+            if lacks_start(scope, cycle):
+                scope.remark(cycle, "has never run on {dates}, and starts only from the tasks that set it off.")
+                self._dead.add(cycle)
         if self._dead:
             self._leave_out()
 
@@ -47,7 +51,7 @@ class StepWaits:
                 self._look_at_unplanned(cycle, feed, fires)
 
     def _is_red(self, feed: Feed, fire: datetime) -> bool:
-        return not feed.wait.activity and self.world.state(feed.up.pipeline, fire) == "failed"
+        return not feed.named and self.world.state(feed.up.pipeline, fire) == "failed"
 
     def _stays_wrong(self, feed: Feed, fire: datetime) -> bool:
         up = feed.up.pipeline
@@ -63,7 +67,7 @@ class StepWaits:
                 self._dead.add(cycle)
 
     def _look_at_unplanned(self, cycle: Cycle, feed: Feed, fires: list[datetime]) -> None:
-        scope, up, activity = self.scope, feed.up.pipeline, feed.wait.activity
+        scope, up = self.scope, feed.up.pipeline
 
         def has_run(fire: datetime) -> bool:
             return (up.dag_id, fire) in scope or self.world.run(up, fire) is not None
@@ -71,7 +75,7 @@ class StepWaits:
         for fire in scope.verdicts.history.required(feed, fires, has_run):
             if (up.dag_id, fire) in scope or (state := self.world.state(up, fire)) == "success":
                 continue
-            if state != "missing" and activity and self.world.state(up, fire, frozenset([activity])) == "success":
+            if state != "missing" and feed.named and self.world.state(up, fire, feed.named) == "success":
                 continue
             sentence = f"`{cycle[0]}` waits for `{up.dag_id}` on {{dates}}, which {_PHRASES[state]} and is not planned."
             scope.remarks[sentence].add(up.schedule.business_date(fire))

@@ -52,6 +52,9 @@ class Airflow(Protocol):
     def batch(self, index: int, size: int) -> Claim | None:
         """For as many of the batch's steps from this one on as can start together. None if it must run alone."""
 
+    def claim(self, index: int) -> Claim | str:
+        """Of a linked step, whose runs only the server can tell. A text is the id of the run that it waits for."""
+
     def is_awaited(self, index: int) -> bool:
         """Whether the runs that hold its pipeline's slots are later ones, which stand still for their own past."""
 
@@ -84,7 +87,7 @@ def claim_for(runs_between: RunsBetween, step: Step, parameters: Mapping[str, An
 
 
 def has_acted(claim: Claim, run: Run) -> bool:
-    return claim.shift is not None or stamp(run.queued_at) != claim.queued_at
+    return claim.adopted or claim.shift is not None or stamp(run.queued_at) != claim.queued_at
 
 
 def failure_of(step: Step, run: Run, instances: Sequence[Instance], graph: Graph | None) -> str | None:

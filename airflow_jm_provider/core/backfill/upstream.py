@@ -61,8 +61,10 @@ class Upstream:
     def _tasks(self, feed: Feed, other: Cycle, read: frozenset[str], checked: bool) -> Tasks:
         if self.scope.request.upstream == "all" and not self._loops(feed):
             return None
-        if feed.wait.activity:
-            return mending(self.verdicts, other, {feed.wait.activity}, strict=True)
+        if feed.wait.kind in ("marker", "trigger"):
+            return mending(self.verdicts, other, read, strict=True)
+        if feed.named:
+            return mending(self.verdicts, other, feed.named, strict=True)
         # A checker needs the whole run green, but only what is read has to be fresh.
         red = checked and (run := self.history.runs.get(other)) and run.state == "failed"
         return mending(self.verdicts, other, None if red else read)

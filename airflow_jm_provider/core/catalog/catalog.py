@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache, cached_property
 
+from airflow_jm_provider.core.catalog import matching
+from airflow_jm_provider.core.catalog.declared import Unresolved
 from airflow_jm_provider.core.catalog.feeds import Feed, Work
 from airflow_jm_provider.core.catalog.links import Links
 from airflow_jm_provider.core.catalog.pipeline import Pipeline, pipeline_of
@@ -116,25 +118,35 @@ class Catalog:
     @cached_property
     def links(self) -> Links:
         outside = [(p.dag_id, wait) for p in self.pipelines.values() for wait in p.waits if not self.upstream(wait)]
-        return Links([*((dag_id, wait) for dag_id, waits in self.dependencies.items() for wait in waits), *outside])
+        inside = ((dag_id, wait) for dag_id, waits in self.dependencies.items() for wait in waits)
+        return Links([*inside, *outside], self.unresolved)
+
+    @cached_property
+    def unresolved(self) -> list[Unresolved]:
+        """Every link that `status` and plans cannot follow. A checker reports a missing upstream itself."""
+        return list(dict.fromkeys(each for pipeline in self.pipelines.values() for each in self._unresolved(pipeline)))
+
+    def _unresolved(self, pipeline: Pipeline) -> Iterator[Unresolved]:
+        yield from pipeline.unresolved
+        for wait in pipeline.waits:
+            up = None if wait.project_id in self.remote_projects else self.pipelines.get(wait.dag_id)
+            if up and not (up.timing and pipeline.timing):
+                why = f"`{(pipeline if up.timing else up).dag_id}` has no time schedule"
+            elif not up and wait.kind != "checker":
+                why = "Airflow has no such DAG"
+            else:
+                continue
+            if wait.checker:
+                yield Unresolved(pipeline.dag_id, wait.kind, wait.checker, wait.dag_id, why)
+            else:
+                yield Unresolved(wait.dag_id, wait.kind, str(wait.activity), pipeline.dag_id, why)
 
     def awaited(self, down: Pipeline, wait: Wait, fire: datetime) -> list[datetime]:
-        up = self.pipelines[wait.dag_id]
-        if wait.delta is None:
-            return wait.awaited(down.schedule, up.schedule, fire)
-        return _by_logical_date(down, up, fire, -wait.delta)
+        up = self.pipelines[wait.dag_id].timing
+        assert down.timing and up
+        return matching.awaited(down.timing, up, wait, fire)
 
     def awaiting(self, down: Pipeline, wait: Wait, fire: datetime) -> list[datetime]:
-        up = self.pipelines[wait.dag_id]
-        if wait.delta is None:
-            return wait.awaiting(down.schedule, up.schedule, fire)
-        return _by_logical_date(up, down, fire, wait.delta)
-
-
-def _by_logical_date(source: Pipeline, target: Pipeline, fire: datetime, seconds: float) -> list[datetime]:
-    """The target's cycle whose logical date is exactly this far from the source's, if it has one."""
-    assert source.timing and target.timing
-    logical = source.timing.logical_date(fire) + timedelta(seconds=seconds)
-    interval = target.timing.interval
-    match = target.schedule.after(logical) if interval == "cycle" else target.schedule.at_or_after(logical + interval)
-    return [match] if target.timing.logical_date(match) == logical else []
+        up = self.pipelines[wait.dag_id].timing
+        assert down.timing and up
+        return matching.awaiting(down.timing, up, wait, fire)

@@ -29,10 +29,10 @@ def explain(
             up, cycles = known.schedule, catalog.awaited(pipeline, wait, fire)
         else:
             up = remote or wait.stated_schedule(down) or wait.assumed_schedule(down)
-            cycles = wait.awaited(down, up, fire) if wait.delta is None else []
+            cycles = wait.awaited(down, up, fire) if wait.kind == "checker" else []
         awaits += [
             {
-                "checker": wait.checker,
+                "checker": wait.checker or f"({wait.kind})",
                 "dagId": wait.dag_id,
                 "activity": wait.activity,
                 "fireTime": up.local(cycle).isoformat(),
@@ -47,5 +47,5 @@ def explain(
         "fireTime": down.local(fire).isoformat(),
         "businessTime": down.business_time(fire).isoformat(),
         "awaits": awaits,
-        "unresolved": [f"`{task}` cannot be followed, since {why}" for task, _, why in pipeline.unresolved],
+        "unresolved": [str(link) for link in catalog.unresolved if link.ends[1] == dag_id],
     }

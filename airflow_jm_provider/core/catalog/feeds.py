@@ -52,6 +52,12 @@ class Feed:
     def flows(self) -> list[Flow]:
         return [Flow(frozenset(writers), self.down.from_on(first) - self.down.gates) for writers, first in self._ends()]
 
+    @cached_property
+    def named(self) -> frozenset[str] | None:
+        """The upstream's tasks that have to succeed. None is the whole run, also for a group that it lacks."""
+        wait = self.wait
+        return frozenset([wait.activity]) if wait.activity else self.up.pipeline.groups.get(wait.group or "") or None
+
     def reached(self, rerun: Collection[str] | None) -> frozenset[str]:
         """The downstream's tasks that read what these tasks of the upstream write. None is all of them."""
         hit = (flow.readers for flow in self.flows if rerun is None or not flow.writers.isdisjoint(rerun))
@@ -69,12 +75,13 @@ class Feed:
     def _ends(self) -> Iterator[tuple[Collection[str], Collection[str]]]:
         """Writers, each with the first tasks that read them."""
         wait, table = self.wait, self.up.pipeline.table
-        behind = [wait.checker] if wait.checker else self.down.pipeline.tasks
+        behind = [first] if (first := wait.checker or wait.reader) else self.down.pipeline.tasks
+        if wait.kind in ("marker", "trigger"):  # it writes nothing itself, and stands for the tasks before it
+            assert self.named
+            yield (self.named | reachable(self.up.pipeline.tasks, self.named)) - self.up.gates, behind
+            return
         if not table or wait.reads is None:
-            work = self.up.pipeline.tasks.keys() - self.up.gates
-            # A group that does not put its id before its tasks' is taken for the whole run.
-            grouped = {task for task in work if wait.group and task.startswith(f"{wait.group}.")}
-            yield {wait.activity} if wait.activity else grouped or work, behind
+            yield self.named or self.up.pipeline.tasks.keys() - self.up.gates, behind
             return
         # Every node holds the key. What reads nothing else rests on one of them, as a table's field does.
         owned = {name: readers for name, readers in wait.reads.items() if name in table.owned}

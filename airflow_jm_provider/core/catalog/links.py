@@ -5,16 +5,24 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from airflow_jm_provider.core.catalog.declared import Unresolved
 from airflow_jm_provider.core.catalog.waits import Wait
 
 
 class Links:
-    def __init__(self, waits: Iterable[tuple[str, Wait]]) -> None:
+    def __init__(self, waits: Iterable[tuple[str, Wait]], unresolved: Iterable[Unresolved] = ()) -> None:
         self.parents: dict[str, dict[str, list[Wait]]] = {}
         self.children: dict[str, dict[str, None]] = {}
         for dag_id, wait in waits:
             self.parents.setdefault(dag_id, {}).setdefault(wait.dag_id, []).append(wait)
             self.children.setdefault(wait.dag_id, {})[dag_id] = None
+        self._unresolved: dict[tuple[str, str], list[Unresolved]] = {}
+        for link in unresolved:
+            parent, child = link.ends
+            if parent and child:
+                self._unresolved.setdefault((parent, child), []).append(link)
+                self.parents.setdefault(child, {}).setdefault(parent, [])
+                self.children.setdefault(parent, {})[child] = None
 
     def around(self, dag_id: str, up: int, down: int, hidden: Collection[str]) -> list[str]:
         """The DAG and those within so many levels of it, on each side the nearest first."""
@@ -30,13 +38,28 @@ class Links:
         return list(found)
 
     def describe(self, parent: str, child: str) -> dict[str, Any]:
-        waits = [
+        unresolved = self._unresolved.get((parent, child), ())
+        rows = [
             {
-                "checker": wait.checker,
-                "activity": wait.activity,
+                "kind": wait.kind,
+                "checker": wait.checker or wait.reader or "",
+                "activity": wait.part,
                 "offsets": wait.span,
                 "fields": sorted(wait.reads or ()),
+                "unresolved": None,
             }
             for wait in self.parents[child][parent]
+            if not any(link.name == (wait.checker or wait.activity) for link in unresolved)
         ]
-        return {"from": parent, "to": child, "waits": waits}
+        rows += [
+            {
+                "kind": link.kind,
+                "checker": link.name if link.kind in ("checker", "sensor") else "",
+                "activity": link.name if link.kind in ("marker", "trigger") else None,
+                "offsets": "not followed",
+                "fields": [],
+                "unresolved": str(link),
+            }
+            for link in unresolved
+        ]
+        return {"from": parent, "to": child, "waits": rows}

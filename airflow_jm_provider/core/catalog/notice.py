@@ -30,8 +30,10 @@ class Notice:
     cron: str = ""
     #: The arguments of a relativedelta.
     every: str = ""
-    #: The name of a timetable that we cannot step along.
+    #: The name of any other timetable, its firings if it can list them, and the seconds of `Timing.delay`.
     custom: str = ""
+    firings: str = ""
+    delay: str = ""
     tz: str = "UTC"
     frequency: str = ""
     #: A document's `lagDays`.
@@ -72,6 +74,7 @@ class Notice:
         """None if there is no schedule to step along. The arguments place a schedule that is a delta."""
         from airflow_jm_provider.core.catalog.pipeline import Timing
         from airflow_jm_provider.core.cycles.deltas import Delta, Step
+        from airflow_jm_provider.core.cycles.listed import Listed
         from airflow_jm_provider.core.cycles.rules import parse_cron
         from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule
         from airflow_jm_provider.core.cycles.times import EPOCH, zone
@@ -79,6 +82,16 @@ class Notice:
         start, end = (datetime.fromisoformat(text) if text else None for text in (self.start, self.end))
         interval: Any = "cycle" if self.interval == "cycle" else timedelta(seconds=float(self.interval or 0))
         try:
+            if self.firings:
+                listed, delay = (
+                    Listed(self.custom, self.firings, zone(self.tz)),
+                    timedelta(seconds=int(self.delay or 0)),
+                )
+                start, interval = (
+                    start and max(start, listed.first_logical),
+                    "cycle" if listed.has_intervals else interval,
+                )
+                return Timing(listed, start, end, False, interval, None, bool(self.catchup), listed, delay)
             if self.every:
                 step = Step(self.every)
                 coming = next_run and next_run + (step.delta if interval == "cycle" else interval)

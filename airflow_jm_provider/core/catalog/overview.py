@@ -65,7 +65,7 @@ def overview_of(pipeline: Pipeline, labels: Labels) -> Overview:
         "projectId": document and document.model.metadata.project_id,
         "owners": owners_of(labels.owners),
         "priorities": [] if priority is None else [priority],
-        "schedule": timing and ("manual" if timing.manual else str(timing.schedule)),
+        "schedule": _schedule_of(pipeline),
         "frequency": timing and timing.schedule.frequency.label,
         "timezone": timing and zone_name(timing.schedule.tz),
         "startDate": timing and timing.start and timing.start.isoformat(),
@@ -80,6 +80,14 @@ def overview_of(pipeline: Pipeline, labels: Labels) -> Overview:
         row |= {**summary(table), "type": table.spec.table_type}
         words += [row["businessUnit"], *table.fields]
     return Overview(row, " ".join(filter(None, words + row["owners"])).casefold())
+
+
+def _schedule_of(pipeline: Pipeline) -> str | None:
+    if not (timing := pipeline.timing):
+        return None
+    if pipeline.follows:
+        return f"set off by {'assets' if pipeline.setters[0].declared.asset else 'a trigger'} ({timing.schedule})"
+    return "manual" if timing.manual else str(timing.schedule)
 
 
 def owners_of(recorded: str) -> list[str]:

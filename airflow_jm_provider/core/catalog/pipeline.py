@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from airflow_jm_provider.core.catalog.declared import Declared, Traits, Unresolved
 from airflow_jm_provider.core.catalog.waits import Wait, waits_of
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.spec.common import DagSpec
@@ -17,6 +18,13 @@ from airflow_jm_provider.core.spec.settings import TaskSettings
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.tables.model import Table
+
+
+class Dates(Protocol):
+    """Logical dates that lie at no fixed distance from their firings."""
+
+    def logical_date(self, fire: datetime) -> datetime: ...
+    def cycle_holding(self, logical: datetime) -> datetime: ...
 
 
 @dataclass(frozen=True)
@@ -32,9 +40,28 @@ class Timing:
     #: The defaults of its parameters. None if unknown, so that any configuration of a manual run may change one.
     parameters: dict[str, Any] | None = None
     catchup: bool = False
+    #: In place of `interval`.
+    dates: Dates | None = None
+    #: The longest that its timetable lets a run wait after its firing.
+    delay: timedelta = timedelta()
 
     def logical_date(self, fire: datetime) -> datetime:
+        if self.dates:
+            return self.dates.logical_date(fire)
         return self.schedule.before(fire) if self.interval == "cycle" else fire - self.interval
+
+    def cycle_holding(self, logical: datetime) -> datetime:
+        """The cycle of a run with this logical date."""
+        if self.dates:
+            return self.dates.cycle_holding(logical)
+        if self.interval == "cycle":
+            return self.schedule.after(self.schedule.cycle_at(logical))
+        return self.schedule.cycle_at(logical + self.interval)
+
+    def cycle_with(self, logical: datetime) -> datetime | None:
+        """The cycle that has exactly this logical date."""
+        fire = self.cycle_holding(logical)
+        return fire if self.logical_date(fire) == logical else None
 
     def is_before_start(self, fire: datetime) -> bool:
         return self.start is not None and self.logical_date(fire) < self.start
@@ -59,10 +86,20 @@ class Budget:
         )
 
 
+class Setter(NamedTuple):
+    """Another pipeline's task that sets a pipeline off, by a trigger or an asset."""
+
+    wait: Wait
+    source: Pipeline
+    declared: Declared
+    #: The pipeline cannot start without it.
+    needed: bool
+
+
 @dataclass
 class Pipeline:
     dag_id: str
-    #: None for a Python DAG with no time schedule.
+    #: None for a Python DAG that has no time schedule, and is not set off by a DAG that has one.
     timing: Timing | None
     #: Each task with its direct upstream tasks.
     tasks: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -79,8 +116,15 @@ class Pipeline:
     past_tasks: frozenset[str] = frozenset()
     #: The logical dates outside which Airflow gives a run no tasks.
     task_dates: tuple[datetime | None, datetime | None] = (None, None)
-    #: Waits that cannot be followed: the task, its upstream if known, and why not.
-    unresolved: tuple[tuple[str, str | None, str], ...] = ()
+    unresolved: tuple[Unresolved, ...] = ()
+    declared: tuple[Declared, ...] = ()
+    #: Of a Python DAG's tasks.
+    traits: dict[str, Traits] = field(default_factory=dict)
+    setters: tuple[Setter, ...] = ()
+    #: The pipeline whose schedule it has, if it is a copy of that one or is set off by it.
+    paced_by: Pipeline | None = None
+    #: Its runs have no logical date, or just the time at which they were triggered.
+    undated: bool = False
     document: Document[Any] | None = None
     table: Table | None = None
 
@@ -92,6 +136,11 @@ class Pipeline:
     @property
     def name(self) -> str:
         return str(self.document.model.metadata.name) if self.document else self.dag_id
+
+    @property
+    def follows(self) -> bool:
+        """Whether it runs when others set it off, and at no time of its own."""
+        return bool(self.setters and self.timing and self.timing.manual)
 
     def waits_by_checker(self) -> dict[str, list[Wait]]:
         found: dict[str, list[Wait]] = {}

@@ -1,13 +1,14 @@
-"""A wait: one checker's dependency on one upstream."""
+"""A wait: one checker's dependency on one upstream, or any other link to one."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from airflow_jm_provider.core.cycles.offsets import Offsets, awaited, awaiting
+from airflow_jm_provider.core.cycles.pairing import Pairing
 from airflow_jm_provider.core.cycles.schedule import Schedule, cron_schedule
 from airflow_jm_provider.core.cycles.times import DAY, zone, zone_name
 from airflow_jm_provider.core.errors import JmError
@@ -30,8 +31,6 @@ class Wait:
     on_skipped: OnSkipped = "fail"
     #: Between logical tables, the last so many business dates take the place of offsets.
     days: int | None = None
-    #: An ExternalTaskSensor awaits the logical date this many seconds before its own.
-    delta: float | None = None
     #: On a logical table: each field that is read, with the fields or activities that read it. None is all.
     reads: Mapping[str, frozenset[str]] | None = None
     #: A file that seems to define or write the source in `dag_id`. The wait lasts until that file is mended.
@@ -39,6 +38,19 @@ class Wait:
     location: Location = ("spec",)
     #: In place of an activity: the tasks of this task group.
     group: str | None = None
+    #: The last three have no `checker`. Their `activity` is the upstream's task that marks, triggers or updates.
+    kind: Literal["checker", "sensor", "marker", "trigger", "asset"] = "checker"
+    #: In place of offsets: from a sensor's logical date to the upstream's, or from a marker's or a trigger's to ours.
+    pairing: Pairing | None = None
+    #: The downstream has no schedule of its own, and a firing of the upstream belongs to its next cycle.
+    paces: bool = False
+    #: The downstream's task that a marker names.
+    reader: str | None = None
+
+    @property
+    def sets_off(self) -> bool:
+        """Whether Airflow starts the downstream's run when the upstream's task runs."""
+        return self.kind in ("trigger", "asset")
 
     @property
     def part(self) -> str | None:
@@ -53,7 +65,7 @@ class Wait:
     def span(self) -> str:
         if self.days:
             return "same date" if self.days == 1 else f"last {self.days} days"
-        return str(self.offsets) if self.delta is None else f"delta {self.delta:g} s"
+        return {"checker": str(self.offsets), "sensor": str(self.pairing)}.get(self.kind, self.kind)
 
     def stated_schedule(self, down: Schedule) -> Schedule | None:
         return cron_schedule(self.cron, self.timezone or zone_name(down.tz)) if self.cron else None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from airflow_jm_provider.core.cycles.rules import Frequency
 from airflow_jm_provider.core.cycles.schedule import Schedule
-from airflow_jm_provider.core.cycles.times import in_zone, parse_time, to_utc
+from airflow_jm_provider.core.cycles.times import DAY, in_zone, parse_time, to_utc
 from airflow_jm_provider.core.errors import JmError
 
 #: A business date, or a business time that is read in each pipeline's zone unless it has an offset.
@@ -64,7 +64,7 @@ class Span(NamedTuple):
 
 
 def latest_date(schedule: Schedule, now: datetime) -> date:
-    """The last business date that has a cycle due; for a weekly or monthly pipeline, yesterday."""
-    if schedule.frequency > Frequency.DAILY:
+    """The last business date that has a cycle due; for a pipeline that may rest for a week, yesterday."""
+    if schedule.frequency > Frequency.DAILY or (last := schedule.at_or_before(now)) < now - 7 * DAY:
         return schedule.yesterday(now)
-    return schedule.business_date(schedule.at_or_before(now))
+    return schedule.business_date(last)

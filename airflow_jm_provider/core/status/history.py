@@ -69,9 +69,24 @@ class History:
         """Whether the schedule should have run it by now: from the start date, or else from the first run."""
         pipeline, fire = self.catalog[cycle[0]], cycle[1]
         assert pipeline.timing
+        if pipeline.follows:
+            return self._is_called_for(cycle)
         begun = pipeline.timing.start or ((first := self.first(cycle[0])) and fire >= first)
-        due = bool(begun) and fire <= self.records.now and is_scheduled(pipeline, fire)
+        due = bool(begun) and fire + pipeline.timing.delay <= self.records.now and is_scheduled(pipeline, fire)
         return due and not is_expired(pipeline, fire, self.records.now)
+
+    def _is_called_for(self, cycle: Cycle) -> bool:
+        """Of a pipeline that others set off: from its first run on, unless they do not run or skip the task."""
+        if not (first := self.first(cycle[0])) or not first <= cycle[1] <= self.records.now:
+            return False
+        setters = self.catalog[cycle[0]].setters
+        calls = {(each.wait.dag_id, each.wait.activity): False for each in setters if not each.declared.optional}
+        for feed, other in self.inputs(cycle):
+            if feed.wait.sets_off and (key := (other[0], feed.wait.activity)) in calls:
+                result = self.result(feed, other)
+                calls[key] |= result.state not in ("skipped", "absent") if result else self.owes(other)
+        needed = (each.wait for each in setters if each.needed)
+        return any(calls.values()) and all(calls.get((wait.dag_id, wait.activity)) for wait in needed)
 
     def is_removed(self, cycle: Cycle) -> bool:
         """Whether it is past its table's retention and has no run, so that there is nothing to read."""
@@ -84,6 +99,8 @@ class History:
         """Of the cycles that a wait names, those that it does not pass over."""
         up, own_past = feed.up.pipeline, feed.up is feed.down
         assert up.timing
+        if feed.wait.sets_off and feed.down.pipeline.follows:
+            return [fire for fire in fires if has_run(fire) or self.owes((up.dag_id, fire))]
         if not feed.wait.checker:  # nothing waits for a run that is not there
             return [fire for fire in fires if has_run(fire) or self.is_removed((up.dag_id, fire))]
 
@@ -93,7 +110,7 @@ class History:
                 return up.timing.is_before_start(fire)
             return not (first := self.first(up.dag_id)) or fire < first
 
-        kept = [fire for fire in fires if feed.wait.delta is not None or not early(fire) or has_run(fire)]
+        kept = [fire for fire in fires if feed.wait.kind == "sensor" or not early(fire) or has_run(fire)]
         return kept if kept or own_past else fires
 
     def awaited(self, cycle: Cycle, feed: Feed) -> list[Cycle]:
@@ -104,8 +121,8 @@ class History:
         """Of what the wait names in that cycle. None if it has no run."""
         if not (run := self.runs.get(awaited)):
             return None
-        if feed.wait.activity:
-            return judge(run, lambda: self.instances(awaited), [feed.wait.activity])
+        if feed.named:
+            return judge(run, lambda: self.instances(awaited), feed.named)
         return judge(run, list)  # its state is already the judged one
 
     def _feeds(self, dag_id: str) -> dict[Feed, Callable[[datetime], list[datetime]]]:
@@ -115,7 +132,7 @@ class History:
             down, up = feed.down.pipeline, feed.up.pipeline
             assert down.timing and up.timing
             offsets = replace(feed.wait, checker="", dag_id="", activity=None, group=None, reads=None, location=())
-            key = offsets, down.schedule, down.timing.interval, up.schedule, up.timing.interval
+            key = offsets, *((timing.schedule, timing.interval, timing.dates) for timing in (down.timing, up.timing))
             if key not in self._rules:
                 self._rules[key] = cache(partial(self._awaited_fires, feed))
             found[feed] = self._rules[key]
@@ -130,11 +147,7 @@ class History:
     def _first(self, dag_id: str) -> datetime | None:
         """The cycle of its first run."""
         timing, logical = self.catalog[dag_id].timing, self.records.first_run(dag_id)
-        if not (timing and logical):
-            return None
-        if timing.interval == "cycle":
-            return timing.schedule.after(timing.schedule.cycle_at(logical))
-        return timing.schedule.cycle_at(logical + timing.interval)
+        return timing.cycle_holding(logical) if timing and logical else None
 
     def _with_ancestors(self, cycles: Iterable[Cycle]) -> dict[str, set[datetime]]:
         new: defaultdict[str, set[datetime]] = defaultdict(set)
@@ -146,10 +159,11 @@ class History:
         while todo:
             dag_id = next(iter(todo))
             fires, first = todo.pop(dag_id), self.first(dag_id)
-            if not first or len(new[dag_id]) > room.get(dag_id, MAX_ANCESTORS) + len(fires):
+            follows = self.catalog[dag_id].follows  # its runs may be far younger than their cycles
+            if not (first or follows) or len(new[dag_id]) > room.get(dag_id, MAX_ANCESTORS) + len(fires):
                 continue
             # A cycle from before the first run has read nothing.
-            earliest = self.catalog[dag_id].schedule.before(first)
+            earliest = self.catalog[dag_id].schedule.before(first) if first and not follows else min(fires)
             ran = [fire for fire in fires if fire >= earliest]
             for feed, awaited in self.feeds(dag_id).items():
                 up = feed.wait.dag_id

@@ -79,7 +79,12 @@ class StaleTasks:
         run, written = self.history.runs[awaited], self.history.instances(awaited)
         assert run
         # An ExternalTaskSensor may pass while the run goes on, as when it waits for a task group.
-        first_try = feed.wait.delta is not None and not run.cleared and run.started
+        first_try = feed.wait.kind != "checker" and not run.cleared and run.started
+        down = feed.down.pipeline
+        if first_try and feed.wait.sets_off and not down.follows and first_try < down.schedule.end(cycle[1]):
+            return  # a run on its own schedule need not wait for what sets it off later in its cycle
+        if feed.wait.kind == "trigger":  # which may end after the run that it has started
+            written = [instance for instance in written if instance.task != feed.wait.activity]
         for writers, readers in feed.flows:
             times = [moment for i in written if i.task in writers for moment in (i.started, i.ended) if moment]
             rewritten = max((e.written for e in self._entries(awaited, writers) if e.written), default=EPOCH)
@@ -95,7 +100,7 @@ class StaleTasks:
     def _last_write(self, cycle: Cycle) -> datetime:
         """A node's rows also change outside its own task: in a later run's lookback, or when the keys have moved."""
         run, entries = self.history.runs[cycle], self._entries(cycle, self.history.catalog[cycle[0]].tasks)
-        return max(filter(None, [EPOCH, run and run.last_write, *(entry.written for entry in entries)]))
+        return max(filter(None, [EPOCH, run.last_write if run else None, *(entry.written for entry in entries)]))
 
     def _reread(self, cycle: Cycle, feed: Feed, task: str) -> datetime:
         """When a later run's lookback last read what the wait names. Only the node behind its checker does."""

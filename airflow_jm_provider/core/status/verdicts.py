@@ -10,14 +10,16 @@ from airflow_jm_provider.core.catalog.feeds import Feed
 from airflow_jm_provider.core.checks.judge import Instance, named
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import FINISHED_TASK
-from airflow_jm_provider.core.cycles.times import EPOCH
+from airflow_jm_provider.core.cycles.times import EPOCH, MINUTE
 from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.status.history import History
 from airflow_jm_provider.core.status.records import Cycle, Records
 from airflow_jm_provider.core.status.staleness import Stale, StaleTasks
-from airflow_jm_provider.core.status.states import STATES, State
+from airflow_jm_provider.core.status.states import STATES, WRONG, State
 
 _KEPT_ROOTS = 100
+#: How long the scheduler may take to make the run that an asset has queued.
+_TO_START = MINUTE
 
 
 class Verdict(NamedTuple):
@@ -47,7 +49,8 @@ class Verdicts:
         if new := history.load(cycles):
             self.stale.add(new)
             open_ = [cycle for cycle in new if (run := history.runs[cycle]) and run.state != "success"]
-            named_tasks = (other for cycle in open_ for feed, other in history.inputs(cycle) if feed.wait.activity)
+            unstarted = [cycle for cycle in new if not history.runs[cycle] and self.catalog[cycle[0]].setters]
+            named_tasks = (other for cycle in open_ + unstarted for feed, other in history.inputs(cycle) if feed.named)
             history.load_instances([*open_, *named_tasks])
 
     def exists(self, cycle: Cycle) -> bool:
@@ -85,11 +88,28 @@ class Verdicts:
 
     def _judge(self, cycle: Cycle) -> Verdict:
         if not (run := self.history.runs.get(cycle)):
+            if self.catalog[cycle[0]].follows and (held := self._not_set_off(cycle)):
+                return held
             return Verdict("missing", note="its DAG is paused" if self.history.records.is_paused(cycle[0]) else None)
         if run.state == "success":
             return self._outdated(stale) if (stale := self.stale.of.get(cycle)) else _OK
         instances = self.history.instances(cycle)
         return self._failed(cycle, instances) if run.finished else self._under_way(cycle, run, instances)
+
+    def _not_set_off(self, cycle: Cycle) -> Verdict | None:
+        """If it has no run because of those that should have set it off."""
+        history = self.history
+        sources = [(feed, other) for feed, other in history.inputs(cycle) if feed.wait.sets_off]
+        results = {other: history.result(feed, other) for feed, other in sources if self.exists(other)}
+        via = tuple(other for other, result in results.items() if not result or result.state in ("failed", "running"))
+        if wrong := tuple(other for other in via if self.of(other).state in WRONG):
+            return Verdict("blocked", wrong)
+        ends = (run.ended or history.records.now for other in results if (run := history.runs.get(other)))
+        if via or (
+            max(ends, default=EPOCH) > history.records.now - _TO_START and not history.records.is_paused(cycle[0])
+        ):
+            return Verdict("waiting", via, None if via else "Airflow has yet to start it")
+        return None
 
     def _outdated(self, stale: Stale) -> Verdict:
         note = f"{named(stale.fields)} must be computed again" if stale.fields else None

@@ -88,6 +88,11 @@ def batch(visitor: VisitorDep, backfill_id: str, index: int, size: Annotated[int
     return JSONResponse(ControllerService(visitor, backfill_id).batch(index, size).claim())
 
 
+@router.get(f"{_OWN}/steps/{{index}}/claim")
+def linked_claim(visitor: VisitorDep, backfill_id: str, index: int) -> JSONResponse:
+    return JSONResponse(ControllerService(visitor, backfill_id).set_off(index).claim())
+
+
 @router.get(f"{_OWN}/steps/{{index}}/awaited")
 def is_awaited(visitor: VisitorDep, backfill_id: str, index: int) -> JSONResponse:
     return JSONResponse(ControllerService(visitor, backfill_id).is_awaited(index))

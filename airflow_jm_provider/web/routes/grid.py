@@ -76,6 +76,7 @@ def grid(
             "roots": visitor.veiled_json(roots[:_SHOWN_ROOTS]),
             "rootCount": len(roots),
             "errors": visitor.veiled_json(service.verdicts.stale.errors),
+            "unresolved": service.unresolved([around] if around else None),
             "broken": list(filter(None, [listing.fault(around)])) if around else listing.broken_files(),
         }
     )

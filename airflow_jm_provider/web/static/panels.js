@@ -4,6 +4,8 @@ import { brokenFile } from "./broken.js";
 import { button, facts, h } from "./dom.js";
 import { airflowLink } from "./host.js";
 
+const LEADS = { marker: "Marker", trigger: "Triggered by", asset: "Asset updated by" };
+
 const joined = (items) => [...new Set(items)].join(", ");
 export const offsetsOf = (edge) => joined(edge.waits.map((wait) => wait.offsets));
 export const fieldsOf = (edge) => joined(edge.waits.flatMap((wait) => wait.fields));
@@ -38,7 +40,12 @@ export function nodePanel(row, recent, parents, children, central) {
 }
 
 export function edgePanel(edge) {
-  const told = (wait) => [["Checker", wait.checker || "none"], ["Waits for", wait.activity ?? "the whole run"], ["Offsets", wait.offsets], ["Fields", wait.fields.join(", ")]];
+  const told = (wait) => {
+    if (wait.unresolved) return [["Not followed", wait.unresolved.replaceAll("`", "")]];
+    if (wait.kind in LEADS) return [[LEADS[wait.kind], wait.activity], ["Clears", wait.checker]];
+    const waiter = wait.kind === "sensor" ? "Sensor" : "Checker";
+    return [[waiter, wait.checker || "none"], ["Waits for", wait.activity ?? "the whole run"], ["Offsets", wait.offsets], ["Fields", wait.fields.join(", ")]];
+  };
   return [h("h2", `${edge.from} → ${edge.to}`), edge.waits.map((wait) => facts(told(wait)))];
 }
 

@@ -4,7 +4,7 @@ import { get, region } from "./api.js";
 import { brokenFiles } from "./broken.js";
 import { rootCauses, selectionPanel } from "./causes.js";
 import { STATES, WRONG } from "./cycles.js";
-import { button, checkbox, debounced, empty, fill, h, icon, notice, pager } from "./dom.js";
+import { button, checkbox, count, debounced, empty, fill, h, icon, notice, pager } from "./dom.js";
 import { filterBar, filtered, FILTERS, nothing, PAGE } from "./filters.js";
 import { grid } from "./grid.js";
 import { scope } from "./host.js";
@@ -60,7 +60,7 @@ export function statusView() {
     if (!shown && selection()) requestAnimationFrame(() => shown?.reveal());
     shown = data.rows.length && data.dates.length ? grid(data, selection, select) : null;
     return [
-      h("div.notices", { "data-key": "notices", "data-scrolls": true }, brokenFiles(data.broken, Boolean(scope)), data.errors.map((text) => notice(text))),
+      h("div.notices", { "data-key": "notices", "data-scrolls": true }, brokenFiles(data.broken, Boolean(scope)), data.errors.map((text) => notice(text)), unfollowed(data.unresolved)),
       shown?.element ?? noRows(values, data),
       pager(data.total, data.offset, PAGE, (offset) => change({ offset })),
     ];
@@ -112,4 +112,10 @@ function dateRange(values, change) {
       [from, to].forEach((input, n) => input === document.activeElement || (input.value = days[n]));
     },
   };
+}
+
+/** What the verdicts know nothing of. */
+function unfollowed(links) {
+  const summary = h("summary", { "data-key": "unresolved summary" }, `${count(links.length, "link")} cannot be followed`);
+  return links.length > 0 && h("details.notice", { "data-key": "unresolved" }, summary, links.map(({ message }) => h("div", message.replaceAll("`", ""))));
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from threading import Lock
 from typing import Any
 
@@ -12,14 +12,16 @@ from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.card import Card, awaited_by
 from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
+from airflow_jm_provider.core.catalog.joining import joined, retime, with_declarations
 from airflow_jm_provider.core.catalog.overview import Overview
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.tables.lineage import Lineage
 from airflow_jm_provider.settings import project_connections
+from airflow_jm_provider.web.store.assets import read_assets
 from airflow_jm_provider.web.store.deltas import place
-from airflow_jm_provider.web.store.entries import Entry, latest, read_cards, read_documents
+from airflow_jm_provider.web.store.entries import Entry, latest, read_cards, read_declared, read_documents
 
 _building = Lock()
 
@@ -47,6 +49,21 @@ class Definitions:
                 self._catalog = self._catalog or self._build(session)
         return self._catalog
 
+    def place(self, session: Session, rows: dict[str, Any]) -> None:
+        if place(session, self.deltas, rows) and self._catalog:
+            retime(self._catalog.pipelines.values())
+
+    def listed(self, dag_id: str, session: Session) -> Pipeline:
+        """A Python DAG for a list. Only one that others set off needs the whole catalogue."""
+        own = self.python[dag_id]
+        return self.catalog(session)[dag_id] if not own.timing and (own.undated or dag_id in self._triggered) else own
+
+    @cached_property
+    def _triggered(self) -> set[str | None]:
+        return {
+            each.dag_id for pipeline in self.python.values() for each in pipeline.declared if each.kind == "trigger"
+        }
+
     def lineage(self, session: Session) -> Lineage:
         self._lineage = self._lineage or Lineage(self.catalog(session))
         return self._lineage
@@ -62,7 +79,10 @@ class Definitions:
         pipelines = [entry.alone for entry in entries if entry.alone]
         pipelines += _linked(tuple(entry for entry in entries if entry.documents and not entry.alone))
         pipelines.sort(key=lambda pipeline: pipeline.dag_id)
-        return Catalog(pipelines, project_connections(), len(self.broken))
+        read_declared(session, [(dag_id, entry) for dag_id, entry in self.entries.items() if not entry.unread])
+        declared = {dag_id: entry.declared for dag_id, entry in self.entries.items() if entry.declared}
+        pipelines = [with_declarations(p, declared[p.dag_id]) if p.dag_id in declared else p for p in pipelines]
+        return Catalog(joined(pipelines, read_assets(session, pipelines)), project_connections(), len(self.broken))
 
 
 @lru_cache(maxsize=2)
@@ -86,7 +106,7 @@ class _Cache:
             if not self._definitions or not len(kept) == len(known) == len(rows):
                 with gc_paused():
                     self._definitions = Definitions(kept | read_cards(session, rows.keys() - kept.keys()), session)
-            place(session, self._definitions.deltas, rows)
+            self._definitions.place(session, rows)
             return self._definitions
 
 

@@ -24,6 +24,8 @@ from airflow_jm_provider.core.backfill.steps import run_id_for
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc
 from airflow_jm_provider.core.errors import JmError, NotFound, some
 
+Interval = tuple[datetime, datetime]
+
 #: What the scheduler logs when it fails a task that it had queued.
 _LOST = ("state mismatch", "stuck in queued tries exceeded")
 
@@ -76,21 +78,21 @@ def create_run(
 
 
 def clear_run(
-    session: Session, run: DagRun, interval: tuple[datetime, datetime], tasks: Collection[str] | None, only_failed: bool
+    session: Session, run: DagRun, interval: Interval | None, tasks: Collection[str] | None, only_failed: bool
 ) -> bool:
-    """On the latest code, and as a backfill run from now on. False if there was nothing to clear."""
+    """On the latest code, and given an interval, as a backfill run from now on. False if there was nothing to clear."""
     dag = latest_dag(session, run.dag_id)
     options: dict[str, Any] = {"run_id": run.run_id, "run_on_latest_version": True, "session": session}
     kind, run.run_type = run.run_type, DagRunType.BACKFILL_JOB  # only then does it get tasks from outside their dates
     # With none of them in the run, the tasks may all be newer than it.
     cleared = dag.clear(task_ids=tasks, only_failed=only_failed, **options) or dag.clear(only_new=True, **options)
     run.run_type = kind
-    if cleared:
+    if cleared and interval:
         make_backfill_run(run, interval)
     return bool(cleared)
 
 
-def make_backfill_run(run: DagRun, interval: tuple[datetime, datetime]) -> None:
+def make_backfill_run(run: DagRun, interval: Interval) -> None:
     if run.run_type not in (DagRunType.SCHEDULED, DagRunType.BACKFILL_JOB):
         # The scheduler goes on from the interval of the latest backfill run, and this one may be off the tick.
         run.data_interval_start, run.data_interval_end = map(to_utc, interval)

@@ -28,12 +28,12 @@ class Placement:
         self.placed_at: tuple[datetime | None, bool] | None = None
 
 
-def place(session: Session, placements: Mapping[str, Placement], rows: Mapping[str, Any]) -> None:
-    """In one query, and in none if no such DAG has fired since the last time."""
+def place(session: Session, placements: Mapping[str, Placement], rows: Mapping[str, Any]) -> bool:
+    """In one query. False, with no query, if no such DAG has fired since the last time."""
     now = {dag_id: (rows[dag_id].next_dagrun, rows[dag_id].is_paused) for dag_id in placements}
     fired: dict[str, list[datetime]] = {d: [] for d, placement in placements.items() if placement.placed_at != now[d]}
     if not fired:
-        return
+        return False
     query = select(DagRun.dag_id, DagRun.logical_date, DagRun.data_interval_start, DagRun.data_interval_end).where(
         DagRun.dag_id.in_(fired), DagRun.run_type == "scheduled", DagRun.logical_date.is_not(None)
     )
@@ -46,6 +46,7 @@ def place(session: Session, placements: Mapping[str, Placement], rows: Mapping[s
         if timing and placement.pipeline.timing:
             placement.pipeline.timing = replace(placement.pipeline.timing, schedule=timing.schedule)
         placement.placed_at = now[dag_id]
+    return True
 
 
 def _last_before(fires: list[datetime], moment: datetime) -> datetime | None:

@@ -16,14 +16,14 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.card import Card
+from airflow_jm_provider.core.catalog.declared import Declared
 from airflow_jm_provider.core.catalog.pipeline import Pipeline, pipeline_of
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.core.spec.documents import Document
-from airflow_jm_provider.core.spec.pipeline import PipelineDoc
+from airflow_jm_provider.core.spec.pipeline import Operator, PipelineDoc
 from airflow_jm_provider.timetable import PipelineTimetable
-from airflow_jm_provider.timing import notice_of
 from airflow_jm_provider.web.store.deltas import Placement
-from airflow_jm_provider.web.store.python_dags import python_pipeline
+from airflow_jm_provider.web.store.python_dags import declared_in, read_python_dag
 
 _OUR_TIMETABLE = f"{PipelineTimetable.__module__}.{PipelineTimetable.__name__}"
 _BATCH = 500
@@ -43,6 +43,14 @@ class Entry:
     card: Card | None = None
     #: Whether only its card has been read so far.
     unread: bool = False
+    declared: list[Declared] | None = None
+
+    @cached_property
+    def names_other_dags(self) -> bool:
+        activities = getattr(self.documents[0].model.spec, "activities", ()) if self.documents else ()
+        return any(
+            isinstance(a, Operator) and a.args.keys() & {"external_dag_id", "trigger_dag_id"} for a in activities
+        )
 
     @cached_property
     def alone(self) -> Pipeline | None:
@@ -86,6 +94,13 @@ def read_documents(session: Session, entries: dict[str, Entry]) -> None:
         entry.unread = False
 
 
+def read_declared(session: Session, entries: Collection[tuple[str, Entry]]) -> None:
+    """Of the documents with an operator that names another DAG: only their serialised tasks say how."""
+    unread = {dag_id: entry for dag_id, entry in entries if entry.declared is None and entry.names_other_dags}
+    for model in SerializedDagModel.get_latest_serialized_dags(dag_ids=list(unread), session=session) if unread else ():
+        unread[model.dag_id].declared = declared_in(model.data or {})
+
+
 def read_entries(session: Session, dag_ids: list[str]) -> Iterator[tuple[str, Entry]]:
     """Each DAG whole."""
     for start in range(0, len(dag_ids), _BATCH):
@@ -102,7 +117,7 @@ def _carried(session: Session, dag_ids: Collection[str], key: str) -> Iterator[t
     text = SerializedDagModel.__table__.c.data["dag", "timetable", "__var", key]
     wanted = set(dag_ids)
     which = DagModel.dag_id.in_(wanted) if len(wanted) <= _BATCH else ~DagModel.is_stale
-    rows = session.connection().execute(latest(text.as_string()).where(which)) if wanted else ()
+    rows: Any = session.connection().execute(latest(text.as_string()).where(which)) if wanted else ()
     return ((dag_id, digest, found) for dag_id, digest, found in rows if found and dag_id in wanted)
 
 
@@ -111,7 +126,7 @@ def _entry(model: SerializedDagModel) -> Entry:
     if model.dag_id == CONTROLLER_DAG_ID:
         return Entry(model.dag_hash)
     if data["timetable"]["__type"] != _OUR_TIMETABLE:
-        pipeline, notice = python_pipeline(dag := model.dag), notice_of(dag)
+        pipeline, notice = read_python_dag(model.data or {})
         return Entry(model.dag_hash, python=pipeline, delta=Placement(pipeline, notice) if notice.every else None)
     carried = data["timetable"]["__var"]
     card = Card(*json.loads(carried["jm_card"])) if "jm_card" in carried else None

@@ -3,54 +3,99 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
+from airflow.serialization.serialized_objects import DagSerialization
+
+from airflow_jm_provider.core.catalog.declared import FIELD, Declared, Traits, Unresolved, restore
+from airflow_jm_provider.core.catalog.joining import with_declarations
+from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.catalog.waits import Wait, waits_from_arguments
+from airflow_jm_provider.core.catalog.waits import waits_from_arguments
+from airflow_jm_provider.core.cycles.listed import Listed
 from airflow_jm_provider.core.cycles.times import to_utc
-from airflow_jm_provider.policy import DELTA_FIELD
 from airflow_jm_provider.sensors.checker import WAITS_FIELD
-from airflow_jm_provider.timing import timing_of_dag
+from airflow_jm_provider.timing import notice_of, timing_of_dag
+
+_NO_TIMETABLE = {"__type": "airflow.timetables.simple.NullTimetable", "__var": {}}
+_UNPARSED = "Airflow has not parsed it since airflow-jm-provider was installed or upgraded"
+_LINK_FIELDS = {"external_dag_id": "sensor", "trigger_dag_id": "trigger"}
+#: The attribute that tells each outlet which Airflow's own tables leave out.
+_OUTLETS = {"SerializedAssetAlias": "alias", "SerializedAssetNameRef": "name", "SerializedAssetUriRef": "uri"}
 
 
-def python_pipeline(dag: Any) -> Pipeline:
-    tasks = list(dag.tasks)
+def read_python_dag(data: dict[str, Any]) -> tuple[Pipeline, Notice]:
+    """A plugin's timetable is the code of users, so it is never built here. The DAG's tag tells its firings."""
+    timetable = data["dag"]["timetable"]
+    if _is_airflows(timetable):
+        dag = DagSerialization.from_dict(data)
+        notice = notice_of(dag)
+    else:
+        dag = DagSerialization.from_dict({**data, "dag": {**data["dag"], "timetable": _NO_TIMETABLE}})
+        notice = Notice.of_tags(dag.tags) or Notice(custom=timetable["__type"].rpartition(".")[2])
+    return python_pipeline(dag, notice), notice
+
+
+def declared_in(data: dict[str, Any]) -> list[Declared]:
+    """What the tasks of any serialised DAG declare."""
+    return [each for task in data["dag"]["tasks"] for each in restore(task["__var"].get(FIELD))]
+
+
+def python_pipeline(dag: Any, notice: Notice) -> Pipeline:
+    tasks, timing = list(dag.tasks), timing_of_dag(dag, notice)
     starts, ends = ([getattr(task, edge) for task in tasks] for edge in ("start_date", "end_date"))
+    first = to_utc(min(starts)) if starts and all(starts) else None
+    if timing and isinstance(timing.schedule, Listed):
+        first = timing.start or timing.schedule.first_logical
     pipeline = Pipeline(
         dag.dag_id,
-        timing_of_dag(dag),
+        timing,
         {task.task_id: tuple(sorted(task.upstream_task_ids)) for task in tasks},
+        groups={
+            name: frozenset(task.task_id for task in group.iter_tasks())
+            for name, group in dag.task_group.get_task_group_dict().items()
+            if name
+        },
         depends_on_past=any(task.depends_on_past for task in tasks),
         past_tasks=frozenset(task.task_id for task in tasks if task.depends_on_past),
-        task_dates=(
-            to_utc(min(starts)) if starts and all(starts) else None,
-            to_utc(max(ends)) if ends and all(ends) else None,
-        ),
+        task_dates=(first, to_utc(max(ends)) if ends and all(ends) else None),
+        traits={
+            t.task_id: Traits(t.pool, t.pool_slots, t.inherits_from_empty_operator, t.inherits_from_skipmixin)
+            for t in tasks
+        },
+        undated=not timing and "AssetTriggered" in type(dag.timetable).__name__,
     )
+    if notice.custom and not timing:
+        pipeline.unresolved += (Unresolved(dag.dag_id, "timetable", notice.custom, "", "its firings cannot be listed"),)
     for task in tasks if any(task.is_setup for task in tasks) else ():
         pipeline.setups[task.task_id] = frozenset(t.task_id for t in task.get_upstreams_only_setups_and_teardowns())
     for task in tasks:
         if arguments := getattr(task, WAITS_FIELD, None):
             pipeline.waits += waits_from_arguments(dag.dag_id, task.task_id, json.loads(arguments))
-        elif "external_dag_id" in task.template_fields and "logical_date" not in task.template_fields:
-            _add_sensor(pipeline, task)
         elif task.is_mapped and task.task_type == "CheckerSensor":
-            pipeline.unresolved += ((task.task_id, None, "it is a mapped task"),)
-    return pipeline
+            pipeline.unresolved += (Unresolved(dag.dag_id, "checker", task.task_id, None, "it is a mapped task"),)
+        else:
+            pipeline.unresolved += tuple(_undeclared(dag.dag_id, task))
+    return with_declarations(pipeline, [each for task in tasks for each in _declared(task)])
 
 
-def _add_sensor(pipeline: Pipeline, task: Any) -> None:
-    """An ExternalTaskSensor."""
-    upstream = task.partial_kwargs.get("external_dag_id") if task.is_mapped else task.external_dag_id
-    if not isinstance(upstream, str) or "{{" in upstream:
-        pipeline.unresolved += ((task.task_id, None, "its DAG is only known at run time"),)
-    elif (delta := getattr(task, DELTA_FIELD, None)) is None:
-        pipeline.unresolved += ((task.task_id, upstream, "it has no fixed `execution_delta`"),)
-    else:
-        names = getattr(task, "external_task_ids", None)
-        activities = names if isinstance(names, list) and names and "{{" not in str(names) else [None]
-        group = getattr(task, "external_task_group_id", None)
-        group = group if isinstance(group, str) and "{{" not in group else None
-        pipeline.waits += tuple(
-            Wait(task.task_id, upstream, name, delta=float(delta), group=group) for name in activities
-        )
+def _is_airflows(timetable: dict[str, Any]) -> bool:
+    inner = timetable["__var"].get("timetable")
+    return timetable["__type"].startswith("airflow.") and (not inner or _is_airflows(inner))
+
+
+def _declared(task: Any) -> Iterator[Declared]:
+    yield from restore(getattr(task, FIELD, None))
+    for outlet in task.outlets:
+        if kind := _OUTLETS.get(type(outlet).__name__):
+            yield Declared("asset", task.task_id, asset=f"{kind}:{outlet.uri if kind == 'uri' else outlet.name}")
+
+
+def _undeclared(dag_id: str, task: Any) -> Iterator[Unresolved]:
+    """A task that names another DAG, of which nothing more was noted."""
+    for name, kind in _LINK_FIELDS.items():
+        if name in task.template_fields and not any(d.kind != "wait" for d in restore(getattr(task, FIELD, None))):
+            other = getattr(task, name, None)
+            why = _UNPARSED if task.task_type.startswith(("ExternalTask", "TriggerDag")) else "its operator is unknown"
+            yield Unresolved(dag_id, kind, task.task_id, other if isinstance(other, str) else None, why)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from airflow.models.dag import DagModel
@@ -23,10 +24,12 @@ from airflow_jm_provider.core.cycles.times import SECOND, utcnow
 from airflow_jm_provider.core.status.records import Stretch
 from airflow_jm_provider.web.store.holds import IS_NOT_HELD
 from airflow_jm_provider.web.store.instances import instances_of, marks_where
+from airflow_jm_provider.web.store.set_off_runs import BY_ASSETS, TRIGGERED, set_off_runs
 
 _MAX_RANGES = 200  # SQLite refuses a deeper expression
 _CHECKERS = ("CheckerSensor", "ExternalTaskSensor")
 
+_SET_OFF = DagRun.run_type.in_((TRIGGERED, BY_ASSETS))
 _ITS_TASKS = and_(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id)
 _FAILED_TASKS = select(TaskInstance.id).where(_ITS_TASKS, TaskInstance.state == "failed").correlate(DagRun)
 _COLUMNS = (
@@ -35,7 +38,7 @@ _COLUMNS = (
     DagRun.run_id,
     DagRun.state,
     DagRun.run_type,
-    DagRun.logical_date,
+    func.coalesce(DagRun.logical_date, DagRun.run_after),
     # Reading a time is most of the cost, so an interval of no length is left out.
     case((DagRun.data_interval_end != DagRun.data_interval_start, DagRun.data_interval_end)),
     func.coalesce(DagRun.start_date, DagRun.end_date),
@@ -48,12 +51,11 @@ _COLUMNS = (
 
 def run_of(row: DagRun) -> Run:
     """In the state that Airflow gives it."""
-    assert row.logical_date
     return Run.of(
         row.run_id,
         row.state,
         row.run_type,
-        row.logical_date,
+        row.logical_date or row.run_after,
         (row.data_interval_start, row.data_interval_end),
         started=row.start_date or row.end_date,
         conf=row.conf,
@@ -67,7 +69,7 @@ def read_runs(
     session: Session, condition: Any, pipelines: Mapping[str, Pipeline], timed: bool = False
 ) -> dict[str, list[Run]]:
     """In the state that `judge` gives them. With `timed`, with the times of their first read and last write."""
-    query: Any = select(*_COLUMNS).where(condition, DagRun.logical_date.is_not(None))
+    query: Any = select(*_COLUMNS).where(condition)
     if timed:
         tried = TaskInstance.try_number > 0
         read = case((TaskInstance.operator.in_(_CHECKERS), TaskInstance.end_date), else_=TaskInstance.start_date)
@@ -126,18 +128,26 @@ def deciding_runs(
     session: Session, stretches: Iterable[Stretch], timed: bool = False
 ) -> dict[str, dict[datetime, Run | None]]:
     """For each pipeline's cycles from one firing to another."""
-    pipelines, ranges = {}, defaultdict(list)
+    pipelines, ranges, set_off = {}, defaultdict(list), []
     for pipeline, first, last in stretches:
         assert pipeline.timing
         pipelines[pipeline.dag_id], schedule = pipeline, pipeline.schedule
-        slack = first - pipeline.timing.logical_date(first), last - pipeline.timing.logical_date(last)
+        slack = abs(first - pipeline.timing.logical_date(first)), abs(last - pipeline.timing.logical_date(last))
         ranges[schedule.start(first) - slack[0], schedule.end(last) + slack[1]].append(pipeline.dag_id)
+        set_off += [(pipeline, first, last)] if pipeline.setters else []
     conditions = [
         and_(DagRun.dag_id.in_(dag_ids), DagRun.logical_date >= start, DagRun.logical_date < end)
         for start, end, dag_ids in _fewer(ranges)
     ]
-    runs = read_runs(session, or_(*conditions), pipelines, timed) if conditions else {}
-    return {dag_id: by_cycle(pipeline, runs.get(dag_id, ())) for dag_id, pipeline in pipelines.items()}
+    if not conditions:
+        return {}
+    read, dated = partial(read_runs, session, pipelines=pipelines, timed=timed), or_(*conditions)
+    # The date of a triggered run may be no more than the time at which it was triggered.
+    if paced := [pipeline.dag_id for pipeline, _, _ in set_off if any(s.wait.paces for s in pipeline.setters)]:
+        dated = and_(dated, ~and_(DagRun.run_type == TRIGGERED, DagRun.dag_id.in_(paced)))
+    runs = read(dated)
+    others = set_off_runs(session, set_off, partial(deciding_runs, session), read) if set_off else {}
+    return {d: by_cycle(pipeline, [*runs.get(d, ()), *others.get(d, ())]) for d, pipeline in pipelines.items()}
 
 
 def _fewer(ranges: dict[tuple[datetime, datetime], list[str]]) -> Iterator[tuple[datetime, datetime, list[str]]]:
@@ -149,8 +159,12 @@ def _fewer(ranges: dict[tuple[datetime, datetime], list[str]]) -> Iterator[tuple
 
 
 def first_runs(session: Session) -> dict[str, datetime]:
-    earliest = select(func.min(DagRun.logical_date)).where(DagRun.dag_id == DagModel.dag_id).scalar_subquery()
-    return {dag_id: first for dag_id, first in session.connection().execute(select(DagModel.dag_id, earliest)) if first}
+    def earliest(column: Any, *conditions: Any) -> Any:
+        return select(func.min(column)).where(DagRun.dag_id == DagModel.dag_id, *conditions).scalar_subquery()
+
+    dates = earliest(DagRun.logical_date), earliest(DagRun.run_after, DagRun.logical_date.is_(None), _SET_OFF)
+    rows = session.connection().execute(select(DagModel.dag_id, *dates))
+    return {dag_id: min(filter(None, firsts)) for dag_id, *firsts in rows if any(firsts)}
 
 
 def active_runs(session: Session, dag_ids: Collection[str]) -> list[tuple[str, str]]:

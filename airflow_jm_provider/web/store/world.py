@@ -28,6 +28,8 @@ from airflow_jm_provider.web.store.instances import instances_of
 from airflow_jm_provider.web.store.ledger import read_ledger
 from airflow_jm_provider.web.store.runs import deciding_runs, first_runs, read_runs
 
+_DATED = DagRun.logical_date.is_not(None)
+
 
 class DatabaseWorld(World):
     """
@@ -79,7 +81,7 @@ class DatabaseWorld(World):
         return self._first_runs.get(dag_id)
 
     def runs_in_flight(self, pipeline: Pipeline) -> list[Run]:
-        active = and_(DagRun.dag_id == pipeline.dag_id, DagRun.state.in_(ACTIVE_RUN))
+        active = and_(DagRun.dag_id == pipeline.dag_id, DagRun.state.in_(ACTIVE_RUN), _DATED)
         return read_runs(self._session, active, {pipeline.dag_id: pipeline})[pipeline.dag_id]
 
     def is_stranded(self, pipeline: Pipeline, run: Run) -> bool:

@@ -1,0 +1,103 @@
+"""What a task says about other DAGs. It is noted while its file is parsed, so this module imports little."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from airflow_jm_provider.core.cycles.pairing import Pairing
+
+#: The attribute under which a task's declarations appear in the serialised DAG.
+FIELD = "jm_links"
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A "wait" is a checker in a Python DAG, or any other sensor that pokes."""
+
+    kind: Literal["sensor", "marker", "trigger", "asset", "wait"]
+    task: str
+    #: None if it is only known at run time.
+    dag_id: str | None = None
+    #: Those of the other DAG.
+    tasks: Sequence[str] = ()
+    group: str | None = None
+    #: A `Pairing`, and why there is none or it does not cover every date.
+    dates: str = ""
+    why: str = ""
+    #: `name:`, `uri:` or `alias:`, and then that.
+    asset: str = ""
+    #: It is an alias, so that the task may succeed and update nothing.
+    optional: bool = False
+    #: Of a sensor: its states, its seconds, and how it waits.
+    allowed: Sequence[str] = ("success",)
+    skipped: Sequence[str] = ()
+    failed: Sequence[str] = ()
+    timeout: float = 0
+    interval: float = 0
+    pokes: bool = False
+    deferrable: bool = False
+    soft_fail: bool = False
+    #: Of a trigger: whether it waits for the run, gives it a configuration, and fails if it is already there.
+    waits: bool = False
+    conf: bool = False
+    once: bool = False
+    #: It is a mapped task.
+    many: bool = False
+
+    @cached_property
+    def pairing(self) -> Pairing | None:
+        return Pairing(self.dates) if self.dates else None
+
+
+def dump(declarations: Iterable[Declared]) -> str:
+    """As one string: Airflow sorts lists when it looks for a change."""
+    return json.dumps([{name: value for name, value in vars(each).items() if value} for each in declarations])
+
+
+def restore(text: str | None) -> list[Declared]:
+    """The reverse of `dump`."""
+    return [Declared(**data) for data in json.loads(text or "[]")]
+
+
+class Traits(NamedTuple):
+    """What an audit needs to know of any task."""
+
+    pool: str = "default_pool"
+    slots: int = 1
+    #: It takes no time.
+    empty: bool = False
+    #: It may skip the tasks behind it.
+    branches: bool = False
+
+
+class Unresolved(NamedTuple):
+    """A link that `status` and plans cannot follow."""
+
+    dag_id: str
+    #: As `Wait.kind`, or "timetable".
+    kind: str
+    #: Of the task, the asset or the timetable.
+    name: str
+    #: The DAG at the other end. None if it may be any, and empty if there is none.
+    other: str | None
+    why: str
+
+    @property
+    def ends(self) -> tuple[str | None, str | None]:
+        """The upstream and the downstream."""
+        return (self.dag_id, self.other) if self.kind in ("trigger", "marker") else (self.other, self.dag_id)
+
+    def __str__(self) -> str:
+        other = f" {'to' if self.ends[0] == self.dag_id else 'from'} `{self.other}`" if self.other else ""
+        lead = f"The link{other}" if self.other else "A link"
+        if self.kind == "timetable":
+            return f"`{self.dag_id}` has no cycles, since {self.why} (`{self.name}`)."
+        return f"{lead} by the {self.kind} `{self.name}` of `{self.dag_id}` cannot be followed, since {self.why}."
+
+    def describe(self) -> dict[str, Any]:
+        task = None if self.kind in ("asset", "timetable") else self.name
+        return {"dagId": self.dag_id, "taskId": task, "kind": self.kind, "message": str(self)}

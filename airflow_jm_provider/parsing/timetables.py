@@ -1,0 +1,40 @@
+"""The firings of a list of events, or of a timetable from a plugin."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+import pendulum
+from airflow.timetables.base import TimeRestriction
+
+from airflow_jm_provider.core.checks.runs import fire_time
+from airflow_jm_provider.core.cycles.listed import Firing, near_the_present
+from airflow_jm_provider.core.cycles.times import to_utc, utcnow
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.parsing.guard import guarded
+
+
+def events_of(timetable: Any) -> list[Firing]:
+    """Of an EventsTimetable."""
+    return [Firing(at, at) for at in sorted({to_utc(event).replace(microsecond=0) for event in timetable.event_dates})]
+
+
+def firings_of(timetable: Any, start: datetime | None, file: str) -> tuple[list[Firing], timedelta]:
+    """As the scheduler would make them with catchup, and the longest that it waits with one after its firing."""
+    delays = {timedelta()}
+
+    def since(moment: datetime) -> Iterator[Firing]:
+        limits, info, last = TimeRestriction(pendulum.instance(moment), None, catchup=True), None, None
+        while info := call(timetable.next_dagrun_info_v2, last_dagrun_info=info, restriction=limits):
+            logical, end = map(to_utc, info.data_interval)
+            firing = Firing(fire_time(logical, logical, end), logical)
+            if firing.fire.microsecond or (last and (firing.fire <= last.fire or logical <= last.logical)):
+                raise JmError("gives no fixed sequence of firings")
+            delays.add(to_utc(info.run_after) - firing.fire)
+            yield (last := firing)
+
+    now = utcnow()
+    with guarded(file, may_read_clock=True) as call:
+        return near_the_present(since, start and to_utc(start), now), max(delays)

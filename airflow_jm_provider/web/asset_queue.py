@@ -1,0 +1,64 @@
+"""Keeps a backfill's asset events from queueing a DAG that has a step of its own for them.
+
+The event is recorded as always, and sets off every other DAG. Airflow would run the DAG at once, for several dates
+together or twice for one; its step runs it in order, once, with those events.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from airflow.assets.manager import AssetManager
+from sqlalchemy.orm import Session
+
+from airflow_jm_provider.core.backfill import record
+from airflow_jm_provider.core.backfill.plan import Step
+from airflow_jm_provider.core.backfill.progress import BLOCKED, PENDING, RUNNING
+from airflow_jm_provider.core.cycles.times import to_utc
+from airflow_jm_provider.web.store.backfills import Backfills
+from airflow_jm_provider.web.store.catalog import load
+from airflow_jm_provider.web.store.runs import deciding_runs
+
+
+def leave_steps_unqueued() -> None:
+    """In the API server, which records a task's events and queues their DAGs in one transaction."""
+    queue = AssetManager._queue_dagruns.__func__  # type: ignore[attr-defined]
+
+    def without_steps(cls: Any, /, dags_to_queue: set[Any], task_instance: Any, session: Session, **rest: Any) -> Any:
+        try:
+            if dags_to_queue and task_instance:
+                planned = set(_planned(session, task_instance.dag_id, task_instance.run_id))
+                dags_to_queue = {dag for dag in dags_to_queue if dag.dag_id not in planned}
+        except Exception:  # the task's success must be recorded whatever happens here
+            logging.getLogger(__name__).exception("Cannot tell whether a backfill runs the DAGs of an asset")
+        return queue(cls, dags_to_queue=dags_to_queue, task_instance=task_instance, session=session, **rest)
+
+    AssetManager._queue_dagruns = classmethod(without_steps)  # type: ignore[assignment,method-assign]
+
+
+def _planned(session: Session, dag_id: str, run_id: str) -> Iterator[str]:
+    """The DAGs with a step yet to run that this run's step sets off."""
+    store = Backfills(session)
+    for backfill in store.active():
+        if dag_id not in backfill.header["dags"] or backfill.control.stop:
+            continue
+        plan, progress = store.plan(backfill), record.read_progress(backfill.progress)
+        claimed = {claim.run_id: i for i, claim in progress.claims.items() if plan.steps[i].dag_id == dag_id}
+        # A triggered run starts before its step claims it, and a batch claims only its first run.
+        unclaimed = [index for index in progress.heads(plan, {}) if plan.steps[index].set_off_by]
+        unclaimed += [index for claim in progress.claims.values() for index in claim.others]
+        unclaimed = [i for i in unclaimed if i in plan.sets_off and progress.states[i] in (PENDING, RUNNING)]
+        own = [claimed[run_id]] if run_id in claimed else _of_run(session, dag_id, run_id, unclaimed, plan.steps)
+        later = (other for index in own for other in plan.sets_off.get(index, ()))
+        yield from (plan.steps[other].dag_id for other in later if progress.states[other] in (PENDING, BLOCKED))
+
+
+def _of_run(session: Session, dag_id: str, run_id: str, indexes: list[int], steps: list[Step]) -> list[int]:
+    fires = {index: to_utc(steps[index].fire) for index in indexes if steps[index].dag_id == dag_id}
+    if not fires:
+        return []
+    pipeline = load(session)[0].catalog(session)[dag_id]
+    runs = deciding_runs(session, [(pipeline, min(fires.values()), max(fires.values()))])[dag_id]
+    return [index for index, fire in fires.items() if (run := runs.get(fire)) and run.run_id == run_id]

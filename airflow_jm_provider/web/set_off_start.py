@@ -1,0 +1,156 @@
+"""Starting the step of a DAG that a trigger or an asset sets off, so that its cycle runs once."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cached_property
+
+from airflow.models.asset import AssetEvent
+from airflow.models.dagrun import DagRun
+from airflow.models.task_state_store import TaskStateStoreModel as Stored
+from sqlalchemy import delete
+
+from airflow_jm_provider import retrigger
+from airflow_jm_provider.core.backfill.plan import Plan
+from airflow_jm_provider.core.backfill.progress import Claim
+from airflow_jm_provider.core.backfill.steps import run_id_for, stamp
+from airflow_jm_provider.core.catalog.pipeline import Setter
+from airflow_jm_provider.core.checks.judge import Instance
+from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.cycles.times import to_utc
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.status.verdicts import Verdicts
+from airflow_jm_provider.web.access import Visitor
+from airflow_jm_provider.web.store import asset_events
+from airflow_jm_provider.web.store.cycle_runs import find_run, is_taken
+from airflow_jm_provider.web.store.instances import instances_of
+from airflow_jm_provider.web.store.runs import deciding_runs
+from airflow_jm_provider.web.store.world import DatabaseWorld
+
+
+class SetOffStart:
+    """`since` is when the backfill started. With `again`, the step has failed before, and so has had its run."""
+
+    def __init__(self, visitor: Visitor, plan: Plan, index: int, since: datetime, again: bool = False) -> None:
+        self.visitor, self.session, self.plan, self.since, self.again = visitor, visitor.session, plan, since, again
+        self.index, self.step = index, plan.steps[index]
+        self.pipeline = visitor.catalog[self.step.dag_id]
+        self.fire = to_utc(self.step.fire)
+        if not self.pipeline.timing:
+            raise JmError(f"nothing sets `{self.step.dag_id}` off any more, so it has no cycles")
+
+    @cached_property
+    def row(self) -> DagRun | None:
+        """The cycle's deciding run."""
+        run = deciding_runs(self.session, [(self.pipeline, self.fire, self.fire)])[self.step.dag_id].get(self.fire)
+        return find_run(self.session, self.step.dag_id, run.run_id) if run else None
+
+    @cached_property
+    def events(self) -> list[AssetEvent]:
+        """The newest of each task and cycle that it rests on."""
+        found = {
+            event.id: event
+            for setter, runs in self._sources
+            if setter.wait.kind == "asset"
+            for event in asset_events.latest_events(
+                self.session, setter.source.dag_id, setter.declared.task, [run.run_id for run in runs.values()]
+            )
+            if asset_events.is_of(event, setter.declared.asset)
+        }
+        return [found[number] for number in sorted(found)]
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether every task that was to set it off was skipped or updated nothing, so that it is not to run."""
+        return bool(self.step.set_off_by) and all(
+            task.state == "skipped" or (setter.declared.optional and not self.events)
+            for setter, task in self._planned_tasks
+        )
+
+    def claim(self) -> Claim | str:
+        """What the step will do, or the id of the run in flight that it has to wait for."""
+        row, step = self.row, self.step
+        if row and not self.is_idle:
+            in_flight = row.state in ("queued", "running")
+            if self._was_set_off() and (len(step.waits) == len(step.set_off_by) or not (in_flight or self._is_early)):
+                return Claim(row.run_id, adopted=True)
+            if in_flight:
+                return row.run_id
+            # A run that Airflow made of events has no date, and may be that of other cycles too.
+            if row.logical_date or not self._new_events:
+                return Claim(row.run_id, stamp(row.queued_at))
+        shift = 0
+        while is_taken(self.session, step.dag_id, step.moment(step.logical + shift)):
+            shift += 1
+        return Claim(run_id_for(step.moment(step.logical + shift)), shift=shift)
+
+    def must_be_found(self) -> None:
+        """Before a run is made: one that a trigger has just started must not be started again."""
+        if self._triggered:
+            raise JmError("the run that its trigger started is gone, or the trigger's XCom `trigger_run_id` is")
+
+    def give_events(self, run: DagRun) -> None:
+        expected = self.step.set_off_by or self.pipeline.follows
+        if expected and self.events and (run.logical_date or self._new_events):
+            asset_events.give_events(self.session, run, self.events, self.pipeline.follows)
+
+    def allow_resets(self, run: DagRun, clears: int = 0) -> None:
+        """Lets the triggers in this step's run reset the runs of their own steps, and the triggers in those theirs."""
+        for index in self.plan.sets_off.get(self.index, ()):
+            later = SetOffStart(self.visitor, self.plan, index, self.since)
+            own = [s.declared for s in later.pipeline.setters if s.source.dag_id == run.dag_id]
+            if (triggers := [d.task for d in own if d.kind == "trigger"]) and (row := later.row):
+                date = (row.logical_date or row.run_after).isoformat()
+                word = {"dagId": row.dag_id, "runId": row.run_id, "logicalDate": date}
+                for task in triggers:
+                    self._leave(run, task, {**word, "clearNumber": run.clear_number + clears})
+                later.allow_resets(row, clears=1)
+
+    def _leave(self, run: DagRun, task: str, word: dict[str, object]) -> None:
+        place = {"dag_run_id": run.id, "task_id": task, "map_index": -1, "key": retrigger.KEY}
+        self.session.execute(delete(Stored).filter_by(**place))
+        self.session.add(Stored(**place, dag_id=run.dag_id, run_id=run.run_id, value=json.dumps(word)))
+
+    @cached_property
+    def _sources(self) -> list[tuple[Setter, dict[datetime, Run]]]:
+        return list(self._read_sources())
+
+    def _read_sources(self) -> Iterator[tuple[Setter, dict[datetime, Run]]]:
+        for setter in self.pipeline.setters:
+            if fires := self.visitor.catalog.awaited(self.pipeline, setter.wait, self.fire):
+                runs = deciding_runs(self.session, [(setter.source, fires[0], fires[-1])])[setter.source.dag_id]
+                yield setter, {fire: run for fire in fires if (run := runs.get(fire))}
+
+    @cached_property
+    def _planned_tasks(self) -> list[tuple[Setter, Instance]]:
+        """The tasks in this backfill's steps that set it off."""
+        steps = {(self.plan.steps[i].dag_id, to_utc(self.plan.steps[i].fire)) for i in self.step.set_off_by}
+        runs = [(s, run) for s, own in self._sources for fire, run in own.items() if (s.source.dag_id, fire) in steps]
+        instances = instances_of(self.session, [run for _, run in runs])
+        return [(s, i) for (s, _), own in zip(runs, instances, strict=True) for i in own if i.task == s.declared.task]
+
+    @property
+    def _triggered(self) -> bool:
+        tasks = (task for setter, task in self._planned_tasks if setter.wait.kind == "trigger")
+        return any(task.state == "success" and task.started and task.started >= self.since for task in tasks)
+
+    @property
+    def _new_events(self) -> bool:
+        had = {event.id for event in self.row.consumed_asset_events} if self.row else set()
+        return any(event.id not in had for event in self.events)
+
+    def _was_set_off(self) -> bool:
+        """By this backfill. Events do that only where they were queued all the same, as after a stop."""
+        if self.again or (self._new_events and not self._triggered):
+            return False
+        return self._triggered or bool(self.step.set_off_by and any(e.timestamp >= self.since for e in self.events))
+
+    @property
+    def _is_early(self) -> bool:
+        """Whether the run that was set off has read something before that was rerun."""
+        verdicts = Verdicts(self.visitor.catalog, DatabaseWorld(self.session, self.visitor.dags))
+        verdicts.load([cycle := (self.step.dag_id, self.fire)])
+        verdict = verdicts.of(cycle)
+        return verdict.state == "blocked" or (verdict.state == "stale" and any(verdicts.stale.of[cycle].via.values()))
