@@ -88,6 +88,12 @@ COMMANDS = (
         "documents.explain",
         (NAME, option("--at", metavar="TIME", help="any time within the cycle (default: now)"), DIR, OUTPUT),
     ),
+    Command(
+        "audit",
+        "Find mistakes in the links between DAGs, and print a checker for each DAG's sensors",
+        "audit.audit",
+        (RECENT[0], OUTPUT),
+    ),
     Command("status", "Show which dates are wrong, and why", "status.status", (*RECENT, OUTPUT)),
     Command(
         "repair",

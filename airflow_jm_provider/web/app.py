@@ -10,6 +10,7 @@ from fastapi.responses import FileResponse, JSONResponse
 from airflow_jm_provider.core.errors import Conflict, JmError, NotFound, Refused
 from airflow_jm_provider.web.access import LoginRequired
 from airflow_jm_provider.web.routes import (
+    audit,
     backfills,
     controller,
     grid,
@@ -30,7 +31,7 @@ _HEADERS = {
 }
 
 app = FastAPI(dependencies=[LoginRequired], openapi_url=None)
-for module in (session, grid, pipelines, tables, backfills, controller, waiting, status, retention):
+for module in (session, grid, pipelines, tables, backfills, controller, waiting, status, retention, audit):
     app.include_router(module.router, prefix="/api")
 
 

@@ -1,0 +1,1 @@
+"""Mistakes in the links of a deployment, and the checkers that can replace its sensors."""
