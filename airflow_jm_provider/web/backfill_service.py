@@ -150,7 +150,7 @@ class BackfillService:
         catalog = Listing(self.visitor, broken=request.mends or request.upstream != "none").catalog
         plan = make_plan(catalog, request, self.world(request))
         self.visitor.must_read(plan.parameters)
-        cycle_runs.refuse_forbidden(self.session, plan.parameters)
+        cycle_runs.refuse_forbidden(self.session, {step.dag_id for step in plan.steps if not step.set_off_by})
         for dag_id in plan.parameters:
             if parameters := parameters_for(plan, dag_id):
                 cycle_runs.check_parameters(cycle_runs.latest_dag(self.session, dag_id), parameters)
