@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
 _POLL = 1.0
 _BAR = 20
-_LISTED_BATCHES = 24
 
 
 def plan_lines(plan: dict[str, Any]) -> Iterator[str]:
@@ -24,15 +24,17 @@ def plan_lines(plan: dict[str, Any]) -> Iterator[str]:
     dates = ", ".join(request["datesIn"]) or f"{request['from']} to {request['to']}"
     yield f"{plan['stepCount']} step(s) for the business dates {dates}"
     tasks = {(step["dagId"], step["group"]): step["tasks"] or "all" for step in plan["steps"]}
-    rows = [(*key, _dates(lane), lane["stepCount"], tasks[key]) for lane in plan["lanes"] for key in [_key(lane)]]
+    sizes: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+    for batch in plan["batches"]:
+        sizes[_key(batch)].append(batch["stepCount"])
+    rows = [
+        (*key, _dates(lane), count, *([_batches(sizes[key], count)] if plan["batches"] else []), tasks[key])
+        for lane in plan["lanes"]
+        for key, count in [(_key(lane), lane["stepCount"])]
+    ]
     if rows:
-        yield from table(("pipeline", "group", "dates", "steps", "tasks of the first"), rows)
-    if plan["batches"]:
-        yield ""
-        batches = ((*_key(batch), _dates(batch), batch["stepCount"]) for batch in plan["batches"][:_LISTED_BATCHES])
-        yield from table(("pipeline", "group", "batch", "steps"), batches)
-        if (more := len(plan["batches"]) - _LISTED_BATCHES) > 0:
-            yield f"and {more} more batches"
+        batches = ["batches"] if plan["batches"] else []
+        yield from table(("pipeline", "group", "dates", "steps", *batches, "tasks of the first"), rows)
     if plan["fields"]:
         yield ""
         fields = ((f["table"], f["field"], f["reason"], "locked" if f["locked"] else "") for f in plan["fields"])
@@ -107,6 +109,12 @@ def _lanes(status: dict[str, Any]) -> Iterator[tuple[tuple[str, int], str]]:
             f"  {head['businessDate']} {head['state']}{': ' + head['reason'] if head['reason'] else ''}" if head else ""
         )
         yield _key(lane), f"{lane['dagId']:<{width}}  group {lane['group']:<2} {bar}{now}"
+
+
+def _batches(sizes: list[int], steps: int) -> str:
+    """Such as `3 of 92, 1 of 88, 1 alone`."""
+    parts = [f"{count} of {size}" for size, count in Counter(sizes).items()]
+    return ", ".join(parts + [f"{steps - sum(sizes)} alone"] * (steps > sum(sizes)))
 
 
 def _news(line: str) -> str:
