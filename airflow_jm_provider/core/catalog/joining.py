@@ -223,4 +223,4 @@ class _Joining:
                 own.waits = tuple(other for other in own.waits if other is not wait)
                 task = wait.checker or str(wait.activity)
                 ends = (dag_id, wait.dag_id) if wait.kind == "sensor" else (wait.dag_id, dag_id)
-                self._give_up((ends[0], Declared(wait.kind, task, ends[1])), _UNDATED.format(min(undated)))  # type: ignore[arg-type]
+                self._give_up((ends[0], Declared(wait.kind, task, ends[1])), _UNDATED.format(min(undated)))
