@@ -5,22 +5,28 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from airflow_jm_provider.cli import deployment
+from airflow_jm_provider.core.errors import JmError, cause_in_one_line
 
 
 def examine_warehouse(conn_id: str) -> Iterator[tuple[str, str | None]]:
     """Each case of the short conformance suite, with what went wrong if it failed."""
-    deployment.enter_airflow()
+    from airflow_jm_provider.cli.warehouses import connected
     from airflow_jm_provider.core.conformance.cases import SHORT, run_case
-    from airflow_jm_provider.hooks.warehouse import connect
+
+    connect = partial(connected, conn_id)
 
     def reach() -> None:
-        with connect(conn_id) as db:
+        with connect() as db:
             db.prepare_to_write()
-            db.relations([db.records])
+            schema = db.home
+        try:
+            run_case(lambda trial: trial.create("raw", {"id": "BIGINT"}, (1,)), connect)
+        except Exception as error:  # each driver has its own
+            advice = f"let its user create tables and views in the schema `{schema}`"
+            raise JmError(f"it cannot write a table ({cause_in_one_line(error)}); {advice}") from None
 
     checks: dict[str, Callable[[], None]] = {f"the connection {conn_id} leads to a warehouse": reach}
-    checks |= {case.__name__.replace("_", " "): partial(run_case, case, partial(connect, conn_id)) for case in SHORT}
+    checks |= {case.__name__.replace("_", " "): partial(run_case, case, connect) for case in SHORT}
     for name, check in checks.items():
         try:
             check()

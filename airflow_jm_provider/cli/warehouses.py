@@ -1,4 +1,4 @@
-"""The commands that open a warehouse themselves, with no Airflow running: `table try` and `validate --warehouse`."""
+"""Opening a warehouse from a command, with no Airflow running, and `table try` and `validate --warehouse`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from airflow_jm_provider.cli import deployment, folder
-from airflow_jm_provider.cli.output import Output, table
+from airflow_jm_provider.cli.output import Output, printable, table
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.cycles.times import date_spans, parse_date, utcnow
 from airflow_jm_provider.core.engines.base import Engine
@@ -36,16 +36,24 @@ _DIFFERENT = 3
 def connected(conn_id: str) -> Iterator[Engine]:
     """From its environment variable, or wherever else Airflow keeps connections."""
     deployment.enter_airflow()
+    if "airflow" not in sys.modules:  # some hooks log each connection, and Airflow reads this only when it starts
+        os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "WARNING")
     from airflow_jm_provider.hooks.warehouse import connect
 
     with ExitStack() as stack:
         try:
-            db = stack.enter_context(connect(conn_id, patience=_PATIENCE_SECONDS))
+            db = stack.enter_context(connect(conn_id, _say_waits, _PATIENCE_SECONDS))
         except Exception as error:  # each driver has its own
             variable = f"AIRFLOW_CONN_{conn_id.upper()}"
             advice = "" if variable in os.environ else f"; without an Airflow, set {variable}"
             raise JmError(f"cannot open the connection `{conn_id}`: {cause_in_one_line(error)}{advice}") from None
         yield db
+
+
+def _say_waits(text: str) -> None:
+    """Of all that a task would log, only who is in the way."""
+    if text.startswith("Waiting for"):
+        print(printable(text), file=sys.stderr, flush=True)
 
 
 def probe_sources(catalog: Catalog, loaded: Loaded) -> None:

@@ -59,7 +59,12 @@ def test_a_source_may_be_a_file_beside_the_database(warehouse, tmp_path):
 
 @pytest.mark.parametrize(
     ("new_warehouse", "change", "advice"),
-    [("duckdb", {"host": ""}, "give the connection a file"), ("trino", {"extra": {}}, "not an Iceberg catalog")],
+    [
+        ("duckdb", {"host": ""}, "give the connection a file"),
+        ("sqlite", {"host": ""}, "give the connection a file"),
+        ("postgres", {"extra": {"options": "-c default_transaction_read_only=on"}}, "let its user create tables"),
+        ("trino", {"extra": {}}, "not an Iceberg catalog"),
+    ],
     indirect=["new_warehouse"],
 )
 def test_a_connection_that_cannot_keep_tables_is_refused(empty_warehouse, change, advice):

@@ -62,10 +62,12 @@ def types(trial: Trial) -> None:
     }
     columns = {f"c{n}": kind for n, kind in enumerate(values)}
     trial.create("raw", {"id": "BIGINT", **columns}, (1, *map(str, values.values())), (2, *[None] * len(values)))
-    fields = [_field("id", "id"), *(_field(name, name, kind) for name, kind in columns.items())]
+    fields = [_field("id", "id") | {"description": "It's a key"}]
+    fields += [_field(name, name, kind) for name, kind in columns.items()]
     trial.define(trial.table("typed", ["id"], fields, sources=[{"name": "r", "table": trial.name("raw")}]))
     trial.build("typed")
     expect("the values", trial.rows("typed", "id", *columns), [(1, *values.values()), (2, *[None] * len(values))])
+    expect("the latest date", trial.rows("typed_latest", "id"), [(1,), (2,)])
 
 
 def quoting_and_chinese_names(trial: Trial) -> None:

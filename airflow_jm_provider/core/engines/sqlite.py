@@ -11,6 +11,7 @@ from zlib import crc32
 
 from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine, by_any_case, lowered, split_type
 from airflow_jm_provider.core.engines.lexicon import Lexicon
+from airflow_jm_provider.core.errors import JmError
 
 _WAIT = "PRAGMA busy_timeout = {}"
 #: How many of these stay distinct under each collation.
@@ -39,6 +40,8 @@ class Sqlite(Engine):
         self.connection.create_function("jm_crc", 1, crc32, deterministic=True)
         if self._trying:
             return
+        if not self.run("SELECT file FROM pragma_database_list WHERE name = 'main'")[0][0]:
+            raise JmError("this SQLite is in memory, and ends with the task; give the connection a file as its host")
         # Under the default journal, one open reader holds up every commit, and with it every new reader.
         self.run(_WAIT.format(100))
         with suppress(sqlite3.OperationalError):  # the file is in use; the next task tries again
