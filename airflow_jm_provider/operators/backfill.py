@@ -16,7 +16,7 @@ from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.backfill.record import TROUBLE, Task
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.errors import JmError, Unavailable
-from airflow_jm_provider.core.names import DEFAULT_CONN_ID
+from airflow_jm_provider.core.names import DEFAULT_CONN_ID, LINEAGE_CONF_KEY
 from airflow_jm_provider.operators.links import BackfillLink
 from airflow_jm_provider.settings import ui_prefix
 
@@ -90,7 +90,8 @@ class BackfillOperator(BaseOperator):
 
         ti = context["ti"]
         task = Task(ti.dag_id, ti.run_id, ti.task_id, -1 if ti.map_index is None else ti.map_index)
-        request = self.request or {key: value for key, value in context["params"].items() if key != rerun.KEY}
+        asked = {key: value for key, value in context["params"].items() if key not in (rerun.KEY, LINEAGE_CONF_KEY)}
+        request = self.request or asked
         body = {"task": task, "attempt": ti.max_tries, "request": to_jsonable_python(request, fallback=str)}
         try:
             status = JmHook(self.jm_conn_id).plugin("POST", "backfills/admit", json=body)

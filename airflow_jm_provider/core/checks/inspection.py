@@ -98,7 +98,7 @@ class Inspection:
         defaults = self.timing.parameters
         if defaults is None and any(run.conf and not run.regular for run in runs) and self.facts and self.facts.notice:
             defaults = self.facts.notice.defaults
-            runs = [replace(run, conf=digests(run.conf or {})) for run in runs]
+            runs = [replace(run, conf=digests(run.parameters)) for run in runs]
         return counting(runs, self.windows[fire][0] if self.upstream.basis == "assumed" else fire, defaults)
 
     def _before_start(self, fire: datetime) -> bool:

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any
 
 from airflow_jm_provider.core.checks.states import FINISHED_RUN
+from airflow_jm_provider.core.names import LINEAGE_CONF_KEY
 
 #: Of the runs that we make. They count for their cycle even if their type is `manual`, as a mark's may be.
 BACKFILL_RUN_PREFIX = "jm__"
@@ -52,12 +53,16 @@ class Run:
     def finished(self) -> bool:
         return self.state in FINISHED_RUN
 
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return {name: value for name, value in (self.conf or {}).items() if name != LINEAGE_CONF_KEY}
+
     def counts(self, fire: datetime, defaults: Mapping[str, Any] | None) -> bool:
         if self.regular:
             return True
         changed = any(
             defaults is None or (name in defaults and as_text(value) != as_text(defaults[name]))
-            for name, value in (self.conf or {}).items()
+            for name, value in self.parameters.items()
         )
         return not changed and (self.started >= fire if self.started else not self.finished)
 

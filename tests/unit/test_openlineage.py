@@ -1,8 +1,12 @@
-"""The column lineage of a script's statements."""
+"""What OpenLineage is told of a script, and what it adds to runs."""
+
+from dataclasses import replace
 
 import pytest
 
+from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.tables.written_columns import written_columns
+from tests.support import utc
 
 TABLES = {"r": ["A", "b"], "shop.orders": ["id", "Amount"], "users": ["id", "city"]}
 
@@ -37,3 +41,9 @@ def test_each_written_column_has_its_sources(sql, expected):
     found = written_columns(sql, "postgres", lambda name: TABLES.get(name, []))
     named = {c.name: sorted(".".join([*(p for p, _ in s.table), s.name]) for s in read) for c, read in found.items()}
     assert {name: " ".join(sources) for name, sources in named.items()} == expected
+
+
+def test_what_openlineage_adds_to_a_triggered_run_changes_no_parameter():
+    fire = utc("2026-03-10")
+    run = Run("triggered", "success", fire, fire, regular=False, started=fire, conf={"openlineage": {"parent": "a"}})
+    assert run.counts(fire, None) and not replace(run, conf={"day": "1"}).counts(fire, None)
