@@ -18,6 +18,8 @@ Settings = Mapping[str, Any]
 
 _OWN_DATE = re.compile(r"\{\{\s*(ts|(dag_run\.)?logical_date(\.isoformat\(\))?)\s*\}\}")
 _MAX_MAPPED = 1000
+#: An argument that comes from another task.
+_UNKNOWN = object()
 _AT_RUN_TIME = "its DAG is only known at run time"
 _KINDS = {"ExternalTaskSensor": "sensor", "ExternalTaskMarker": "marker", "TriggerDagRunOperator": "trigger"}
 
@@ -49,10 +51,10 @@ def _instances(task: Any) -> Iterator[Settings]:
         return
     given = getattr(task.expand_input, "value", None)
     if isinstance(given, dict):
-        lists = [values if isinstance(values, list | tuple) else [NotImplemented] for values in given.values()]
+        lists = [values if isinstance(values, list | tuple) else [_UNKNOWN] for values in given.values()]
         given = [dict(zip(given, values, strict=True)) for values in islice(product(*lists), _MAX_MAPPED)]
     for own in given if isinstance(given, list) else [None]:
-        yield {**task.partial_kwargs, **(own if isinstance(own, dict) else {"execution_delta": NotImplemented})}
+        yield {**task.partial_kwargs, **(own if isinstance(own, dict) else {"execution_delta": _UNKNOWN})}
 
 
 def _sensor(task: Any, settings: Settings) -> Declared:
@@ -88,7 +90,7 @@ def _sensor_dates(task: Any, settings: Settings) -> dict[str, Any]:
     overridden = method and not method.__module__.startswith("airflow.providers.")
     if not (overridden or function) and isinstance(delta, timedelta):
         return {"dates": Pairing.fixed(-delta.total_seconds()).text}
-    if delta is NotImplemented or function is NotImplemented:
+    if delta is _UNKNOWN or function is _UNKNOWN:
         return {"why": "its dates are only known at run time"}
     from airflow_jm_provider.parsing import date_functions  # only these pay for reading the schedule
 

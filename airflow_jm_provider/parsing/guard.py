@@ -15,7 +15,7 @@ from typing import Any
 from airflow_jm_provider.core.errors import JmError
 
 #: Seconds of the processor's time, for one function and for all of one file.
-_EACH, _ALL = 3, 12
+_EACH, _ALL = 6, 15
 #: Watching slows a call severalfold, so only the first ones are watched.
 _WATCHED = 16
 _OUTSIDE = (

@@ -8,6 +8,7 @@ from typing import Any
 
 import pendulum
 from airflow.timetables.base import TimeRestriction
+from cachetools import LRUCache, cached
 
 from airflow_jm_provider.core.checks.runs import fire_time
 from airflow_jm_provider.core.cycles.listed import Firing, near_the_present
@@ -23,6 +24,12 @@ def events_of(timetable: Any) -> list[Firing]:
 
 def firings_of(timetable: Any, start: datetime | None, file: str) -> tuple[list[Firing], timedelta]:
     """As the scheduler would make them with catchup, and the longest that it waits with one after its firing."""
+    return _listed(timetable, start, file)[1:]
+
+
+# A task asks for each date that it renders. The timetable is kept with the answer, so that its id stays its own.
+@cached(LRUCache(8), key=lambda timetable, start, file: (id(timetable), start))
+def _listed(timetable: Any, start: datetime | None, file: str) -> tuple[Any, list[Firing], timedelta]:
     delays = {timedelta()}
 
     def since(moment: datetime) -> Iterator[Firing]:
@@ -37,4 +44,4 @@ def firings_of(timetable: Any, start: datetime | None, file: str) -> tuple[list[
 
     now = utcnow()
     with guarded(file, may_read_clock=True) as call:
-        return near_the_present(since, start and to_utc(start), now), max(delays)
+        return timetable, near_the_present(since, start and to_utc(start), now), max(delays)

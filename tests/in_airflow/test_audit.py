@@ -31,6 +31,12 @@ for own, other in ("ab", "ba"):
 for own, other in ("cd", "dc"):
     with DAG(own, schedule="0 2 * * *", **LATER):
         idle("early") >> sensor(other, external_task_id="early") >> idle()
+with DAG("caller", schedule="0 2 * * *", **LATER):
+    TriggerDagRunOperator(task_id="go", trigger_dag_id="called", logical_date="{{ var.value.day }}")
+with DAG("called"):
+    idle()
+with DAG("hopeful", schedule="0 2 * * *", **LATER):
+    sensor("called")
 with DAG("same_zone", schedule=CronTriggerTimetable("0 8 * * *", timezone="Europe/Berlin"), **LATER):
     sensor("night", execution_delta=7 * HOUR)
 with DAG("night", schedule=CronTriggerTimetable("0 1 * * *", timezone="Europe/Berlin"), **LATER):

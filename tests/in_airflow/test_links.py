@@ -3,7 +3,9 @@
 from datetime import timedelta
 
 import pytest
+from airflow.sdk import DAG
 from airflow.serialization.serialized_objects import DagSerialization
+from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.planner import make_plan
@@ -14,6 +16,7 @@ from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.status.selection import recent_span
 from airflow_jm_provider.core.status.verdicts import Verdicts
+from airflow_jm_provider.timing import timing_of_dag
 from tests.estate import HEAD, LINKED
 from tests.in_airflow.links import catalog_from, serialised
 from tests.support import utc
@@ -165,6 +168,19 @@ def test_a_checker_reads_the_same_firings_from_the_tag(tmp_path, catalog):
     for name in ("es_workdays", "es_events"):
         told = Notice.of_tags(dags[name].tags).timing()
         assert told.schedule.fires == catalog[name].schedule.fires and len(dags[name].tags) < 6
+
+
+def test_a_cron_that_a_plugin_changes_is_not_taken_for_that_cron():
+    class NoFourth(CronTriggerTimetable):
+        def next_dagrun_info(self, **given):
+            info = super().next_dagrun_info(**given)
+            again = {**given, "last_automated_data_interval": info.data_interval}
+            return super().next_dagrun_info(**again) if info.run_after.day == 4 else info
+
+    dag = DAG("own", schedule=NoFourth("0 2 * * *", timezone="Asia/Tokyo"), start_date=utc("2026-01-01"))
+    schedule = timing_of_dag(dag).schedule
+    days = [schedule.day_of(fire).day for fire in schedule.firings(utc("2026-03-03"), utc("2026-03-06"))]
+    assert (days, schedule.frequency.label) == ([4, 6], "daily")
 
 
 def test_a_list_of_events_has_no_cycles_beyond_its_ends(catalog):

@@ -87,12 +87,12 @@ class LinkAudit:
     def _dates(self, down: Pipeline, up: Pipeline, sensor: Declared) -> Iterator[_Found]:
         if not (pairing := sensor.pairing):
             return
-        if up.undated != down.undated and (down if up.undated else up).timing:
+        if up.undated != down.undated and any(map(_has_no_dates, (up, down))) and (down if up.undated else up).timing:
             undated = (up if up.undated else down).dag_id
             why = f"the runs of `{undated}` have no logical date, or the moment at which they were triggered"
             yield "never-meets", f"It looks for a run by logical date, but {why}.", True
             return
-        if up.undated or not (down.timing and up.timing) or (up.timing.manual and not up.follows):
+        if up.undated or down.undated or not (down.timing and up.timing) or (up.timing.manual and not up.follows):
             return
         own, other = down.timing, up.timing
         asks = self.year.asks(own, other, pairing)
@@ -102,6 +102,13 @@ class LinkAudit:
             yield _misses(own, up, asks, missing)
         late = self.year.shared(("late", pairing), own, other, lambda: _lateness(own, other, asks))
         yield from _timeout(down, sensor.task, sensor.timeout, up.dag_id, late)
+
+
+def _has_no_dates(pipeline: Pipeline) -> bool:
+    """Not just dates that could not be worked out."""
+    triggers = (setter for setter in pipeline.setters if setter.wait.paces and setter.wait.kind == "trigger")
+    known = (_has_no_dates(each.source) if each.declared.pairing else not each.declared.why for each in triggers)
+    return pipeline.undated and all(known)
 
 
 def _length(time: timedelta) -> str:

@@ -55,10 +55,10 @@ def retime(pipelines: Iterable[Pipeline]) -> None:
 
 
 class _FollowedDates:
-    """The logical dates of a DAG's runs, from those of the DAG that sets it off."""
+    """The logical dates of a DAG's runs, which a trigger makes from those of its own DAG."""
 
-    def __init__(self, source: Pipeline, pairing: Pairing | None) -> None:
-        self.source, self.pairing = source, pairing or Pairing.fixed()
+    def __init__(self, source: Pipeline, pairing: Pairing) -> None:
+        self.source, self.pairing = source, pairing
 
     def logical_date(self, fire: datetime) -> datetime:
         assert self.source.timing
@@ -177,7 +177,8 @@ class _Joining:
 
         up, declared = max(candidates or pacing, key=rank)
         source = self._own(up)
-        down.timing = Timing(source.schedule, manual=True, dates=_FollowedDates(source, declared.pairing))
+        dates = _FollowedDates(source, declared.pairing) if declared.pairing else None
+        down.timing = Timing(source.schedule, manual=True, dates=dates)
         down.paced_by = source.paced_by
         if not declared.pairing or up in self._undated:
             self._undated.add(down.dag_id)

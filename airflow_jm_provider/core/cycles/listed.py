@@ -15,8 +15,8 @@ from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import DAY, EPOCH, MINUTE, SECOND, UTC, utcnow
 from airflow_jm_provider.core.errors import JmError
 
-#: Firings that are listed on each side of the present.
-MAX_LISTED = 5000
+#: Firings that are listed before the present, and after it. Each costs time at every parse.
+MAX_BACK, MAX_AHEAD = 4000, 1000
 QUARTER = 91 * DAY
 _AHEAD = 5 * QUARTER
 _BACK_WITH_NO_START = 12 * QUARTER
@@ -41,15 +41,16 @@ def period_start(now: datetime, length: timedelta) -> datetime:
 def near_the_present(
     since: Callable[[datetime], Iterator[Firing]], start: datetime | None, now: datetime
 ) -> list[Firing]:
-    """The firings from the start to over a year ahead, or as many of them as lie within `MAX_LISTED` of now."""
-    sample = list(islice(since(max(period_start(now, QUARTER), start or EPOCH)), 200))
-    reach = MAX_LISTED * ((sample[-1].fire - sample[0].fire) / (len(sample) - 1) if len(sample) > 1 else DAY)
+    """The firings from the start to over a year ahead, or as many of them around the present as the limits allow."""
+    sample = list(islice(since(max(period_start(now, QUARTER), start or EPOCH)), 100))
+    gap = (sample[-1].fire - sample[0].fire) / (len(sample) - 1) if len(sample) > 1 else DAY
+    reach = MAX_AHEAD * gap
     if not (period := next((length for length in (QUARTER, 7 * DAY, DAY) if 2 * length <= reach), None)):
         raise JmError("it fires too often to be listed")
     present = max(period_start(now, period), start or EPOCH)
-    first = present - min(DAY * reach.days, present - start if start else _BACK_WITH_NO_START)
+    first = present - min(DAY * (MAX_BACK * gap).days, present - start if start else _BACK_WITH_NO_START)
     found = []
-    for firing in islice(since(first), 4 * MAX_LISTED):
+    for firing in islice(since(first), 4 * MAX_BACK):
         found.append(firing)
         if firing.fire > present + min(reach, _AHEAD):
             break

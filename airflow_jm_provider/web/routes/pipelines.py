@@ -49,6 +49,9 @@ def show(visitor: VisitorDep, dag_id: str, broken: bool = False) -> JSONResponse
             "parameters": timing and timing.parameters,
             "yesterday": timing and str(timing.schedule.yesterday(utcnow())),
             "activities": [{**row, "waits": visitor.veiled_json(row["waits"])} for row in activities(pipeline)],
+            "unresolved": visitor.veiled_json(
+                [str(each) for each in listing.catalog.unresolved if each.dag_id == dag_id]
+            ),
             "table": pipeline.table and describe.details(pipeline.table, code),
         }
     )

@@ -29,6 +29,7 @@ export function nodePanel(row, recent, parents, children, central) {
       ["Schedule", row.schedule && [h("code", row.schedule), ` ${row.timezone}`]],
       ["Recent cycles", row.schedule && !row.broken && recent],
       ...family,
+      ["Not followed", row.unresolved?.length > 0 && row.unresolved.map((text) => h("p", text.replaceAll("`", "")))],
       ["Owners", row.owners.join(", ")],
       ["Priorities", row.priorities.join(", ")],
       ["Business unit", row.businessUnit],
