@@ -1,5 +1,6 @@
 """Any split of a range into batches gives the rows of date-by-date runs, and every guard holds for each date."""
 
+import re
 from datetime import date, datetime, timedelta
 from itertools import pairwise
 from math import isclose
@@ -179,15 +180,11 @@ def test_batches_and_single_dates_give_the_rows_of_plain_sql_in_a_few_statements
 
 def dates_read(shop, day):
     """Runs the summary, and tells which dates of the fact table its result rests on."""
-    physical = shop.warehouse.tables["fct"].nodes[0].physical
     logged = []
     shop.warehouse.batch("dws", days=[day], log=logged.append)
-    return (
-        next(text for text in reversed(logged) if text.startswith("INSERT"))
-        .partition(physical)[2]
-        .split("\n")[0]
-        .partition("WHERE ")[2]
-    )
+    insert = next(text for text in reversed(logged) if text.startswith("INSERT"))
+    wheres = " ".join(re.findall(r"fct__s_\w+\W AS n WHERE (.*)", insert))
+    return "all" if "BETWEEN" in wheres else sorted(map(date.fromisoformat, re.findall(r"[\d-]{10}", wheres)))
 
 
 @pytest.mark.parametrize("period", ["9d", "all"])
@@ -195,15 +192,12 @@ def test_a_long_period_reads_only_the_dates_that_enter_and_leave_it(empty_wareho
     shop = Shop(empty_warehouse, Random(5), [(period, SUMS)])
     empty_warehouse.batch("fct", days=RANGE)
     shop.warehouse.batch("dws", days=RANGE[:-3])
-    ends = (
-        f"ds IN ({shop.date(RANGE[-12])}, {shop.date(RANGE[-3])})" if period == "9d" else f"ds = {shop.date(RANGE[-3])}"
-    )
-    assert dates_read(shop, RANGE[-3]) == ends
+    assert dates_read(shop, RANGE[-3]) == [RANGE[-12]] * (period == "9d") + [RANGE[-3]]
     # After an earlier date is rewritten, the totals of the date before are of no use.
     empty_warehouse.raw(f"INSERT INTO sale VALUES (9999, {shop.date(RANGE[-6])}, 77, 'app', 5, 5, 5)")
     shop.run("fct", [RANGE[-6]])
-    assert "BETWEEN" in dates_read(shop, RANGE[-2])
-    assert "BETWEEN" not in dates_read(shop, RANGE[-1])
+    assert dates_read(shop, RANGE[-2]) == "all"
+    assert dates_read(shop, RANGE[-1])[-1] == RANGE[-1]
     shop.check(RANGE[-2:])
     assert shop.stale() == RANGE[-6:-2]
     shop.warehouse.batch("dws", days=shop.stale())
@@ -297,8 +291,7 @@ def test_a_batch_of_a_fact_gives_the_rows_of_its_single_dates(warehouse, where):
 
 def test_a_batch_reads_its_source_in_one_statement(warehouse):
     warehouse.define(Retail().files)
-    warehouse.batch("dim_user", "fct_order")
-    for name in ("dim_user", "fct_order", "dws_user"):
+    for name in ("dim_user", "fct_order"):
         logged = []
         warehouse.batch(name, log=logged.append, now=datetime(2026, 3, 1, tzinfo=UTC))
         assert sum(text.startswith("INSERT") for text in logged) == len(warehouse.tables[name].nodes)

@@ -107,15 +107,20 @@ class Periods:
         )
 
     def _most_at_once(self, days: Sequence[date]) -> int:
-        node, most = self.node, len(days)
+        node, most, rolled_up = self.node, len(days), False
         if node.by_date or any(has_date_variable(text) for field in node.values for text in _texts(field)):
             return 1
         for read, fields in self._sql(days).metrics.items():
-            if read.dates.period != 1 and not _totals(self.inputs, node, read, self.clocks[days[0]]):
-                if any(_DS.search(text) for field in fields for text in _texts(field)):
-                    return 1
+            if read.dates.period == 1:
+                continue
+            if _totals(self.inputs, node, read, self.clocks[days[0]]):
+                rolled_up = True
+            elif any(_DS.search(text) for field in fields for text in _texts(field)):
+                return 1
+            else:
                 most = min(most, _MOST_REPEATED // max(1, *(len(self.window(read, day)) for day in days)))
-        return max(most, 1)
+        # An engine that finds a date's rows by an index gains only where the dates share work.
+        return max(most, 1) if rolled_up or not self.db.has_indexes else 1
 
     def _sql(self, days: Sequence[date]) -> SummarySql:
         return SummarySql(self.db, self.node, self.clocks[days[0]], partial(self._read, days), dated=len(days) > 1)
