@@ -347,3 +347,17 @@ def test_a_batch_that_dies_before_its_records_leaves_every_date_as_it_was(wareho
     with pytest.raises(Killed):
         warehouse.batch("fct_order", days=DAYS, fields=["fee"])
     assert contents(warehouse) == before
+
+
+def test_a_long_period_refuses_a_date_before_the_start_that_lacks_its_field(warehouse):
+    retail = Retail()
+    retail.orders["spec"]["trigger"]["startDate"] = "2026-03-03"
+    retail.summary["spec"]["fields"] = [{"name": "pay", "atomicMetric": "pay", "period": "365d"}]
+    retail.summary["spec"]["primaryKey"] = []
+    warehouse.define(retail.files)
+    warehouse.batch("dim_user", "fct_order", days=DAYS[1:])
+    warehouse.batch("dws_user", days=DAYS[1:])
+    assert warehouse.rows("SELECT ds, pay FROM dws_user") == [("2026-03-02", 50.25), ("2026-03-03", 180.25)]
+    warehouse.build("fct_order", days=DAYS[:1], fields=["channel"])
+    with pytest.raises(JmError, match="amount` was never computed for 2026-03-01"):
+        warehouse.build("dws_user", days=DAYS[2:])

@@ -13,7 +13,7 @@ from airflow_jm_provider.core.engines.base import Busy, Engine
 from airflow_jm_provider.core.errors import JmError, some
 from airflow_jm_provider.core.tables import records
 from airflow_jm_provider.core.tables.comparison import Comparison
-from airflow_jm_provider.core.tables.inputs import Inputs, Work, input_digests, read_ledger
+from airflow_jm_provider.core.tables.inputs import Inputs, Work, input_digests, read_ledger, reads_of
 from airflow_jm_provider.core.tables.ledger import Entry, Ledger
 from airflow_jm_provider.core.tables.model import Node, Table
 from airflow_jm_provider.core.tables.periods import kept_columns
@@ -143,7 +143,7 @@ class Batch:
     def _agree(self, targets: Mapping[Node, Target], entries: _Entries) -> None:
         """Raises `_Again` unless on each date every computed node now has the same keys."""
         db, table = self.db, self.table
-        reads = [] if db.atomic else [read for node in targets for read in node.reads]
+        reads = {} if db.atomic else reads_of(targets)
         if len(table.nodes) == 1 and not reads:
             return
         ledger = read_ledger(db, table, self.days, reads)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import date
 from functools import cache, partial
 
+from airflow_jm_provider.core.cycles.times import DAY, date_range
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.tables import reading, records
@@ -17,16 +19,32 @@ from airflow_jm_provider.core.tables.totals import Totals
 
 #: The dates that each node writes, ascending.
 Work = Mapping[Node, Sequence[date]]
+#: The fields that are needed of each read.
+Reads = Mapping[Read, set[str]]
+_LONG = 31 * DAY
 
 
-def read_ledger(db: Engine, table: Table, days: Collection[date], reads: Iterable[Read] = ()) -> Ledger:
+def read_ledger(db: Engine, table: Table, days: Collection[date], reads: Reads | None = None) -> Ledger:
     """Of the table's dates, and of what these reads need on them."""
     first, last = min(days), max(days)
-    spans = {table: (first, last)}
-    for read in set(reads):
+    spans, needed = {table: (first, last)}, defaultdict[Table, set[str]](set)
+    for read, names in (reads or {}).items():
         starts = [start for day in days for start in read.window(day)[:1]]
         spans[read.table] = min([*starts, *spans.get(read.table, ()), first]), last
-    return records.as_ledger(records.read_entries(db, spans))
+        needed[read.table] |= names
+    # Over a long period, the entries of a wide table's other fields would cost more than the node's own SQL.
+    only = {up: names for up, names in needed.items() if up is not table and first - spans[up][0] > _LONG}
+    entries = records.read_entries(db, spans, only)
+    # A date with none of those fields may have others, and then it is half computed, not absent.
+    gaps = {up: [day for day in date_range(*spans[up]) if (up.name, day) not in entries] for up in only}
+    return records.as_ledger(entries | records.read_entries(db, {up: (g[0], g[-1]) for up, g in gaps.items() if g}))
+
+
+def reads_of(nodes: Iterable[Node]) -> Reads:
+    found = defaultdict[Read, set[str]](set)
+    for read, names in (each for node in nodes for each in node.reads.items()):
+        found[read] |= names
+    return dict(found)
 
 
 def long_reads(node: Node) -> set[Read]:
@@ -51,7 +69,7 @@ class Inputs:
 
     def __init__(self, db: Engine, table: Table, work: Work) -> None:
         self.db, self.table = db, table
-        reads = {read for node in work for read in node.reads}
+        reads = reads_of(work)
         earlier = [table.date_before(days[0]) for node, days in work.items() if long_reads(node)]
         self.ledger = read_ledger(db, table, {day for days in (earlier, *work.values()) for day in days}, reads)
         self.known = {up: records.read_registration(db, up) or Registration() for up in {r.table for r in reads}}

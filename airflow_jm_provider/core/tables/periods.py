@@ -95,8 +95,9 @@ class Periods:
     def moved(self) -> bool:
         """Whether what it borrowed was rewritten since its records were read."""
         spans = {table: (min(days), max(days)) for table, days in self._borrowed.items()}
-        now, then = records.as_ledger(records.read_entries(self.db, spans) if spans else {}), self.inputs.ledger
-        return any(now(table, day) != then(table, day) for table, days in self._borrowed.items() for day in days)
+        now, then = records.as_ledger(records.read_entries(self.db, spans)), self.inputs.ledger
+        dates = [(table, day) for table, days in self._borrowed.items() for day in days]
+        return any(now(*each).get(name) != entry for each in dates for name, entry in then(*each).items())
 
     def _has_rows(self, day: date) -> bool:
         """A summary with no key has its one row even on a date with no facts, which grouping by date would not give."""

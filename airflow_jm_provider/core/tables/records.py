@@ -168,15 +168,22 @@ def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entr
     db.upsert(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, ", ".join(f"({db.literals(row)})" for row in rows))
 
 
-def read_entries(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[tuple[str, date], dict[str, Entry]]:
-    """By table name and date, then by field. One query for each schema that has some of the records."""
+def read_entries(
+    db: Engine, spans: Mapping[Table, tuple[date, date]], only: Mapping[Table, Collection[str]] | None = None
+) -> dict[tuple[str, date], dict[str, Entry]]:
+    """By table name and date, then by field. One query for each schema that has some of the records.
+
+    :param only: For some tables, the fields that are wanted.
+    """
     found: dict[tuple[str, date], dict[str, Entry]] = {}
     for schema, tables in places.locate(db, spans).items():
-        found |= _entries_at(db.at(schema), {table: spans[table] for table in tables})
+        found |= _entries_at(db.at(schema), {table: spans[table] for table in tables}, only or {})
     return found
 
 
-def _entries_at(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[tuple[str, date], dict[str, Entry]]:
+def _entries_at(
+    db: Engine, spans: Mapping[Table, tuple[date, date]], only: Mapping[Table, Collection[str]]
+) -> dict[tuple[str, date], dict[str, Entry]]:
     names: defaultdict[tuple[date, date], list[str]] = defaultdict(list)
     for table, span in spans.items():
         names[span].append(table.name)
@@ -186,7 +193,9 @@ def _entries_at(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> dict[tu
     )
     found: defaultdict[tuple[str, date], dict[str, Entry]] = defaultdict(dict)
     ledger = db.latest(db.ours(fields_of(db)), _FIELDS_KEY)
-    query = f"SELECT {', '.join(_FIELDS_COLUMNS)} FROM {ledger} AS ledger WHERE {where}"
+    query = f"SELECT {', '.join(_FIELDS_COLUMNS)} FROM {ledger} AS ledger WHERE ({where})"
+    for table, wanted in only.items():
+        query += f" AND (NOT ({_of(db, table)}) OR field_name IN ({db.literals(sorted(wanted))}))"
     for table_name, day, name, version, physical, text, token, inputs, written in db.run(query):
         _check_format(version)
         stamp, _, rest = text.partition("\n")
