@@ -9,6 +9,7 @@ from random import Random
 import pytest
 
 from airflow_jm_provider.core.cycles.times import UTC, date_range
+from airflow_jm_provider.core.engines.sqlite import Sqlite
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables import records
 from airflow_jm_provider.core.tables.ledger import Staleness
@@ -291,6 +292,7 @@ def test_a_batch_of_a_fact_gives_the_rows_of_its_single_dates(warehouse, where):
 
 def test_a_batch_reads_its_source_in_one_statement(warehouse):
     warehouse.define(Retail().files)
+    warehouse.sql("DELETE FROM ods_order WHERE id IS NULL")  # the first NULL key makes it start again
     for name in ("dim_user", "fct_order"):
         logged = []
         warehouse.batch(name, log=logged.append, now=datetime(2026, 3, 1, tzinfo=UTC))
@@ -361,3 +363,21 @@ def test_a_long_period_refuses_a_date_before_the_start_that_lacks_its_field(ware
     warehouse.build("fct_order", days=DAYS[:1], fields=["channel"])
     with pytest.raises(JmError, match="amount` was never computed for 2026-03-01"):
         warehouse.build("dws_user", days=DAYS[2:])
+
+
+@only("sqlite")
+def test_dates_with_either_kind_of_checksum_share_a_batch_and_see_their_keys_move(warehouse, monkeypatch):
+    warehouse.define(Retail().files)
+    warehouse.batch("dim_user")
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Sqlite, "quick_checksum", lambda *arguments: None)
+        warehouse.build("fct_order", days=DAYS[:1])
+    warehouse.batch("fct_order", days=DAYS[1:])
+    logged = []
+    warehouse.batch("fct_order", fields=["amount"], log=logged.append)
+    assert warehouse.stale("fct_order") == {} and not any("have moved" in text for text in logged)
+    warehouse.sql(
+        "UPDATE ods_order SET id = CASE id WHEN 1 THEN 0 WHEN 3 THEN 4 WHEN 4 THEN 3 ELSE 6 END WHERE id IN (1, 3, 4, 5)"
+    )
+    warehouse.batch("fct_order", fields=["amount"], log=logged.append)
+    assert any("The keys of 2026-03-01" in text and "03-02 have moved" in text for text in logged)

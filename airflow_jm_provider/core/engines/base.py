@@ -314,6 +314,10 @@ class Engine:
         """An aggregate that tells two sets of rows apart, in whatever order they come."""
         raise NotImplementedError
 
+    def quick_checksum(self, columns: Mapping[str, str]) -> str | None:
+        """Another such aggregate for these quoted columns with their types, if there is one that costs far less."""
+        return None
+
     # Tables and views
 
     def relations(self, names: Collection[str]) -> dict[str, str | None]:

@@ -14,6 +14,7 @@ from airflow_jm_provider.core.engines.lexicon import Lexicon
 from airflow_jm_provider.core.errors import JmError
 
 _WAIT = "PRAGMA busy_timeout = {}"
+_PRIME = 2**31 - 1
 #: How many of these stay distinct under each collation.
 _SAMPLES, _COLLATIONS = ("a", "A", "b", "b ", "b  "), {4: "NOCASE", 3: "RTRIM"}
 
@@ -129,6 +130,17 @@ class Sqlite(Engine):
     def checksum(self, values: Sequence[str]) -> str:
         row = " || ',' || ".join(f"quote({value})" for value in values)
         return f"SUM(jm_crc(CAST({row} AS BLOB)))"
+
+    def quick_checksum(self, columns: Mapping[str, str]) -> str | None:
+        """Integers need no call into Python. Without the square, a key that rose could hide one that fell."""
+        if set(columns.values()) != {"INTEGER"}:
+            return None
+        mixed = "7919"
+        for name in columns:
+            stray = f"jm_crc(CAST(quote({name}) AS BLOB))"
+            value = f"CASE typeof({name}) WHEN 'integer' THEN {name} % {_PRIME} ELSE {stray} END"
+            mixed = f"(({mixed} + {value}) % {_PRIME} * 1583458089 % {_PRIME})"
+        return f"SUM({mixed} * {mixed} % 2147483629)"
 
     def relations(self, names: Collection[str]) -> dict[str, str | None]:
         listed = self.ours("sqlite_master")

@@ -34,6 +34,8 @@ class Measure(NamedTuple):
     repeats: int = 0
     #: Of the SQL values that were asked for, those that are not NULL in some row.
     filled: frozenset[str] = frozenset()
+    #: Whether the checksum is the quick one.
+    quick: bool = False
 
 
 def new_stem() -> str:
@@ -50,6 +52,13 @@ class Target:
     layout: Layout
     days: Sequence[date]
     stem: str
+    #: Whether it sums up the keys with the engine's quick checksum, if there is one for them.
+    quick: bool = False
+
+    @property
+    def quick_checksum(self) -> str | None:
+        keys = {self.db.quote(name): kind for name, kind in self.layout.keys.items()}
+        return self.db.quick_checksum(keys) if self.quick else None
 
     def token(self, day: date) -> str:
         """Each date has its own, so that a list of tokens tells the live rows of several dates."""
@@ -94,7 +103,7 @@ class Target:
         found = ["COUNT(*)", "0", "0", "0"]
         if quoted:
             found[1] = f"COUNT(CASE WHEN {' OR '.join(f'{key} IS NULL' for key in quoted)} THEN 1 END)"
-            found[2] = self.db.checksum(quoted)
+            found[2] = self.quick_checksum or self.db.checksum(quoted)
         if repeats and len(quoted) == 1:  # a quarter of the cost of grouping
             found[3] = f"COUNT({quoted[0]}) - COUNT(DISTINCT {quoted[0]})"
         found += [f"COUNT({value})" for value in filled]
@@ -103,10 +112,11 @@ class Target:
         return f"SELECT {DS}, {', '.join(found)} FROM {self.rows} GROUP BY {DS}"
 
     def measured(self, keys: bool, repeats: bool = False, filled: Sequence[str] = ()) -> dict[date, Measure]:
-        found = dict.fromkeys(self.days, Measure())
+        quick = bool(self.quick_checksum)
+        found = dict.fromkeys(self.days, Measure(quick=quick))
         for day, rows, nulls, checksum, repeated, *counts in self.db.run(self.measure(keys, repeats, filled)):
             names = frozenset(name for name, count in zip(filled, counts, strict=True) if count)
-            found[as_date(day)] = Measure(rows, nulls, checksum, repeated, names)
+            found[as_date(day)] = Measure(rows, nulls, checksum, repeated, names, quick)
         return found
 
     def repeated_key(self) -> tuple[date, Sequence[object]] | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import groupby
 
@@ -23,6 +23,9 @@ from airflow_jm_provider.core.tables.statements import NodeSql
 from airflow_jm_provider.core.tables.structure import keys_of
 from airflow_jm_provider.core.tables.target import Measure, Rows, Target
 from airflow_jm_provider.core.tables.testing import check_tests
+
+#: How the keys of an entry start if the quick checksum gave them.
+_QUICK = "q"
 
 
 class Doubt(Exception):
@@ -148,13 +151,20 @@ class NodeWrite:
 
     def _measure(self) -> dict[date, Measure]:
         check = not self.known.has_unique_key(self.target.physical)
-        measures = self.target.measured(keys=True, repeats=check, filled=list(map(self.db.quote, witnesses(self.node))))
+        measures, filled = dict[date, Measure](), list(map(self.db.quote, witnesses(self.node)))
+        for quick, days in groupby(sorted(self.days, key=self._sums_quickly), self._sums_quickly):
+            measures |= replace(self.target.on(*days), quick=quick).measured(keys=True, repeats=check, filled=filled)
         every = check and len(self.node.table.keys) > 1
         unsure = [day for day, found in measures.items() if every or found.repeats or found.nulls > 1]
         if unsure and (repeat := self.target.on(*unsure).repeated_key()):
             raise Repeats(self, [repeat[0]], repeat[1])
         self.null_keys = any(found.nulls for found in measures.values())
         return measures
+
+    def _sums_quickly(self, day: date) -> bool:
+        """A date keeps the kind of checksum that it has, since its nodes' keys are compared by it."""
+        stored = [entry.keys for entry in self.inputs.ledger(self.node.table, day).values() if entry.keys]
+        return bool(replace(self.target, quick=True).quick_checksum) and all(k.startswith(_QUICK) for k in stored)
 
     def _measure_summary(self, periods: Periods) -> dict[date, Measure]:
         """A summary groups by its key, so that cannot repeat."""
@@ -190,7 +200,9 @@ class NodeWrite:
                 target.token(day),
                 read[own.name],
                 measure.rows,
-                keys_of(measure.rows, measure.checksum) if self.node.sources else self._fact_keys(own, day),
+                _QUICK * measure.quick + keys_of(measure.rows, measure.checksum)
+                if self.node.sources
+                else self._fact_keys(own, day),
                 matched,
                 now,
             )
