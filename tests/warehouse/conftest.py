@@ -116,10 +116,12 @@ def only(*engines):
 
 
 everywhere = only(*BUILT_IN)
-
-
 # A node takes seconds on Trino, so only the tests that ask for it run there, unless JM_TRINO_ALL is set.
-@pytest.fixture(params=[name for name in BUILT_IN if name != "trino" or os.environ.get("JM_TRINO_ALL")])
+USUAL = [name for name in BUILT_IN if name != "trino" or os.environ.get("JM_TRINO_ALL")]
+with_schemas = only(*(name for name in USUAL if name != "sqlite"))
+
+
+@pytest.fixture(params=USUAL)
 def new_warehouse(request, tmp_path, monkeypatch):
     monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", "")
 

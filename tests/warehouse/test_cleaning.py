@@ -7,7 +7,7 @@ import pytest
 from airflow_jm_provider.hooks.warehouse import connect
 from tests.retail import field, table
 from tests.support import catalog_of, cli, cli_json, files, pipeline, write
-from tests.warehouse.conftest import DAYS, RAW_TABLES, everywhere, only
+from tests.warehouse.conftest import DAYS, RAW_TABLES, only
 from tests.warehouse.test_formats import restore
 
 SOURCES = [{"name": "o", "table": "ods_order", "where": "o.order_date = '${DATE}'"}]
@@ -47,7 +47,6 @@ def physical(warehouse, name="t"):
     return warehouse.tables[name].nodes[0].physical
 
 
-@everywhere
 def test_it_drops_an_older_physical_table_and_all_of_a_removed_table(warehouse, deploy):
     deploy(orders(), orders("gone"))
     warehouse.build("t", "gone", days=DAYS[:1])

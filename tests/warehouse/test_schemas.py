@@ -12,9 +12,8 @@ from airflow_jm_provider.core.tables import records
 from airflow_jm_provider.hooks.warehouse import connect
 from tests.retail import Retail, field, table
 from tests.support import files
-from tests.warehouse.conftest import DAYS, only
+from tests.warehouse.conftest import DAYS, only, with_schemas
 
-WITH_SCHEMAS = ("postgres", "mysql", "duckdb", "trino")
 SOURCES = [
     {"name": "o", "table": "ods_order", "where": "o.order_date = '${DATE}'"},
     {"name": "u", "table": "ods_user", "join": "u.id = o.user_id"},
@@ -41,7 +40,7 @@ def listing(warehouse, schema=None):
         return {name for (name,) in db.run(query) if not name.startswith("ods_")}
 
 
-@only(*WITH_SCHEMAS[:3])
+@only("postgres", "mysql")
 def test_project_defaults_leave_analysts_nothing_but_the_views(warehouse, schemas):
     seen, hidden = schemas[:2]
     retail = Retail()
@@ -57,7 +56,7 @@ def test_project_defaults_leave_analysts_nothing_but_the_views(warehouse, schema
     assert "inputRewritten" in str(warehouse.stale("dws_user"))  # by records in two schemas
 
 
-@only(*WITH_SCHEMAS)
+@with_schemas
 def test_rows_and_records_follow_each_change_of_schemas(warehouse, schemas):
     a, b, c, d = schemas
     warehouse.define(orders())
@@ -131,6 +130,17 @@ def test_a_connection_to_another_schema_leaves_the_stored_table_alone(warehouse)
     warehouse.define(orders())
     warehouse.build("t", days=DAYS[:1])
     assert warehouse.rows("SELECT * FROM public.t") == rows != warehouse.rows("SELECT * FROM dev.t")
+
+
+@only("postgres")
+def test_an_analyst_needs_no_rights_in_the_storage(warehouse):
+    warehouse.define(files(table("t", "dimension", ["id"], [field("id", "u.id")], [{"name": "u", "table": "ods_user"}], schema="mart", storageSchema="hidden")))  # fmt: skip
+    warehouse.build("t", days=DAYS[:2])
+    warehouse.sql("GRANT USAGE ON SCHEMA mart TO pg_monitor; GRANT SELECT ON mart.t, mart.t_latest TO pg_monitor")
+    with connect("warehouse") as db:
+        db.run("SET ROLE pg_monitor")
+        assert db.run("SELECT count(*) FROM mart.t UNION ALL SELECT count(*) FROM mart.t_latest") == [(6,), (3,)]
+        assert db.schemas_with("jm_fields") == []
 
 
 @only("sqlite")

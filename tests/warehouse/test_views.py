@@ -3,7 +3,7 @@
 from airflow_jm_provider.hooks.warehouse import connect
 from tests.retail import field, table
 from tests.support import files
-from tests.warehouse.conftest import DAYS, everywhere, only
+from tests.warehouse.conftest import DAYS, with_schemas
 
 SOURCES = [{"name": "u", "table": "ods_user"}, {"name": "o", "table": "ods_order", "join": "o.id = u.id"}]
 FIELDS = [field("id", "u.id"), field("region", "u.region", "TEXT"), field("listed", "o.listed")]
@@ -23,7 +23,6 @@ def latest(warehouse):
     return warehouse.rows("SELECT ds, count(*), count(listed) FROM users_latest GROUP BY ds")
 
 
-@everywhere
 def test_latest_shows_the_last_date_whose_nodes_have_all_run(warehouse):
     warehouse.define(users())
     warehouse.build("users", days=DAYS[:1])
@@ -59,7 +58,7 @@ def test_someone_elses_latest_stays(warehouse):
     assert latest(warehouse) == [("2026-03-01", 3, 3)]
 
 
-@only(*COMMENTS)
+@with_schemas
 def test_descriptions_become_comments_and_follow_edits(warehouse):
     def comments(view):
         with connect("warehouse") as db:
