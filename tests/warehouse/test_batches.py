@@ -381,3 +381,60 @@ def test_dates_with_either_kind_of_checksum_share_a_batch_and_see_their_keys_mov
     )
     warehouse.batch("fct_order", fields=["amount"], log=logged.append)
     assert any("The keys of 2026-03-01" in text and "03-02 have moved" in text for text in logged)
+
+
+@only("mysql")
+def test_periods_are_right_for_a_user_who_may_not_make_temporary_tables(empty_warehouse):
+    shop, root = Shop(empty_warehouse, Random(5), [("9d", ["pay"])]), empty_warehouse.connection
+    user = root["schema"]
+    empty_warehouse.raw(f"CREATE USER {user}@'127.0.0.1'")
+    try:
+        empty_warehouse.raw(
+            f"GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, INDEX, ALTER, CREATE VIEW, SHOW VIEW ON {user}.* TO {user}@'127.0.0.1'"
+        )
+        empty_warehouse.connection = root | {"login": user}
+        empty_warehouse.batch("fct", "dws", days=RANGE)
+        shop.check()
+    finally:
+        empty_warehouse.connection = root
+        empty_warehouse.raw(f"DROP USER {user}@'127.0.0.1'")
+
+
+@pytest.mark.parametrize(
+    ("expression", "right", "long"),
+    [
+        (
+            "sum(pieces) FILTER (WHERE channel = 'web') -- by web",
+            "sum(CASE WHEN channel = 'web' THEN pieces END)",
+            False,
+        ),
+        ("round(avg(ALL coalesce(amount, 0)), 1);", "round(avg(coalesce(amount, 0)), 1)", False),
+        ("sum(CASE WHEN ds < current_date THEN pieces END)", "sum(pieces)", True),
+        ("sum(CASE WHEN ds = '${DATE}' THEN pieces END)", "sum(CASE WHEN day = d THEN pieces END)", True),
+        ("count(DISTINCT ds)", "count(DISTINCT day)", True),
+    ],
+)
+@only("postgres")
+def test_only_a_metric_that_the_date_cannot_change_is_carried_on(empty_warehouse, monkeypatch, expression, right, long):
+    monkeypatch.setitem(METRICS, "own", (expression, "DOUBLE"))
+    shop = Shop(empty_warehouse, Random(5), [("9d", ["own"])])
+    shop.fields[:] = [each for each in shop.fields if "businessFilter" not in each]
+    shop.define()
+    empty_warehouse.batch("fct", "dws", days=RANGE[:-1])
+    empty_warehouse.batch("fct", days=RANGE[-1:])
+    assert (dates_read(shop, RANGE[-1]) == "all") == long
+    monkeypatch.setitem(METRICS, "own", (right, "DOUBLE"))
+    shop.check()
+
+
+def test_an_expression_over_two_periods_is_right_in_a_batch(empty_warehouse):
+    shop = Shop(empty_warehouse, Random(5), [("9d", ["pay"]), ("3d", ["sales"])])
+    shop.summary["spec"]["fields"] = [*shop.fields, {"name": "share", "expression": "pay_9d / sales_3d"}]
+    shop.define()
+    empty_warehouse.batch("fct", "dws", days=RANGE[:-1])
+    empty_warehouse.batch("fct", "dws", days=RANGE[-1:])
+    shop.check()
+    assert empty_warehouse.rows(
+        "SELECT count(*) FROM dws WHERE abs(coalesce(share, 0) - coalesce(pay_9d / sales_3d, 0)) > 0.001"
+    ) == [(0,)]
+    assert empty_warehouse.rows("SELECT count(share) FROM dws")[0][0] > 20

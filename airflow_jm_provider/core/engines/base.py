@@ -268,7 +268,10 @@ class Engine:
         with closing(self.connection.cursor()) as cursor:
             cursor.execute(query)
             cursor.fetchall()
-            return {name: self.column_type(kind.replace("unknown", "TEXT")) for name, kind, *_ in cursor.description}
+            kinds = {name: kind for name, kind, *_ in cursor.description}
+        if not all(isinstance(kind, str) for kind in kinds.values()):
+            raise JmError("this warehouse's driver does not name the types of a query; give each field a `type`")
+        return {name: self.column_type(kind.replace("unknown", "TEXT")) for name, kind in kinds.items()}
 
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
         """Of these columns of a query with no rows. None is what a new column gets by default."""

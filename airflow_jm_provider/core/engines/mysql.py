@@ -10,9 +10,9 @@ from hashlib import sha256
 
 from airflow_jm_provider.core.engines.base import DS, Busy, Engine, is_text, offset_of, split_type, zone_key
 from airflow_jm_provider.core.engines.lexicon import Lexicon
-from airflow_jm_provider.core.errors import some
+from airflow_jm_provider.core.errors import JmError, some
 
-_NO_LOCK, _DEADLOCK, _DUPLICATE = 1205, 1213, 1062
+_NO_LOCK, _DEADLOCK, _DUPLICATE, _DENIED = 1205, 1213, 1062, 1044
 #: Characters of a text column in an index, and how many of them all its columns may have.
 _PREFIX, _INDEX_CHARACTERS = 100, 700
 _COMMENT_CHARACTERS = 1024
@@ -116,7 +116,15 @@ class Mysql(Engine):
 
     def describe(self, query: str) -> dict[str, str]:
         """Its drivers do not tell a text from bytes."""
-        self.run(f"CREATE TEMPORARY TABLE jm_described AS {query}")
+        try:
+            self.run(f"CREATE TEMPORARY TABLE jm_described AS {query}")
+        except Exception as error:
+            if error.args[:1] != (_DENIED,):
+                raise
+            raise JmError(
+                "finding the types of a query takes the privilege CREATE TEMPORARY TABLES; grant it to the "
+                "connection's user, or give each field a `type`"
+            ) from None
         columns = self.run("SHOW COLUMNS FROM jm_described")
         self.run("DROP TEMPORARY TABLE jm_described")
         plain = ((name, re.sub(r"(?<=int)\(\d+\)|(?<=double)\(.*\)| /\*.*", "", kind)) for name, kind, *_ in columns)

@@ -214,7 +214,7 @@ def totals_of(
         allowed = {"MIN": _ORDERED, "MAX": _ORDERED}
         if any(_family(db, kinds[each]) not in allowed.get(asked[each], _EXACT | _INEXACT) for each in asked):
             return None
-    except JmError:  # a type of the warehouse's own
+    except JmError:  # it cannot tell the types, or one is its own
         return None
     # An extreme cannot be subtracted.
     kept = long and all(metric.steady for metric in metrics.values()) and not (sliding and extremes)
