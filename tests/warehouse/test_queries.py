@@ -90,6 +90,22 @@ def test_a_column_is_added_to_the_past_of_a_snapshot_and_a_repeated_key_is_named
         warehouse.build("r")
 
 
+def test_a_rebuild_does_not_blank_what_a_query_joins_from_a_purged_table(warehouse):
+    sql = """SELECT o.id, o.channel, p.paid FROM ods_order o LEFT JOIN
+        (SELECT order_id, SUM(amount) AS paid FROM ods_payment GROUP BY order_id) p ON p.order_id = o.id
+        WHERE o.order_date = '${DATE}'"""
+    warehouse.define(files(query("t", "id", sql)))
+    warehouse.batch("t")
+    warehouse.sql("DELETE FROM ods_payment WHERE order_id IN (1, 5)")
+    warehouse.build("t", days=DAYS[:1])
+    with pytest.raises(JmError, match="would blank `paid` on 2026-03-02: its query finds no value in `ods_payment`"):
+        warehouse.batch("t")
+    assert warehouse.rows("SELECT id, paid FROM t WHERE id IN (1, 5)") == [(1, None), (5, 50.25)]
+    warehouse.batch("t", allow_loss=True)
+    warehouse.batch("t")
+    assert warehouse.rows("SELECT paid FROM t WHERE id = 5") == [(None,)]
+
+
 def test_a_sibling_has_the_value_that_its_column_holds(warehouse):
     fields = [
         field("id", "o.id"),

@@ -15,6 +15,7 @@ from airflow_jm_provider.core.tables.model import Field, Read, Stamp, Table
 FORMAT = 2
 #: In place of the physical table, in the entries of a date that retention has removed.
 REMOVED = "-"
+FILLED = "*"
 Cause = Literal["missing", "changed", "inputStale", "inputRewritten", "keysMoved"]
 
 
@@ -31,6 +32,7 @@ class Entry:
     #: A checksum of their keys, or for a summary of its fact's keys on that date. Empty if unknown.
     keys: str = ""
     #: The joined raw sources in which some row found a match, by alias; None if unknown.
+    #: `FILLED` is among them if a field that a query joins from a raw table has a value in some row.
     matched: Collection[str] | None = None
     #: By the clock of the worker that wrote it.
     written: datetime | None = None

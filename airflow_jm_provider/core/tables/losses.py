@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NoReturn
 
 from airflow_jm_provider.core.errors import JmError, some
 from airflow_jm_provider.core.spec.table import Source
-from airflow_jm_provider.core.tables.ledger import Ledger, dates_read, removed
+from airflow_jm_provider.core.tables.ledger import FILLED, Ledger, dates_read, removed
 from airflow_jm_provider.core.tables.reading import backfill_command, stored
 from airflow_jm_provider.core.tables.records import Registration
 from airflow_jm_provider.core.tables.relations import nested, same_keys, select
@@ -57,6 +57,14 @@ class Guard:
         for name, source in self.unmatched(matched):
             if self._would_change(name):
                 self._refuse(f"would blank `{name}` on {self.day}: no row of `{source.label}` matches any more")
+
+    def refuse_emptied(self, emptied: Mapping[str, Sequence[str]]) -> None:
+        """Of fields that now have no value, each with the raw tables that a query joins for it."""
+        for name, tables in emptied.items():
+            entry = self.entries.get(name)
+            if entry and FILLED in (entry.matched or ()) and entry.stamp == self.table.fields[name].stamp:
+                joined = some(f"`{table}`" for table in tables)
+                self._refuse(f"would blank `{name}` on {self.day}: its query finds no value in {joined} any more")
 
     def after(self, rows: int) -> None:
         node = self.node

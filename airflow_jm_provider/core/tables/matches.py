@@ -18,6 +18,18 @@ def joined_raw(node: Node) -> list[Source]:
     return [source for source in node.sources[1:] if source.name not in node.table.upstreams]
 
 
+def joined_in_query(node: Node) -> dict[str, list[str]]:
+    """Fields that are a column of the main source's query, each with the raw tables that it joins for their values."""
+    found = {}
+    for main in (source for source in node.sources[:1] if source.sql):
+        for field in (field for field in node.values if field.named == (main,) and not field.siblings):
+            parsed = parse_expression(field.expression, node.table.spec.dialect)
+            for column in parsed.references if isinstance(parsed.tree, exp.Column) else ():
+                if tables := node.table.queries[main.name].joined_raw(column.name):
+                    found[field.name] = tables
+    return found
+
+
 def witnesses(node: Node) -> dict[str, set[str]]:
     """Fields that have a value only in a row that matches, each with the aliases that it speaks for."""
     dialect, raw, found = node.table.spec.dialect, {source.name for source in joined_raw(node)}, dict[str, set[str]]()

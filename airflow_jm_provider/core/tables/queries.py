@@ -111,6 +111,11 @@ class Query:
             for mention, name in columns
         }
 
+    def joined_raw(self, name: str) -> list[str]:
+        """The raw tables that this column takes values from, other than the one that the query starts with."""
+        mentions = {each.mention for each in self.result.of(name.lower()) if isinstance(each, Column)}
+        return sorted({self._name(each) for each in mentions if not each.logical and each is not self.result.first})
+
     def fingerprint(self, names: Iterable[str]) -> str:
         """Of its text without the items of its SELECT lists that these columns do not rest on."""
         needed, sql = self._origins(names) | self.walk.deciding, self.parsed.text

@@ -11,9 +11,15 @@ from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.tables.inputs import Inputs, input_digests
-from airflow_jm_provider.core.tables.ledger import Entry
+from airflow_jm_provider.core.tables.ledger import FILLED, Entry
 from airflow_jm_provider.core.tables.losses import Guard
-from airflow_jm_provider.core.tables.matches import joined_raw, matched_in_span, matched_on_date, witnesses
+from airflow_jm_provider.core.tables.matches import (
+    joined_in_query,
+    joined_raw,
+    matched_in_span,
+    matched_on_date,
+    witnesses,
+)
 from airflow_jm_provider.core.tables.model import Field, Node
 from airflow_jm_provider.core.tables.periods import Periods
 from airflow_jm_provider.core.tables.records import Registration
@@ -95,6 +101,7 @@ class NodeWrite:
     def __post_init__(self) -> None:
         self.db, self.days, ledger = self.target.db, self.target.days, self.inputs.ledger
         self.sqls: dict[date, NodeSql] = {day: self.inputs.sql(self.node, clock) for day, clock in self.clocks.items()}
+        self._joined = joined_in_query(self.node)
         self.guards = {day: Guard(sql, self.target.on(day), ledger, self.known) for day, sql in self.sqls.items()}
 
     def run(self, doubted: Collection[date]) -> dict[date, dict[str, Entry]]:
@@ -116,6 +123,8 @@ class NodeWrite:
             raise Doubt(self.node, doubts)
         for day in () if self.allow_loss else self.days:
             self.guards[day].after(measures[day].rows)
+            emptied = {n: raw for n, raw in self._joined.items() if self.db.quote(n) not in measures[day].filled}
+            self.guards[day].refuse_emptied(emptied if measures[day].rows else {})
         check_tests(self.sqls, self.target, measures)
         return {day: self._entries(day, measures[day], matched[day]) for day in self.days}
 
@@ -151,7 +160,7 @@ class NodeWrite:
 
     def _measure(self) -> dict[date, Measure]:
         check = not self.known.has_unique_key(self.target.physical)
-        measures, filled = dict[date, Measure](), list(map(self.db.quote, witnesses(self.node)))
+        measures, filled = dict[date, Measure](), list(map(self.db.quote, witnesses(self.node) | self._joined))
         for quick, days in groupby(sorted(self.days, key=self._sums_quickly), self._sums_quickly):
             measures |= replace(self.target.on(*days), quick=quick).measured(keys=True, repeats=check, filled=filled)
         every = check and len(self.node.table.keys) > 1
@@ -177,7 +186,9 @@ class NodeWrite:
     def _matched(self, measures: Mapping[date, Measure]) -> dict[date, list[str]]:
         raw = [source.name for source in joined_raw(self.node)]
         speaks_for = {self.db.quote(name): aliases for name, aliases in witnesses(self.node).items()}
-        found = {day: {alias for name in measures[day].filled for alias in speaks_for[name]} for day in self.days}
+        found = {
+            day: {alias for name in measures[day].filled for alias in speaks_for.get(name, ())} for day in self.days
+        }
         unsure = {day for day in self.days if len(found[day]) < len(raw)}
         for days, sql in self._spans:
             if len(unsure.intersection(days)) > 1:
@@ -203,7 +214,9 @@ class NodeWrite:
                 _QUICK * measure.quick + keys_of(measure.rows, measure.checksum)
                 if self.node.sources
                 else self._fact_keys(own, day),
-                matched,
+                [*matched, FILLED]
+                if own.name in self._joined and self.db.quote(own.name) in measure.filled
+                else matched,
                 now,
             )
             for own in self.node.fields
