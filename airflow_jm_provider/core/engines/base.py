@@ -435,6 +435,12 @@ class Engine:
             f"INSERT INTO {self.ours(name)} VALUES {values} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {updates}"
         )
 
+    def upsert_rows(
+        self, name: str, columns: Sequence[str], key: Sequence[str], rows: Sequence[Sequence[object]]
+    ) -> None:
+        """The same, from texts, integers and dates."""
+        self.upsert(name, columns, key, ", ".join(f"({self.literals(row)})" for row in rows))
+
     def latest(self, records: str, key: Sequence[str]) -> str:
         """For a `FROM`: the last record that was upserted under each key. `records` is already quoted."""
         return records

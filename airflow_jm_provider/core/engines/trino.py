@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import date, datetime
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -124,9 +125,21 @@ class Trino(Engine):
         )
 
     def upsert(self, name: str, columns: Sequence[str], key: Sequence[str], values: str) -> None:
+        self._append(name, f"VALUES {values}")
+
+    def upsert_rows(
+        self, name: str, columns: Sequence[str], key: Sequence[str], rows: Sequence[Sequence[object]]
+    ) -> None:
+        """As one text, since it takes seconds to plan a few thousand literals."""
+        kinds = [{date: "DATE", int: "INTEGER"}.get(type(value), "VARCHAR") for value in rows[0]]
+        values = ", ".join(f"CAST(item[{n}] AS {kind})" for n, kind in enumerate(kinds, 1))
+        text = self.literal(json.dumps([list(map(str, row)) for row in rows], ensure_ascii=False))
+        self._append(name, f"SELECT {values} FROM UNNEST(CAST(JSON {text} AS ARRAY(ARRAY(VARCHAR)))) AS items (item)")
+
+    def _append(self, name: str, query: str) -> None:
         """Ordered by the coordinator's clock, and alike for all rows of one statement."""
         order = f"to_iso8601(current_timestamp(6) AT TIME ZONE 'UTC') || '{uuid4().hex}'"
-        self.run(f"INSERT INTO {self.ours(name)} SELECT *, {order} FROM (VALUES {values})")
+        self.run(f"INSERT INTO {self.ours(name)} SELECT *, {order} FROM ({query})")
 
     def latest(self, records: str, key: Sequence[str]) -> str:
         rank = f"row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY jm_order DESC)"

@@ -74,7 +74,8 @@ class Dates:
         """No later than the day itself, and from `start` if nothing else limits them."""
         first, last = self.bounds(day)
         listed = [{_value(text, day) for text in texts} for sign, texts in self.limits if sign == "="]
-        return [each for each in date_range(first or start, min(last, day)) if all(each in only for only in listed)]
+        days = date_range(first or start, min(last, day))
+        return [each for each in days if all(each in only for only in listed)] if listed else days
 
 
 def stated_dates(

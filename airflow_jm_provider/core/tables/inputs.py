@@ -101,7 +101,8 @@ class Inputs:
         found = set[tuple[str, str, str]]()
         for read, names in node.reads.items():
             up, layouts = read.table, self.known[read.table].layouts
-            held = {(name, self.ledger(up, each)[name].physical) for each in self._dates(read, day) for name in names}
+            dates = (self.ledger(up, each) for each in self._dates(read, day))
+            held = {(name, entries[name].physical) for entries in dates for name in names}
             for name, physical in held:
                 found |= {(up.name, n, layouts[physical].columns[n]) for n in (name, *(key.name for key in up.keys))}
         return found

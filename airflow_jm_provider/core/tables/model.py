@@ -242,7 +242,7 @@ class Table:
     def dag_id(self) -> str:
         return self.document.dag_id
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.document.model.metadata.name
 

@@ -28,11 +28,12 @@ def backfill_command(table: Table, first: date, last: date, *options: str) -> st
 
 def require(table: Table, names: Collection[str], days: Sequence[date], ledger: Ledger, known: Registration) -> None:
     missing: defaultdict[str, set[date]] = defaultdict(set)
+    keys = {key.name for key in table.keys}
+    lacked = {physical: keys - layout.columns.keys() for physical, layout in known.layouts.items()}
     for day in days:
+        entries = ledger(table, day)
         for name in names:
-            entry = ledger(table, day).get(name)
-            held = known.layouts[entry.physical].columns if entry else None
-            for absent in [name] if held is None else [key.name for key in table.keys if key.name not in held]:
+            for absent in lacked[entries[name].physical] if name in entries else [name]:
                 missing[absent].add(day)
     if missing:
         dates = sorted(set().union(*missing.values()))

@@ -145,7 +145,7 @@ def erase(db: Engine, *names: str) -> None:
 def write_copied(db: Engine, copy: str, dates: Mapping[date, tuple[str, str]]) -> None:
     """Under the wide copy's own name, each date with its token and the mark of what was copied."""
     rows = ([copy, day, "", FORMAT, copy, "", token, mark, ""] for day, (token, mark) in dates.items())
-    db.upsert(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, ", ".join(f"({db.literals(row)})" for row in rows))
+    db.upsert_rows(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, list(rows))
 
 
 def forget_physical(db: Engine, name: str, physical: str) -> None:
@@ -165,7 +165,7 @@ def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entr
         stamp = "\n".join(json.dumps(line, ensure_ascii=False) for line in (*lines, *again))
         written = entry.written and entry.written.isoformat()
         rows.append([table.name, day, name, entry.format, entry.physical, stamp, entry.token, entry.inputs, written])
-    db.upsert(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, ", ".join(f"({db.literals(row)})" for row in rows))
+    db.upsert_rows(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, list(rows))
 
 
 def read_entries(
@@ -196,16 +196,19 @@ def _entries_at(
     query = f"SELECT {', '.join(_FIELDS_COLUMNS)} FROM {ledger} AS ledger WHERE ({where})"
     for table, wanted in only.items():
         query += f" AND (NOT ({_of(db, table)}) OR field_name IN ({db.literals(sorted(wanted))}))"
-    for table_name, day, name, version, physical, text, token, inputs, written in db.run(query):
-        _check_format(version)
-        stamp, _, rest = text.partition("\n")
-        measured, _, again = rest.partition("\n")
-        rows, keys, matched, origin = _measures(measured)
-        later = {"origin": origin, **_lookback(again)}
-        found[table_name, date.fromisoformat(day) if isinstance(day, str) else day][name] = Entry(
-            _stamp(stamp), physical, token, inputs, rows, keys, matched, _time(written), version, **later
-        )
+    for table_name, day, name, *stored in db.run(query):
+        found[table_name, date.fromisoformat(day) if isinstance(day, str) else day][name] = _entry(*stored)
     return dict(found)
+
+
+@lru_cache(maxsize=4096)  # a write reads most entries twice
+def _entry(version: int, physical: str, text: str, token: str, inputs: str, written: str) -> Entry:
+    _check_format(version)
+    stamp, _, rest = text.partition("\n")
+    measured, _, again = rest.partition("\n")
+    rows, keys, matched, origin = _measures(measured)
+    later = {"origin": origin, **_lookback(again)}
+    return Entry(_stamp(stamp), physical, token, inputs, rows, keys, matched, _time(written), version, **later)
 
 
 def read_renamed(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> renames.Entries:

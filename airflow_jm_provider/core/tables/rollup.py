@@ -68,10 +68,12 @@ class Rollup:
     def running(self, windows: Windows, start: Start | None) -> str:
         """Each business date takes the totals before it, adds the dates that enter, and subtracts those that leave."""
         db, keys = self.db, self._keys
-        changes = self._changes(windows, start)
         if len(windows) == 1:
-            values = {DS: db.literal(min(windows)), **keys, **self._combined()}
+            ((day, window),) = windows.items()
+            values = {DS: db.literal(day), **keys, **self._combined()}
+            changes = self._with_start(self._change(window, start), start)
             return self._finished(select(db, values, changes + group_by(keys.values())), settle=True)
+        changes = self._with_start([self._changes(windows, start)], start)
         over = f" OVER ({'PARTITION BY ' * bool(keys)}{', '.join(keys.values())} ORDER BY jm_step)"
         lasts = f"COALESCE(LEAD(jm_step){over}, {len(windows)}) - jm_step"
         running = select(db, {**keys, "jm_step": "jm_step", "jm_lasts": lasts, **self._combined(over)}, changes)
@@ -88,8 +90,24 @@ class Rollup:
     def _keys(self) -> dict[str, str]:
         return {name: self.db.quote(name) for name in self.grain}
 
-    def _changes(self, windows: Windows, start: Start | None) -> str:
+    def _with_start(self, selects: Sequence[str], start: Start | None) -> str:
         """For a `FROM`: what a key's totals change by, and at which `jm_step` among the business dates."""
+        stored = {"jm_step": "0", **self._keys, **{name: name for name in self.totals.columns}}
+        first = [select(self.db, stored, f"{start.rows} AND {self.totals.rows} > 0")] if start else []
+        return f"{nested(union([*selects, *first]))} AS changes"
+
+    def _change(self, window: Sequence[date], start: Start | None) -> list[str]:
+        """For one business date. The dates that enter and those that leave are cheaper to group apart."""
+        before = set(start.window if start else ())
+        selects = [self._of_dates(sorted(set(window) - before), {"jm_step": "0"}, by=())]
+        if gone := sorted(before - set(window)):
+            negated = {name: f"-{name}" if total.leaves else "0" for name, total in self.totals.columns.items()}
+            rows = f"{nested(self._of_dates(gone, {}, by=()))} AS gone"
+            selects.append(select(self.db, {"jm_step": "0", **self._keys, **negated}, rows))
+        return selects
+
+    def _changes(self, windows: Windows, start: Start | None) -> str:
+        """For several, with each date of the fact table read once."""
         db, before = self.db, set(start.window if start else ())
         moves: defaultdict[date, tuple[tuple[int, int], ...]] = defaultdict(tuple)
         for step, window in enumerate(map(set, windows.values())):
@@ -102,11 +120,7 @@ class Rollup:
         for name, total in self.totals.columns.items() if self.totals.sliding else ():
             signed[name] = f"CASE WHEN jm_sign > 0 THEN {name}{f' ELSE -{name}' * total.leaves} END"
         rows = f"{daily} JOIN {db.listed(['jm_date', 'jm_step', 'jm_sign'], listed)} AS m ON jm_date = jm_of"
-        selects = [select(db, {**self._keys, "jm_step": "jm_step", **signed}, rows)]
-        if start:
-            stored = {**self._keys, "jm_step": "0", **{name: name for name in signed}}
-            selects.append(select(db, stored, f"{start.rows} AND {self.totals.rows} > 0"))
-        return f"{nested(union(selects))} AS changes"
+        return select(db, {"jm_step": "jm_step", **self._keys, **signed}, rows)
 
     def _daily(self, uses: Mapping[date, Hashable]) -> tuple[str, list[date]]:
         """For a `FROM`: the totals of each key and date `jm_of`; and those dates.
