@@ -28,10 +28,12 @@ def _on_server_start(application: Any) -> Any:
     """As a middleware, since only the API server makes those."""
     from airflow_jm_provider.web.listeners import listen
     from airflow_jm_provider.web.noted_rights import noting_rights
+    from airflow_jm_provider.web.read_ahead import read_ahead
     from airflow_jm_provider.web.renames import watch
 
     listen()
     watch()
+    read_ahead()
     return noting_rights(application)
 
 

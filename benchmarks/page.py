@@ -52,7 +52,6 @@ def run(directory):
                 2,
             )
             add_runs(airflow, "p%", LAST_100_DAYS, "CASE WHEN n % 17 = 0 THEN 'failed' ELSE 'success' END")
-            cold = seconds(lambda: hook.plugin("GET", "pipelines"), repeats=1)
             backfill = airflow.backfill(f"p{count - 99}", 1, 30, groups=4, downstream="all")
             views = {
                 "Airflow's DAG list": "/ui/dags?limit=50&dag_runs_limit=14&order_by=dag_display_name&exclude_stale=true",
@@ -76,7 +75,6 @@ def run(directory):
                 report(
                     f"{count} pipelines, {count * 100:,} runs: {name}", ms=1000 * seconds(fetch, 21), queries=queries
                 )
-            report(f"{count} pipelines: the first answer after they all changed", ms=1000 * cold)
         server = psutil.Process(stack.processes["api-server"].pid)
         for steps, first, last in ((10_000, "2010-01-01", "2011-02-04"), (100_000, "2015-01-19", "2025-12-31")):
             request, started = {"targets": "hourly", "from": first, "to": last, "groups": 12, "downstream": "all"}, []

@@ -6,7 +6,7 @@ from datetime import date, datetime
 from functools import cache
 
 from airflow_jm_provider.core.cycles.times import DAY
-from airflow_jm_provider.core.tables.dates import FAR_DAY, Dates
+from airflow_jm_provider.core.tables.dates import FAR_DAY
 from airflow_jm_provider.core.tables.model import Read, Table
 
 
@@ -19,7 +19,7 @@ def earlier_cycles(table: Table, day: date) -> list[datetime]:
 
     @cache
     def first(table: Table, day: date) -> date:
-        unseen = _date_before(table, day) + DAY
+        unseen = table.date_before(day) + DAY
         theirs = (first(upstream, unseen) for upstream in table.upstreams.values() if looks_back(upstream))
         return min([own_lookback(table, day), *theirs])
 
@@ -29,14 +29,10 @@ def earlier_cycles(table: Table, day: date) -> list[datetime]:
 
 def own_lookback(table: Table, day: date) -> date:
     """The first date that the run of this business date writes whether or not a logical input has changed."""
-    return _date_before(table, day) + DAY * (1 - table.spec.lookback_days)
+    # Counted from the cycle before, so that a weekly table also rewrites the week before.
+    return table.date_before(day) + DAY * (1 - table.spec.lookback_days)
 
 
 def precedes_rewrite(read: Read) -> bool:
     """Whether it reads only earlier dates, which the other table's run of the same night may yet rewrite."""
     return bool(read.dates.limits) and read.dates.bounds(FAR_DAY)[1] < FAR_DAY and looks_back(read.table)
-
-
-def _date_before(table: Table, day: date) -> date:
-    """Of its cycle before that date. Counted from there, a weekly table also rewrites the week before."""
-    return Read(table, Dates()).window(day - DAY)[0]
