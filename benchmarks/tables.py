@@ -88,15 +88,21 @@ class Bench:
         *ours, (last, theirs) = ((name, median(found)) for name, found in times.items())
         report(f"{self.engine}: {what}", **dict(ours), **{last: theirs}, **{f"{n}/{last}": t / theirs for n, t in ours})
 
-    def by_hand(self, name, columns, select, key=()):
-        """A primary key checks the key where the engine has indexes, and a query where it has none."""
+    def by_hand(self, name, columns, select, key=(), floor=False):
+        """A primary key checks the key where the engine has indexes, and a query where it has none.
+
+        The `floor` adds what no node can do without: a key that may be NULL, and reading and writing one record.
+        """
         day, indexed = self.day, self.adapter.has_indexes
-        columns += f", PRIMARY KEY (ds, {', '.join(key)})" if key and indexed else ""
+        columns += f", {'UNIQUE' if floor else 'PRIMARY KEY'} (ds, {', '.join(key)})" if key and indexed else ""
         partitions = " WITH (partitioning = ARRAY['ds'])" * (self.engine == "trino")
         self.warehouse.raw(f"CREATE TABLE {name} (ds DATE, {columns}){partitions}")
         script = [f"DELETE FROM {name} WHERE ds = {day}", f"INSERT INTO {name} SELECT {day}, {select}"]
         if key and not indexed:
             script += [f"SELECT 1 FROM {name} WHERE ds = {day} GROUP BY {', '.join(key)} HAVING count(*) > 1 LIMIT 1"]
+        if floor:
+            self.warehouse.raw(f"CREATE TABLE {name}_records (ds DATE)")
+            script = [f"SELECT * FROM {name}_records", *script, f"INSERT INTO {name}_records VALUES ({day})"]
 
         def write():
             with connect("warehouse") as db, db.transaction():
@@ -121,7 +127,7 @@ class Bench:
         )
         own, theirs = f"part BIGINT, ship_mode VARCHAR(10), revenue {MONEY}", f"priority VARCHAR(15), total {MONEY}"
         main = self.by_hand("main_node", f"{keys}, {own}", f"{of_keys}, l_partkey, l_shipmode, l_extendedprice * (1 - l_discount) FROM lineitem", key)  # fmt: skip
-        joined = self.by_hand("joined", f"{keys}, {theirs}", f"{of_keys}, o_orderpriority, o_totalprice FROM lineitem LEFT JOIN orders ON o_orderkey = l_orderkey", key)  # fmt: skip
+        joined, floor = (self.by_hand(name, f"{keys}, {theirs}", f"{of_keys}, o_orderpriority, o_totalprice FROM lineitem LEFT JOIN orders ON o_orderkey = l_orderkey", key, name == "floor_node") for name in ("joined", "floor_node"))  # fmt: skip
         summed = self.by_hand("summed", f"part BIGINT, revenue {MONEY}", f"part, sum(revenue) FROM main_node WHERE ds = {self.day} GROUP BY part")  # fmt: skip
         self.compare("the main node", turns, node=self.node("node_lines", "revenue"), sql=main)
         self.compare("a summary's node", turns, node=self.node("parts", "revenue_1d"), sql=summed)
@@ -132,7 +138,12 @@ class Bench:
             every = f"{', '.join(each['name'] for each in FIELDS)} FROM node_lines WHERE ds = {self.day}"
             copy = self.by_hand("wide", f"{keys}, {own}, {theirs}, segment VARCHAR(10)", every)
         self.compare(
-            "a joined node, and a wide copy", turns, node=self.node("node_lines", "total"), copy=copy, sql=joined
+            "a joined node, and a wide copy",
+            turns,
+            node=self.node("node_lines", "total"),
+            copy=copy,
+            floor=floor,
+            sql=joined,
         )
 
     def reads(self, queries):

@@ -438,3 +438,13 @@ def test_an_expression_over_two_periods_is_right_in_a_batch(empty_warehouse):
         "SELECT count(*) FROM dws WHERE abs(coalesce(share, 0) - coalesce(pay_9d / sales_3d, 0)) > 0.001"
     ) == [(0,)]
     assert empty_warehouse.rows("SELECT count(share) FROM dws")[0][0] > 20
+
+
+def test_a_renamed_metric_goes_on_from_its_totals(empty_warehouse):
+    shop = Shop(empty_warehouse, Random(5), [("all", ["pay"])])
+    empty_warehouse.batch("fct", days=RANGE)
+    empty_warehouse.batch("dws", days=RANGE[:-1])
+    shop.fields[0].update(name="paid", renamedFrom=shop.fields[0]["name"])
+    shop.define()
+    assert dates_read(shop, RANGE[-1]) == RANGE[-1:]
+    shop.check()

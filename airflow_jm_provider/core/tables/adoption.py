@@ -16,6 +16,7 @@ from airflow_jm_provider.core.tables.model import MAX_NAME_BYTES, Node, Table
 from airflow_jm_provider.core.tables.publishing import Name, Views, is_ours, look_up
 from airflow_jm_provider.core.tables.registration import Registration
 from airflow_jm_provider.core.tables.relations import Layout
+from airflow_jm_provider.core.tables.totals import TOTAL
 from airflow_jm_provider.core.tables.view import View
 
 _ALL_DATES = (date(1000, 1, 1), date(9999, 1, 1))
@@ -128,7 +129,8 @@ class _Adoption:
 
     def _fits(self, node: Node, layout: Layout) -> bool:
         fields = (*self.table.keys, *node.values)
-        return layout.columns.keys() == {field.name for field in fields} and all(
+        shown = {name for name in layout.columns if not name.startswith(TOTAL)}
+        return shown == {field.name for field in fields} and all(
             split_type(layout.columns[field.name])[0] == split_type(self.db.column_type(*field.declared))[0]
             for field in fields
             if field.type

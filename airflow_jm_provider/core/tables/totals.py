@@ -24,6 +24,8 @@ from airflow_jm_provider.core.tables.expressions import (
     words,
 )
 
+#: How the name of a column with a running total starts.
+TOTAL = "jm_total_"
 _Type = exp.DataType.Type
 _EXACT = {*exp.DataType.INTEGER_TYPES, _Type.DECIMAL, _Type.UDECIMAL}
 #: UNKNOWN is a value that has no type until it comes.
@@ -181,7 +183,7 @@ class Totals:
         return total
 
     def _column(self, total: Total) -> str:
-        name = f"jm_total_{digest(self.scope, total.function, words(total.value), total.leaves)[:12]}"
+        name = f"{TOTAL}{digest(self.scope, total.function, words(total.value), total.leaves)[:12]}"
         self.columns[name] = total
         return name
 
