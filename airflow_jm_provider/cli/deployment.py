@@ -33,10 +33,12 @@ def reader() -> ApiClient:
     try:
         return hook()
     except JmError:
-        from airflow_jm_provider.cli.local_reader import LocalReader, has_database
+        from airflow_jm_provider.cli.login_lookup import has_database
 
         if not has_database():
             raise
+        from airflow_jm_provider.cli.local_reader import LocalReader
+
         return LocalReader()
 
 

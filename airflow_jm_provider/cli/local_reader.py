@@ -5,16 +5,15 @@ Whoever can open that database can read all of it anyway.
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, get_args
 
-from airflow import settings
 from airflow.models.dag import DagModel
 from airflow.utils.session import create_session
 from fastapi.testclient import TestClient
-from sqlalchemy import inspect, select
-from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy import select
 
 from airflow_jm_provider.hooks.api_client import ApiClient
 from airflow_jm_provider.web.access import LoginRequired, Visitor, VisitorDep
@@ -40,13 +39,6 @@ def _reader() -> Iterator[Visitor]:
         yield _Reader(Named("this shell"), session)
 
 
-def has_database() -> bool:
-    try:
-        return bool(inspect(settings.get_engine()).has_table(DagModel.__tablename__))
-    except (SQLAlchemyError, RuntimeError):  # a worker has no engine
-        return False
-
-
 class LocalReader(ApiClient):
     conn_id = "Airflow's database"
 
@@ -55,6 +47,7 @@ class LocalReader(ApiClient):
             LoginRequired.dependency: lambda: None,
             get_args(VisitorDep)[1].dependency: _reader,
         }
+        logging.disable(logging.INFO)  # or each request would be shown
         self._client = TestClient(app)
 
     def plugin(self, method: str, path: str, **options: Any) -> Any:

@@ -25,6 +25,18 @@ def look_up() -> tuple[Note, bool]:
     return (Note(connection, *proof), True) if proof else (Note(connection), False)
 
 
+def has_database() -> bool:
+    """Whether this machine can read Airflow's."""
+    from airflow import settings
+    from sqlalchemy import inspect
+    from sqlalchemy.exc import SQLAlchemyError
+
+    try:
+        return bool(inspect(settings.get_engine()).has_table("dag"))
+    except (SQLAlchemyError, RuntimeError):  # a worker has no engine
+        return False
+
+
 def _proof() -> tuple[RowQuery | None, str] | None:
     """None if a secrets backend or a command has a say, since only Airflow can ask those."""
     environment, *others = ensure_secrets_backend_loaded()

@@ -34,10 +34,14 @@ Finding = tuple[str, str | None]
 
 def doctor(arguments: Namespace, output: Output) -> bool:
     findings = examine_warehouse(arguments.connection) if arguments.connection else _examine()
-    checks = [{"check": check, "ok": not fix, "fix": fix} for check, fix in findings]
+    checks = []
+    for check, fix in findings:
+        checks.append({"check": check, "ok": not fix, "fix": fix})
+        if not output.as_json:  # at once, since a warehouse can take minutes
+            output.say(f"FAIL  {check}: {fix}" if fix else f"ok    {check}")
     healthy = all(check["ok"] for check in checks)
-    lines = [f"ok    {c['check']}" if c["ok"] else f"FAIL  {c['check']}: {c['fix']}" for c in checks]
-    output.result({"ok": healthy, "checks": checks}, lambda _: lines)
+    if output.as_json:
+        output.document({"ok": healthy, "checks": checks})
     return healthy
 
 
@@ -89,7 +93,7 @@ def _examine() -> Iterator[Finding]:
 
 
 def _unconnected() -> Iterator[Finding]:
-    from airflow_jm_provider.cli.local_reader import has_database
+    from airflow_jm_provider.cli.login_lookup import has_database
     from airflow_jm_provider.settings import unread_state_backends
 
     fix = _unless(has_database(), "run it where `airflow` commands work")

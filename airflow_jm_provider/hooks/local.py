@@ -69,8 +69,8 @@ class LocalSource(AirflowSource):
             moment = run.logical_date
 
     def asset_runs(self, dag_id: str, assets: Collection[str], since: datetime) -> Iterator[Run]:
-        for uri in assets:
-            for event in _ask(comms.GetAssetEventByAsset(name=None, uri=uri, after=since)).asset_events:
+        for name in assets:
+            for event in _ask(comms.GetAssetEventByAsset(name=name, uri=None, after=since)).asset_events:
                 for run in event.created_dagruns:
                     if run.dag_id == dag_id and run.logical_date is None:
                         started, fire = to_utc(run.start_date), firing_behind(event)

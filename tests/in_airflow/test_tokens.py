@@ -9,7 +9,7 @@ from airflow_jm_provider.core.errors import JmError, Refused, Unavailable
 from airflow_jm_provider.hooks.airflow_api import JmHook
 from airflow_jm_provider.hooks.rest_client import LoginRefused
 from tests.keycloak import CLIENT, SECRET, keycloak
-from tests.support import http_service
+from tests.support import cli_json, http_service
 
 
 @pytest.fixture
@@ -64,3 +64,12 @@ def test_a_callable_is_asked_again_when_its_token_has_expired(servers, monkeypat
 def test_a_fixed_token_may_have_expired(servers):
     with pytest.raises(Refused, match="unless its fixed token has expired"):
         hook(servers[1], password="old").api("GET", "dags")
+
+
+def test_doctor_names_the_way_in_and_a_state_store_that_it_cannot_read(monkeypatch):
+    monkeypatch.setenv("_AIRFLOW_PROCESS_CONTEXT", "server")
+    monkeypatch.setenv("AIRFLOW__CORE__AUTH_MANAGER", "company.auth.AwsAuthManager")
+    monkeypatch.setenv("AIRFLOW__STATE_STORE__BACKEND", "company.state.RedisBackend")
+    fixes = {check["check"]: check["fix"] for check in cli_json("doctor")["checks"]}
+    assert "under AwsAuthManager, set `[jm] token_callable`" in fixes["backfills need the connection jm_default"]
+    assert "`[state_store] backend = company.state.RedisBackend`" in fixes["the API server reads the task state store"]

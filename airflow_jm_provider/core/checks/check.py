@@ -32,7 +32,7 @@ class Upstream:
     #: This check has read its definition, so that is neither broken nor deleted.
     in_sight: bool = False
     file: Path | None = None
-    #: The URIs of the assets that trigger it.
+    #: The names of the assets that trigger it.
     assets: tuple[str, ...] = ()
 
 

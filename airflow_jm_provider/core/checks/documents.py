@@ -52,7 +52,7 @@ class Documents:
             if document := folder.find(dag_id, search):
                 tasks = pipeline_of(document).tasks if isinstance(document.model, PipelineDoc) else None
                 file, spec = folder.root / document.source.name, document.model.spec
-                assets = tuple(asset.uri for asset in spec.trigger.triggering_assets)
+                assets = tuple(asset.name or asset.uri for asset in spec.trigger.triggering_assets)
                 return Upstream(timing_of(spec), is_document=True, tasks=tasks, in_sight=True, file=file, assets=assets)
         return None
 

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 #: No DAG or task can have this id, so Airflow's API for a task's state can neither read nor write the rows.
 _SHELF = "jm/rights"
-_PLACE = {"dag_id": _SHELF, "run_id": _SHELF, "task_id": _SHELF, "map_index": -1, "key": "rights"}
+_PLACE = {"dag_id": _SHELF, "run_id": _SHELF, "task_id": _SHELF, "key": "rights"}
 
 
 class Rights(NamedTuple):
