@@ -34,7 +34,7 @@ for own, other in ("cd", "dc"):
 with DAG("caller", schedule="0 2 * * *", **LATER):
     TriggerDagRunOperator(task_id="go", trigger_dag_id="called", logical_date="{{ var.value.day }}")
 with DAG("called"):
-    idle()
+    TriggerDagRunOperator(task_id="restate", trigger_dag_id="jm_backfill")
 with DAG("hopeful", schedule="0 2 * * *", **LATER):
     sensor("called")
 with DAG("same_zone", schedule=CronTriggerTimetable("0 8 * * *", timezone="Europe/Berlin"), **LATER):

@@ -206,6 +206,7 @@ def test_a_trigger_waits_until_its_run_may_start(catalog):
     made = Plan.restore(make_plan(catalog, Request.parse(request), world).dump())
     second = next(step for step in made.steps if step.id.startswith("daily@2026-03-04"))
     behind = sorted(made.steps[index].id[:-15] for index in second.behind)
+    assert not any("is left out" in note for note in made.notes)
     assert behind == ["child@2026-03-03", "grandchild@2026-03-03", "other@2026-03-04"]
 
 

@@ -266,9 +266,7 @@ class Scope:
             if later > self.world.now:
                 break
             cycle = down.dag_id, later
-            if not down.has_tasks_on(later) or not (
-                self._is_due_to_run(down, later) or (down.follows and wait.sets_off)
-            ):
+            if not down.has_tasks_on(later) or not (self._is_due_to_run(down, later) or down.follows):
                 why = (
                     "it is manual and never ran there"
                     if down.timing and down.timing.manual

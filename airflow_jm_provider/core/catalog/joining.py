@@ -19,6 +19,7 @@ from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.cycles.pairing import Pairing
 from airflow_jm_provider.core.cycles.times import UTC, utcnow
 from airflow_jm_provider.core.graph import loop_suspects, reachable
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 
 #: The DAG of the task, and what the task declares.
 Incoming = tuple[str, Declared]
@@ -31,6 +32,7 @@ _UNDATED = "the runs of `{}` have no logical date that can be foreseen"
 
 def with_declarations(pipeline: Pipeline, declared: Sequence[Declared]) -> Pipeline:
     """With the waits of its sensors. What its other tasks declare needs the other pipelines."""
+    declared = [each for each in declared if each.dag_id != CONTROLLER_DAG_ID]  # which is no pipeline
     pipeline = replace(pipeline, declared=tuple(declared))
     for sensor in (each for each in declared if each.kind == "sensor"):
         if sensor.why:

@@ -60,7 +60,10 @@ class Timing:
 
     def cycle_with(self, logical: datetime) -> datetime | None:
         """The cycle that has exactly this logical date."""
-        fire = self.cycle_holding(logical)
+        if self.dates or self.interval == "cycle":
+            fire = self.cycle_holding(logical)
+        else:
+            fire = self.schedule.at_or_after(logical + self.interval)
         return fire if self.logical_date(fire) == logical else None
 
     def is_before_start(self, fire: datetime) -> bool:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import date, datetime, time, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from enum import IntEnum
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Protocol
 
 from croniter import CroniterError, croniter
@@ -57,9 +57,17 @@ class Cron:
     def __str__(self) -> str:
         return self.expression
 
+    @cached_property
+    def _since_midnight(self) -> list[timedelta]:
+        return [timedelta(hours=hour, minutes=minute) for hour in self.hours for minute in self.minutes]
+
     def firings_on(self, day: date, tz: tzinfo) -> set[datetime]:
         if day not in _days_of_year(self.days, day.year):
             return set()
+        edges = (datetime.combine(day, at.replace(fold=fold), tz) for at in (time.min, time.max) for fold in (0, 1))
+        if len({edge.utcoffset() for edge in edges}) == 1:  # the clock does not change
+            midnight = datetime.combine(day, time(), tz).astimezone(UTC)
+            return {midnight + since for since in self._since_midnight}
         found = set()
         for hour in self.hours:
             for minute in self.minutes:

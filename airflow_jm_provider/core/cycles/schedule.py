@@ -152,7 +152,7 @@ class Schedule:
         if self.midnight(day + DAY) - self.midnight(day - DAY) != 2 * DAY:
             days.append(day - DAY)
         found = {fire for rule in self.rules for each in days for fire in rule.firings_on(each, self.tz)}
-        return tuple(sorted(fire for fire in found if self.day_of(fire) == day))
+        return tuple(sorted(found if len(days) == 1 else (fire for fire in found if self.day_of(fire) == day)))
 
     def _nearest_day(self, day: date, direction: int) -> date:
         for distance in range(1, _LONGEST_GAP_IN_DAYS):

@@ -85,7 +85,7 @@ export function graphView(dagId) {
   function card(box) {
     const node = nodes.get(box.id);
     const tile = (state) => h("span.tile", { "data-state": state, role: "img", "aria-label": state === "none" ? "no cycle" : state, title: `Last cycle: ${state}` }, icon());
-    const last = node.broken ? tile("broken") : recent.cell((found) => tile(found[box.id]?.at(-1).state ?? "none"));
+    const last = node.broken ? tile("broken") : recent.cell((found) => tile(found[box.id]?.at(-1)?.state ?? "none"));
     const head = button(
       [h("strong", last, node.name), h("small", node.broken ? badge("broken") : typeBadge(node), " ", sizeOf(node))],
       guarded(() => pick(box.id).then(() => surface.legible() || surface.reveal(boxes.get(box.id)))),
