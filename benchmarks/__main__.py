@@ -5,7 +5,10 @@ from pathlib import Path
 
 import tests.conftest  # noqa: F401  # keeps Airflow away from any real deployment
 
-NAMES = "loading commands tables marts checker deferred backfill batches year page status scale".split()  # noqa: SIM905
+NAMES = (
+    *("loading", "commands", "tables", "marts", "periods", "tryout"),  # these need no Airflow running
+    *("checker", "deferred", "backfill", "batches", "year", "page", "status", "audit", "scale"),
+)
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"no benchmark is named {unknown.pop()}; there are {', '.join(NAMES)}")

@@ -23,6 +23,7 @@ from airflow_jm_provider.core.cycles.times import SECOND, to_utc, utcnow
 from airflow_jm_provider.core.graph import reachable
 from airflow_jm_provider.rerun import restore_conf
 from airflow_jm_provider.settings import ui_prefix
+from airflow_jm_provider.web.store.asset_events import repeat_events
 from airflow_jm_provider.web.store.cycle_runs import find_run, lock_dag
 from airflow_jm_provider.web.store.holds import Batch, holds, release
 from airflow_jm_provider.web.store.instances import instances_of, was_meddled_with
@@ -70,6 +71,8 @@ class _Ending:
         self._copy_results([run.run_id for run in runs], states)
         self._link_logs(runs, states)
         self._end_runs(runs, states)
+        if self.first and self.succeeded:
+            repeat_events(self.session, self.first, runs, states)
 
     def _new_states(self) -> dict[str, str]:
         """Of the tasks that get a new try. After a failure, those that cannot have changed a date keep their old."""
