@@ -168,7 +168,13 @@ def test_any_split_into_batches_gives_the_rows_of_plain_sql(empty_warehouse, see
 
 @only("trino")
 def test_batches_and_single_dates_give_the_rows_of_plain_sql_in_a_few_statements(empty_warehouse):
-    nodes = [("1d", ["sales"]), ("4d", ["channels"]), ("3d", ["spread"]), ("8d", ["pay", "mean"]), ("mtd", ["weighed"])]
+    nodes = [
+        ("1d", ["sales"]),
+        ("4d", ["channels"]),
+        ("3d", ["spread"]),
+        ("8d", ["pay", "mean", "weighed"]),
+        ("mtd", ["weighed"]),
+    ]
     random, logged = Random(4), []
     shop = Shop(empty_warehouse, random, nodes, days=RANGE[:18], layout="flat")
     empty_warehouse.batch("fct", days=shop.days, log=logged.append)

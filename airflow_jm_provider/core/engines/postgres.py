@@ -62,8 +62,10 @@ class Postgres(Engine):
         hook.run([cls.zone_statement(moment).replace("SET LOCAL", "SET"), *statements])  # a script may commit
 
     def prepare_to_select(self, own_dialect: bool, joins_ours: bool) -> None:
-        # A date that is not in the statistics yet is taken for one row.
-        self.run(f"SET LOCAL enable_nestloop = {'off' if joins_ours else 'DEFAULT'}")
+        # A date that is not in the statistics yet is taken for one row. A key that is not in them is taken to repeat,
+        # and a short query would then be compiled for longer than it runs.
+        for setting in ("enable_nestloop", "jit"):
+            self.run(f"SET LOCAL {setting} = {'off' if joins_ours else 'DEFAULT'}")
 
     def written(self, table: str) -> None:
         with self.transaction():
