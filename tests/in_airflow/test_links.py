@@ -9,6 +9,7 @@ from airflow.timetables.trigger import CronTriggerTimetable
 
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.planner import make_plan
+from airflow_jm_provider.core.backfill.progress import PENDING, Progress
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.catalog.notice import Notice
@@ -208,6 +209,18 @@ def test_a_trigger_waits_until_its_run_may_start(catalog):
     behind = sorted(made.steps[index].id[:-15] for index in second.behind)
     assert not any("is left out" in note for note in made.notes)
     assert behind == ["child@2026-03-03", "grandchild@2026-03-03", "other@2026-03-04"]
+
+
+@pytest.mark.parametrize("go_on", [False, True])
+def test_a_triggered_run_that_fails_holds_back_the_next_trigger(catalog, go_on):
+    made = plan(catalog, "es_source", 2, 3, downstream=["es_undated"], continueOnFailure=go_on)
+    first, triggered, second, _ = range(len(made.steps))
+    progress = Progress([PENDING] * 4)
+    progress.finish(made, first, None)
+    assert made.steps[triggered].set_off_by == (first,) and not progress.is_ready(made, second)
+    progress.finish(made, triggered, "it failed")
+    assert progress.is_ready(made, second) == go_on
+    assert progress.counts["blocked"] == (0 if go_on else 2)
 
 
 def test_a_dag_that_needs_its_triggers_configuration_is_not_started_without(catalog):
