@@ -18,7 +18,6 @@ from typing import Any
 from airflow.models.dagbundle import DagBundleModel
 from airflow.models.dagrun import DagRun
 from airflow.models.log import Log
-from airflow.models.task_state_store import TaskStateStoreModel as Stored
 from airflow.models.taskinstance import TaskInstance
 from airflow.utils.session import create_session
 from cachetools import LRUCache, cached
@@ -30,6 +29,7 @@ from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.record import Control, Task
 from airflow_jm_provider.core.checks.states import FINISHED_RUN, FINISHED_TASK
 from airflow_jm_provider.web.store.controller_tasks import of_task, run_of
+from airflow_jm_provider.web.store.state_rows import Stored
 
 OF_ITS_TASK = and_(
     TaskInstance.dag_id == Stored.dag_id,

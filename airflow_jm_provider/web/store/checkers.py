@@ -6,7 +6,6 @@ import json
 from typing import Any
 
 from airflow.models.dagrun import DagRun
-from airflow.models.task_state_store import TaskStateStoreModel as Stored
 from airflow.models.taskinstance import TaskInstance
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -14,6 +13,7 @@ from sqlalchemy.orm import Session
 from airflow_jm_provider.core.checks.states import ACTIVE_RUN
 from airflow_jm_provider.core.checks.tally import TALLY_KEY, checks_made
 from airflow_jm_provider.core.cycles.times import utcnow
+from airflow_jm_provider.web.store.state_rows import Stored
 
 _WAITING = ("up_for_reschedule", "deferred", "scheduled", "queued", "running", "up_for_retry")
 

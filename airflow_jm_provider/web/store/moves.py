@@ -8,16 +8,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from airflow.models import import_all_models
 from airflow.models.asset import AssetEvent
 from airflow.models.dag_version import DagVersion
 from airflow.models.dagrun import DagRun
 from airflow.models.log import Log
-from airflow.models.renderedtifields import RenderedTaskInstanceFields
 from airflow.models.task_state_store import TaskStateStoreModel
 from airflow.models.taskinstance import TaskInstance
-from airflow.models.taskinstancehistory import TaskInstanceHistory
 from airflow.models.tasklog import LogTemplate
-from airflow.models.xcom import XComModel
 from sqlalchemy import Table, and_, delete, exists, func, insert, literal, select, update
 from sqlalchemy.orm import Session, aliased
 
@@ -50,11 +48,15 @@ def move_runs(session: Session, old: str, new: str) -> bool:
         copies = select(literal(_PARKED), *kept).where(runs)
         session.execute(insert(table).from_select(["dag_id", *kept], copies))
         with _relabelled(session, {"dag_id": old}, run_ids, {"dag_id": new}):
-            _set(session, TaskInstance, {"dag_id": old}, run_ids, {"dag_id": _PARKED})
+            for own in _named_after(DagRun):
+                _set(session, own, {"dag_id": old}, run_ids, {"dag_id": _PARKED})
             pinned = {"created_dag_version_id": version.id, "bundle_version": version.bundle_version}
-            _set(session, DagRun, {"dag_id": old}, run_ids, {"dag_id": new, **pinned})
-            _set(session, TaskInstance, {"dag_id": _PARKED}, run_ids, {"dag_id": new, "dag_version_id": version.id})
-            _set(session, TaskInstanceHistory, {"dag_id": new}, run_ids, {"dag_version_id": version.id})
+            _set(session, table, {"dag_id": old}, run_ids, {"dag_id": new, **pinned})
+            for own in _named_after(DagRun):
+                _set(session, own, {"dag_id": _PARKED}, run_ids, {"dag_id": new})
+            for own in (_table(TaskInstance), *_named_after(TaskInstance)):
+                if "dag_version_id" in own.c:
+                    _set(session, own, {"dag_id": new}, run_ids, {"dag_version_id": version.id})
         session.execute(delete(table).where(DagRun.dag_id == _PARKED))
     return not busy
 
@@ -72,12 +74,13 @@ def move_tasks(session: Session, dag_id: str, renames: Mapping[str, str]) -> boo
             _keep_logs(session, and_(DagRun.dag_id == dag_id, DagRun.run_id.in_(run_ids)), "ti.task_id", before)
             with _relabelled(session, own, run_ids, {"task_id": new}):
                 values = {"task_id": new, "task_display_name": new, "dag_version_id": version.id}
-                _set(session, TaskInstance, own, run_ids, values)
+                _set(session, _table(TaskInstance), own, run_ids, values)
     return done
 
 
 def _has(condition: Any) -> Any:
-    return exists().where(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id, condition)
+    own = TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id
+    return select(TaskInstance.id).where(*own, condition).exists()
 
 
 def _runs(session: Session, dag_id: str, *conditions: Any) -> tuple[list[str], bool]:
@@ -96,19 +99,29 @@ def _table(model: Any) -> Table:
     return table
 
 
+def _named_after(model: Any, following: bool = True) -> list[Table]:
+    """The tables that refer to a model by its names, which differ between versions of Airflow.
+
+    Without `following`, only those whose rows do not follow a change of these names by themselves.
+    """
+    import_all_models()  # type: ignore[no-untyped-call]
+    keys = (key for table in _table(model).metadata.tables.values() for key in table.foreign_key_constraints)
+    named = (key for key in keys if key.referred_table is _table(model) and "run_id" in key.columns)
+    return [key.table for key in named if following or not key.onupdate]
+
+
 def _where(table: Table, names: Mapping[str, str], run_ids: Sequence[str], prefix: str = "") -> Any:
     return and_(table.c[f"{prefix}run_id"].in_(run_ids), *(table.c[prefix + k] == v for k, v in names.items()))
 
 
 def _set(
     session: Session,
-    model: Any,
+    table: Table,
     names: Mapping[str, str],
     run_ids: Sequence[str],
     values: Mapping[str, Any],
     prefix: str = "",
 ) -> None:
-    table = _table(model)
     untouched = {column.name: column for column in table.c if column.onupdate}  # `status` reads these times
     changes = untouched | {prefix + key: value for key, value in values.items()}
     session.execute(update(table).where(_where(table, names, run_ids, prefix)).values(changes))
@@ -120,7 +133,7 @@ def _relabelled(
 ) -> Iterator[None]:
     """Around a change to task instances. The rows that would forbid it are taken out, and put back afterwards."""
     held = {}
-    for table in map(_table, (XComModel, RenderedTaskInstanceFields)):
+    for table in _named_after(TaskInstance, following=False):
         held[table] = session.execute(select(table).where(_where(table, names, run_ids))).mappings().all()
         session.execute(delete(table).where(_where(table, names, run_ids)))
     yield
@@ -128,7 +141,7 @@ def _relabelled(
         if rows:
             session.execute(insert(table), [{**row, **values} for row in rows])
     for model, prefix in ((Log, ""), (TaskStateStoreModel, ""), (AssetEvent, "source_")):
-        _set(session, model, names, run_ids, values, prefix)
+        _set(session, _table(model), names, run_ids, values, prefix)
 
 
 def _keep_logs(session: Session, runs: Any, name: str, before: str) -> None:
