@@ -2,8 +2,9 @@
 
 import psutil
 
+from benchmarks.commands import owed
 from benchmarks.common import add_runs, real_airflow, report, seconds, warehouse_of
-from benchmarks.scale import SHARD
+from benchmarks.scale import SHARD, layer
 from tests.live.harness import NOT_YET
 from tests.support import files, pipeline, write
 
@@ -37,13 +38,14 @@ def run(directory):
     with real_airflow(directory) as airflow:
         stack, hook = airflow.stack, airflow.hook
         long = files(
-            pipeline("hourly", "10 * * * *", trigger=NOT_YET), pipeline("daily", waits=["hourly"], trigger=NOT_YET)
+            pipeline("hourly", "10 * * * *", trigger=NOT_YET),
+            pipeline("daily", waits=["hourly"], trigger={"startDate": "2010-01-01"}),
         )
         stack.stop("scheduler")  # plans are stored and shown here, but not run
         hook.api("GET", "version")
         backfill = None
         for count in (100, 1000):
-            write(stack.dags, {**warehouse_of(count, 5), **long})
+            write(stack.dags, {**owed(warehouse_of(count, 5)), **long})
             write(stack.dags, {f"load{n}.py": SHARD.format(n, 4) + f"# {count}" for n in range(1, 5)})
             airflow.until(
                 lambda c=count: hook.api("GET", "dags", params={"limit": 1})["total_entries"] == c + 3,
@@ -52,7 +54,7 @@ def run(directory):
                 2,
             )
             add_runs(airflow, "p%", LAST_100_DAYS, "CASE WHEN n % 17 = 0 THEN 'failed' ELSE 'success' END")
-            backfill = airflow.backfill(f"p{count - 99}", 1, 30, groups=4, downstream="all")
+            backfill = airflow.backfill(layer(count - 100), 1, 30, groups=4, downstream="all")
             views = {
                 "Airflow's DAG list": "/ui/dags?limit=50&dag_runs_limit=14&order_by=dag_display_name&exclude_stale=true",
                 "our grid, 7 dates": "/jm/api/grid",

@@ -2,11 +2,16 @@
 
 import time
 
+from benchmarks.commands import owed
 from benchmarks.common import real_airflow, report, seconds, tables_of, warehouse_of
 from tests.support import write
 
 SHARD = "from airflow_jm_provider import load_airflow_dags\nload_airflow_dags(globals(), shard=({}, {}))\n"
 SPAN = {"from": "2026-03-01", "to": "2026-03-10", "groups": 4, "downstream": "all"}
+
+
+def layer(first):
+    return ",".join(f"p{first + n}" for n in range(25))
 
 
 def run(directory, count=5000):
@@ -16,7 +21,7 @@ def run(directory, count=5000):
 
 
 def load(airflow, count):
-    content, shards = {**warehouse_of(count, 20), **tables_of(count // 25)}, max(1, count // 500)
+    content, shards = owed({**warehouse_of(count, 20), **tables_of(count // 25)}), max(1, count // 500)
     write(airflow.stack.dags, content)
     write(airflow.stack.dags, {f"load{n}.py": SHARD.format(n, shards) for n in range(1, shards + 1)})
 
@@ -33,6 +38,11 @@ def measure(airflow, count):
 
     def get(path, repeats=5, **params):
         return seconds(lambda: hook.plugin("GET", path, params=params), repeats)
+
+    def plan():
+        first = max(0, count - 475)
+        steps = hook.plugin("POST", "plan", json={"targets": layer(first), **SPAN})["steps"]
+        assert len(steps) == 10 * (count - first)
 
     def explain():
         airflow.command("airflow-jm", "explain", "p25").check_returncode()
@@ -53,7 +63,7 @@ def measure(airflow, count):
         grid=get("grid"),
         explain=get("explain", dag=f"p{count - 1}"),
         lineage=get("lineage", field="t0.f1"),
-        plan=seconds(lambda: hook.plugin("POST", "plan", json={"targets": f"p{max(0, count - 475)}", **SPAN})),
+        plan=seconds(plan, repeats=3),
         poll=get("active", dag="p0"),
     )
     report("airflow-jm explain", first=seconds(explain, repeats=1), later=seconds(explain))
