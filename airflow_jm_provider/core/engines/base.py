@@ -321,6 +321,10 @@ class Engine:
         """Another such aggregate for these quoted columns with their types, if there is one that costs far less."""
         return None
 
+    def hash(self, text: str) -> str:
+        """An integer of at least 32 bits. Only asked if there is `copies_from_rows`."""
+        raise NotImplementedError
+
     # Tables and views
 
     def relations(self, names: Collection[str]) -> dict[str, str | None]:

@@ -102,5 +102,8 @@ class Duckdb(Engine):
         counts = (f"(SELECT COUNT(*) FROM (SELECT {column}::VARCHAR FROM jm_probe{samples}))" for column in columns)
         return [_COLLATIONS.get(n) for n in self.run(f"WITH jm_probe AS ({query}) SELECT {', '.join(counts)}")[0]]
 
+    def hash(self, text: str) -> str:
+        return f"hash({text})"
+
     def checksum(self, values: Sequence[str]) -> str:
         return f"SUM(hash({', '.join(values)}))"

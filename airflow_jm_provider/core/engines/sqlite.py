@@ -129,7 +129,10 @@ class Sqlite(Engine):
 
     def checksum(self, values: Sequence[str]) -> str:
         row = " || ',' || ".join(f"quote({value})" for value in values)
-        return f"SUM(jm_crc(CAST({row} AS BLOB)))"
+        return f"SUM({self.hash(row)})"
+
+    def hash(self, text: str) -> str:
+        return f"jm_crc(CAST({text} AS BLOB))"
 
     def quick_checksum(self, columns: Mapping[str, str]) -> str | None:
         """Integers need no call into Python. Without the square, a key that rose could hide one that fell."""

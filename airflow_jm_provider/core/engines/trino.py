@@ -100,6 +100,9 @@ class Trino(Engine):
         """Every type can be compared and summed up as it is, and not every type can be cast."""
         return value
 
+    def hash(self, text: str) -> str:
+        return f"crc32(to_utf8({text}))"
+
     def checksum(self, values: Sequence[str]) -> str:
         return f"to_hex(checksum(ROW({', '.join(values)})))"
 

@@ -6,18 +6,19 @@ while that still matches. So no write has to keep the copy right, and no crash c
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
+from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.tables import records
 from airflow_jm_provider.core.tables.expressions import digest
 from airflow_jm_provider.core.tables.model import MAX_NAME_BYTES, Table
 from airflow_jm_provider.core.tables.registration import Registration
-from airflow_jm_provider.core.tables.relations import Branch, Layout, Relation, nested, on_dates, union
+from airflow_jm_provider.core.tables.relations import Branch, Layout, Relation, nested, on_dates, published, union
 from airflow_jm_provider.core.tables.target import as_date
 
 #: On a row of `WideCopy.dates`.
-MATCHES, DIFFERS = "made = token || mark", "made <> token || mark"
+MATCHES, DIFFERS = "made = copied || mark", "made <> copied || mark"
 
 
 def place_copy(table: Table, known: Registration, relation: Relation) -> None:
@@ -48,41 +49,39 @@ class WideCopy:
         return self.known.copy
 
     def dates(self) -> str:
-        """For a `FROM`: by date, its entries' `mark`, `fields` and `written`, and its copy's `token` and `made`."""
-        db, own, fields = self.db, self.db.literal(self.table.name), self.db.literals(["", *sorted(self.known.owned)])
-        # Entries that were replaced count too, which saves finding the latest. A later copy has a greater token.
-        each = (
-            f"SELECT {DS}, table_name, CAST({db.checksum(['field_name', 'physical', 'token'])} AS VARCHAR) AS mark, "
-            "MAX(token) AS token, MAX(token || inputs) AS made, "
-            f"COUNT(DISTINCT field_name) AS fields, MAX(written_at) AS written FROM {db.ours(records.fields_of(db))} "
-            f"WHERE table_name IN ({own}, {db.literal(self.name)}) AND field_name IN ({fields}) "
-            f"GROUP BY {DS}, table_name"
-        )
-        columns = [
-            f"COALESCE(MAX(CASE WHEN table_name {side} {own} THEN {name} END), {none}) AS {name}"
-            for side, name, none in (
-                ("=", "mark", "''"),
-                ("=", "fields", "0"),
-                ("=", "written", "''"),
-                ("<>", "token", "''"),
-                ("<>", "made", "'none'"),
-            )
-        ]
-        return f"(SELECT {DS}, {', '.join(columns)} FROM ({each}) AS marks GROUP BY {DS}) AS dates"
+        """For a `FROM`: by date, its entries' `mark`, `fields` and `written`, and its copy's token, `copied`."""
+        own = f"table_name = {self.db.literal(self.table.name)}"
+        more = f"COUNT(DISTINCT CASE WHEN {own} THEN field_name END) AS fields, MAX(written_at) AS written"
+        return f"(SELECT {DS}, {self._marks()}, {more} {self._records()} GROUP BY {DS}) AS dates"
 
-    def query(self, nodes: Relation, of_nodes: str) -> str:
+    def query(self, nodes: Relation, of_nodes: Callable[..., str]) -> str:
         """The view: the copy on the dates where it matches, and the query on the nodes for the others."""
-        db, source, joined = self.db, self.db.in_view(self.name), f"{nested(of_nodes)} AS p"
+        db, source = self.db, self.db.in_view(self.name)
         if not db.atomic:
-            # The ledger comes first, so that it is never newer than the rows that it is joined to.
-            good, bad = (f"(SELECT {DS}, token FROM {self.dates()} WHERE {test}) AS w" for test in (MATCHES, DIFFERS))
-            source = f"(SELECT p.* FROM {good} JOIN {source} AS p ON p.{DS} = w.{DS} AND p.{WRITE} = w.token)"
-            return union([self._rows(nodes, source), f"SELECT p.* FROM {bad} JOIN {joined} ON p.{DS} = w.{DS}"])
+            good = f"SELECT {DS}, copied AS token FROM {self.dates()} WHERE {MATCHES}"
+            marked = f"(SELECT *, {self._marks(f' OVER (PARTITION BY {DS})')} {self._records()})"
+            bad = f"FROM {records.latest_entries(db, marked)} AS ledger WHERE {DIFFERS}"
+            return union([self._rows(nodes, nested(published(source, good))), of_nodes(bad)])
         # The view changes with each write, so it can name the dates, and mostly needs no second part.
         if not (days := [as_date(day) for (day,) in db.run(f"SELECT {DS} FROM {self.dates()} WHERE {DIFFERS}")]):
             return self._rows(nodes, source)
         where = on_dates(db, days)
-        return union([self._rows(nodes, source, f"NOT ({where})"), f"SELECT * FROM {joined} WHERE {where}"])
+        others = f"SELECT * FROM {nested(of_nodes())} AS p WHERE {where}"
+        return union([self._rows(nodes, source, f"NOT ({where})"), others])
+
+    def _records(self) -> str:
+        db = self.db
+        names, fields = db.literals([self.table.name, self.name]), db.literals(["", *sorted(self.known.owned)])
+        return f"FROM {db.ours(records.fields_of(db))} WHERE table_name IN ({names}) AND field_name IN ({fields})"
+
+    def _marks(self, over: str = "") -> str:
+        """Entries that were replaced count too, which saves finding the latest. A later copy has a greater token."""
+        own, entry = f"table_name = {self.db.literal(self.table.name)}", self.db.hash("field_name || physical || token")
+        return (
+            f"CAST(SUM(CASE WHEN {own} THEN {entry} ELSE 0 END){over} AS VARCHAR) AS mark, "
+            f"MAX(CASE WHEN {own} THEN '' ELSE token END){over} AS copied, "
+            f"MAX(CASE WHEN {own} THEN '' ELSE token || inputs END){over} AS made"
+        )
 
     def _rows(self, nodes: Relation, source: str, where: str | None = None) -> str:
         held = {name for branch in nodes.branches for name in branch.fields}

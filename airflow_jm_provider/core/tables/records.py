@@ -101,6 +101,11 @@ def from_ledger(db: Engine, table: Table, in_view: bool = False) -> str:
     return f"FROM {ledger} AS ledger WHERE {_of(db, table)} AND physical <> {db.literal(REMOVED)}"
 
 
+def latest_entries(db: Engine, entries: str) -> str:
+    """For a `FROM`: of these rows of `jm_fields`, those that no later one has replaced."""
+    return db.latest(entries, _FIELDS_KEY)
+
+
 def placements(db: Engine, table: Table) -> dict[str, dict[str, int]]:
     """Each physical table, with the fields whose latest value it holds, and on how many dates."""
     found: defaultdict[str, dict[str, int]] = defaultdict(dict)

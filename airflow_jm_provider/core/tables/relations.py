@@ -61,8 +61,11 @@ class Relation:
         """For dates on which one table holds all the fields."""
         return union(select(self.db, self._values(branch), branch.rows("n")) for branch in self.branches)
 
-    def grouped(self) -> str:
-        """Rows that share a key become one, whichever tables have that key. It reads every table."""
+    def grouped(self, writes: str = "") -> str:
+        """Rows that share a key become one, whichever tables have that key. It reads every table.
+
+        :param writes: If only some rows count, a query for their `ds`, `physical` and `token`.
+        """
         # Dates that were written under an older key are told apart by that key, in columns of their own.
         same_key = all(branch.layout.keys.keys() == set(self.keys) for branch in self.branches)
         old_keys = [] if same_key else sorted({item for b in self.branches for item in b.layout.keys.items()})
@@ -72,7 +75,10 @@ class Relation:
             for n, (key, kind) in enumerate(old_keys):
                 present = branch.layout.keys.get(key) == kind
                 values[f"jm_key_{n}"] = self.db.quote(key) if present else self.db.cast("NULL", kind)
+            values |= {WRITE: WRITE, "jm_physical": self.db.literal(branch.physical)} if writes else {}
             parts.append(select(self.db, values, branch.rows("n")))
+        if writes:  # one join for all tables, which has no work if there are no such writes
+            parts = [published(nested(union(parts)), writes, " AND p.jm_physical = w.physical")]
         by = self.keys if same_key else [f"jm_key_{n}" for n in range(len(old_keys))]
         return merge(self.db, parts, [*by, DS], self.types)
 
@@ -119,6 +125,13 @@ class Relation:
 
 def _filtered(branch: Branch) -> str:
     return f"(SELECT * FROM {branch.rows('n')})" if branch.where else branch.source
+
+
+def published(source: str, writes: str, also: str = "") -> str:
+    """A query for the rows that some writes added. `writes` is a query for their `ds` and `token`."""
+    # Named first, they are never newer than the rows. Joined last, they are the side that is hashed.
+    on = f"p.{DS} = w.{DS} AND p.{WRITE} = w.token{also}"
+    return f"WITH jm_writes AS ({writes})\nSELECT p.* FROM {source} AS p JOIN jm_writes AS w ON {on}"
 
 
 def select(db: Engine, values: Mapping[str, str], rest: str) -> str:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping
 
-from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
+from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.tables import records
 from airflow_jm_provider.core.tables.copies import WideCopy
 from airflow_jm_provider.core.tables.model import Table
-from airflow_jm_provider.core.tables.relations import Branch, Relation, nested
+from airflow_jm_provider.core.tables.relations import Branch, Relation, nested, published
 
 
 class View:
@@ -35,13 +35,20 @@ class View:
         return self.settled and [self.anchor] == best and all(physical in self.placed for physical in targets)
 
     def query(self) -> str:
-        return self.copy.query(self.relation, self.of_nodes()) if self.copy else self.of_nodes()
+        return self.copy.query(self.relation, self.of_nodes) if self.copy else self.of_nodes()
 
-    def of_nodes(self) -> str:
+    def of_nodes(self, entries: str = "") -> str:
+        """:param entries: Where rows are only ever added, the end of a query on those that count, if not all do."""
         if self.anchor:
             anchor = next(branch for branch in self.relation.branches if branch.physical == self.anchor)
             return self.relation.joined(anchor, self.known.null_keys)
-        return self.relation.grouped() if len(self.held) > 1 else self.relation.stacked()
+        if len(self.held) <= 1:
+            return self.relation.stacked()
+        if self.db.atomic:
+            return self.relation.grouped()
+        entries = entries or records.from_ledger(self.db, self.table, in_view=True)
+        fields = self.db.literals(sorted(self.owned))
+        return self.relation.grouped(f"SELECT DISTINCT {DS}, physical, token {entries} AND field_name IN ({fields})")
 
     def latest(self, query: str) -> str:
         """Not built on the view, which some engines could then no longer change."""
@@ -52,7 +59,8 @@ class View:
         """The tables that the others could be joined to, with the main source's node first."""
         keys = [self.known.layouts[physical].keys for physical in self.held]
         one_key = all(each == keys[0] and each.keys() == set(self.known.keys) for each in keys)
-        if not (self.db.lookup and self.table.spec.sources and self.settled and one_key and len(self.held) > 1):
+        joins = self.db.lookup and self.db.atomic
+        if not (joins and self.table.spec.sources and self.settled and one_key and len(self.held) > 1):
             return []
         nodes = sorted(self.table.nodes, key=lambda node: len(node.sources))
         return [physical for node in nodes if (physical := self.known.current.get(node.name, "")) in self.held]
@@ -73,9 +81,8 @@ class View:
         only = {name: f"{DS} IN (SELECT {DS} {self._entries(physical, [name])})" for name in names & self.shared}
         entries = self._entries(physical, names)
         if not self.db.atomic:
-            # The ledger comes first, so that it is never newer than the rows that it is joined to.
-            published = f"(SELECT DISTINCT {DS}, token {entries}) AS w JOIN {source} AS p"
-            source = f"(SELECT p.* FROM {published} ON p.{DS} = w.{DS} AND p.{WRITE} = w.token)"
+            if len(self.held) == 1:  # several are joined to the ledger together
+                source = nested(published(source, f"SELECT DISTINCT {DS}, token {entries}"))
             return Branch(physical, layout, names, source, None, only)
         return Branch(
             physical, layout, names, source, None if self.settled else f"{DS} IN (SELECT {DS} {entries})", only
