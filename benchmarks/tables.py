@@ -156,7 +156,7 @@ class Bench:
                 join = lines.nodes[0].physical + "".join(f" JOIN {n} USING (ds, order_id, line)" for n in others)
                 names = {"view": "node_lines", "flat": "flat_lines", **({"join": join} if others else {})}
                 names["table"] = flat.nodes[0].physical
-                self.compare(what, 5, **{way: partial(db.run, query.format(n, self.day)) for way, n in names.items()})
+                self.compare(what, 3, **{way: partial(db.run, query.format(n, self.day)) for way, n in names.items()})
 
     def summary(self):
         self.warehouse.build("parts", days=[DAY])
