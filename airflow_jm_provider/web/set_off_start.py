@@ -9,7 +9,6 @@ from functools import cached_property
 
 from airflow.models.asset import AssetEvent
 from airflow.models.dagrun import DagRun
-from airflow.models.task_state_store import TaskStateStoreModel as Stored
 from sqlalchemy import delete
 
 from airflow_jm_provider import retrigger
@@ -27,6 +26,7 @@ from airflow_jm_provider.web.store import asset_events
 from airflow_jm_provider.web.store.cycle_runs import find_run, is_taken
 from airflow_jm_provider.web.store.instances import instances_of
 from airflow_jm_provider.web.store.runs import deciding_runs
+from airflow_jm_provider.web.store.state_rows import Stored
 from airflow_jm_provider.web.store.world import DatabaseWorld
 
 
