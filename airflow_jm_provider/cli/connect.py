@@ -52,14 +52,15 @@ def own_url() -> str:
 
 def _credentials(arguments: Namespace) -> dict[str, Any]:
     client = {key: value for key in ("token_url", "scope", "audience") if (value := getattr(arguments, key))}
-    if sum(given is not None for given in (arguments.login, arguments.client_id, arguments.token)) > 1:
+    by_token = arguments.token is not False  # it is None if no value follows the option
+    if sum(map(bool, (arguments.login, arguments.client_id, by_token))) > 1:
         raise JmError("give only one of --login, --client-id and --token")
     if client and not (arguments.client_id and arguments.token_url):
         raise JmError("--token-url needs --client-id, and --scope and --audience need both")
     if arguments.client_id:
         secret, extra = arguments.password or _secret("Client secret"), {"grant_type": CLIENT_CREDENTIALS, **client}
         return {"login": arguments.client_id, "password": secret, "extra": json.dumps(extra)}
-    if arguments.token is not None:
+    if by_token:
         if not (token := (arguments.token or _secret("Token")).strip()):
             raise JmError("the token is empty; give it after --token, or as a line of standard input")
         return {"password": token}

@@ -223,7 +223,7 @@ COMMANDS = (
             option("--token-url", help="where the client gets them (default: from Airflow)"),
             option("--scope", help="what it asks for there"),
             option("--audience", help="whom those tokens are for"),
-            option("--token", nargs="?", const="", help="instead of a login, a fixed token; asks if none follows"),
+            option("--token", nargs="?", default=False, help="instead of a login, a fixed token; asks if none follows"),
             OUTPUT,
         ),
     ),

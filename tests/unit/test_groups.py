@@ -88,6 +88,7 @@ def test_the_schema_takes_what_the_loader_takes():
         ("{name: b, type: shell, command: ls, env: {A-B: x}}", "ASCII letters"),
         ("{name: b, type: shell, command: ls, env: {A: '${yyyy-ww}'}}", "not a date variable"),
         ("{name: b, type: empty, as: x}", "`as` names the entry"),
+        ("{name: b, type: empty, shell: ls}", "unknown key `shell`"),
         ("just text", "needs a `name` and a `type`"),
     ],
 )

@@ -84,8 +84,8 @@ def _walk(root: type[Model], loc: Location) -> tuple[Location, type[Model]]:
     """The location without pydantic's union tags, and the model that holds its last part."""
     path: list[str | int] = []
     holder = model = root
-    for part in loc:
-        if path[-2:-1] == ["activities"] and part in ACTIVITY_TYPES and model in ACTIVITY_TYPES.values():
+    for n, part in enumerate(loc):
+        if loc[n - 2 : n - 1] == ("activities",) and part in ACTIVITY_TYPES and model in ACTIVITY_TYPES.values():
             model = ACTIVITY_TYPES[str(part)]
             continue
         path.append(part)

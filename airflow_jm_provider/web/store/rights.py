@@ -6,9 +6,10 @@ import json
 from typing import Any, NamedTuple
 
 from airflow.models.dagrun import DagRun
-from airflow.models.task_state_store import TaskStateStoreModel as Stored
 from sqlalchemy import delete, or_, select
 from sqlalchemy.orm import Session
+
+from airflow_jm_provider.web.store.state_rows import Stored
 
 #: No DAG or task can have this id, so Airflow's API for a task's state can neither read nor write the rows.
 _SHELF = "jm/rights"
