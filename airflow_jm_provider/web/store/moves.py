@@ -104,7 +104,7 @@ def _named_after(model: Any, following: bool = True) -> list[Table]:
 
     Without `following`, only those whose rows do not follow a change of these names by themselves.
     """
-    import_all_models()  # type: ignore[no-untyped-call]
+    import_all_models()
     keys = (key for table in _table(model).metadata.tables.values() for key in table.foreign_key_constraints)
     named = (key for key in keys if key.referred_table is _table(model) and "run_id" in key.columns)
     return [key.table for key in named if following or not key.onupdate]
