@@ -69,7 +69,7 @@ class ApiClient(RestClient):
         except Refused as error:
             lacks = f"the user of `{self.conn_id}` may not {method} {path}; give it that permission"
             doubt = ", unless its fixed token has expired" if status == 403 and self.way is Way.FIXED else ""
-            raise Refused(f"{lacks if str(error) == 'Forbidden' else error}{doubt}") from None
+            raise type(error)(f"{lacks if str(error) == 'Forbidden' else error}{doubt}") from None
 
     def _answer(self, response: Any) -> Any:
         if response.status_code == 204:

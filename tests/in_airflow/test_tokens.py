@@ -5,7 +5,7 @@ import json
 import pytest
 from airflow.sdk import Connection
 
-from airflow_jm_provider.core.errors import JmError, Refused, Unavailable
+from airflow_jm_provider.core.errors import Conflict, JmError, NotFound, Refused, Unavailable
 from airflow_jm_provider.hooks.airflow_api import JmHook
 from airflow_jm_provider.hooks.rest_client import LoginRefused
 from tests.keycloak import CLIENT, SECRET, keycloak
@@ -64,6 +64,12 @@ def test_a_callable_is_asked_again_when_its_token_has_expired(servers, monkeypat
 def test_a_fixed_token_may_have_expired(servers):
     with pytest.raises(Refused, match="unless its fixed token has expired"):
         hook(servers[1], password="old").api("GET", "dags")
+
+
+@pytest.mark.parametrize(("status", "kind"), [(404, NotFound), (409, Conflict)])
+def test_a_refusal_keeps_its_kind(status, kind):
+    with http_service(lambda path: (status, '{"detail": "why"}')) as (url, _), pytest.raises(kind, match=r"^why$"):
+        hook(url, password="fixed").api("GET", "dags")
 
 
 def test_doctor_names_the_way_in_and_a_state_store_that_it_cannot_read(monkeypatch):
