@@ -166,7 +166,7 @@ def test_a_superseded_controller_changes_nothing(airflow):
     claim = [run["dag_run_id"], utc(run["queued_at"].replace("Z", "+00:00")).isoformat()]
     since = (utcnow() - timedelta(days=3)).isoformat()
     for method, path, options in [
-        ("POST", "steps/0/act", {"json": {"claim": claim, "failed_before": False}}),
+        ("POST", "steps/0/act", {"json": claim}),
         ("POST", "steps/0/kill", {"params": {"run": run["dag_run_id"]}}),
         ("POST", "firings", {"params": {"dag": "leased", "since": since}}),
         ("PUT", "progress", {"json": old["record"]["jm.progress"]}),
