@@ -9,6 +9,7 @@ from tests.live.harness import NOT_YET
 from tests.support import chain, files, pipeline
 
 DATES, AT_ONCE = 365, 4
+AIRFLOWS_DEFAULT_AT_ONCE = 10
 #: Writes a line for each of its dates, so that both sides can be compared.
 WORK = """\
 for day in $(seq ${from.timestamp} 86400 ${to.timestamp}); do echo "$AIRFLOW_CTX_TASK_ID $day"; done >> "$AIRFLOW_HOME/done"
@@ -34,7 +35,7 @@ def three_tasks(airflow):
         return backfill(), sorted(done.read_text().splitlines())
 
     own, written = lines(lambda: ours(airflow, ["batched"], date(2021, 1, 1), DATES))
-    peer, theirs = lines(lambda: native(airflow, ["single"], date(2021, 1, 2), DATES, AT_ONCE))
+    peer, theirs = lines(lambda: native(airflow, ["single"], date(2021, 1, 2), DATES, AIRFLOWS_DEFAULT_AT_ONCE))
     assert written == theirs and len(written) == 3 * DATES, "the two did different work"
     report(f"{DATES} dates x 3 tasks", ours=own, native=peer, faster=peer / own)
 

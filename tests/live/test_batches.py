@@ -1,11 +1,12 @@
 """Batches on a real Airflow: one run does the work, and every date ends with a true run of its own."""
 
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from urllib.parse import unquote
 
 import pytest
 
+from airflow_jm_provider.core.errors import Conflict
 from airflow_jm_provider.hooks.airflow_api import dag_path
 from tests.live.harness import NOT_YET, OWED, fire_of, idle
 from tests.retail import field, table
@@ -154,9 +155,11 @@ def test_a_batch_ends_without_its_controller_and_a_mark_speaks_for_one_date(airf
     airflow.started("bt_left", 1)
     controller = airflow.status(backfill)["controller"]
     airflow.api("PATCH", dag_path(controller["dagId"], controller["runId"]), json={"state": "failed"})
+    airflow.hook.plugin("POST", f"controllers/{backfill}/lease")  # its trigger outlives the task for a moment
     airflow.mark("hold", "bt_left", 1, on=False)
     airflow.until(lambda: verdicts(airflow, "bt_left", 1, 3) == ["ok"] * 3, "the batch to end")
-    airflow.hook.plugin("POST", f"backfills/{backfill}/resume")
+    with suppress(Conflict):  # a trigger that started as the run was marked may have seen the batch end
+        airflow.hook.plugin("POST", f"backfills/{backfill}/resume")
     assert (airflow.outcome(backfill), ranges(airflow, "bt_left")) == ("success", ["01-03"])
 
     airflow.mark("hold", "bt_left", 5)
