@@ -3,7 +3,7 @@
 import time
 
 from benchmarks.commands import owed
-from benchmarks.common import real_airflow, report, seconds, tables_of, warehouse_of
+from benchmarks.common import add_runs, real_airflow, report, seconds, tables_of, warehouse_of
 from tests.support import write
 
 SHARD = "from airflow_jm_provider import load_airflow_dags\nload_airflow_dags(globals(), shard=({}, {}))\n"
@@ -39,8 +39,9 @@ def measure(airflow, count):
     def get(path, repeats=5, **params):
         return seconds(lambda: hook.plugin("GET", path, params=params), repeats)
 
+    first = max(0, count - 475)
+
     def plan():
-        first = max(0, count - 475)
         steps = hook.plugin("POST", "plan", json={"targets": layer(first), **SPAN})["steps"]
         assert len(steps) == 10 * (count - first)
 
@@ -57,6 +58,9 @@ def measure(airflow, count):
     airflow.until(airflow.stack.healthy, "the API server", 120)
     time.sleep(15)
     first_answers("15 s after the API server has started")
+    for n in range(max(0, first - 25), first):  # a plan leaves out the steps whose upstream never ran
+        fired = f"timestamptz '2026-03-01 {2 + n % 4}:{n % 60}Z' + n * interval '1 day'"
+        add_runs(airflow, f"p{n}", f"SELECT n, {fired} AS at FROM generate_series(1, 10) AS n")
     report(
         "through the API",
         list=get("pipelines"),
