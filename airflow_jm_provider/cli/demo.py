@@ -28,6 +28,7 @@ from airflow_jm_provider.core.errors import JmError, Unavailable
 _PACKAGE = Path(__file__).parents[1]
 #: Inside the package in a wheel, and beside it in a checkout.
 EXAMPLES = next(path for path in (_PACKAGE / "example_dags", _PACKAGE.parent / "example_dags") if path.is_dir())
+_LOADER = "load_pipelines.py"
 _TARGETS = ["1001.order_feed", "1001.user_snapshot"]
 _DATES, _SHOWN_DATES = 90, 7
 _REPORT = "SELECT * FROM rpt_daily_sales WHERE ds > ? AND ds <= ? ORDER BY ds, region"
@@ -40,25 +41,47 @@ def demo(arguments: Namespace, output: Output) -> bool:
         raise JmError(f"port {arguments.port} is not free; give another with --port")
     stack = Stack(Path(arguments.home).expanduser(), port)
     with _owning(stack):
-        first, last = _copy_examples(stack)
-        output.say(f"Starting Airflow in {stack.home} ...")
-        stack.prepare({"warehouse": {"conn_type": "sqlite", "host": str(stack.home / "warehouse.db")}})
-        stack.start()
-        environment = stack.environment
-        os.environ.clear()
-        os.environ.update(environment)
-        _switch_on(stack, output)
-        request = Request.parse({"targets": _TARGETS, "from": first, "to": last, "groups": 3, "downstream": "all"})
-        if succeeded := run_request(request, output, ask=False):
-            with closing(sqlite3.connect(stack.home / "warehouse.db")) as warehouse:
-                rows = warehouse.execute(_REPORT, (str(last - _SHOWN_DATES * DAY), str(last)))
-                lines = table([column[0] for column in rows.description], rows)
-                output.say(f"\nrpt_daily_sales, the last {_SHOWN_DATES} of {_DATES} dates", *lines)
+        if arguments.empty:
+            _start_empty(stack, output)
+        succeeded = arguments.empty or _run_examples(stack, output)
         output.say(f"\nURL:      {stack.url}/plugin/jm", "Login:    admin", f"Password: {stack.passwords['admin']}")
         if not arguments.exit:
             output.say(f"For the command line: export AIRFLOW_HOME={shlex.quote(str(stack.home))}", "Ctrl-C stops it.")
             with suppress(KeyboardInterrupt):
                 stack.wait_until(lambda: False, "Ctrl-C", seconds=float("inf"))
+    return succeeded
+
+
+def _start(stack: Stack, output: Output) -> None:
+    """Starts Airflow with an SQLite warehouse, and points this process at it."""
+    output.say(f"Starting Airflow in {stack.home} ...")
+    stack.prepare({"warehouse": {"conn_type": "sqlite", "host": str(stack.home / "warehouse.db")}})
+    stack.start()
+    environment = stack.environment
+    os.environ.clear()
+    os.environ.update(environment)
+
+
+def _start_empty(stack: Stack, output: Output) -> None:
+    """Adds only the loader file, and returns once a backfill can start."""
+    stack.dags.mkdir(exist_ok=True)
+    if not (stack.dags / _LOADER).exists():
+        shutil.copy(EXAMPLES / _LOADER, stack.dags)
+    _start(stack, output)
+    stack.wait_until(lambda: deployment.get("session")["controller"], "the loader file to be read")
+
+
+def _run_examples(stack: Stack, output: Output) -> bool:
+    """Backfills the examples and prints their report. Returns whether the backfill succeeded."""
+    first, last = _copy_examples(stack)
+    _start(stack, output)
+    _switch_on(stack, output)
+    request = Request.parse({"targets": _TARGETS, "from": first, "to": last, "groups": 3, "downstream": "all"})
+    if succeeded := run_request(request, output, ask=False):
+        with closing(sqlite3.connect(stack.home / "warehouse.db")) as warehouse:
+            rows = warehouse.execute(_REPORT, (str(last - _SHOWN_DATES * DAY), str(last)))
+            lines = table([column[0] for column in rows.description], rows)
+            output.say(f"\nrpt_daily_sales, the last {_SHOWN_DATES} of {_DATES} dates", *lines)
     return succeeded
 
 
@@ -91,7 +114,12 @@ def _copy_examples(stack: Stack) -> tuple[date, date]:
     """Keeps the user's edits. Returns the last dates that are due, which the examples are made to start with."""
     if not stack.dags.exists():
         shutil.copytree(EXAMPLES, stack.dags, ignore=shutil.ignore_patterns("__pycache__"))
-    schedules = [pipeline.schedule for pipeline in folder.catalog(str(stack.dags), strict=True).pipelines.values()]
+    pipelines = folder.catalog(str(stack.dags), strict=True).pipelines
+    if not pipelines.keys() >= set(_TARGETS):
+        raise JmError(
+            f"the examples are not in {stack.dags}; add --empty to start without them, or give another --home"
+        )
+    schedules = [pipeline.schedule for pipeline in pipelines.values()]
     last = min(schedule.business_date(schedule.after(utcnow())) for schedule in schedules) - DAY
     first, project = last - (_DATES - 1) * DAY, stack.dags / "project.yml"
     project.write_text(re.sub(r"startDate: [0-9-]+", f"startDate: {first + DAY}", project.read_text("utf-8")), "utf-8")

@@ -241,6 +241,7 @@ COMMANDS = (
             option("--port", type=int, help="default: 8080, or a free one if that is taken"),
             option("--home", metavar="DIR", default="jm-demo", help="its folder (default: ./jm-demo)"),
             flag("--exit", help="stop after the backfill instead of serving"),
+            flag("--empty", help="leave the examples out, to try documents of your own"),
         ),
     ),
 )
