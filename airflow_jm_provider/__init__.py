@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from airflow_jm_provider.factory.loader import load_airflow_dags
-    from airflow_jm_provider.macros import business_time
     from airflow_jm_provider.operators.backfill import BackfillOperator
+    from airflow_jm_provider.runtime.macros import business_time
     from airflow_jm_provider.sensors.checker import CheckerSensor
 
 __version__ = "0.2.0"
@@ -18,7 +18,7 @@ __all__ = ["BackfillOperator", "CheckerSensor", "business_time", "load_airflow_d
 _MODULES = {
     "BackfillOperator": "operators.backfill",
     "CheckerSensor": "sensors.checker",
-    "business_time": "macros",
+    "business_time": "runtime.macros",
     "load_airflow_dags": "factory.loader",
 }
 

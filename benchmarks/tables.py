@@ -6,8 +6,9 @@ from datetime import date, timedelta
 from functools import partial
 from statistics import median
 
-from airflow_jm_provider.core.engines import BUILT_IN, engine_class
-from airflow_jm_provider.core.tables.copying import refresh_copy
+from airflow_jm_provider.core.engines.built_in import BUILT_IN
+from airflow_jm_provider.core.engines.registry import engine_class
+from airflow_jm_provider.core.tables.compute.copying import refresh_copy
 from airflow_jm_provider.hooks.warehouse import connect, sql_hook
 from benchmarks.common import report, seconds
 from tests.engines import scratch_warehouse

@@ -11,9 +11,9 @@ from typing import Any
 from airflow_jm_provider.cli import deployment, folder
 from airflow_jm_provider.cli.output import Output, table
 from airflow_jm_provider.cli.warehouses import connected
+from airflow_jm_provider.core.cleaning.in_use import InUse
+from airflow_jm_provider.core.cleaning.unused import Cleaner, Leftover
 from airflow_jm_provider.core.errors import JmError, cause_in_one_line
-from airflow_jm_provider.core.tables.cleaning import Cleaner, Leftover
-from airflow_jm_provider.core.tables.in_use import InUse
 
 
 def clean(arguments: Namespace, output: Output) -> None:

@@ -13,7 +13,7 @@ from airflow_jm_provider.cli.output import Output
 from airflow_jm_provider.cli.progress import plan_lines
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.cycles.times import date_spans
-from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.errors import JmError, short_list
 from airflow_jm_provider.core.graph import reachable
 
 
@@ -53,7 +53,7 @@ def run(arguments: Namespace, output: Output) -> bool:
     )
     succeeded = run_request(request, output, ask=reset and not arguments.yes)
     if days := sorted({date.fromisoformat(step["businessDate"]) for step in left}):
-        raise JmError(f"{some(date_spans(days))} had already failed; add --rerun-failed-tasks or --reset-dagruns")
+        raise JmError(f"{short_list(date_spans(days))} had already failed; add --rerun-failed-tasks or --reset-dagruns")
     return succeeded
 
 
@@ -66,5 +66,5 @@ def _tasks(arguments: Namespace) -> list[str]:
     except re.error as error:
         raise JmError(f"-t is not a regular expression: {error}") from None
     if not matching:
-        raise JmError(f"no task matches `{arguments.task_regex}`; `{arguments.dag_id}` has {some(graph)}")
+        raise JmError(f"no task matches `{arguments.task_regex}`; `{arguments.dag_id}` has {short_list(graph)}")
     return sorted(matching if arguments.ignore_dependencies else matching | reachable(graph, matching))

@@ -24,8 +24,8 @@ from airflow_jm_provider.core.spec.related import related_to
 if TYPE_CHECKING:
     from datetime import date
 
-    from airflow_jm_provider.core.tables.ledger import Ledger, LedgerReader
-    from airflow_jm_provider.core.tables.model import Table
+    from airflow_jm_provider.core.tables.model.table import Table
+    from airflow_jm_provider.core.tables.records.entries import RecordsReader, TableRecords
 
 _SHOWN_ERRORS = 10
 
@@ -80,16 +80,16 @@ def catalog(directory: str, strict: bool = False, about: Collection[str] = ()) -
     return found
 
 
-def baseline(arguments: Namespace, present: Catalog) -> LedgerReader:
+def baseline(arguments: Namespace, present: Catalog) -> RecordsReader:
     """Without --baseline, nothing has changed."""
     older = catalog(arguments.baseline, strict=True) if arguments.baseline else present
 
-    def read_ledger(tables: list[Table], first: date, last: date) -> Ledger:
-        from airflow_jm_provider.core.tables.renames import renamed_baseline
+    def read_table_records(tables: list[Table], first: date, last: date) -> TableRecords:
+        from airflow_jm_provider.core.tables.records.renames import renamed_baseline
 
         return renamed_baseline(older.tables)
 
-    return read_ledger
+    return read_table_records
 
 
 def refuse_lone_baseline(arguments: Namespace) -> None:

@@ -15,7 +15,7 @@ from airflow_jm_provider.cli.conformance import examine_warehouse
 from airflow_jm_provider.cli.connect import own_url
 from airflow_jm_provider.cli.output import Output
 from airflow_jm_provider.core.cycles.times import UTC
-from airflow_jm_provider.core.errors import JmError, Unavailable, some
+from airflow_jm_provider.core.errors import JmError, Unavailable, short_list
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, DEFAULT_CONN_ID
 from airflow_jm_provider.hooks.api_client import ApiClient, WrongUrl
 from airflow_jm_provider.hooks.tokens import Way
@@ -48,7 +48,7 @@ def doctor(arguments: Namespace, output: Output) -> bool:
 def _examine() -> Iterator[Finding]:
     deployment.enter_airflow()
     from airflow_jm_provider.hooks.airflow_api import JmHook
-    from airflow_jm_provider.settings import unread_state_backends
+    from airflow_jm_provider.hooks.settings import unread_state_backends
 
     if _missing(DEFAULT_CONN_ID):
         yield from _unconnected()
@@ -86,7 +86,7 @@ def _examine() -> Iterator[Finding]:
         yield f"the rights of whoever triggers {CONTROLLER_DAG_ID} are {rights}", None
     yield _state_store(sorted({*session.get("unreadBackends", ()), *unread_state_backends()}))
     broken = [each["file"] for each in hook.plugin("GET", "pipelines", params={"limit": 1})["broken"]]
-    yield "every document loads", _unless(not broken, f"mend {some(broken)}; `airflow-jm validate` shows how")
+    yield "every document loads", _unless(not broken, f"mend {short_list(broken)}; `airflow-jm validate` shows how")
     yield "the API server reads each warehouse", "; ".join(hook.plugin("GET", "stale")["errors"]) or None
     for conn_id in session["connections"]:
         yield f"the connection {conn_id} exists", _missing(conn_id)
@@ -94,7 +94,7 @@ def _examine() -> Iterator[Finding]:
 
 def _unconnected() -> Iterator[Finding]:
     from airflow_jm_provider.cli.login_lookup import has_database
-    from airflow_jm_provider.settings import unread_state_backends
+    from airflow_jm_provider.hooks.settings import unread_state_backends
 
     fix = _unless(has_database(), "run it where `airflow` commands work")
     yield "`status`, `audit` and plans read Airflow's database, with no connection", fix
@@ -119,7 +119,9 @@ def _way(hook: ApiClient) -> str:
 
 def _state_store(unread: list[str]) -> Finding:
     loss = "the page shows no waiting checkers, and a backfill's status does not say why it was interrupted"
-    return "the API server reads the task state store", _unless(not unread, f"with {some(unread)}, {loss}; unset it")
+    return "the API server reads the task state store", _unless(
+        not unread, f"with {short_list(unread)}, {loss}; unset it"
+    )
 
 
 def _missing(conn_id: str) -> str | None:

@@ -10,9 +10,9 @@ from typing import Any
 from airflow_jm_provider.cli import deployment, folder
 from airflow_jm_provider.cli.output import Output, table
 from airflow_jm_provider.core.cycles.times import date_spans, utcnow
-from airflow_jm_provider.core.tables import describe
-from airflow_jm_provider.core.tables.lineage import Lineage, find_table
-from airflow_jm_provider.core.tables.model import Table
+from airflow_jm_provider.core.lineage.chains import Lineage, find_table
+from airflow_jm_provider.core.tables.model.table import Table
+from airflow_jm_provider.core.tables.preview import describe
 
 _CAUSES = {
     "missing": "never computed",
@@ -88,8 +88,8 @@ def stale(arguments: Namespace, output: Output) -> None:
 
     if arguments.dir:
         catalog = folder.catalog(arguments.dir)
-        found, ledger = find_table(catalog, arguments.name), folder.baseline(arguments, catalog)
-        output.result(describe.stale_report(found, arguments.first, arguments.last, ledger, utcnow()), lines)
+        found, table_records = find_table(catalog, arguments.name), folder.baseline(arguments, catalog)
+        output.result(describe.stale_report(found, arguments.first, arguments.last, table_records, utcnow()), lines)
     else:
         folder.refuse_lone_baseline(arguments)
         span = {"from": arguments.first, "to": arguments.last}

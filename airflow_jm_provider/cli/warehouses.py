@@ -16,15 +16,15 @@ from airflow_jm_provider.cli.output import Output, printable, table
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.cycles.times import date_spans, parse_date, utcnow
 from airflow_jm_provider.core.engines.base import Engine
-from airflow_jm_provider.core.errors import JmError, cause_in_one_line, some
+from airflow_jm_provider.core.errors import JmError, cause_in_one_line, short_list
+from airflow_jm_provider.core.lineage.chains import find_table
 from airflow_jm_provider.core.spec.claims import defined, word_of
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 from airflow_jm_provider.core.spec.problems import Finding
-from airflow_jm_provider.core.tables.describe import recent_dates
-from airflow_jm_provider.core.tables.lineage import find_table
-from airflow_jm_provider.core.tables.probe import Probe
-from airflow_jm_provider.core.tables.tryout import try_table
+from airflow_jm_provider.core.tables.preview.describe import recent_dates
+from airflow_jm_provider.core.tables.preview.probe import Probe
+from airflow_jm_provider.core.tables.preview.tryout import try_table
 
 #: For its turn at a file that a node has open.
 _PATIENCE_SECONDS = 300
@@ -103,12 +103,12 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         yield "Deploying this needs no backfill."
         return
     yield "Deploying this makes these fields stale:"
-    yield from (f"  {t['table']} from {t['from']} to {t['to']}: {some(t['fields'])}" for t in backfill["tables"])
+    yield from (f"  {t['table']} from {t['from']} to {t['to']}: {short_list(t['fields'])}" for t in backfill["tables"])
     yield f"To mend them once it is deployed: {backfill['command']}"
 
 
 def _spans(dates: list[str]) -> str:
-    return some(date_spans(list(map(parse_date, dates))))
+    return short_list(date_spans(list(map(parse_date, dates))))
 
 
 def _place(sample: dict[str, Any]) -> tuple[str, str]:

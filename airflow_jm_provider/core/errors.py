@@ -35,7 +35,7 @@ def words(text: str) -> set[str]:
     return set(_WORD.findall(text))
 
 
-def veil(text: str, hidden: Container[str]) -> str:
+def redact_names(text: str, hidden: Container[str]) -> str:
     """The text without these DAG ids, be they quoted, in a command or in front of a field's name."""
 
     def is_hidden(word: str) -> bool:
@@ -58,10 +58,10 @@ def suggest(name: str, known: Iterable[str]) -> str:
     choices = sorted(known)
     if match := nearest(name, choices):
         return f"; did you mean `{match}`?"
-    return f"; write one of {some(f'`{choice}`' for choice in choices)}" if choices else ""
+    return f"; write one of {short_list(f'`{choice}`' for choice in choices)}" if choices else ""
 
 
-def some(items: Iterable[object], limit: int = 12) -> str:
+def short_list(items: Iterable[object], limit: int = 12) -> str:
     """A list for a message, cut short when it is long."""
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""

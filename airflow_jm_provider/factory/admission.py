@@ -18,7 +18,7 @@ from airflow_jm_provider.core.spec.common import DagSpec
 from airflow_jm_provider.core.spec.pipeline import Operator, PipelineSpec
 from airflow_jm_provider.core.spec.problems import Finding, Location
 from airflow_jm_provider.core.spec.settings import DagSettings, TaskSettings
-from airflow_jm_provider.factory.faults import FAULTS, cause_of
+from airflow_jm_provider.parsing.faults import FAULTS, cause_of
 
 _LONGEST_OWNERS = 2000
 

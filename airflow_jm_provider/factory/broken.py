@@ -14,7 +14,7 @@ from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.spec.problems import Problem
-from airflow_jm_provider.factory.faults import REJECT
+from airflow_jm_provider.parsing.faults import REJECT
 from airflow_jm_provider.timetable import PipelineTimetable
 
 BROKEN_PREFIX = "jm_broken."

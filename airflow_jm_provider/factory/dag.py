@@ -16,9 +16,9 @@ from airflow_jm_provider.core.spec.pipeline import Operator, PipelineSpec
 from airflow_jm_provider.core.spec.problems import Finding
 from airflow_jm_provider.factory.arguments import dag_arguments
 from airflow_jm_provider.factory.broken import SHOWN_CHARACTERS
-from airflow_jm_provider.factory.faults import FAULTS, cause_of
 from airflow_jm_provider.factory.renames import announce_renames
 from airflow_jm_provider.factory.tasks import TaskBuilder
+from airflow_jm_provider.parsing.faults import FAULTS, cause_of
 from airflow_jm_provider.timetable import TAG, Origin, PipelineTimetable
 
 if TYPE_CHECKING:

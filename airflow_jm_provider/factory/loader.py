@@ -22,7 +22,7 @@ from airflow_jm_provider.core.spec.inputs import with_inputs
 from airflow_jm_provider.core.spec.problems import Problem
 from airflow_jm_provider.factory.broken import BROKEN_PREFIX, broken_dags, make_rejectable, placeholder_id
 from airflow_jm_provider.factory.dag import build_dag
-from airflow_jm_provider.settings import open_folder
+from airflow_jm_provider.hooks.settings import open_folder
 
 
 def load_airflow_dags(

@@ -18,13 +18,13 @@ from airflow_jm_provider.core.spec.problems import Finding, Location
 from airflow_jm_provider.factory.arguments import task_arguments
 from airflow_jm_provider.factory.conversion import BadArgument, converted_arguments
 from airflow_jm_provider.factory.copying import add_copy
-from airflow_jm_provider.factory.faults import FAULTS, cause_of
 from airflow_jm_provider.operators.activities import PythonActivity, ShellActivity, SqlActivity
 from airflow_jm_provider.operators.templated import with_our_templates
+from airflow_jm_provider.parsing.faults import FAULTS, cause_of
 from airflow_jm_provider.sensors.checker import CheckerSensor
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.core.tables.model import Node
+    from airflow_jm_provider.core.tables.model.table import Node
 
 #: An operator, and its arguments beside Airflow's own.
 Recipe = tuple[Callable[..., BaseOperator], dict[str, Any]]

@@ -9,7 +9,7 @@ from airflow_jm_provider.core.backfill.controller import Interrupted, Superseded
 from airflow_jm_provider.core.backfill.progress import Claim
 from airflow_jm_provider.core.backfill.record import Task
 from airflow_jm_provider.core.backfill.steps import Act, Ending
-from airflow_jm_provider.core.errors import Conflict, veil
+from airflow_jm_provider.core.errors import Conflict, redact_names
 from airflow_jm_provider.hooks.rest import LoginRefused
 from airflow_jm_provider.hooks.runs import RunsHook
 
@@ -21,7 +21,7 @@ class ControllerHook(RunsHook):
         self._unnamed: set[str] = set()
 
     def for_log(self, text: str) -> str:
-        return veil(text, self._unnamed)
+        return redact_names(text, self._unnamed)
 
     def take(self) -> Mapping[str, Any]:
         answer = self.plugin("POST", f"{self._path}/lease")

@@ -13,10 +13,10 @@ from openlineage.client.event_v2 import Dataset
 from openlineage.client.facet_v2 import column_lineage_dataset, schema_dataset, sql_job
 
 from airflow_jm_provider.core.cycles.variables import Clock
-from airflow_jm_provider.core.engines import engine_class, has_engine
-from airflow_jm_provider.core.tables.expressions import parse_table
-from airflow_jm_provider.core.tables.model import DS, Node, Table
-from airflow_jm_provider.core.tables.written_columns import written_columns
+from airflow_jm_provider.core.engines.registry import engine_class, has_engine
+from airflow_jm_provider.core.lineage.written_columns import written_columns
+from airflow_jm_provider.core.tables.model.expressions import parse_table
+from airflow_jm_provider.core.tables.model.table import DS, Node, Table
 from airflow_jm_provider.hooks.warehouse import sql_hook
 
 #: A dataset's namespace and name.

@@ -18,7 +18,8 @@ from airflow.sdk.execution_time import comms, task_runner
 
 from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.waits import Wait, group_in
-from airflow_jm_provider.core.checks.airflow_source import DELETED, MISSING, AirflowSource, DagFacts, Trouble
+from airflow_jm_provider.core.checks.airflow_runs import DELETED, MISSING, DagFacts, Trouble
+from airflow_jm_provider.core.checks.airflow_source import AirflowSource
 from airflow_jm_provider.core.checks.check import Upstream
 from airflow_jm_provider.core.checks.documents import Bundle, Documents
 from airflow_jm_provider.core.checks.judge import Instance
@@ -27,7 +28,7 @@ from airflow_jm_provider.core.checks.states import ACTIVE_RUN, FAILED_TASK
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc, utcnow
 from airflow_jm_provider.core.errors import JmError, Unavailable
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, DEFAULT_CONN_ID
-from airflow_jm_provider.settings import run_url, ui_prefix
+from airflow_jm_provider.hooks.settings import run_url, ui_prefix
 
 if TYPE_CHECKING:
     from airflow_jm_provider.hooks.remote import RemoteSource

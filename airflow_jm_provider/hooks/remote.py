@@ -12,7 +12,8 @@ from typing import Any
 
 from airflow_jm_provider.core.catalog.notice import Notice, packed
 from airflow_jm_provider.core.catalog.waits import Wait, group_in
-from airflow_jm_provider.core.checks.airflow_source import DELETED, MISSING, AirflowSource, DagFacts, Trouble
+from airflow_jm_provider.core.checks.airflow_runs import DELETED, MISSING, DagFacts, Trouble
+from airflow_jm_provider.core.checks.airflow_source import AirflowSource
 from airflow_jm_provider.core.checks.check import Question, Upstream
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
@@ -24,8 +25,8 @@ from airflow_jm_provider.hooks.airflow_api import dag_path
 from airflow_jm_provider.hooks.rest import find_connection
 from airflow_jm_provider.hooks.rest_client import LoginRefused, Unreachable
 from airflow_jm_provider.hooks.runs import RunsHook, moment, run_of
-from airflow_jm_provider.settings import run_url
-from airflow_jm_provider.timing import delta_text, time_text
+from airflow_jm_provider.hooks.settings import run_url
+from airflow_jm_provider.timetable.timing import delta_text, time_text
 
 #: Twice the time in which an Airflow finds a moved file, by default.
 _FOUND_AGAIN_WITHIN = 10 * MINUTE

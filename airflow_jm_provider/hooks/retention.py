@@ -8,7 +8,7 @@ from datetime import date
 from urllib.parse import quote
 
 from airflow_jm_provider.core.cycles.times import date_spans
-from airflow_jm_provider.core.errors import JmError, Unavailable, some
+from airflow_jm_provider.core.errors import JmError, Unavailable, short_list
 from airflow_jm_provider.hooks.airflow_api import JmHook
 
 log = logging.getLogger(__name__)
@@ -27,5 +27,5 @@ def release(dag_id: str, days: list[date]) -> list[date]:
     for day, reader in sorted(answer["kept"].items()):
         by_reader[reader].append(date.fromisoformat(day))
     for reader, kept in by_reader.items():
-        log.info("Keeping %s past the retention, for %s.", some(date_spans(kept)), reader)
+        log.info("Keeping %s past the retention, for %s.", short_list(date_spans(kept)), reader)
     return list(map(date.fromisoformat, answer["released"]))

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from airflow.sdk import BaseHook
 
-from airflow_jm_provider.core.engines import engine_class, has_engine
+from airflow_jm_provider.core.engines.registry import engine_class, has_engine
 from airflow_jm_provider.core.templates.statements import Syntax
 from airflow_jm_provider.hooks.warehouse import sql_hook
 

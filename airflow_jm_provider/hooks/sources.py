@@ -15,7 +15,7 @@ from airflow_jm_provider.core.checks.documents import Bundle, Documents
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.errors import JmError, Unavailable
 from airflow_jm_provider.hooks.local import LocalSource
-from airflow_jm_provider.settings import open_folder, project_connections
+from airflow_jm_provider.hooks.settings import open_folder, project_connections
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

@@ -7,8 +7,8 @@ from typing import Any
 
 from airflow.sdk import BaseHook
 
-from airflow_jm_provider.core.engines import engine_class, has_engine
 from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine, Log, quiet
+from airflow_jm_provider.core.engines.registry import engine_class, has_engine
 from airflow_jm_provider.core.errors import JmError
 
 

@@ -11,8 +11,8 @@ from airflow.providers.standard.operators.bash import BashOperator
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.spec.batch_rules import single_cycle_names
-from airflow_jm_provider.macros import clock_of
 from airflow_jm_provider.operators.templated import Templated
+from airflow_jm_provider.runtime.macros import clock_of
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

@@ -11,14 +11,14 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 from pydantic_core import to_jsonable_python
 
-from airflow_jm_provider import rerun
 from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.backfill.record import TROUBLE, Task
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.errors import JmError, Unavailable
 from airflow_jm_provider.core.names import DEFAULT_CONN_ID, LINEAGE_CONF_KEY
+from airflow_jm_provider.hooks.settings import ui_prefix
 from airflow_jm_provider.operators.links import BackfillLink
-from airflow_jm_provider.settings import ui_prefix
+from airflow_jm_provider.runtime import rerun
 
 if TYPE_CHECKING:
     from airflow.sdk import Context

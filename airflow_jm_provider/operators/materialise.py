@@ -12,9 +12,9 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.checks.states import FINISHED_TASK
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.model import Node
-from airflow_jm_provider.macros import clocks_of
-from airflow_jm_provider.rerun import allows_loss
+from airflow_jm_provider.core.tables.model.table import Node
+from airflow_jm_provider.runtime.macros import clocks_of
+from airflow_jm_provider.runtime.rerun import allows_loss
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -34,8 +34,8 @@ class MaterialiseOperator(BaseOperator):
         return node_lineage(self.node, clocks_of(task_instance.get_template_context()))
 
     def execute(self, context: Context) -> None:
-        from airflow_jm_provider.core.tables.materialise import materialise
-        from airflow_jm_provider.core.tables.upkeep import keep_up
+        from airflow_jm_provider.core.tables.compute.materialise import materialise
+        from airflow_jm_provider.core.tables.compute.upkeep import keep_up
         from airflow_jm_provider.hooks.warehouse import connect
 
         warehouse = partial(connect, self.node.table.connection, lambda text: self.log.info("%s", text))
@@ -53,8 +53,8 @@ class MaterialiseOperator(BaseOperator):
             self._refresh_copy(warehouse, context, [clock.business_time.date() for clock in clocks], version)
 
     def _refresh_copy(self, warehouse: Callable[[], Any], context: Context, days: list[date], version: str) -> None:
-        from airflow_jm_provider.core.tables.copying import refresh_copy
-        from airflow_jm_provider.core.tables.reach import earlier_cycles
+        from airflow_jm_provider.core.tables.compute.copying import refresh_copy
+        from airflow_jm_provider.core.tables.model.reach import earlier_cycles
 
         table = self.node.table
         if context["dag_run"].run_type != "backfill":

@@ -11,9 +11,9 @@ from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.spec.batch_rules import check_batched
-from airflow_jm_provider.factory.faults import FAULTS, contain
-from airflow_jm_provider.macros import clock_of, clocks_of
-from airflow_jm_provider.rerun import KEY, batch_of
+from airflow_jm_provider.parsing.faults import FAULTS, contain
+from airflow_jm_provider.runtime.macros import clock_of, clocks_of
+from airflow_jm_provider.runtime.rerun import KEY, batch_of
 from airflow_jm_provider.timetable import Origin, PipelineTimetable
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from airflow.sdk import timezone
 from airflow.sdk.bases.decorator import determine_kwargs
 from airflow.sdk.execution_time import macros
 
+from airflow_jm_provider.core.catalog.fitting import fitted
 from airflow_jm_provider.core.catalog.notice import Notice
-from airflow_jm_provider.core.cycles.fitting import fitted
 from airflow_jm_provider.core.cycles.listed import Firing
 from airflow_jm_provider.core.cycles.times import to_utc, utcnow
 from airflow_jm_provider.core.errors import JmError

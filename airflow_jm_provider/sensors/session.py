@@ -16,9 +16,9 @@ from airflow_jm_provider.core.checks.verdict import PAUSED, Observation, Outcome
 from airflow_jm_provider.core.checks.watch import UNKNOWN, Probe, probes_of, watches_of
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Unavailable
+from airflow_jm_provider.hooks.settings import shortest_pause
 from airflow_jm_provider.hooks.sources import Sources
-from airflow_jm_provider.macros import cycle_of, cycles_of
-from airflow_jm_provider.settings import shortest_pause
+from airflow_jm_provider.runtime.macros import cycle_of, cycles_of
 from airflow_jm_provider.timetable import PipelineTimetable
 
 if TYPE_CHECKING:

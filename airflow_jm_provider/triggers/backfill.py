@@ -17,7 +17,7 @@ from airflow_jm_provider.core.backfill.record import Task
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import JmError, Unavailable
 from airflow_jm_provider.hooks.controller import ControllerHook
-from airflow_jm_provider.settings import shortest_pause
+from airflow_jm_provider.hooks.settings import shortest_pause
 
 # Polls are quick while steps keep ending, and slow down to a twentieth of the time since the last change.
 _FASTEST, _SLOWEST = 0.2, 5.0

@@ -18,7 +18,7 @@ from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.errors import JmError, Refused, some, veil
+from airflow_jm_provider.core.errors import JmError, Refused, redact_names, short_list
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.web.store.catalog import Definitions, load
 
@@ -99,21 +99,21 @@ class Visitor:
 
     def must_run(self, dag_ids: Iterable[str]) -> None:
         if denied := [f"`{dag_id}`" for dag_id in dag_ids if not self.may_run(dag_id)]:
-            raise Refused(f"you may not run {some(denied)}; leave it out, or ask for access")
+            raise Refused(f"you may not run {short_list(denied)}; leave it out, or ask for access")
 
-    def veiled(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """A message without the names of DAGs that the user may not read."""
-        return veil(text, self._unnamed) if self.hidden else text
+        return redact_names(text, self._unnamed) if self.hidden else text
 
-    def veiled_json(self, data: Any) -> Any:
+    def redact_json(self, data: Any) -> Any:
         """The same for every text within it."""
         if not self.hidden:
             return data
         if isinstance(data, dict):
-            return {key: self.veiled_json(value) for key, value in data.items()}
+            return {key: self.redact_json(value) for key, value in data.items()}
         if isinstance(data, list | tuple):
-            return [self.veiled_json(item) for item in data]
-        return self.veiled(data) if isinstance(data, str) else data
+            return [self.redact_json(item) for item in data]
+        return self.redact(data) if isinstance(data, str) else data
 
     @cached_property
     def _unnamed(self) -> set[str]:
@@ -140,7 +140,7 @@ def _visitor(request: Request, user: GetUserDep) -> Iterator[Visitor]:
         try:
             yield visitor
         except JmError as error:
-            raise type(error)(visitor.veiled(str(error))) from None
+            raise type(error)(visitor.redact(str(error))) from None
 
 
 # With this scope the transaction is committed before the answer leaves.

@@ -51,7 +51,7 @@ class BackfillService:
     def preview(self, request: Request) -> Plan:
         plan = self._plan(request)
         self._refuse_overlap(plan)
-        return replace(plan, notes=[self.visitor.veiled(note) for note in plan.notes])
+        return replace(plan, notes=[self.visitor.redact(note) for note in plan.notes])
 
     def start(self, request: Request, token: str, fingerprint: str | None = None) -> Backfill:
         """The same token always means the same backfill, so a request that is sent twice starts one."""
@@ -100,7 +100,7 @@ class BackfillService:
                 if not (known := self.store.get(task.backfill_id)) or known.refused:
                     theirs._store(task, plan, attempt)
         except JmError as error:
-            return theirs._refuse(task, attempt, data, theirs.visitor.veiled(str(error)))
+            return theirs._refuse(task, attempt, data, theirs.visitor.redact(str(error)))
         return self._take_on(task, attempt)
 
     def stop(self, backfill_id: str, kill: bool) -> Backfill:

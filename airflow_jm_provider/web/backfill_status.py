@@ -11,7 +11,7 @@ from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import FAILED, LABELS, RUNNING, SUCCESS, Progress
 from airflow_jm_provider.core.backfill.steps import has_acted
 from airflow_jm_provider.core.cycles.times import to_utc
-from airflow_jm_provider.core.errors import some
+from airflow_jm_provider.core.errors import short_list
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.step_runs import step_run
 from airflow_jm_provider.web.store.backfills import Backfill, Backfills
@@ -37,7 +37,7 @@ def summary(visitor: Visitor, backfill: Backfill) -> dict[str, Any]:
         "counts": counts,
         "leftOut": backfill.header.get("leftOut", 0),
         "state": outcome or unfinished,
-        "reason": visitor.veiled_json(refusal or standstill),
+        "reason": visitor.redact_json(refusal or standstill),
         "active": backfill.active,
         "events": control.events,
         "controller": {**(dict.fromkeys(ids) if visitor.hides(task.dag_id) else ids), "state": backfill.task_state},
@@ -60,7 +60,7 @@ def details(visitor: Visitor, backfill: Backfill, made: Plan, per_lane: int | No
         lane_row["counts"] = Counter(LABELS[progress.states[index]] for index in lane)
     _add_states(visitor, made, progress, steps, standstill)
     notes = [*made.notes, *_notes(progress)]
-    return {**described, **summary(visitor, backfill), "steps": steps, "notes": visitor.veiled_json(notes)}
+    return {**described, **summary(visitor, backfill), "steps": steps, "notes": visitor.redact_json(notes)}
 
 
 def _standstill(visitor: Visitor, backfill: Backfill) -> str | None:
@@ -97,7 +97,7 @@ def _true_progress(visitor: Visitor, backfill: Backfill) -> Progress:
 def _notes(progress: Progress) -> list[str]:
     notes = [f"{progress.made_up} displaced firing(s) were made up."] if progress.made_up else []
     if progress.crowded and not progress.claims and not progress.outcome:
-        names = some(f"`{dag_id}`" for dag_id in progress.crowded)
+        names = short_list(f"`{dag_id}`" for dag_id in progress.crowded)
         notes.append(f"It waits until the firings of {names} that it has delayed have started.")
     return notes
 
@@ -123,7 +123,7 @@ def _add_states(
             run_id = run.run_id if run else None
         checker = checkers.get((step.dag_id, run_id)) if state == RUNNING else None
         shown = reason or (checker and _awaited(checker))
-        row.update(state=LABELS[state], reason=visitor.veiled_json(shown), runId=run_id)
+        row.update(state=LABELS[state], reason=visitor.redact_json(shown), runId=run_id)
     troubled = [row for row in rows if row["runId"] and row["state"] != LABELS[SUCCESS]]
     for start in range(0, len(troubled), _RUNS_IN_A_QUERY):
         batch = troubled[start : start + _RUNS_IN_A_QUERY]

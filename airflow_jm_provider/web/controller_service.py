@@ -8,16 +8,16 @@ from functools import cache, cached_property
 from typing import Any
 from uuid import uuid4
 
-from airflow_jm_provider import rerun
 from airflow_jm_provider.core.backfill import record
 from airflow_jm_provider.core.backfill.batching import MEDDLED
 from airflow_jm_provider.core.backfill.latecomers import MAX_EXTENSIONS, with_latecomers
 from airflow_jm_provider.core.backfill.plan import Step
 from airflow_jm_provider.core.backfill.progress import PENDING, Claim, Progress
-from airflow_jm_provider.core.backfill.steps import Act, Ending, parameters_for, stamp
+from airflow_jm_provider.core.backfill.steps import Act, Ending, parameters_for, time_text
 from airflow_jm_provider.core.checks.states import FINISHED_RUN
 from airflow_jm_provider.core.errors import Conflict, NotFound, Refused
 from airflow_jm_provider.core.graph import reachable, reverse
+from airflow_jm_provider.runtime import rerun
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.backfill_service import BackfillService
 from airflow_jm_provider.web.batch_start import BatchStart
@@ -127,7 +127,7 @@ class ControllerService:
             cycle_runs.audit_run(self.session, "run", self.user, step.dag_id, claim.run_id)
         else:
             found = cycle_runs.find_run(self.session, step.dag_id, claim.run_id)
-            if not found or found.state not in FINISHED_RUN or stamp(found.queued_at) != claim.queued_at:
+            if not found or found.state not in FINISHED_RUN or time_text(found.queued_at) != claim.queued_at:
                 return "moved"
             run = found
             if self._is_mended(index, step_runs(self.visitor, [(step, run)])[0]):

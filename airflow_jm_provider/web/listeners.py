@@ -19,7 +19,7 @@ from sqlalchemy.orm import object_session
 
 from airflow_jm_provider.core.checks.states import PASSED_TASK
 from airflow_jm_provider.core.cycles.times import utcnow
-from airflow_jm_provider.rerun import restore_conf
+from airflow_jm_provider.runtime.rerun import restore_conf
 from airflow_jm_provider.web.asset_queue import leave_steps_unqueued
 
 

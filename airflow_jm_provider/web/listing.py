@@ -119,7 +119,7 @@ class Listing:
             return None
         elif fault.error and visitor.may_read_code(dag_id):
             errors[0]["message"] = fault.error.strip().rpartition("\n")[2]
-        errors = [{**error, "message": visitor.veiled(error["message"])} for error in errors]
+        errors = [{**error, "message": visitor.redact(error["message"])} for error in errors]
         return {"dagId": fault.placeholder, "file": fault.file, "errors": errors, "editUrl": _edit_url(fault.file)}
 
 

@@ -13,10 +13,10 @@ from airflow.utils.types import DagRunTriggeredByType
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from airflow_jm_provider import rerun
 from airflow_jm_provider.core.backfill.record import Task
 from airflow_jm_provider.core.errors import Refused, words
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
+from airflow_jm_provider.runtime import rerun
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.noted_rights import NotedVisitor, finds_users
 from airflow_jm_provider.web.store.backfills import Backfill

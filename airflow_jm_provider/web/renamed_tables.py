@@ -10,9 +10,9 @@ from airflow.utils.session import create_session
 from sqlalchemy import select
 
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.adoption import adopt_renames
-from airflow_jm_provider.core.tables.former import is_touched
-from airflow_jm_provider.core.tables.model import Table
+from airflow_jm_provider.core.tables.model.table import Table
+from airflow_jm_provider.core.tables.resolve.former import is_touched
+from airflow_jm_provider.core.tables.storage.adoption import adopt_renames
 from airflow_jm_provider.hooks.warehouse import connect
 from airflow_jm_provider.web.store import catalog
 from airflow_jm_provider.web.store.moves import AT_WORK

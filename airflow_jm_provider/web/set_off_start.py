@@ -11,16 +11,16 @@ from airflow.models.asset import AssetEvent
 from airflow.models.dagrun import DagRun
 from sqlalchemy import delete
 
-from airflow_jm_provider import retrigger
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import Claim
-from airflow_jm_provider.core.backfill.steps import run_id_for, stamp
+from airflow_jm_provider.core.backfill.steps import run_id_for, time_text
 from airflow_jm_provider.core.catalog.pipeline import Setter
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.status.verdicts import Verdicts
+from airflow_jm_provider.runtime import retrigger
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.store import asset_events
 from airflow_jm_provider.web.store.cycle_runs import find_run, is_taken
@@ -80,7 +80,7 @@ class SetOffStart:
                 return row.run_id
             # A run that Airflow made of events has no date, and may be that of other cycles too.
             if row.logical_date or not self._new_events:
-                return Claim(row.run_id, stamp(row.queued_at))
+                return Claim(row.run_id, time_text(row.queued_at))
         shift = 0
         while is_taken(self.session, step.dag_id, step.moment(step.logical + shift)):
             shift += 1

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from airflow_jm_provider.core.backfill.marking import Mark
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.dates import Span, parse_bound
-from airflow_jm_provider.core.status.marking import Mark
 from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.core.status.report import Report
 from airflow_jm_provider.core.status.selection import due_cycles, pipelines_named, recent_span
@@ -49,7 +49,7 @@ class StatusService:
         # A broken file's pipelines have no cycles to judge, and are not running either.
         broken = [] if names else self.listing.broken_files()
         errors = [f"{file['file']} is not loaded: {file['errors'][0]['message']}" for file in broken]
-        errors = self.visitor.veiled_json([*report["errors"], *errors])
+        errors = self.visitor.redact_json([*report["errors"], *errors])
         dates = {"from": span.first.isoformat(), "to": span.last.isoformat()}
         unresolved = self.unresolved({dag_id for dag_id, _ in self.verdicts.history.runs} if names else None)
         return {**dates, **report, "ok": report["ok"] and not errors, "errors": errors, "unresolved": unresolved}
@@ -58,7 +58,7 @@ class StatusService:
         """The links that cannot be followed, to these DAGs or to any, as far as the visitor may see them."""
         links = [link for link in self.listing.catalog.unresolved if dag_ids is None or link.ends[1] in dag_ids]
         return list(
-            self.visitor.veiled_json([link.describe() for link in links if link.dag_id in self.visitor.readable])
+            self.visitor.redact_json([link.describe() for link in links if link.dag_id in self.visitor.readable])
         )
 
     def mark(self, request: Mark, user: str) -> list[dict[str, Any]]:

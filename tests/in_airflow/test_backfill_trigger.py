@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from airflow_jm_provider import rerun
-from airflow_jm_provider.core.errors import veil
+from airflow_jm_provider.core.errors import redact_names
+from airflow_jm_provider.runtime import rerun
 from airflow_jm_provider.triggers import backfill
 
 
@@ -50,4 +50,4 @@ def test_loss_is_allowed_until_the_next_clear(run_type, clears, allowed):
     ],
 )
 def test_a_log_line_loses_hidden_names_wherever_they_stand(text, shown):
-    assert veil(text, {"7.secret"}) == shown
+    assert redact_names(text, {"7.secret"}) == shown

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.cycles.times import DAY, SECOND, to_utc
-from airflow_jm_provider.macros import business_time
-from airflow_jm_provider.timing import notice_of
+from airflow_jm_provider.runtime.macros import business_time
+from airflow_jm_provider.timetable.timing import notice_of
 from tests.support import utc
 
 DELTAS = [

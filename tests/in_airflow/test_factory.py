@@ -26,7 +26,7 @@ from airflow_jm_provider.core.cycles.times import EPOCH
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.code_rules import TEMPLATE_NAMES
 from airflow_jm_provider.core.spec.settings import DagSettings, TaskSettings
-from airflow_jm_provider.timing import timing_of_dag
+from airflow_jm_provider.timetable.timing import timing_of_dag
 from tests.retail import Retail
 from tests.support import EXAMPLES, LOADER, chain, checker, files, pipeline, utc
 from tests.unit.test_cycles import moments

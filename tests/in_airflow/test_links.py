@@ -17,7 +17,7 @@ from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.status.selection import recent_span
 from airflow_jm_provider.core.status.verdicts import Verdicts
-from airflow_jm_provider.timing import timing_of_dag
+from airflow_jm_provider.timetable.timing import timing_of_dag
 from tests.estate import HEAD, LINKED
 from tests.in_airflow.links import catalog_from, serialised
 from tests.support import utc

@@ -9,8 +9,8 @@ from airflow.dag_processing.dagbag import DagBag
 from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.checks.documents import Bundle
 from airflow_jm_provider.core.cycles.times import utcnow
-from airflow_jm_provider.tagging import dag_policy
-from airflow_jm_provider.timing import timing_of_dag
+from airflow_jm_provider.entry_points.tagging import dag_policy
+from airflow_jm_provider.timetable.timing import timing_of_dag
 from tests.support import LOADER, files, pipeline, write
 
 PYTHON = """

@@ -18,7 +18,7 @@ PYTHON = """
     from airflow.providers.standard.operators.empty import EmptyOperator
     from airflow.providers.standard.operators.latest_only import LatestOnlyOperator
     from airflow.sdk import CronDataIntervalTimetable, Param, task
-    from airflow_jm_provider.rerun import allows_loss
+    from airflow_jm_provider.runtime.rerun import allows_loss
 
     def work(**options):
         command = 'bash "$AIRFLOW_HOME/work.sh" {{ macros.jm.date("dd") }}'

@@ -11,7 +11,8 @@ from airflow_jm_provider.core.catalog.notice import Notice, packed
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.checks.airflow_source import DELETED, MISSING, AirflowSource, DagFacts
+from airflow_jm_provider.core.checks.airflow_runs import DELETED, MISSING, DagFacts
+from airflow_jm_provider.core.checks.airflow_source import AirflowSource
 from airflow_jm_provider.core.checks.check import Upstream, check
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.tally import checks_made, pauses_are_due

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.tables.written_columns import written_columns
+from airflow_jm_provider.core.lineage.written_columns import written_columns
 from tests.support import utc
 
 TABLES = {"r": ["A", "b"], "shop.orders": ["id", "Amount"], "users": ["id", "city"]}

@@ -5,11 +5,11 @@ from datetime import date
 
 import pytest
 
+from airflow_jm_provider.core.backfill.needed_dates import needed_dates
 from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.cycles.times import date_range
-from airflow_jm_provider.core.status.expiry import needed_dates
-from airflow_jm_provider.core.tables.ledger import Entry
+from airflow_jm_provider.core.tables.records.entries import Entry
 from tests.retail import Retail, field, metrics, table
 from tests.support import catalog_of, cli, files, pipeline, utc
 from tests.unit.simulated import Simulated
@@ -31,14 +31,14 @@ def summary(period, trigger=TRIGGER):
     return table("shop", "summary", [], fields, trigger=trigger), metrics("sale", {"total": "sum(amount)"})
 
 
-def with_ledger(world):
+def with_records(world):
     """Every date is on record as it is defined. Returns the entries that differ, by table and day."""
     edits = {}
 
-    def ledger(of, day):
-        return {n: replace(Entry(f.stamp), **edits.get((of.name, day.day), {})) for n, f in of.owned.items()}
+    def table_records(of, day):
+        return {n: replace(Entry(f.fingerprint), **edits.get((of.name, day.day), {})) for n, f in of.owned.items()}
 
-    world.ledger = lambda *span: ledger
+    world.table_records = lambda *span: table_records
     return edits
 
 
@@ -115,7 +115,7 @@ def test_a_reader_with_no_schedule_keeps_what_it_would_read_today(deploy):  # no
 
 def test_a_removed_date_is_not_missing_and_is_not_read_until_it_is_back(deploy):  # noqa: F811
     world = deploy(fact(retention="3d"), daily("report", "sale"))
-    with_ledger(world)
+    with_records(world)
     for day in (1, 2, 3):
         del world.stored[on("sale", day)]
     assert status(world)["ok"]
@@ -140,7 +140,7 @@ def test_status_follows_what_a_lookback_has_read_and_changed(deploy):  # noqa: F
     world = deploy(
         load, fact(lookback="3d"), fact("big", "sale", "1 = 1"), daily("report", "sale"), daily("mail", "big")
     )
-    edits = with_ledger(world)
+    edits = with_records(world)
     for day in (4, 5):
         world.execute(on("load", day))
     assert len(wrong(world)) == 8

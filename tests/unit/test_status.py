@@ -15,7 +15,7 @@ from airflow_jm_provider.core.status.records import is_scheduled
 from airflow_jm_provider.core.status.report import Report
 from airflow_jm_provider.core.status.selection import due_cycles, recent_span
 from airflow_jm_provider.core.status.verdicts import Verdicts
-from airflow_jm_provider.core.tables.ledger import baseline_ledger
+from airflow_jm_provider.core.tables.records.entries import baseline_records
 from tests.retail import field, table
 from tests.support import catalog_of, chain, checker, files, pipeline, utc
 from tests.unit.simulated import Simulated, is_checker
@@ -206,22 +206,22 @@ def test_a_table_is_judged_by_field(deploy):
     )
     report = daily("report", activities=[checker("wait", "fct"), reads("a"), reads("b")])
     world = deploy(table("fct", "fact", ["id"], fields, sources, trigger=trigger), report)
-    sound, changes = baseline_ledger(world.catalog.tables), {}
-    world.ledger = lambda *_: (
+    sound, changes = baseline_records(world.catalog.tables), {}
+    world.table_records = lambda *_: (
         lambda own, day: {n: replace(e, **changes.get((n, day.day), {})) for n, e in sound(own, day).items()}
     )
 
     world.execute(on("fct", 1), ["node-o-p"])
     world.execute(on("fct", 2), ["node-o-p"])
     changes["a", 2] = {"written": world.clock}  # its keys had moved, so that node rewrote the other too
-    changes["a", 3] = {"stamp": world.catalog.tables["fct"].fields["b"].stamp}
+    changes["a", 3] = {"fingerprint": world.catalog.tables["fct"].fields["b"].fingerprint}
     assert steps(repair(world)) == {"fct 3": "node-o", "report 1": "b", "report 2": "a b", "report 3": "a"}
     assert wrong(world).items() >= {"fct 3 stale": None, "report 3 stale": "fct 3 stale"}.items()
 
     def unreachable(*_):
         raise JmError("the warehouse is down")
 
-    world.ledger = unreachable
+    world.table_records = unreachable
     assert status(world, "fct")["errors"] == ["the warehouse is down"] and not status(world, "fct")["ok"]
     with pytest.raises(JmError, match="is down"):
         repair(world)

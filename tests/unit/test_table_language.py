@@ -10,7 +10,7 @@ from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.folder import Folder
 from airflow_jm_provider.core.spec.inputs import with_inputs
-from airflow_jm_provider.core.tables.choice import with_node_mates
+from airflow_jm_provider.core.tables.records.choice import with_node_mates
 from tests import shop
 from tests.retail import Retail, field, table
 from tests.support import catalog_of, cli, cli_json, files, pipeline, utc
@@ -108,7 +108,9 @@ def test_a_projects_variable_and_a_file_as_windows_saves_it_give_the_same_finger
     document = table("t", "fact", "id", [], path="sql/t.sql")
     saved = {"sql/t.sql": "\ufeffSELECT id, a -- note\r\nFROM r WHERE b = {{ limit }};\r\n".encode()}
     saved["project.yml"] = {"defaults": {"variables": {"limit": 7}}}
-    assert catalog_of(folder(files(document) | saved)).tables["t"].fields["a"].stamp == plain.fields["a"].stamp
+    assert (
+        catalog_of(folder(files(document) | saved)).tables["t"].fields["a"].fingerprint == plain.fields["a"].fingerprint
+    )
 
 
 def test_a_nul_in_a_querys_file_is_refused(folder):
@@ -119,7 +121,10 @@ def test_a_nul_in_a_querys_file_is_refused(folder):
 def test_names_that_may_be_raw_columns_keep_the_fingerprints_that_warehouses_hold(folder):
     fields = [field("id", "k"), field("k", "j+1"), field("x", "k+y"), field("y", "s.z")]
     built = catalog_of(folder(files(table("a", "fact", ["id"], fields, [{"name": "s", "table": "r"}])))).tables["a"]
-    assert (built.fields["x"].stamp.logic, built.fields["x"].stamp.frame) == ("0e39e0e794ccac06", "ffd36af5d04f5640")
+    assert (built.fields["x"].fingerprint.logic, built.fields["x"].fingerprint.frame) == (
+        "0e39e0e794ccac06",
+        "ffd36af5d04f5640",
+    )
 
 
 def test_the_shop_is_sound_and_fits_the_schema():

@@ -84,7 +84,9 @@ def test_a_flat_table_is_one_node_with_the_same_fingerprints(folder, retail):
         document["spec"]["layout"] = "flat"
     for name, flat in catalog_of(folder(retail.files)).tables.items():
         assert len(flat.nodes) == 1
-        assert [own.stamp for own in flat.fields.values()] == [own.stamp for own in before[name].fields.values()]
+        assert [own.fingerprint for own in flat.fields.values()] == [
+            own.fingerprint for own in before[name].fields.values()
+        ]
 
 
 def test_fields_are_packed_by_their_sources_and_waits_are_derived(folder, retail):

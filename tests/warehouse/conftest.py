@@ -8,11 +8,11 @@ from uuid import uuid4
 import pytest
 
 from airflow_jm_provider.core.cycles.variables import Clock
-from airflow_jm_provider.core.engines import BUILT_IN
-from airflow_jm_provider.core.tables.choice import choose_fields
-from airflow_jm_provider.core.tables.ledger import Staleness
-from airflow_jm_provider.core.tables.materialise import materialise
-from airflow_jm_provider.core.tables.records import ledger_reader
+from airflow_jm_provider.core.engines.built_in import BUILT_IN
+from airflow_jm_provider.core.tables.compute.materialise import materialise
+from airflow_jm_provider.core.tables.records.choice import choose_fields
+from airflow_jm_provider.core.tables.records.entries import Staleness
+from airflow_jm_provider.core.tables.records.store import records_reader
 from airflow_jm_provider.hooks.warehouse import connect
 from tests.engines import scratch_warehouse
 from tests.retail import Retail
@@ -104,7 +104,7 @@ class Warehouse:
 
     def staleness(self):
         self.use()
-        return Staleness(ledger_reader(connect), self.tables.values(), DAYS[0], DAYS[-1])
+        return Staleness(records_reader(connect), self.tables.values(), DAYS[0], DAYS[-1])
 
     def stale(self, name):
         found = self.staleness().by_field(self.tables[name], DAYS)

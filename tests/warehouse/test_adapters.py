@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from airflow_jm_provider.cli.conformance import examine_warehouse
-from airflow_jm_provider.core.engines import engine_class, engines
+from airflow_jm_provider.core.engines.registry import engine_class, engines
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.hooks.warehouse import connect
 from tests.retail import Retail, field, table

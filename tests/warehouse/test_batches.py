@@ -11,8 +11,8 @@ import pytest
 from airflow_jm_provider.core.cycles.times import UTC, date_range
 from airflow_jm_provider.core.engines.sqlite import Sqlite
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables import records
-from airflow_jm_provider.core.tables.ledger import Staleness
+from airflow_jm_provider.core.tables.records import store
+from airflow_jm_provider.core.tables.records.entries import Staleness
 from airflow_jm_provider.hooks.warehouse import connect
 from tests.retail import Retail, field, metrics, table
 from tests.support import files
@@ -135,7 +135,7 @@ class Shop:
 
     def stale(self):
         tables = self.warehouse.tables
-        staleness = Staleness(records.ledger_reader(connect), tables.values(), self.days[0], self.days[-1])
+        staleness = Staleness(store.records_reader(connect), tables.values(), self.days[0], self.days[-1])
         return [day for day in self.days if staleness.on(tables["dws"], day)]
 
 
@@ -351,7 +351,7 @@ def test_a_batch_that_dies_before_its_records_leaves_every_date_as_it_was(wareho
     def die(*arguments):
         raise Killed
 
-    monkeypatch.setattr(records, "write_dates", die)
+    monkeypatch.setattr(store, "write_dates", die)
     with pytest.raises(Killed):
         warehouse.batch("fct_order", days=DAYS, fields=["fee"])
     assert contents(warehouse) == before

@@ -10,8 +10,8 @@ from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.engines.duckdb import Duckdb
 from airflow_jm_provider.core.engines.sqlite import Sqlite
 from airflow_jm_provider.core.engines.trino import Trino
-from airflow_jm_provider.core.tables import records
-from airflow_jm_provider.core.tables.copying import refresh_copy
+from airflow_jm_provider.core.tables.compute.copying import refresh_copy
+from airflow_jm_provider.core.tables.records import store
 from airflow_jm_provider.hooks.warehouse import connect
 from tests.retail import Retail, field, table
 from tests.support import files
@@ -44,7 +44,7 @@ def refresh(warehouse, days=DAYS, name="t", **options):
 
 def copy_of(warehouse):
     with connect("warehouse") as db:
-        return records.read_registration(db, warehouse.tables["t"]).copy
+        return store.read_registration(db, warehouse.tables["t"]).copy
 
 
 def view_of(warehouse):

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.target import Target
+from airflow_jm_provider.core.tables.sql.target import Target
 from tests.retail import Retail, field, table
 from tests.support import files
 from tests.warehouse.conftest import DAYS, only

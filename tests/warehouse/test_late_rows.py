@@ -8,9 +8,9 @@ import pytest
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables import upkeep, write
-from airflow_jm_provider.core.tables.ledger import Staleness
-from airflow_jm_provider.core.tables.records import ledger_reader, read_registration
+from airflow_jm_provider.core.tables.compute import upkeep, write
+from airflow_jm_provider.core.tables.records.entries import Staleness
+from airflow_jm_provider.core.tables.records.store import read_registration, records_reader
 from airflow_jm_provider.hooks.warehouse import connect
 from tests.retail import Retail, field, metrics, table
 from tests.support import files, utc
@@ -52,7 +52,7 @@ def night(warehouse, day, *names, needed=()):
 
 
 def judged(warehouse):
-    return Staleness(ledger_reader(connect), warehouse.tables.values(), march(1), march(9))
+    return Staleness(records_reader(connect), warehouse.tables.values(), march(1), march(9))
 
 
 def stale(warehouse, last):
@@ -62,8 +62,10 @@ def stale(warehouse, last):
 
 def changed(warehouse, since):
     """The dates whose rows count as written after a moment."""
-    ledger = judged(warehouse).ledger
-    found = ((name, day, ledger(each, march(day))) for name, each in warehouse.tables.items() for day in range(1, 9))
+    table_records = judged(warehouse).table_records
+    found = (
+        (name, day, table_records(each, march(day))) for name, each in warehouse.tables.items() for day in range(1, 9)
+    )
     return {(name, day) for name, day, entries in found if any(entry.written > since for entry in entries.values())}
 
 

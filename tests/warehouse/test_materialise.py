@@ -218,10 +218,10 @@ def test_twelve_groups_write_one_new_table_at_once(warehouse):
 KILLED_IN_MID_WRITE = """
 import os, signal, sys
 from pathlib import Path
-from airflow_jm_provider.core.tables import records
+from airflow_jm_provider.core.tables.records import store
 from tests.support import catalog_of
 from tests.warehouse.conftest import DAYS, Warehouse
-records.write_dates = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)  # after the delete and the insert
+store.write_dates = lambda *arguments: os.kill(os.getpid(), signal.SIGKILL)  # after the delete and the insert
 Warehouse.run_node(None, catalog_of(Path(sys.argv[1])).tables["fct_order"].node_of["amount"], DAYS[0])
 """
 

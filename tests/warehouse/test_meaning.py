@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from airflow_jm_provider.core.engines import BUILT_IN
+from airflow_jm_provider.core.engines.built_in import BUILT_IN
 from airflow_jm_provider.core.errors import JmError
 from tests.retail import field, metrics, table
 from tests.support import files

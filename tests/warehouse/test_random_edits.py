@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.reading import NeverComputed
+from airflow_jm_provider.core.tables.storage.reading import NeverComputed
 from tests.retail import Retail, field
 from tests.warehouse.conftest import DAYS
 

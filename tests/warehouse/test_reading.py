@@ -44,7 +44,7 @@ def test_a_reader_of_one_date_scans_one_partition_of_each_node(empty_warehouse):
     with connect("warehouse") as db:
         cursor = db.connection.cursor()
         assert cursor.execute("SELECT sum(x + y) FROM t WHERE ds = DATE '2026-03-02'").fetchall() == [[1001000]]
-        assert 2000 <= cursor.stats["processedRows"] < 2100  # the rest are the date's few entries in the ledger
+        assert 2000 <= cursor.stats["processedRows"] < 2100  # the rest are the date's few records
 
 
 @only(*INDEXES)

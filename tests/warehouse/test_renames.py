@@ -9,8 +9,8 @@ import pytest
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.engines.duckdb import Duckdb
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.adoption import adopt_renames
-from airflow_jm_provider.core.tables.copying import refresh_copy
+from airflow_jm_provider.core.tables.compute.copying import refresh_copy
+from airflow_jm_provider.core.tables.storage.adoption import adopt_renames
 from airflow_jm_provider.hooks.warehouse import connect
 from tests import shop
 from tests.retail import Retail, field

@@ -8,7 +8,7 @@ from uuid import uuid4
 import pytest
 
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables import records
+from airflow_jm_provider.core.tables.records import store
 from airflow_jm_provider.hooks.warehouse import connect
 from tests.retail import Retail, field, table
 from tests.support import files
@@ -95,7 +95,7 @@ def test_a_move_that_dies_half_way_loses_nothing(warehouse, schemas, monkeypatch
     rows = warehouse.rows("SELECT * FROM t")
     warehouse.define(orders(storageSchema=schemas[0]))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(records, "copy_entries", lambda *_: 1 / 0)
+        patch.setattr(store, "copy_entries", lambda *_: 1 / 0)
         warehouse.build("t", days=DAYS[:1], dag_version="2")
     if taken_back:
         warehouse.define(orders())

@@ -8,9 +8,9 @@ from uuid import uuid4
 
 import pytest
 
-from airflow_jm_provider.core.tables import tryout
-from airflow_jm_provider.core.tables.adoption import adopt_renames
-from airflow_jm_provider.core.tables.materialise import materialise
+from airflow_jm_provider.core.tables.compute.materialise import materialise
+from airflow_jm_provider.core.tables.preview import tryout
+from airflow_jm_provider.core.tables.storage.adoption import adopt_renames
 from airflow_jm_provider.hooks.warehouse import connect
 from tests import shop
 from tests.retail import Retail, field, table
@@ -57,7 +57,7 @@ def scratches(monkeypatch):
             assert made
             return [schema for schema in made if db.dialect != "sqlite" and db.at(schema).table_names()]
 
-    monkeypatch.setattr("airflow_jm_provider.core.tables.scratch.materialise", noting)
+    monkeypatch.setattr("airflow_jm_provider.core.tables.preview.scratch.materialise", noting)
     return left
 
 

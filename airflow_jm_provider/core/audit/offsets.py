@@ -13,7 +13,7 @@ from airflow_jm_provider.core.cycles.offsets import MAX_AWAITED, Offsets, awaite
 from airflow_jm_provider.core.cycles.pairing import Pairing
 from airflow_jm_provider.core.cycles.periods import PERIODS
 from airflow_jm_provider.core.cycles.times import EPOCH
-from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.errors import JmError, short_list
 
 #: Candidates are tried on so many cycles, and the best of them on all.
 _TRIED = 24
@@ -69,7 +69,7 @@ class _Fitting:
         return Fit(keys, text, late)
 
     def _listed(self, dates: list[datetime]) -> str:
-        return some((when(self.up, date) for date in sorted(dates)), 3) or "nothing"
+        return short_list((when(self.up, date) for date in sorted(dates)), 3) or "nothing"
 
     def _meant(self, fire: datetime) -> set[datetime]:
         """A date that no run has is taken to mean the cycle that holds it."""

@@ -16,7 +16,7 @@ from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.declared import Declared
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.catalog.waits import waits_from_arguments
-from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.errors import JmError, short_list
 from airflow_jm_provider.core.graph import reachable, reverse
 
 #: A DAG id, and the key and name of its task or task group if the wait is not for its whole run.
@@ -152,7 +152,7 @@ def _on_skipped(sensor: Declared) -> str:
 
 
 def _named(tasks: Any) -> str:
-    return some((f"`{task}`" for task in sorted(tasks)), 30)
+    return short_list((f"`{task}`" for task in sorted(tasks)), 30)
 
 
 def _code(value: Any) -> str:

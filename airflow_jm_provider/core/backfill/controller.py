@@ -143,7 +143,9 @@ class Controller:
         if not (failure and unstarted and claim.restarts < MAX_RESTARTS and not self._stop):
             self._finish(index, failure)
             return False
-        self.progress.start(index, Claim(run.run_id, steps.stamp(run.queued_at), None, unstarted, claim.restarts + 1))
+        self.progress.start(
+            index, Claim(run.run_id, steps.time_text(run.queued_at), None, unstarted, claim.restarts + 1)
+        )
         self._acted.discard(index)
         self.log(f"Airflow could not start a task of {named(self.plan.steps[index])}; trying again")
         return True

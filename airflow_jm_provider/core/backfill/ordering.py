@@ -14,7 +14,7 @@ from airflow_jm_provider.core.backfill.scope import Scope
 from airflow_jm_provider.core.backfill.set_off import lockstep, setting_off
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.times import DAY
-from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.errors import JmError, short_list
 from airflow_jm_provider.core.graph import find_loop
 from airflow_jm_provider.core.status.records import Cycle
 
@@ -85,7 +85,7 @@ class StepBuilder:
         except CycleError:
             loop = (f"{dag} {self.catalog[dag].schedule.business_date(fire)}" for dag, fire in find_loop(before))
             raise JmError(
-                f"the plan would deadlock, since each of these waits for the next: {some(loop, 6)}. "
+                f"the plan would deadlock, since each of these waits for the next: {short_list(loop, 6)}. "
                 "Backfill these pipelines one at a time, or choose their activities"
             ) from None
         ready: list[tuple[int, int, Cycle]] = []

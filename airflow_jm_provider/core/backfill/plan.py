@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from airflow_jm_provider.core.backfill.request import Request
-from airflow_jm_provider.core.tables.choice import LOCKED, Reason
+from airflow_jm_provider.core.tables.records.choice import LOCKED, Reason
 
 MAX_STEPS = 100_000
 _INDEXES = ("waits", "set_off_by", "behind")

@@ -9,7 +9,7 @@ from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.scope import Scope
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.times import date_spans
-from airflow_jm_provider.core.errors import Conflict, some
+from airflow_jm_provider.core.errors import Conflict, short_list
 
 
 def refusals(scope: Scope) -> Iterator[str]:
@@ -47,7 +47,7 @@ def refuse_overlap(plan: Plan, other: Plan, other_name: str) -> None:
     if shared := [step for step in plan.steps if step.cycle in taken]:
         days = sorted({step.business_date for step in shared if step.dag_id == shared[0].dag_id})
         raise Conflict(
-            f"`{shared[0].dag_id}` on {some(date_spans(days))} overlaps the active backfill {other_name}; "
+            f"`{shared[0].dag_id}` on {short_list(date_spans(days))} overlaps the active backfill {other_name}; "
             "wait for it, stop it, or leave those dates out"
         )
 
@@ -72,4 +72,4 @@ def _slot_holders(scope: Scope, pipeline: Pipeline) -> list[datetime]:
 
 def _dates(pipeline: Pipeline, fires: Iterable[datetime]) -> str:
     days = sorted({pipeline.schedule.business_date(fire) for fire in fires})
-    return f"`{pipeline.dag_id}` on {some(date_spans(days), 6)}"
+    return f"`{pipeline.dag_id}` on {short_list(date_spans(days), 6)}"

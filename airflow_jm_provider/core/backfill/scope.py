@@ -17,17 +17,17 @@ from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.feeds import Feed
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.times import date_spans
-from airflow_jm_provider.core.errors import JmError, some, suggest
+from airflow_jm_provider.core.errors import JmError, short_list, suggest
 from airflow_jm_provider.core.graph import between, reachable
 from airflow_jm_provider.core.status.mending import Tasks, mending
 from airflow_jm_provider.core.status.records import Cycle, is_scheduled
 from airflow_jm_provider.core.status.selection import due_cycles
 from airflow_jm_provider.core.status.states import WRONG
 from airflow_jm_provider.core.status.verdicts import Verdicts
-from airflow_jm_provider.core.tables.choice import Reason, choose_fields, with_node_mates
+from airflow_jm_provider.core.tables.records.choice import Reason, choose_fields, with_node_mates
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.core.tables.ledger import Staleness
+    from airflow_jm_provider.core.tables.records.entries import Staleness
 
 TOO_MANY_STEPS = f"the plan has more than {MAX_STEPS:,} steps; backfill fewer dates or pipelines at a time"
 _WANTED = {
@@ -101,7 +101,7 @@ class Scope:
         if chosen is not None:
             for dag_id in chosen:
                 if self.catalog[dag_id].dag_id not in allowed:
-                    raise JmError(f"`{dag_id}` does not wait for {some(targets)}; add it as a target instead")
+                    raise JmError(f"`{dag_id}` does not wait for {short_list(targets)}; add it as a target instead")
             allowed &= between(children, targets, chosen)
         feeds: defaultdict[str, list[Feed]] = defaultdict(list)
         for feed in (feed for dag_id in sorted(allowed) for feed in self.catalog.feeds(dag_id)):
@@ -121,7 +121,9 @@ class Scope:
             days = {fire: pipeline.schedule.business_date(fire) for fire in own if pipeline.table and own[fire]}
             if pipeline.table and days:
                 staleness = self._staleness(pipeline, days.values())
-                for fire in (fire for fire, day in days.items() if staleness.reframed(pipeline.table, day)):
+                for fire in (
+                    fire for fire, day in days.items() if staleness.has_new_key_or_source(pipeline.table, day)
+                ):
                     self._note_fields(pipeline, dict.fromkeys(pipeline.table.fields, "wholeTable"))
                     self.add((dag_id, fire), None)
 
@@ -166,7 +168,7 @@ class Scope:
 
     @property
     def notes(self) -> list[str]:
-        return [text.replace("{dates}", some(date_spans(sorted(days)), 6)) for text, days in self.remarks.items()]
+        return [text.replace("{dates}", short_list(date_spans(sorted(days)), 6)) for text, days in self.remarks.items()]
 
     def _is_able(self, cycle: Cycle) -> bool:
         pipeline, fire = self.catalog[cycle[0]], cycle[1]
@@ -209,7 +211,7 @@ class Scope:
                 if f <= now and self._is_due_to_run(pipeline, f) and self._is_able((pipeline.dag_id, f))
             ]
         if not fires:
-            raise JmError(f"`{pipeline.dag_id}` ({schedule}) has no cycle with a business date in {some(spans)}")
+            raise JmError(f"`{pipeline.dag_id}` ({schedule}) has no cycle with a business date in {short_list(spans)}")
         if fires[-1] > now:
             early = next(fire for fire in fires if fire > now)
             when = f"{schedule.business_time(early):{'%Y-%m-%d' if schedule.by_day else '%Y-%m-%dT%H:%M'}}"
@@ -243,10 +245,10 @@ class Scope:
             self.add((table.dag_id, fire), None if whole else _node_tasks(pipeline, chosen))
 
     def _staleness(self, pipeline: Pipeline, days: Collection[date]) -> Staleness:
-        from airflow_jm_provider.core.tables.ledger import Staleness
+        from airflow_jm_provider.core.tables.records.entries import Staleness
 
         assert pipeline.table
-        return Staleness(self.world.ledger, [pipeline.table], min(days), max(days))
+        return Staleness(self.world.table_records, [pipeline.table], min(days), max(days))
 
     def _is_due_to_run(self, pipeline: Pipeline, fire: datetime) -> bool:
         return is_scheduled(pipeline, fire) or self.world.has_run(pipeline, fire)
@@ -302,7 +304,7 @@ def _distribute(kind: str, names: Collection[str], known: dict[str, Collection[s
         if not owners:
             choices = {own for owned in known.values() for own in owned}
             advice = suggest(name, choices) or "; only logical tables have fields"
-            raise JmError(f"{some(f'`{dag_id}`' for dag_id in known)} has no {kind} `{name}`{advice}")
+            raise JmError(f"{short_list(f'`{dag_id}`' for dag_id in known)} has no {kind} `{name}`{advice}")
         for dag_id, own in owners:
             found[dag_id].add(own)
     if idle := [dag_id for dag_id, own in found.items() if not own]:

@@ -80,14 +80,14 @@ def claim_for(runs_between: RunsBetween, step: Step, parameters: Mapping[str, An
     if in_flight := next((run for run in runs if not run.finished), None):
         return in_flight
     if run := deciding(counting(runs, step.fire, parameters)):
-        return Claim(run.run_id, stamp(run.queued_at))
+        return Claim(run.run_id, time_text(run.queued_at))
     taken = {run.logical_date for run in near}
     shift = next(seconds for seconds in count() if step.moment(step.logical + seconds) not in taken)
     return Claim(run_id_for(step.moment(step.logical + shift)), shift=shift)
 
 
 def has_acted(claim: Claim, run: Run) -> bool:
-    return claim.adopted or claim.shift is not None or stamp(run.queued_at) != claim.queued_at
+    return claim.adopted or claim.shift is not None or time_text(run.queued_at) != claim.queued_at
 
 
 def failure_of(step: Step, run: Run, instances: Sequence[Instance], graph: Graph | None) -> str | None:
@@ -103,5 +103,5 @@ def failure_of(step: Step, run: Run, instances: Sequence[Instance], graph: Graph
     return result.why
 
 
-def stamp(queued_at: datetime | None) -> str | None:
+def time_text(queued_at: datetime | None) -> str | None:
     return to_utc(queued_at).isoformat() if queued_at else None

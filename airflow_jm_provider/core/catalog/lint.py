@@ -69,9 +69,9 @@ def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
         if document := pipeline.document:
             problems.report(document.source, document.index, [finding])
     if catalog.tables:
-        from airflow_jm_provider.core.tables.readers import lint_readers
+        from airflow_jm_provider.core.catalog.readers import reads_by_pipeline
 
-        lint_readers(catalog, problems)
+        list(reads_by_pipeline(catalog.pipelines.values(), problems))  # reports what it cannot read
 
 
 def _by_name(pipeline: Pipeline, wait: Wait) -> bool:

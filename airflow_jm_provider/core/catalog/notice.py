@@ -13,7 +13,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from airflow_jm_provider.core.checks.runs import as_text
+from airflow_jm_provider.core.parameters import as_text
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.catalog.pipeline import Timing

@@ -17,7 +17,7 @@ from airflow_jm_provider.core.spec.pipeline_rules import GATE, GUARD_SUFFIX
 from airflow_jm_provider.core.spec.settings import TaskSettings
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.core.tables.model import Table
+    from airflow_jm_provider.core.tables.model.table import Table
 
 
 class Dates(Protocol):

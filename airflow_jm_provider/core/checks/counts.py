@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import TYPE_CHECKING
 
+from airflow_jm_provider.core.checks.airflow_runs import AirflowRuns
 from airflow_jm_provider.core.checks.check import Question
 from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX, Run
-
-if TYPE_CHECKING:
-    from airflow_jm_provider.core.checks.airflow_source import AirflowSource
 
 #: Airflow lets no other run's id begin so.
 SCHEDULED_PREFIX = "scheduled__"
 _WIDE = 20
 
 
-def plainly_green(source: AirflowSource, question: Question) -> dict[datetime, Run]:
+def plainly_green(source: AirflowRuns, question: Question) -> dict[datetime, Run]:
     """The cycles whose regular run is green, and near which no run is otherwise. A regular run's id is its time."""
     dag_id, timing, cycles = question.wait.dag_id, question.upstream.timing, question.cycles
     if len(cycles) < _WIDE or not source.counts_cheaply or question.upstream.basis == "assumed":

@@ -7,10 +7,10 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from airflow_jm_provider.core.catalog.notice import digests
 from airflow_jm_provider.core.checks import assumed
+from airflow_jm_provider.core.checks.airflow_runs import AirflowRuns, DagFacts, Trouble
 from airflow_jm_provider.core.checks.check import Question
 from airflow_jm_provider.core.checks.counts import plainly_green
 from airflow_jm_provider.core.checks.judge import Instance, judge
@@ -19,16 +19,13 @@ from airflow_jm_provider.core.checks.verdict import PAUSED, Observation, Outcome
 from airflow_jm_provider.core.cycles.times import MINUTE
 from airflow_jm_provider.core.errors import JmError, suggest
 
-if TYPE_CHECKING:
-    from airflow_jm_provider.core.checks.airflow_source import AirflowSource, DagFacts, Trouble
-
 _EVIDENCE = 4  # runs that are enough to tell how often a DAG is triggered
 _OVERDUE = 10 * MINUTE
 _ON_SKIPPED = {"fail": Outcome.FAILED, "succeed": Outcome.READY, "skip": Outcome.SKIPPED}
 
 
 class Inspection:
-    def __init__(self, source: AirflowSource, question: Question) -> None:
+    def __init__(self, source: AirflowRuns, question: Question) -> None:
         self.source, self.question = source, question
         self.wait, self.upstream, self.timing = question.wait, question.upstream, question.upstream.timing
         self.schedule = schedule = self.timing.schedule

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_TASK
-from airflow_jm_provider.core.errors import some
+from airflow_jm_provider.core.errors import short_list
 from airflow_jm_provider.core.graph import reachable, reverse
 
 #: Each task with its direct upstream tasks.
@@ -90,4 +90,4 @@ def _hidden_failures(run: Run, instances: Sequence[Instance], graph: Graph | Non
 
 
 def named(tasks: Iterable[str]) -> str:
-    return some((f"`{task}`" for task in sorted(set(tasks))), 5)
+    return short_list((f"`{task}`" for task in sorted(set(tasks))), 5)

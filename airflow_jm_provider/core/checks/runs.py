@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +9,7 @@ from typing import Any
 
 from airflow_jm_provider.core.checks.states import FINISHED_RUN
 from airflow_jm_provider.core.names import LINEAGE_CONF_KEY
+from airflow_jm_provider.core.parameters import as_text
 
 #: Of the runs that we make. They count for their cycle even if their type is `manual`, as a mark's may be.
 BACKFILL_RUN_PREFIX = "jm__"
@@ -69,16 +69,6 @@ class Run:
 
 def fire_time(logical_date: datetime, interval_start: datetime | None, interval_end: datetime | None) -> datetime:
     return interval_end if interval_end and interval_end != interval_start else logical_date
-
-
-def as_text(value: Any) -> str:
-    return (
-        value
-        if isinstance(value, str)
-        else ""
-        if value is None
-        else json.dumps(value, ensure_ascii=False, sort_keys=True)
-    )
 
 
 def counting(runs: Collection[Run], fire: datetime, defaults: Mapping[str, Any] | None) -> list[Run]:

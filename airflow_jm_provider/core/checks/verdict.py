@@ -9,7 +9,7 @@ from enum import Enum
 from pathlib import Path
 
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.errors import some
+from airflow_jm_provider.core.errors import short_list
 
 SUCCESS_ALIASES = frozenset(
     ("succeeded", "force_succeed", "succeeded_downstream", "succeed_dual_run", "succeed_dual_run_downstream")
@@ -70,7 +70,7 @@ class Verdict:
     def culprits(self) -> str:
         rows = self.having(self.outcome)
         remedies = list(dict.fromkeys(row.remedy for row in rows if row.remedy))
-        return some(rows, limit=25) + "".join(f"\nTo fill it: {remedy}" for remedy in remedies[:_SHOWN_ROWS])
+        return short_list(rows, limit=25) + "".join(f"\nTo fill it: {remedy}" for remedy in remedies[:_SHOWN_ROWS])
 
     def table(self, check: int, times: int, next_check: datetime | None) -> list[str]:
         ready = len(self.having(Outcome.READY))

@@ -10,7 +10,7 @@ from typing import Any
 
 from airflow_jm_provider.core.conformance.trial import FIRST, SECOND, Connect, Mismatch, Trial, expect
 from airflow_jm_provider.core.cycles.times import DAY
-from airflow_jm_provider.core.tables.model import Node
+from airflow_jm_provider.core.tables.model.table import Node
 
 Case = Callable[[Trial], None]
 

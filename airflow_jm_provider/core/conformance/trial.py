@@ -19,12 +19,12 @@ from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.folder import Folder
-from airflow_jm_provider.core.tables import records
-from airflow_jm_provider.core.tables.ledger import Staleness
-from airflow_jm_provider.core.tables.materialise import materialise
-from airflow_jm_provider.core.tables.model import Node, Table
-from airflow_jm_provider.core.tables.relations import Layout, union
-from airflow_jm_provider.core.tables.target import Target
+from airflow_jm_provider.core.tables.compute.materialise import materialise
+from airflow_jm_provider.core.tables.model.table import Node, Table
+from airflow_jm_provider.core.tables.records import store
+from airflow_jm_provider.core.tables.records.entries import Staleness
+from airflow_jm_provider.core.tables.sql.relations import Layout, union
+from airflow_jm_provider.core.tables.sql.target import Target
 
 FIRST = date(2026, 3, 1)
 SECOND = FIRST + DAY
@@ -128,14 +128,14 @@ class Trial:
 
     def stale(self, name: str, day: date = FIRST) -> Mapping[str, str]:
         table = self.tables[name]
-        return Staleness(records.ledger_reader(self.connect), [table], day, day).on(table, day)
+        return Staleness(store.records_reader(self.connect), [table], day, day).on(table, day)
 
     def remove(self) -> None:
         with self.connect() as db:
-            ours = [records.tables_of(db), records.fields_of(db)]
+            ours = [store.tables_of(db), store.fields_of(db)]
             names = [*(table.name for table in self.tables.values()), *map(self.name, self._raw), *ours]
             for table in self.tables.values() if db.relations(ours[:1]) else ():
-                known = records.read_registration(db, table) or records.Registration()
+                known = store.read_registration(db, table) or store.Registration()
                 names += [*known.layouts, *(name for _, name in known.views_made())]
             found = db.relations(names)
             with db.transaction():

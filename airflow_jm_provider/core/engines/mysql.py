@@ -10,7 +10,7 @@ from hashlib import sha256
 
 from airflow_jm_provider.core.engines.base import DS, Busy, Engine, is_text, offset_of, split_type, zone_key
 from airflow_jm_provider.core.engines.lexicon import Lexicon
-from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.errors import JmError, short_list
 
 _NO_LOCK, _DEADLOCK, _DUPLICATE, _DENIED = 1205, 1213, 1062, 1044
 #: Characters of a text column in an index, and how many of them all its columns may have.
@@ -267,7 +267,7 @@ class Mysql(Engine):
                 raise
             sessions = ""
             with suppress(type(error)):  # it takes the PROCESS privilege
-                sessions = some((f"session {n} of the user {user}" for n, user in self.run(_HOLDERS)), 3)
+                sessions = short_list((f"session {n} of the user {user}" for n, user in self.run(_HOLDERS)), 3)
             raise Busy(f"an open transaction that uses `{name}` (open now: {sessions or 'not known'})") from None
         finally:
             self.run("SET lock_wait_timeout = DEFAULT")

@@ -12,7 +12,7 @@ from typing import Any
 from airflow_jm_provider.core.engines.base import Busy, Engine, is_text, offset_of, split_type, zone_key
 from airflow_jm_provider.core.engines.blocks import date_blocks
 from airflow_jm_provider.core.engines.lexicon import DOLLAR_QUOTES, Lexicon
-from airflow_jm_provider.core.errors import JmError, some
+from airflow_jm_provider.core.errors import JmError, short_list
 
 _NO_LOCK, _OTHER_COLUMNS, _DUPLICATE = "55P03", "42P16", "23505"
 _BUSY = (_NO_LOCK, "40001", "40P01")
@@ -166,13 +166,15 @@ class Postgres(Engine):
                 self._recreate(name, query, columns)
             elif not self._replaced(name, f"SELECT {self._in_old_order(view, columns)} FROM ({query}) AS whole"):
                 raise JmError(
-                    f"PostgreSQL cannot remove or retype a column of the view `{name}` while {some(dependents)} "
+                    f"PostgreSQL cannot remove or retype a column of the view `{name}` while {short_list(dependents)} "
                     "stands on it; drop that, run this again, and create it again"
                 )
 
     def drop(self, name: str, view: bool = False) -> None:
         if dependents := self._dependents(name):
-            raise JmError(f"PostgreSQL cannot drop `{name}` while {some(dependents)} stands on it; drop that first")
+            raise JmError(
+                f"PostgreSQL cannot drop `{name}` while {short_list(dependents)} stands on it; drop that first"
+            )
         with self._without_queueing(name):
             super().drop(name, view)
 
@@ -246,7 +248,7 @@ class Postgres(Engine):
                 raise
             self.rollback()
             holders = self.run(_HOLDERS.format(table=self.literal(self.ours(name))))
-            sessions = some(f"session {pid} of the user {user}" for pid, user in sorted(holders))
+            sessions = short_list(f"session {pid} of the user {user}" for pid, user in sorted(holders))
             raise Busy(f"{sessions or 'another session'}, whose open transaction uses `{name}`") from None
 
 

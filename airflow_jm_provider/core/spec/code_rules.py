@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from airflow_jm_provider.core.cycles.near_dates import near_dates
 from airflow_jm_provider.core.cycles.variables import unknown_message, unknown_variables
 from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.spec.problems import Finding, Location
-from airflow_jm_provider.core.templates.near_dates import near_dates
 
 #: The names that Airflow gives every template, and ours.
 TEMPLATE_NAMES = frozenset(

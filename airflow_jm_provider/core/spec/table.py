@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
-from airflow_jm_provider.core.engines import BUILT_IN, engines, has_engine
+from airflow_jm_provider.core.engines.built_in import BUILT_IN
+from airflow_jm_provider.core.engines.registry import engines, has_engine
 from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.spec.base import Code, Lower, Model, Name, OneOrMany, Text
 from airflow_jm_provider.core.spec.common import DagSpec, Head, Identifier

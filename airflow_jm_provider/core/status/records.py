@@ -13,7 +13,7 @@ from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.times import EPOCH
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.core.tables.ledger import LedgerReader
+    from airflow_jm_provider.core.tables.records.entries import RecordsReader
 
 #: A DAG id and a fire time.
 Cycle = tuple[str, datetime]
@@ -26,7 +26,7 @@ class Records:
     """With no deployment to ask: every cycle has a run that succeeded at its firing."""
 
     now: datetime
-    ledger: LedgerReader
+    table_records: RecordsReader
 
     def run(self, pipeline: Pipeline, fire: datetime) -> Run | None:
         """The cycle's deciding run, in the state that `judge` gives it."""

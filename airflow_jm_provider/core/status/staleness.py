@@ -18,7 +18,7 @@ from airflow_jm_provider.core.status.history import History
 from airflow_jm_provider.core.status.records import Cycle
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.core.tables.ledger import Cause, Entry, Ledger
+    from airflow_jm_provider.core.tables.records.entries import Cause, Entry, TableRecords
 
 
 @dataclass
@@ -37,7 +37,7 @@ class StaleTasks:
         self.of: dict[Cycle, Stale] = {}
         #: Why the fields of some tables are unknown.
         self.errors: list[str] = []
-        self._ledgers: dict[Cycle, Ledger] = {}
+        self._table_records: dict[Cycle, TableRecords] = {}
 
     def add(self, cycles: Collection[Cycle]) -> None:
         """Judge cycles that the history has just loaded. Tasks are read only where the runs' times leave a doubt."""
@@ -50,7 +50,7 @@ class StaleTasks:
             if (run := runs[cycle]) and run.first_read
             for feed, awaited in history.inputs(cycle)
             if (other := runs.get(awaited))
-            and (last := last_write(awaited) if awaited in self._ledgers else other.last_write)
+            and (last := last_write(awaited) if awaited in self._table_records else other.last_write)
             and last > run.first_read
         ]
         history.load_instances([*fields, *(cycle for _, *pair in doubts for cycle in pair)])
@@ -104,17 +104,17 @@ class StaleTasks:
 
     def _reread(self, cycle: Cycle, feed: Feed, task: str) -> datetime:
         """When a later run's lookback last read what the wait names. Only the node behind its checker does."""
-        if cycle not in self._ledgers:
+        if cycle not in self._table_records:
             return EPOCH
         guarded = [node for node, checker in feed.down.pipeline.guards.items() if checker == feed.wait.checker]
         return min((entry.reread or EPOCH for entry in self._entries(cycle, guarded or [task])), default=EPOCH)
 
     def _entries(self, cycle: Cycle, tasks: Collection[str]) -> list[Entry]:
         """What the warehouse has on record of these nodes."""
-        pipeline, ledger = self.history.catalog[cycle[0]], self._ledgers.get(cycle)
-        if not (pipeline.table and ledger):
+        pipeline, table_records = self.history.catalog[cycle[0]], self._table_records.get(cycle)
+        if not (pipeline.table and table_records):
             return []
-        entries = ledger(pipeline.table, pipeline.schedule.business_date(cycle[1]))
+        entries = table_records(pipeline.table, pipeline.schedule.business_date(cycle[1]))
         nodes = (node for node in pipeline.table.nodes if node.task in tasks)
         return [entries[name] for node in nodes for name in node.names & entries.keys()]
 
@@ -159,16 +159,18 @@ class StaleTasks:
             if cycle[0] in catalog.tables and self.history.runs[cycle]:
                 by_connection[catalog.tables[cycle[0]].connection].append(cycle)
         for own in by_connection.values():
-            from airflow_jm_provider.core.tables.ledger import Staleness  # brings sqlglot
+            from airflow_jm_provider.core.tables.records.entries import Staleness  # brings sqlglot
 
             days = {cycle: catalog[cycle[0]].schedule.business_date(cycle[1]) for cycle in own}
             tables = {catalog.tables[dag_id] for dag_id, _ in own}
             try:
-                staleness = Staleness(self.history.records.ledger, tables, min(days.values()), max(days.values()))
+                staleness = Staleness(
+                    self.history.records.table_records, tables, min(days.values()), max(days.values())
+                )
             except JmError as error:
                 self.errors.append(str(error))
                 continue
-            self._ledgers.update(dict.fromkeys(days, staleness.ledger))
+            self._table_records.update(dict.fromkeys(days, staleness.records))
             for cycle, day in days.items():
                 if causes := staleness.on(catalog.tables[cycle[0]], day):
                     yield cycle, causes

@@ -10,11 +10,11 @@ from uuid import uuid4
 
 from jinja2 import Environment, nodes
 
-from airflow_jm_provider.core.checks.runs import as_text
+from airflow_jm_provider.core.cycles.near_dates import near_dates
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.parameters import as_text
 from airflow_jm_provider.core.spec.code_rules import JINJA_SYNTAX
-from airflow_jm_provider.core.templates.near_dates import near_dates
 
 #: Through these, a template can reach any value that was set at trigger time.
 _CARRIERS = frozenset(("conf", "xcom_pull", "task_state_store", "task", "templates_dict"))

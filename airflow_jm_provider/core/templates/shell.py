@@ -6,8 +6,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from airflow_jm_provider.core.cycles.near_dates import near_dates
 from airflow_jm_provider.core.templates.bash import Script
-from airflow_jm_provider.core.templates.near_dates import near_dates
 from airflow_jm_provider.core.templates.programs import ARITHMETIC, reach_of
 from airflow_jm_provider.core.templates.render import Rendered, Supplied, refusal
 from airflow_jm_provider.core.templates.supplied import check_supplied

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from airflow_jm_provider.core.engines import engine_class, has_engine
 from airflow_jm_provider.core.engines.lexicon import DOLLAR_QUOTES, Lexicon
+from airflow_jm_provider.core.engines.registry import engine_class, has_engine
 
 #: For connections that have no adapter.
 _ANY_ENGINE = Lexicon(name_quotes='"`', opaque=DOLLAR_QUOTES)

@@ -23,4 +23,4 @@ def audit_links(visitor: VisitorDep, dag: Annotated[list[str] | None, Query()] =
     named = {Listing(visitor, broken=False).pipeline(dag_id).dag_id for dag_id in dag or ()}
     paused = {dag_id for dag_id, row in visitor.dags.items() if row.is_paused}
     slots = {str(row.pool): row.slots for row in visitor.session.execute(select(Pool.pool, Pool.slots))}
-    return JSONResponse(visitor.veiled_json(audit(visitor.catalog, named or visitor.readable, paused, slots, utcnow())))
+    return JSONResponse(visitor.redact_json(audit(visitor.catalog, named or visitor.readable, paused, slots, utcnow())))

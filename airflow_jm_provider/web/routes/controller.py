@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from airflow_jm_provider.core.backfill.progress import Claim
 from airflow_jm_provider.core.backfill.record import Task
 from airflow_jm_provider.core.cycles.times import to_utc
-from airflow_jm_provider.core.errors import veil
+from airflow_jm_provider.core.errors import redact_names
 from airflow_jm_provider.web.access import VisitorDep
 from airflow_jm_provider.web.backfill_service import BackfillService
 from airflow_jm_provider.web.controller_service import ControllerService
@@ -37,8 +37,8 @@ def admit(
             "id": task.backfill_id,
             **{key: backfill.progress[key] for key in ("outcome", "counts")},
             "leftOut": backfill.header.get("leftOut", 0),
-            "refusal": refusal and veil(refusal, unnamed),
-            "notes": [] if refusal else [veil(note, unnamed) for note in service.store.plan(backfill).notes],
+            "refusal": refusal and redact_names(refusal, unnamed),
+            "notes": [] if refusal else [redact_names(note, unnamed) for note in service.store.plan(backfill).notes],
         }
     )
 

@@ -73,9 +73,9 @@ def grid(
             ],
             "counts": Counter(service.verdicts.of(cycle).state for cycle in cycles),
             "wrong": sorted(troubled),
-            "roots": visitor.veiled_json(roots[:_SHOWN_ROOTS]),
+            "roots": visitor.redact_json(roots[:_SHOWN_ROOTS]),
             "rootCount": len(roots),
-            "errors": visitor.veiled_json(service.verdicts.stale.errors),
+            "errors": visitor.redact_json(service.verdicts.stale.errors),
             "unresolved": service.unresolved([around] if around else None),
             "broken": list(filter(None, [listing.fault(around)])) if around else listing.broken_files(),
         }

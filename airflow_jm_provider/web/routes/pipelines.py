@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from airflow_jm_provider.core.catalog.explain import explain
 from airflow_jm_provider.core.catalog.overview import activities
 from airflow_jm_provider.core.cycles.times import parse_time, utcnow
-from airflow_jm_provider.core.tables import describe
+from airflow_jm_provider.core.tables.preview import describe
 from airflow_jm_provider.hooks.sources import remote_schedule
 from airflow_jm_provider.web.access import VisitorDep
 from airflow_jm_provider.web.listing import FilterDep, Limit, Listing, Offset, page_of
@@ -48,8 +48,8 @@ def show(visitor: VisitorDep, dag_id: str, broken: bool = False) -> JSONResponse
             "definition": document.text if document and document.text and code else None,
             "parameters": timing and timing.parameters,
             "yesterday": timing and str(timing.schedule.yesterday(utcnow())),
-            "activities": [{**row, "waits": visitor.veiled_json(row["waits"])} for row in activities(pipeline)],
-            "unresolved": visitor.veiled_json(
+            "activities": [{**row, "waits": visitor.redact_json(row["waits"])} for row in activities(pipeline)],
+            "unresolved": visitor.redact_json(
                 [str(each) for each in listing.catalog.unresolved if each.dag_id == dag_id]
             ),
             "table": pipeline.table and describe.details(pipeline.table, code),
@@ -61,7 +61,7 @@ def show(visitor: VisitorDep, dag_id: str, broken: bool = False) -> JSONResponse
 def explain_cycle(visitor: VisitorDep, dag: str, at: str | None = None) -> JSONResponse:
     Listing(visitor, broken=False).pipeline(dag)
     explained = explain(visitor.catalog, dag, parse_time(at) if at else utcnow(), remote_schedule)
-    return JSONResponse(visitor.veiled_json(explained))
+    return JSONResponse(visitor.redact_json(explained))
 
 
 @router.get("/graph")

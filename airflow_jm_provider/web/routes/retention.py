@@ -8,8 +8,8 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 from fastapi.responses import JSONResponse
 
+from airflow_jm_provider.core.backfill.needed_dates import needed_dates
 from airflow_jm_provider.core.backfill.request import Request
-from airflow_jm_provider.core.status.expiry import needed_dates
 from airflow_jm_provider.web.access import VisitorDep
 from airflow_jm_provider.web.backfill_service import BackfillService
 from airflow_jm_provider.web.listing import Listing

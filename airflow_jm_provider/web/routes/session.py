@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 
 from airflow_jm_provider import __version__
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
-from airflow_jm_provider.settings import project_connections, ui_prefix, unread_state_backends
+from airflow_jm_provider.hooks.settings import project_connections, ui_prefix, unread_state_backends
 from airflow_jm_provider.web.access import Visitor, VisitorDep
 from airflow_jm_provider.web.noted_rights import finds_users
 

@@ -8,8 +8,8 @@ from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse, Response
 from pydantic_core import to_json
 
+from airflow_jm_provider.core.backfill.marking import Mark
 from airflow_jm_provider.core.backfill.request import Request
-from airflow_jm_provider.core.status.marking import Mark
 from airflow_jm_provider.web.access import VisitorDep
 from airflow_jm_provider.web.backfill_service import BackfillService
 from airflow_jm_provider.web.routes.backfills import Fingerprint, Json, PerLane, Person, Token, plan, start

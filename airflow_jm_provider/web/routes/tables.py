@@ -11,17 +11,17 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse
 
+from airflow_jm_provider.core.cleaning.in_use import InUse
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import JmError, Refused
-from airflow_jm_provider.core.tables import describe
-from airflow_jm_provider.core.tables.in_use import InUse
-from airflow_jm_provider.core.tables.ledger import Staleness
-from airflow_jm_provider.core.tables.lineage import find_table
-from airflow_jm_provider.core.tables.model import Table
+from airflow_jm_provider.core.lineage.chains import find_table
+from airflow_jm_provider.core.tables.model.table import Table
+from airflow_jm_provider.core.tables.preview import describe
+from airflow_jm_provider.core.tables.records.entries import Staleness
 from airflow_jm_provider.hooks.warehouse import dialect_of
 from airflow_jm_provider.web.access import Visitor, VisitorDep
 from airflow_jm_provider.web.listing import Listing
-from airflow_jm_provider.web.store.ledger import read_ledger
+from airflow_jm_provider.web.store.table_records import read_table_records
 
 router = APIRouter()
 
@@ -77,7 +77,7 @@ def stale(
     first: Annotated[str | None, Query(alias="from")] = None,
     last: Annotated[str | None, Query(alias="to")] = None,
 ) -> JSONResponse:
-    return JSONResponse(describe.stale_report(_table(visitor, name), first, last, read_ledger, utcnow()))
+    return JSONResponse(describe.stale_report(_table(visitor, name), first, last, read_table_records, utcnow()))
 
 
 @router.get("/stale")
@@ -91,12 +91,12 @@ def stale_fields(visitor: VisitorDep) -> JSONResponse:
     for tables in by_connection.values():
         days = [day for dates in tables.values() for day in dates]
         try:
-            staleness = Staleness(read_ledger, tables, min(days), max(days))
+            staleness = Staleness(read_table_records, tables, min(days), max(days))
         except JmError as error:
-            errors.append(visitor.veiled(str(error)))
+            errors.append(visitor.redact(str(error)))
             continue
         for table, dates in tables.items():
-            computed = [day for day in dates if staleness.ledger(table, day)]
+            computed = [day for day in dates if staleness.records(table, day)]
             found[table.dag_id] = list(staleness.by_field(table, computed))
             if not computed:
                 never.append(table.dag_id)

@@ -24,4 +24,4 @@ def waiting(visitor: VisitorDep, dag: str | None = None) -> JSONResponse:
     for row in rows:
         for key in ("awaits", "roots"):
             row[key] = [{**each, **_HIDDEN} if each["dagId"] in visitor.hidden else each for each in row[key]]
-    return JSONResponse({"total": len(matching), "checkers": visitor.veiled_json(rows)})
+    return JSONResponse({"total": len(matching), "checkers": visitor.redact_json(rows)})

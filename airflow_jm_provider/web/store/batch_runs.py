@@ -21,8 +21,8 @@ from airflow_jm_provider.core.backfill.steps import run_id_for
 from airflow_jm_provider.core.checks.states import FINISHED_RUN, PASSED_TASK
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc, utcnow
 from airflow_jm_provider.core.graph import reachable
-from airflow_jm_provider.rerun import restore_conf
-from airflow_jm_provider.settings import ui_prefix
+from airflow_jm_provider.hooks.settings import ui_prefix
+from airflow_jm_provider.runtime.rerun import restore_conf
 from airflow_jm_provider.web.store.asset_events import repeat_events
 from airflow_jm_provider.web.store.cycle_runs import find_run, lock_dag
 from airflow_jm_provider.web.store.holds import Batch, holds, release

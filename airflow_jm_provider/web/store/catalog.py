@@ -15,10 +15,10 @@ from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
 from airflow_jm_provider.core.catalog.joining import joined, retime, with_declarations
 from airflow_jm_provider.core.catalog.overview import Overview
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.lineage.chains import Lineage
 from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.spec.documents import Loaded
-from airflow_jm_provider.core.tables.lineage import Lineage
-from airflow_jm_provider.settings import project_connections
+from airflow_jm_provider.hooks.settings import project_connections
 from airflow_jm_provider.web.store.assets import read_assets
 from airflow_jm_provider.web.store.deltas import place
 from airflow_jm_provider.web.store.entries import Entry, latest, read_cards, read_declared, read_documents

@@ -22,7 +22,7 @@ from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.backfill.steps import run_id_for
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc
-from airflow_jm_provider.core.errors import JmError, NotFound, some
+from airflow_jm_provider.core.errors import JmError, NotFound, short_list
 
 Interval = tuple[datetime, datetime]
 
@@ -132,4 +132,4 @@ def check_parameters(dag: SerializedDAG, conf: Mapping[str, Any]) -> None:
 def refuse_forbidden(session: Session, dag_ids: Collection[str]) -> None:
     rows = session.execute(select(DagModel.dag_id, DagModel.allowed_run_types).where(DagModel.dag_id.in_(dag_ids)))
     if names := [f"`{dag_id}`" for dag_id, kinds in rows if kinds is not None and DagRunType.BACKFILL_JOB not in kinds]:
-        raise JmError(f"{some(names)} does not allow backfill runs; add `backfill` to its allowed_run_types")
+        raise JmError(f"{short_list(names)} does not allow backfill runs; add `backfill` to its allowed_run_types")

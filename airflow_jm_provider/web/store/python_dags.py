@@ -16,7 +16,7 @@ from airflow_jm_provider.core.catalog.waits import waits_from_arguments
 from airflow_jm_provider.core.cycles.listed import Listed
 from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.sensors.checker import WAITS_FIELD
-from airflow_jm_provider.timing import notice_of, timing_of_dag
+from airflow_jm_provider.timetable.timing import notice_of, timing_of_dag
 
 _NO_TIMETABLE = {"__type": "airflow.timetables.simple.NullTimetable", "__var": {}}
 _UNPARSED = "Airflow has not parsed it since airflow-jm-provider was installed or upgraded"

@@ -25,8 +25,8 @@ from airflow_jm_provider.core.cycles.times import to_utc, utcnow
 from airflow_jm_provider.core.status.records import Stretch
 from airflow_jm_provider.web.store.holds import IS_HOLD
 from airflow_jm_provider.web.store.instances import instances_of
-from airflow_jm_provider.web.store.ledger import read_ledger
 from airflow_jm_provider.web.store.runs import deciding_runs, first_runs, read_runs
+from airflow_jm_provider.web.store.table_records import read_table_records
 
 _DATED = DagRun.logical_date.is_not(None)
 
@@ -44,7 +44,7 @@ class DatabaseWorld(World):
         readable: Callable[[str], bool] = lambda dag_id: True,
         promised: Callable[[], set[tuple[str, float]]] = set,
     ) -> None:
-        super().__init__(utcnow(), read_ledger)
+        super().__init__(utcnow(), read_table_records)
         self._session, self._dags, self._readable, self._promised = session, dags, readable, cache(promised)
         self._index = RunIndex(lambda *stretch: deciding_runs(session, [stretch])[stretch[0].dag_id])
         self._loaded: dict[str, dict[datetime, Run | None]] = defaultdict(dict)

@@ -1,0 +1,1 @@
+"""`table clean`: finds the physical tables and views that nothing uses."""

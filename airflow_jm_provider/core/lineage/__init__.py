@@ -1,0 +1,1 @@
+"""Which fields each field is made from, and who reads it."""

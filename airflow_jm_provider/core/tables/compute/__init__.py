@@ -1,0 +1,1 @@
+"""Runs a node: writes its dates, checks them and publishes them."""

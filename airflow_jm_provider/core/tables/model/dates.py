@@ -1,0 +1,144 @@
+"""Which dates of another logical table a business date reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import date, datetime, time
+
+from sqlglot import exp
+
+from airflow_jm_provider.core.cycles.times import DAY, UTC, date_range
+from airflow_jm_provider.core.cycles.variables import VARIABLE, Clock
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.tables.model.expressions import Reference, arguments, function_name, references, stand_in
+
+#: A business date to try limits on, later than any that a document names.
+FAR_DAY = date(2999, 6, 15)
+_SIGNS: dict[type, str] = {exp.EQ: "=", exp.GTE: ">=", exp.GT: ">", exp.LTE: "<=", exp.LT: "<"}
+_MIRRORED = str.maketrans("<>", "><")
+_ADVICE = "compare `ds` with dates, as in `ds = '${DATE-1}'` or `ds BETWEEN '${DATE-6}' AND '${DATE}'`"
+
+#: The periods that end on the business date, each with how to find its first date. `all` has none.
+_FIRST_DATE: dict[str, Callable[[date], date | None]] = {
+    "wtd": lambda day: day - DAY * day.weekday(),
+    "mtd": lambda day: day.replace(day=1),
+    "ytd": lambda day: day.replace(month=1, day=1),
+    "all": lambda day: None,
+}
+_SPANS = {"wtd": "week to date", "mtd": "month to date", "ytd": "year to date", "all": "all dates"}
+
+#: A sign, and the dates that `ds` is compared with, as they were written.
+Limit = tuple[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Dates:
+    """With neither a period nor limits, it is the table's last cycle up to the business date."""
+
+    period: int | None = None
+    limits: tuple[Limit, ...] = ()
+    #: A period of the calendar: `wtd`, `mtd`, `ytd` or `all`.
+    to_date: str = ""
+
+    @classmethod
+    def of_period(cls, period: str) -> Dates:
+        return cls(to_date=period) if period in _FIRST_DATE else cls(int(period.removesuffix("d")))
+
+    def __bool__(self) -> bool:
+        return bool(self.period or self.limits or self.to_date)
+
+    def __str__(self) -> str:
+        if self.to_date:
+            return _SPANS[self.to_date]
+        if self.limits:
+            return " and ".join(f"ds {sign} {', '.join(dates)}" for sign, dates in self.limits)
+        return f"last {self.period} days" if (self.period or 1) > 1 else "same date"
+
+    def bounds(self, day: date) -> tuple[date | None, date]:
+        """Both included. The first is None if nothing limits it."""
+        if self.period:
+            return day - DAY * (self.period - 1), day
+        if self.to_date:
+            return _FIRST_DATE[self.to_date](day), day
+        lows, highs = [], []
+        for sign, texts in self.limits:
+            values = [_value(text, day) for text in texts]
+            if "<" not in sign:
+                lows.append(min(values) + DAY * (sign == ">"))
+            if ">" not in sign:
+                highs.append(max(values) - DAY * (sign == "<"))
+        return max(lows, default=None), min(highs, default=day)
+
+    def on(self, day: date, start: date) -> list[date]:
+        """No later than the day itself, and from `start` if nothing else limits them."""
+        first, last = self.bounds(day)
+        listed = [{_value(text, day) for text in texts} for sign, texts in self.limits if sign == "="]
+        days = date_range(first or start, min(last, day))
+        return [each for each in days if all(each in only for only in listed)] if listed else days
+
+
+def stated_dates(
+    conditions: Iterable[tuple[exp.Expr, str]], is_it: Callable[[Reference], bool]
+) -> tuple[Dates, list[Reference]]:
+    """What conditions say of a date column: limits, and other columns that it must equal. Each comes with its text."""
+    limits, equals, unclear = list[Limit](), list[Reference](), False
+
+    def is_ds(side: exp.Expr) -> bool:
+        return isinstance(side, exp.Column) and any(map(is_it, references(side)))
+
+    for whole, text in conditions:
+        tree = whole.unnest()
+        for part in tree.flatten() if isinstance(tree, exp.And) else [tree]:
+            if not any(map(is_ds, part.find_all(exp.Column))):
+                continue
+            found = [(sign, [_bare(side) for side in sides]) for sign, sides in _comparisons(part, is_ds)]
+            if found and all(isinstance(side, exp.Literal) for _, sides in found for side in sides):
+                limits += [(sign, tuple(_as_written(side.name, text) for side in sides)) for sign, sides in found]
+            elif isinstance(part, exp.EQ) and found and isinstance(found[0][1][0], exp.Column):
+                equals += references(found[0][1][0])
+            else:
+                unclear = True
+    if unclear and not limits:
+        raise unclear_dates()
+    dates = Dates(limits=tuple(limits))
+    first, last = dates.bounds(FAR_DAY)
+    if max(first or last, last) > FAR_DAY:
+        raise JmError("this reads a `ds` after the business date, which is not computed yet; end it at `${DATE}`")
+    return dates, equals
+
+
+def unclear_dates() -> JmError:
+    return JmError(f"this does not say which dates of the logical table to read and wait for; {_ADVICE}")
+
+
+def _comparisons(part: exp.Expr, is_ds: Callable[[exp.Expr], bool]) -> list[tuple[str, list[exp.Expr]]]:
+    if sign := _SIGNS.get(type(part)):
+        if is_ds(_bare(part.this)):
+            return [(sign, [part.expression])]
+        return [(sign.translate(_MIRRORED), [part.this])] if is_ds(_bare(part.expression)) else []
+    if isinstance(part, exp.Between) and is_ds(_bare(part.this)):
+        return [(">=", [part.args["low"]]), ("<=", [part.args["high"]])]
+    return [("=", part.expressions)] if isinstance(part, exp.In) and part.expressions and is_ds(part.this) else []
+
+
+def _bare(value: exp.Expr) -> exp.Expr:
+    """Without brackets, and without a cast to a date."""
+    if isinstance(value, exp.Paren) or (isinstance(value, exp.Cast) and value.to.is_type("date")):
+        return _bare(value.this)
+    is_call = isinstance(value, exp.Func) and function_name(value) in ("DATE", "TSORDSTODATE")
+    return _bare(arguments(value)[0]) if is_call and len(arguments(value)) == 1 else value
+
+
+def _as_written(literal: str, text: str) -> str:
+    for variable in VARIABLE.finditer(text):
+        literal = literal.replace(stand_in(variable[1]), variable[0])
+    return literal
+
+
+def _value(text: str, day: date) -> date:
+    midnight = datetime.combine(day, time(), UTC)
+    try:
+        return datetime.strptime(Clock(midnight, midnight + DAY).expand(text).replace("-", ""), "%Y%m%d").date()
+    except ValueError:
+        raise JmError(f"`{text}` is not a date; {_ADVICE}") from None

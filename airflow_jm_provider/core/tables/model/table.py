@@ -1,0 +1,433 @@
+"""A logical table, resolved: its fields, what each reads, and the nodes that they are packed into."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property, lru_cache
+from typing import NamedTuple, Protocol
+
+from airflow_jm_provider.core.cycles.times import DAY, EPOCH
+from airflow_jm_provider.core.cycles.variables import has_date_variable
+from airflow_jm_provider.core.engines.base import DS as DS
+from airflow_jm_provider.core.errors import JmError, suggest
+from airflow_jm_provider.core.graph import walk
+from airflow_jm_provider.core.spec.documents import Document
+from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, Source, TableDoc, TableSpec
+from airflow_jm_provider.core.tables.model.dates import Dates
+from airflow_jm_provider.core.tables.model.expressions import digest, words
+
+MAX_NAME_BYTES = 63  # PostgreSQL cuts longer names silently
+
+
+@dataclass(frozen=True, order=True)
+class Ref:
+    """A column that is read. `table` is a DAG id if it is a logical table."""
+
+    table: str
+    field: str
+    logical: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.table}.{self.field}"
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """A field's fingerprint, with the parts that the rules for choosing fields look at."""
+
+    logic: str
+    #: The key and the main source.
+    frame: str
+    #: Each source or atomic metric that it reads, with the table behind it.
+    tables: dict[str, str]
+    metric: str = ""
+    filter: str = ""
+
+
+class Lookup(NamedTuple):
+    """A dimension, and the fields of a fact table that hold its key."""
+
+    dimension: Table
+    by: tuple[str, ...]
+
+    @property
+    def read(self) -> Read:
+        return Read(self.dimension, Dates())
+
+
+class Borrowed(NamedTuple):
+    """A field of a dimension that a summary uses."""
+
+    lookup: Lookup
+    field: str
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    name: str
+    #: In standard SQL. Empty if the warehouse is asked for it.
+    type: str
+    #: The type as it was written, with its document's dialect. Without one it is text until a table holds it.
+    declared: tuple[str, str | None]
+    inputs: frozenset[Ref]
+    fingerprint: Fingerprint
+    expression: str = ""
+    sources: tuple[Source, ...] = ()
+    #: Of those, the ones whose columns its expression names.
+    named: tuple[Source, ...] = ()
+    fact: Table | None = None
+    period: str = "1d"
+    metric: AtomicMetric | None = None
+    #: All its business filters, as one.
+    filter: BusinessFilter | None = None
+    #: The other fields that its expression uses.
+    siblings: tuple[Field, ...] = ()
+    #: The fields of dimensions that its metric, filter or grain names, by `Reference.spelling`.
+    borrowed: Mapping[str, Borrowed] = field(default_factory=dict)
+    #: The metrics that a summary's expression shares a node with. It has the fact and period of the first.
+    operands: tuple[Field, ...] = ()
+    owner: str | None = None
+    priority: int | None = None
+    description: str | None = None
+
+    @property
+    def dates(self) -> Dates:
+        return Dates.of_period(self.period)
+
+    @property
+    def fact_read(self) -> Read:
+        assert self.fact
+        return Read(self.fact, self.dates)
+
+
+@dataclass(frozen=True)
+class Read:
+    """Another logical table, and which of its dates are read."""
+
+    table: Table
+    dates: Dates
+
+    def window(self, day: date) -> list[date]:
+        if self.dates:
+            start = self.table.spec.trigger.start
+            return self.dates.on(day, self.table.spec.trigger.schedule.yesterday(start or EPOCH))
+        schedule = self.table.spec.trigger.schedule
+        return [schedule.business_date(schedule.before(schedule.midnight(day + 2 * DAY + schedule.lag)))]
+
+    def cycles(self, day: date) -> list[datetime]:
+        window, schedule = self.window(day), self.table.spec.trigger.schedule
+        fires = schedule.cycles_of_dates(window[0], window[-1]) if window else ()
+        days = set(window)
+        return [fire for fire in fires if schedule.business_date(fire) in days]
+
+    def required(self, day: date) -> list[date]:
+        """The dates on which it must have been computed: those since its start, or else the business date's own."""
+        trigger, cycles = self.table.spec.trigger, self.cycles(day)
+        started = [fire for fire in cycles if not trigger.start or fire >= trigger.start]
+        earlier = bool(self.dates.limits) and self.dates.bounds(day)[1] < day
+        return [trigger.schedule.business_date(fire) for fire in started or ([] if earlier else cycles[-1:])]
+
+
+@dataclass(frozen=True)
+class Referred:
+    """A column of a raw table, of another logical table, or with neither of the tested rows themselves."""
+
+    column: str
+    quoted: bool = True
+    raw: str = ""
+    read: Read | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class RowTest:
+    """With none of `accepted`, `referred`, `condition` and `min_rows`, its one field must not be NULL."""
+
+    label: str
+    #: The fields that it looks at, the tested one first.
+    fields: tuple[str, ...] = ()
+    accepted: tuple[str, ...] = ()
+    referred: Referred | None = None
+    condition: str = ""
+    min_rows: int = 0
+    reads: Mapping[Read, set[str]] = field(default_factory=dict)
+
+
+class SourceQuery(Protocol):
+    """What a node needs of a source that is a query. `resolve/queries.py` works it out."""
+
+    placeholder: str
+    reads: list[Read]
+    main: Read | None
+
+    @property
+    def text(self) -> str: ...
+    @property
+    def raw_names(self) -> list[str]: ...
+    @property
+    def needs(self) -> dict[Read, set[str]]: ...
+    def former_names(self, table: Table) -> dict[str, str]: ...
+    def joined_raw(self, name: str) -> list[str]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """One task and one physical table. Unless the table is flat, its fields share their sources or fact and period."""
+
+    table: Table
+    name: str
+    fields: tuple[Field, ...]
+
+    @property
+    def task(self) -> str:
+        return f"node-{self._short_name}"
+
+    @property
+    def checker(self) -> str:
+        return f"wait-{self._short_name}"
+
+    @property
+    def _short_name(self) -> str:
+        return self.name if len(self.name) <= 200 else f"{self.name[:180]}-{digest(self.name)}"
+
+    @cached_property
+    def sources(self) -> tuple[Source, ...]:
+        used = {source.name for field in self.fields for source in field.sources}
+        return tuple(source for source in self.table.spec.sources if source.name in used)
+
+    @cached_property
+    def metrics(self) -> list[Field]:
+        """What a summary's node aggregates. Its other values are expressions over these."""
+        return [own for own in self.fields if own.metric]
+
+    @property
+    def facts(self) -> set[Table]:
+        return {field.fact for field in self.metrics if field.fact}
+
+    @cached_property
+    def by_date(self) -> bool:
+        """Whether each date of a summary needs a SELECT of its own, which owes nothing to any other date."""
+        texts = [own.expression for own in self.fields if own.operands]
+        dated = any(has_date_variable(text) or "over" in words(text) for text in texts)
+        return dated or any(metric.borrowed for metric in self.metrics)
+
+    @property
+    def raw_tables(self) -> list[str]:
+        """Those that its sources name, as they are written."""
+        return list(dict.fromkeys(name for source in self.sources for name in self.table.raw_names_of(source)))
+
+    @property
+    def tests(self) -> Sequence[RowTest]:
+        """The first node has all its table's, and the others run after it."""
+        return self.table.tests if self is self.table.nodes[0] else ()
+
+    @property
+    def priority(self) -> int | None:
+        return max((field.priority for field in self.fields if field.priority is not None), default=None)
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(field.name for field in self.fields)
+
+    @property
+    def values(self) -> list[Field]:
+        """Its columns beside the key and `ds`."""
+        return [field for field in self.fields if field not in self.table.keys]
+
+    @cached_property
+    def physical(self) -> str:
+        """Named after its columns: an edit makes a new table, so no column is ever dropped or altered."""
+        shape = [sorted((f.name, words(f.type)) for f in fields) for fields in (self.table.keys, self.values)]
+        stem = f"{self.table.name}__{self.name}".replace("-", "_").encode()[: MAX_NAME_BYTES - 13]
+        return f"{stem.decode(errors='ignore').lower()}_{digest(self.table.name, self.name, shape)[:8]}"
+
+    @cached_property
+    def reads(self) -> dict[Read, set[str]]:
+        found: dict[Read, set[str]] = {}
+        needs = [self.table.queries[source.name].needs for source in self.sources if source.sql]
+        for reads in (*map(self.table.reads, self.fields), *needs, *(test.reads for test in self.tests)):
+            for read, names in reads.items():
+                found.setdefault(read, set()).update(names)
+        return found
+
+
+@dataclass(eq=False)
+class Table:
+    document: Document[TableDoc]
+    fields: dict[str, Field] = field(default_factory=dict)
+    keys: tuple[Field, ...] = ()
+    #: The logical tables that it reads, by the alias of their source, and any others by `table` and their DAG id.
+    upstreams: dict[str, Table] = field(default_factory=dict)
+    #: The dates that each logical source reads, by its alias.
+    dates: dict[str, Dates] = field(default_factory=dict)
+    #: Each source that is a query, by its alias.
+    queries: dict[str, SourceQuery] = field(default_factory=dict)
+    #: The names in a dimension's or a fact's expressions that stand for other fields, by `Reference.spelling`.
+    siblings: dict[str, str] = field(default_factory=dict)
+    #: Those of them that stand for the raw source's column instead, if it has one of that name.
+    unsure: set[str] = field(default_factory=set)
+    tests: list[RowTest] = field(default_factory=list)
+    #: The documents that define its metrics and filters, by id.
+    metrics: dict[str, Document[MetricsDoc]] = field(default_factory=dict)
+
+    @property
+    def spec(self) -> TableSpec:
+        return self.document.model.spec
+
+    @property
+    def dag_id(self) -> str:
+        return self.document.dag_id
+
+    @cached_property
+    def name(self) -> str:
+        return self.document.model.metadata.name
+
+    @property
+    def connection(self) -> str:
+        return str(self.spec.connection)
+
+    @cached_property
+    def owned(self) -> dict[str, Field]:
+        """The fields that exactly one node holds. Every node holds the key, so it only counts if there is no other."""
+        return {name: field for name, field in self.fields.items() if field not in self.keys} or self.fields
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        names = {own: self._node_name([own]) for own in self.owned.values()}
+        together = [[own, *own.operands] for own in names if own.operands]
+        if self.tests:  # a summary's rows are those of all its nodes
+            tested = {name for test in self.tests for name in test.fields}
+            first = [own for own in names if own.name in tested or own.fact]
+            together.append(first or [min(names, key=lambda own: len(own.sources))])
+        for fields in together:
+            merged = {names[own] for own in fields}
+            name = self._node_name([own for own in names if names[own] in merged])
+            names = {own: name if old in merged else old for own, old in names.items()}
+        packed: dict[str, list[Field]] = {names[together[-1][0]]: []} if self.tests else {}
+        for own, name in names.items():
+            packed.setdefault(name, []).append(own)
+        return [Node(self, name, tuple(fields)) for name, fields in packed.items()]
+
+    def _node_name(self, fields: Sequence[Field]) -> str:
+        if self.spec.layout == "flat":
+            return "all"
+        periods = {f"{own.fact.name}-{own.period}" for own in fields if own.fact}
+        used = {source.name for own in fields for source in own.sources}
+        return "-".join(sorted(periods) or [source.name for source in self.spec.sources if source.name in used])
+
+    @cached_property
+    def node_of(self) -> dict[str, Node]:
+        return {field.name: node for node in self.nodes for field in node.fields}
+
+    def nodes_holding(self, names: Iterable[str]) -> list[Node]:
+        names = set(names)
+        return self.nodes if names - self.owned.keys() else [n for n in self.nodes if names & n.names]
+
+    def has(self, written: str) -> bool:
+        return written.lower() in self._columns
+
+    def column(self, written: str) -> str:
+        """The name of a field, or `ds`, as SQL would match it."""
+        if name := self._columns.get(written.lower()):
+            return name
+        raise JmError(f"`{self.dag_id}` has no field `{written}`{suggest(written, self.fields)}")
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        names = {**self.renamed, **{name: name for name in (*self.fields, DS)}}
+        return {written.lower(): name for written, name in names.items()}
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """Its fields' earlier names, each with today's. A summary's key and a query's column follow their source."""
+        found = {old: spec.name for spec in self.spec.fields for old in spec.renamed_from}
+        heirs = self.fields if self.spec.sql else {} if self.spec.sources else {key.name: key for key in self.keys}
+        for upstream in self.upstreams.values() if heirs else ():
+            for old, new in upstream._renamed_when_built.items():
+                if new in heirs and Ref(upstream.dag_id, new, True) in heirs[new].inputs and old not in self.fields:
+                    found.setdefault(old, new)
+        return found
+
+    @cached_property
+    def _renamed_when_built(self) -> dict[str, str]:
+        return self.renamed
+
+    def read_of(self, source: Source) -> Read | None:
+        upstream = self.upstreams.get(source.name)
+        return Read(upstream, self.dates.get(source.name, Dates())) if upstream else None
+
+    def reads_of(self, source: Source) -> list[Read]:
+        """Of a logical source, or of the logical tables that a query names."""
+        return self.queries[source.name].reads if source.sql else list(filter(None, [self.read_of(source)]))
+
+    def main_read(self, source: Source) -> Read | None:
+        """The logical table that the source is, or that its query starts from."""
+        return self.queries[source.name].main if source.sql else self.read_of(source)
+
+    def add_upstream(self, upstream: Table) -> None:
+        self.upstreams[f"table {upstream.dag_id}"] = upstream
+
+    def raw_names_of(self, source: Source) -> list[str]:
+        if source.sql:
+            return self.queries[source.name].raw_names
+        return [] if source.name in self.upstreams else [source.table]
+
+    @property
+    def raw_names(self) -> list[str]:
+        """The raw tables that its sources name, as they are written."""
+        return list(dict.fromkeys(name for source in self.spec.sources for name in self.raw_names_of(source)))
+
+    def reads(self, own: Field) -> dict[Read, set[str]]:
+        """The owned upstream fields that a field rests on. One that reads only keys rests on the first of them."""
+        refs = own.inputs.union(*(key.inputs for key in self.keys if not own.fact))
+        reads = [read for source in own.sources for read in self.reads_of(source)]
+        for metric in own.operands or [own] * bool(own.fact):
+            reads += [metric.fact_read, *(lookup.read for lookup, _ in metric.borrowed.values())]
+        return {
+            read: {ref.field for ref in refs if ref.logical and ref.table == up.dag_id and ref.field in up.owned}
+            or {next(iter(up.owned))}
+            for read in reads
+            for up in [read.table]
+        }
+
+    def is_undated(self, source: Source) -> bool:
+        """Whether it is a raw source that gives the same rows, today's, for every business date."""
+        return not self.main_read(source) and not self._has_dates(source)
+
+    def _has_dates(self, source: Source) -> bool:
+        """Whether the business date decides which of its rows count: for the main one, an inner join can."""
+        if any(has_date_variable(text or "") for text in (source.table, source.sql, source.where, source.join)):
+            return True
+        inner = [other for other in self.spec.sources if other.inner and not source.join]
+        reads = filter(None, map(self.main_read, inner))
+        return any(map(self._has_dates, inner)) or any(not read.table.snapshot_of for read in reads)
+
+    @property
+    def snapshot_of(self) -> Source | None:
+        """The undated source that each date is a whole copy of, if there is one."""
+        for main in self.spec.sources[:1]:
+            if self.is_undated(main):
+                return main
+            if (read := self.main_read(main)) and not self._has_dates(main):
+                return read.table.snapshot_of
+        return None
+
+    def date_before(self, day: date) -> date:
+        """The business date of its cycle before that date."""
+        return Read(self, Dates()).window(day - DAY)[0]
+
+    def ancestry(self) -> set[Table]:
+        """Itself, and every logical table that it is built from."""
+        return {self} | walk(lambda table: table.upstreams.values(), [self])
+
+    @cached_property
+    def earliest(self) -> Callable[[date], date]:
+        """The first date of any table that one of its dates can rest on."""
+        reads = {read for node in self.nodes for read in node.reads}
+
+        @lru_cache(maxsize=64)
+        def earliest(day: date) -> date:
+            return min([day, *(read.table.earliest(first) for read in reads for first in read.window(day)[:1])])
+
+        return earliest

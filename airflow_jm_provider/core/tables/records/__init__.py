@@ -1,0 +1,1 @@
+"""What a warehouse has on record about its logical tables, and which fields that makes stale."""

@@ -1,0 +1,107 @@
+"""Which schema has a logical table's records. That is the one that it states, except just after an edit of it."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.tables.model.expressions import digest
+from airflow_jm_provider.core.tables.model.table import Table
+
+
+@dataclass
+class Place:
+    """The schema of a table's records and physical tables."""
+
+    schema: str
+    #: Whether the table is known to be on record there.
+    registered: bool = False
+    pinned: bool = False
+
+
+def tables_of(db: Engine) -> str:
+    return f"{db.records}_tables"
+
+
+def fields_of(db: Engine) -> str:
+    return f"{db.records}_fields"
+
+
+def marker_of(db: Engine) -> str:
+    """An empty table in each other schema where this connection keeps records, by which they can be found."""
+    return f"{db.records}_home_{digest(db.home)[:8]}"
+
+
+def pin(db: Engine, table: Table, schema: str) -> None:
+    """On this connection, all of the table is in that schema, whatever it states and whatever is stored elsewhere."""
+    db.places[table.name] = Place(schema, pinned=True)
+
+
+def home(db: Engine, table: Table) -> str:
+    """The schema in which it has whatever it states no schema for."""
+    return _pinned(db, table) or db.home
+
+
+def stated_storage(db: Engine, table: Table) -> str:
+    return _pinned(db, table) or _stated(db, table.spec.storage_schema)
+
+
+def stated_views(db: Engine, table: Table) -> str:
+    return _pinned(db, table) or _stated(db, table.spec.view_schema)
+
+
+def storage(db: Engine, table: Table) -> Engine:
+    """The connection, in the schema of the table's records, or else the one where they will be."""
+    locate(db, [table])
+    return db.at(place.schema if (place := db.places.get(table.name)) else stated_storage(db, table))
+
+
+def locate(db: Engine, tables: Collection[Table]) -> dict[str, list[Table]]:
+    """These tables by the schema of their records, without those that have none."""
+    stated: defaultdict[str, list[Table]] = defaultdict(list)
+    for table in _unplaced(db, tables):
+        stated[stated_storage(db, table)].append(table)
+    for schema, wanted in stated.items():
+        for name, _ in _registered(db.at(schema), wanted, "format"):
+            db.places[name] = Place(schema, registered=True)
+    for schema in (db.home, *db.schemas_with(marker_of(db))) if _unplaced(db, tables) else ():
+        moved = {table.name: table for table in _unplaced(db, tables) if table not in stated[schema]}
+        for name, text in _registered(db.at(schema), moved.values(), "registration"):
+            data, owner = json.loads(text), [moved[name].dag_id, moved[name].connection]
+            if (data.get("home") or schema) == db.home and (data.get("owner") or owner) == owner:
+                db.places[name] = Place(schema, registered=True)
+    found: defaultdict[str, list[Table]] = defaultdict(list)
+    for table in tables:
+        if place := db.places.get(table.name):
+            found[place.schema].append(table)
+    return found
+
+
+def with_records(db: Engine) -> list[str]:
+    """Every schema in which this connection keeps records."""
+    return [schema for schema in sorted({db.home, *db.schemas_with(marker_of(db))}) if _has_records(db.at(schema))]
+
+
+def _has_records(db: Engine) -> bool:
+    return len(db.relations([tables_of(db), fields_of(db)])) == 2
+
+
+def _unplaced(db: Engine, tables: Collection[Table]) -> list[Table]:
+    return [table for table in tables if table.name not in db.places]
+
+
+def _registered(db: Engine, tables: Collection[Table], column: str) -> Iterator[tuple[str, str]]:
+    if tables and _has_records(db):
+        names = db.literals([table.name for table in tables])
+        yield from db.run(f"SELECT table_name, {column} FROM {db.ours(tables_of(db))} WHERE table_name IN ({names})")
+
+
+def _pinned(db: Engine, table: Table) -> str:
+    return place.schema if (place := db.places.get(table.name)) and place.pinned else ""
+
+
+def _stated(db: Engine, written: str | None) -> str:
+    return db.schema_name(written) if written else db.home

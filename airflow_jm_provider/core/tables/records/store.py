@@ -1,0 +1,291 @@
+"""Our two tables in the warehouse: `jm_tables` describes each view, and `jm_fields` is the records."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import asdict
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Any
+
+from airflow_jm_provider.core.engines.base import DS, Engine
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.tables.model.table import Fingerprint, Table
+from airflow_jm_provider.core.tables.records import format_1, places, renames
+from airflow_jm_provider.core.tables.records.entries import (
+    FORMAT,
+    REMOVED,
+    Entry,
+    RecordsReader,
+    TableRecords,
+    WithRemoved,
+)
+from airflow_jm_provider.core.tables.records.places import fields_of as fields_of
+from airflow_jm_provider.core.tables.records.places import tables_of as tables_of
+from airflow_jm_provider.core.tables.records.registration import Registration as Registration
+from airflow_jm_provider.core.tables.resolve.former import is_touched
+from airflow_jm_provider.core.tables.sql.relations import Layout
+
+_NAME, _SHORT = "VARCHAR(63)", "VARCHAR(32)"
+_TABLES_COLUMNS, _TABLES_KEY = {"table_name": _NAME, "format": "INTEGER", "registration": "TEXT"}, ("table_name",)
+_FIELDS_COLUMNS = {
+    "table_name": _NAME,
+    DS: "DATE",
+    "field_name": _NAME,
+    "format": "INTEGER",
+    "physical": _NAME,
+    "stamp": "TEXT",  # the fingerprint, and what the write measured
+    "token": _SHORT,
+    "inputs": _SHORT,
+    "written_at": _SHORT,
+}
+_FIELDS_KEY = ("table_name", DS, "field_name")
+
+
+def structure_lock(name: str) -> str:
+    """Held while a table's registration, physical tables or views change."""
+    return f"the structure of `{name}`"
+
+
+def create_records(db: Engine) -> None:
+    db.create_records(tables_of(db), _TABLES_COLUMNS, _TABLES_KEY)
+    db.create_records(fields_of(db), {**_FIELDS_COLUMNS, DS: db.date_type}, _FIELDS_KEY)
+
+
+def read_registration(db: Engine, table: Table) -> Registration | None:
+    """From whichever schema has it."""
+    return next((registration_at(db.at(schema), table) for schema in places.locate(db, [table])), None)
+
+
+def inherited(db: Engine, table: Table) -> renames.Inherited:
+    """Its own registration and those of its old selves. Another table may have had such a name."""
+    found = {each: known for each in renames.selves(table) if (known := read_registration(db, each))}
+    return {each.name: k for each, k in found.items() if each is table or renames.is_heir(table, k)}
+
+
+def registration_at(db: Engine, table: Table) -> Registration | None:
+    """From this schema."""
+    found = registrations(db, _of(db, table)).get(table.name)
+    if found and found.format < FORMAT and not found.current:
+        found.current = {node.name: node.physical for node in table.nodes if node.physical in found.layouts}
+    return found
+
+
+def registrations(db: Engine, where: str = "1 = 1") -> dict[str, Registration]:
+    """Those of this schema, by the names of their tables."""
+    versions: defaultdict[str, list[Registration]] = defaultdict(list)
+    query = f"SELECT {', '.join(_TABLES_COLUMNS)} FROM {db.ours(tables_of(db))} WHERE {where}"
+    for name, version, text in db.run(query):
+        _check_format(version)
+        data = json.loads(text) if version == FORMAT else format_1.registration(db, json.loads(text))
+        data |= {"layouts": {n: Layout(**each) for n, each in data["layouts"].items()}, "storage": db.schema}
+        versions[name].append(Registration(**{"views": [["", name]], **data}))
+    return {name: _merged(each) for name, each in versions.items()}
+
+
+def _merged(versions: Collection[Registration]) -> Registration:
+    """An engine without locks keeps every version, and two tasks may each have added to the same one."""
+    *earlier, last = sorted(versions, key=lambda each: (each.serial, repr(each)))
+    for other in earlier:
+        last.layouts = other.layouts | last.layouts
+        last.current = (other.current if other.serial == last.serial else {}) | last.current
+    return last
+
+
+def write_registration(db: Engine, name: str, registration: Registration) -> None:
+    registration.serial += 1
+    values = db.literals([name, FORMAT, json.dumps(asdict(registration), ensure_ascii=False)])
+    db.upsert(tables_of(db), list(_TABLES_COLUMNS), _TABLES_KEY, f"({values})")
+
+
+def from_records(db: Engine, table: Table, in_view: bool = False) -> str:
+    """The end of a query on the entries that a table has rows for, to which conditions can be added with `AND`."""
+    db = places.storage(db, table)
+    records = db.latest(db.in_view(fields_of(db)) if in_view else db.ours(fields_of(db)), _FIELDS_KEY)
+    return f"FROM {records} AS records WHERE {_of(db, table)} AND physical <> {db.literal(REMOVED)}"
+
+
+def latest_entries(db: Engine, entries: str) -> str:
+    """For a `FROM`: of these rows of `jm_fields`, those that no later one has replaced."""
+    return db.latest(entries, _FIELDS_KEY)
+
+
+def placements(db: Engine, table: Table) -> dict[str, dict[str, int]]:
+    """Each physical table, with the fields whose latest value it holds, and on how many dates."""
+    found: defaultdict[str, dict[str, int]] = defaultdict(dict)
+    query = f"SELECT physical, field_name, COUNT(*) {from_records(db, table)} GROUP BY physical, field_name"
+    for physical, name, dates in db.run(query):
+        found[physical][name] = dates
+    return dict(found)
+
+
+def fields_by_physical(db: Engine, name: str) -> dict[str, set[str]]:
+    """As `placements`, for a table of this schema of which only the name is known."""
+    found, records = defaultdict[str, set[str]](set), db.latest(db.ours(fields_of(db)), _FIELDS_KEY)
+    query = f"SELECT DISTINCT physical, field_name FROM {records} AS records WHERE table_name = {db.literal(name)}"
+    for physical, field in db.run(query):
+        found[physical].add(field)
+    return found
+
+
+def count_dates(db: Engine, table: Table, fields: Collection[str]) -> int:
+    query = f"SELECT COUNT(DISTINCT {DS}) {from_records(db, table)} AND field_name IN ({db.literals(fields)})"
+    return int(db.run(query)[0][0])
+
+
+def last_whole_date(db: Engine, table: Table, fields: Collection[str], also: str, in_view: bool = False) -> str:
+    """A query for the last date that has all these fields, or is the date `also`."""
+    whole = f"COUNT(*) = {len(fields)}" + (f" OR {DS} = {db.literal(date.fromisoformat(also))}" if also else "")
+    entries = f"{from_records(db, table, in_view)} AND field_name IN ({db.literals(sorted(fields))})"
+    return f"SELECT {DS} {entries} GROUP BY {DS} HAVING {whole} ORDER BY {DS} DESC LIMIT 1"
+
+
+def copy_entries(old: Engine, new: Engine, names: Collection[str]) -> None:
+    entries = f"{old.ours(fields_of(old))} WHERE table_name IN ({old.literals(names)})"
+    new.run(f"INSERT INTO {new.ours(fields_of(new))} SELECT * FROM {entries}")
+
+
+def erase(db: Engine, *names: str) -> None:
+    """All records under these names in this schema. A registration goes last, since it says that there are any."""
+    for records in (fields_of(db), tables_of(db)):
+        db.run(f"DELETE FROM {db.ours(records)} WHERE table_name IN ({db.literals(names)})")
+
+
+def write_copied(db: Engine, copy: str, dates: Mapping[date, tuple[str, str]]) -> None:
+    """Under the wide copy's own name, each date with its token and the mark of what was copied."""
+    rows = ([copy, day, "", FORMAT, copy, "", token, mark, ""] for day, (token, mark) in dates.items())
+    db.upsert_rows(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, list(rows))
+
+
+def forget_physical(db: Engine, name: str, physical: str) -> None:
+    db.forget(fields_of(db), _FIELDS_KEY, f"table_name = {db.literal(name)} AND physical = {db.literal(physical)}")
+
+
+def write_entries(db: Engine, table: Table, day: date, entries: Mapping[str, Entry]) -> None:
+    write_dates(db, table, {day: entries})
+
+
+def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entry]]) -> None:
+    """The entries of all these dates, in one statement."""
+    rows = []
+    for day, name, entry in ((day, *each) for day, entries in dates.items() for each in entries.items()):
+        lines = vars(entry.fingerprint), [entry.rows, entry.keys, entry.matched, *(entry.origin or ())]
+        again = [[entry.reread.isoformat(), entry.revision]] if entry.reread else []
+        fingerprint = "\n".join(json.dumps(line, ensure_ascii=False) for line in (*lines, *again))
+        written = entry.written and entry.written.isoformat()
+        rows.append(
+            [table.name, day, name, entry.format, entry.physical, fingerprint, entry.token, entry.inputs, written]
+        )
+    db.upsert_rows(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, list(rows))
+
+
+def read_entries(
+    db: Engine, spans: Mapping[Table, tuple[date, date]], only: Mapping[Table, Collection[str]] | None = None
+) -> dict[tuple[str, date], dict[str, Entry]]:
+    """By table name and date, then by field. One query for each schema that has some of the records.
+
+    :param only: For some tables, the fields that are wanted.
+    """
+    found: dict[tuple[str, date], dict[str, Entry]] = {}
+    for schema, tables in places.locate(db, spans).items():
+        found |= _entries_at(db.at(schema), {table: spans[table] for table in tables}, only or {})
+    return found
+
+
+def _entries_at(
+    db: Engine, spans: Mapping[Table, tuple[date, date]], only: Mapping[Table, Collection[str]]
+) -> dict[tuple[str, date], dict[str, Entry]]:
+    names: defaultdict[tuple[date, date], list[str]] = defaultdict(list)
+    for table, span in spans.items():
+        names[span].append(table.name)
+    where = " OR ".join(
+        f"(table_name IN ({db.literals(tables)}) AND {DS} BETWEEN {db.literal(first)} AND {db.literal(last)})"
+        for (first, last), tables in names.items()
+    )
+    found: defaultdict[tuple[str, date], dict[str, Entry]] = defaultdict(dict)
+    records = db.latest(db.ours(fields_of(db)), _FIELDS_KEY)
+    query = f"SELECT {', '.join(_FIELDS_COLUMNS)} FROM {records} AS records WHERE ({where})"
+    for table, wanted in only.items():
+        query += f" AND (NOT ({_of(db, table)}) OR field_name IN ({db.literals(sorted(wanted))}))"
+    for table_name, day, name, *stored in db.run(query):
+        found[table_name, date.fromisoformat(day) if isinstance(day, str) else day][name] = _entry(*stored)
+    return dict(found)
+
+
+@lru_cache(maxsize=4096)  # a write reads most entries twice
+def _entry(version: int, physical: str, text: str, token: str, inputs: str, written: str) -> Entry:
+    _check_format(version)
+    fingerprint, _, rest = text.partition("\n")
+    measured, _, again = rest.partition("\n")
+    rows, keys, matched, origin = _measures(measured)
+    later = {"origin": origin, **_lookback(again)}
+    return Entry(
+        _fingerprint(fingerprint), physical, token, inputs, rows, keys, matched, _time(written), version, **later
+    )
+
+
+def read_renamed(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> renames.Entries:
+    """As `read_entries`, and as they will be once the warehouse has followed every rename."""
+    touched = {table: inherited(db, table) for table in spans if is_touched(table)}
+    old = read_entries(db, {each: spans[table] for table in touched for each in renames.selves(table)[1:]})
+    entries = read_entries(db, spans)
+    for table, found in touched.items():
+        entries |= renames.renamed_entries(table, old | entries, found)
+    return entries
+
+
+def as_records(entries: Mapping[tuple[str, date], Mapping[str, Entry]]) -> TableRecords:
+    gone = {at: WithRemoved(own) for at, own in entries.items() if any(e.physical == REMOVED for e in own.values())}
+    known = {**entries, **gone}
+    return lambda table, day: known.get((table.name, day), {})
+
+
+def records_reader(connect: Callable[[str], AbstractContextManager[Engine]]) -> RecordsReader:
+    """Reads each connection's records in one query."""
+
+    def read(tables: list[Table], first: date, last: date) -> TableRecords:
+        by_connection = {}
+        for connection in {table.connection for table in tables}:
+            with connect(connection) as db:
+                by_connection[connection] = _judged(db, (t for t in tables if t.connection == connection), first, last)
+        return lambda table, day: by_connection[table.connection](table, day)
+
+    return read
+
+
+def _judged(db: Engine, tables: Iterable[Table], first: date, last: date) -> TableRecords:
+    spans = dict.fromkeys(tables, (first, last))
+    entries = read_renamed(db, spans)
+    format_1.disown_misread(db, spans, entries)
+    return as_records(entries)
+
+
+def _of(db: Engine, table: Table) -> str:
+    return f"table_name = {db.literal(table.name)}"
+
+
+_time = lru_cache(maxsize=4096)(datetime.fromisoformat)
+
+
+@lru_cache(maxsize=4096)
+def _measures(text: str) -> tuple[int | None, str, list[str] | None, tuple[str, str] | None]:
+    rows, keys, matched, *origin = json.loads(text) if text else (None, "", None)
+    return rows, keys, matched, tuple(origin) or None
+
+
+def _lookback(text: str) -> dict[str, Any]:
+    reread, revision = json.loads(text) if text else (None, "")
+    return {"reread": reread and _time(reread), "revision": revision}
+
+
+@lru_cache(maxsize=65536)
+def _fingerprint(text: str) -> Fingerprint:
+    return Fingerprint(**json.loads(text))
+
+
+def _check_format(version: int) -> None:
+    if version > FORMAT:
+        raise JmError(f"this warehouse was written in format {version}; upgrade airflow-jm-provider to read it")

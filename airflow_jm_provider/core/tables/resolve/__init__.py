@@ -1,0 +1,1 @@
+"""Turns table documents into the model, and locates their faults."""

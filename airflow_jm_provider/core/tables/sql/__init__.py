@@ -1,0 +1,1 @@
+"""Writes the SQL of a node. Nothing here runs it."""

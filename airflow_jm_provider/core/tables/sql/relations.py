@@ -1,0 +1,177 @@
+"""Physical tables put back together as one relation: the view, and what a node reads of a logical table."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+from sqlglot import exp
+
+from airflow_jm_provider.core.engines.base import DS, WRITE, Engine, split_type
+from airflow_jm_provider.core.engines.types import parse_type
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of a physical table beside `ds`, each with its type as the engine declares it."""
+
+    keys: dict[str, str]
+    values: dict[str, str]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return self.keys | self.values
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The rows that one physical table adds."""
+
+    physical: str
+    layout: Layout
+    #: The fields that it may hold the latest value of.
+    fields: Collection[str]
+    #: For a `FROM`, without an alias.
+    source: str
+    where: str | None = None
+    #: For a field that another table holds on some of those dates, the condition under which this one does.
+    only: Mapping[str, str] = field(default_factory=dict)
+
+    def rows(self, alias: str) -> str:
+        return f"{self.source} AS {alias}" + (f" WHERE {self.where}" if self.where else "")
+
+
+@dataclass
+class Relation:
+    """The key first, then `ds`: a field that is added at the end then leaves a view's other columns in place."""
+
+    db: Engine
+    keys: Sequence[str]
+    #: The key and the fields, each with the type that it has while no table holds it.
+    declared: Mapping[str, str]
+    #: Today's tables first.
+    branches: Sequence[Branch]
+
+    def __post_init__(self) -> None:
+        self.types = {name: self._type(name) for name in self.keys} | {DS: self.db.date_type}
+        self.types |= {name: self._type(name) for name in self.declared if name not in self.keys}
+
+    def stacked(self) -> str:
+        """For dates on which one table holds all the fields."""
+        return union(select(self.db, self._values(branch), branch.rows("n")) for branch in self.branches)
+
+    def grouped(self, writes: str = "") -> str:
+        """Rows that share a key become one, whichever tables have that key. It reads every table.
+
+        :param writes: If only some rows count, a query for their `ds`, `physical` and `token`.
+        """
+        # Dates that were written under an older key are told apart by that key, in columns of their own.
+        same_key = all(branch.layout.keys.keys() == set(self.keys) for branch in self.branches)
+        old_keys = [] if same_key else sorted({item for b in self.branches for item in b.layout.keys.items()})
+        parts = []
+        for branch in self.branches:
+            values = self._values(branch)
+            for n, (key, kind) in enumerate(old_keys):
+                present = branch.layout.keys.get(key) == kind
+                values[f"jm_key_{n}"] = self.db.quote(key) if present else self.db.cast("NULL", kind)
+            values |= {WRITE: WRITE, "jm_physical": self.db.literal(branch.physical)} if writes else {}
+            parts.append(select(self.db, values, branch.rows("n")))
+        if writes:  # one join for all tables, which has no work if there are no such writes
+            parts = [published(nested(union(parts)), writes, " AND p.jm_physical = w.physical")]
+        by = self.keys if same_key else [f"jm_key_{n}" for n in range(len(old_keys))]
+        return merge(self.db, parts, [*by, DS], self.types)
+
+    def joined(self, anchor: Branch, null_keys: bool) -> str:
+        """For tables that agree on their keys. An engine can then leave out those that a query does not name."""
+        db, others = self.db, [branch for branch in self.branches if branch is not anchor]
+        values, joins = self._values(anchor, "n."), []
+        for n, branch in enumerate(others, 1):
+            on = same_keys(db, self.keys, f"n{n}", "n", null_keys)
+            found, source = f"n{n}.{DS} = n.{DS} AND {on}", f"{_filtered(branch)} AS n{n}"
+            for name in (name for name in self.types if name in branch.fields and name not in self.keys):
+                values[name] = f"n{n}.{db.quote(name)}"
+                if db.lookup == "subquery":
+                    values[name] = db.cast(f"(SELECT {values[name]} FROM {source} WHERE {found})", self.types[name])
+            joins += [] if db.lookup == "subquery" else [f"LEFT JOIN {source} ON {found}"]
+        return select(db, values, "\n".join([f"{_filtered(anchor)} AS n", *joins]))
+
+    def _values(self, branch: Branch, prefix: str = "") -> dict[str, str]:
+        values = {}
+        for name, kind in self.types.items():
+            value = prefix + self.db.quote(name)
+            if name != DS and not self._shows(branch, name):
+                value = self.db.cast("NULL", kind)
+            elif name != DS and branch.layout.columns[name] != kind:
+                value = self.db.cast(value, kind)
+            values[name] = f"CASE WHEN {branch.only[name]} THEN {value} END" if name in branch.only else value
+        return values
+
+    def _shows(self, branch: Branch, name: str) -> bool:
+        return name in branch.layout.columns and (name in branch.fields or name in (*branch.layout.keys, *self.keys))
+
+    def _type(self, name: str) -> str:
+        """Its own, or while dates of an older type remain, one that can hold both."""
+        kinds = [branch.layout.columns[name] for branch in self.branches if self._shows(branch, name)]
+        if len(plain := {split_type(kind)[0] for kind in kinds}) <= 1:
+            return kinds[0] if kinds else self.declared[name]
+        parsed = {parse_type(kind, self.db.dialect).this for kind in plain}
+        widest = "BIGINT" if parsed <= exp.DataType.INTEGER_TYPES else "TEXT"
+        if widest == "TEXT" and parsed <= exp.DataType.NUMERIC_TYPES:
+            widest = "DOUBLE" if parsed & exp.DataType.FLOAT_TYPES else "DECIMAL"
+        collation = split_type(kinds[0])[1] if widest == "TEXT" else None
+        return self.db.column_type(widest) + (f" COLLATE {collation}" if collation else "")
+
+
+def _filtered(branch: Branch) -> str:
+    return f"(SELECT * FROM {branch.rows('n')})" if branch.where else branch.source
+
+
+def published(source: str, writes: str, also: str = "") -> str:
+    """A query for the rows that some writes added. `writes` is a query for their `ds` and `token`."""
+    # Named first, they are never newer than the rows. Joined last, they are the side that is hashed.
+    on = f"p.{DS} = w.{DS} AND p.{WRITE} = w.token{also}"
+    return f"WITH jm_writes AS ({writes})\nSELECT p.* FROM {source} AS p JOIN jm_writes AS w ON {on}"
+
+
+def select(db: Engine, values: Mapping[str, str], rest: str) -> str:
+    columns = (value if value == db.quote(name) else f"{value} AS {db.quote(name)}" for name, value in values.items())
+    return "SELECT " + ",\n  ".join(columns) + f"\nFROM {rest}"
+
+
+def union(selects: Iterable[str]) -> str:
+    return "\nUNION ALL\n".join(selects)
+
+
+def merge(db: Engine, selects: Iterable[str], by: Sequence[str], types: Mapping[str, str]) -> str:
+    """One row for each key. Grouping a union is null-safe, and lets a filter on `ds` reach every table."""
+    values = {n: db.quote(n) if n in by else db.any_value(db.quote(n), kind) for n, kind in types.items()}
+    return select(db, values, f"{nested(union(selects))} AS nodes{group_by(map(db.quote, by))}")
+
+
+def nested(query: str) -> str:
+    return f"(\n{query}\n)"
+
+
+def group_by(columns: Iterable[str]) -> str:
+    listed = ", ".join(columns)
+    return f"\nGROUP BY {listed}" if listed else ""
+
+
+def same_keys(db: Engine, keys: Iterable[str], left: str, right: str, null_keys: bool = True) -> str:
+    pairs = [(f"{left}.{db.quote(key)}", f"{right}.{db.quote(key)}") for key in keys]
+    return " AND ".join(db.same(a, b) if null_keys else f"{a} = {b}" for a, b in pairs) or "1 = 1"
+
+
+def on_dates(db: Engine, days: Collection[date], tokens: Collection[str] = ()) -> str:
+    """The rows of these dates. Where rows are only ever added, those that these writes added."""
+    if not days:
+        return "1 = 0"
+    first, last = min(days), max(days)
+    if first == last:
+        condition = f"{DS} = {db.literal(first)}"
+    elif (last - first).days + 1 == len(days):
+        condition = f"{DS} BETWEEN {db.literal(first)} AND {db.literal(last)}"
+    else:
+        condition = f"{DS} IN ({db.literals(sorted(days))})"
+    return condition if db.atomic or not tokens else f"{condition} AND {WRITE} IN ({db.literals(sorted(tokens))})"

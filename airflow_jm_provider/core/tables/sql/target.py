@@ -1,0 +1,142 @@
+"""The statements that replace and measure some dates of a physical table."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import NamedTuple
+from uuid import uuid4
+
+from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
+from airflow_jm_provider.core.tables.sql.relations import Layout, group_by, nested, on_dates, select, union
+
+
+class Rows(NamedTuple):
+    """A query for the rows of some dates. Unless it is `dated` by a column `ds`, each date gets them all."""
+
+    days: Sequence[date]
+    query: str
+    dated: bool = False
+    #: The columns that it does not give.
+    lacking: Collection[str] = ()
+
+
+class Measure(NamedTuple):
+    """Of one date."""
+
+    rows: int = 0
+    #: Rows with NULL in their key.
+    nulls: int = 0
+    checksum: object = None
+    #: Counted only for a key of one column.
+    repeats: int = 0
+    #: Of the SQL values that were asked for, those that are not NULL in some row.
+    filled: frozenset[str] = frozenset()
+    #: Whether the checksum is the quick one.
+    quick: bool = False
+
+
+def new_stem() -> str:
+    """How the tokens of a write start. They sort by time."""
+    return f"{int(time.time()):08x}{uuid4().hex[-14:]}"
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a write puts its rows."""
+
+    db: Engine
+    physical: str
+    layout: Layout
+    days: Sequence[date]
+    stem: str
+    #: Whether it sums up the keys with the engine's quick checksum, if there is one for them.
+    quick: bool = False
+
+    @property
+    def quick_checksum(self) -> str | None:
+        keys = {self.db.quote(name): kind for name, kind in self.layout.keys.items()}
+        return self.db.quick_checksum(keys) if self.quick else None
+
+    def token(self, day: date) -> str:
+        """Each date has its own, so that a list of tokens tells the live rows of several dates."""
+        return f"{self.stem}{day}"
+
+    def on(self, *days: date) -> Target:
+        return replace(self, days=days)
+
+    @property
+    def rows(self) -> str:
+        return f"{self.db.ours(self.physical)} WHERE {on_dates(self.db, self.days, list(map(self.token, self.days)))}"
+
+    def as_rows(self) -> Rows:
+        return Rows(self.days, f"SELECT * FROM {self.rows}", dated=True)
+
+    def delete(self) -> str:
+        return f"DELETE FROM {self.rows}"
+
+    def insert(self, query: str, names: Iterable[str]) -> str:
+        """The same rows on each date."""
+        return self.inserts([Rows(self.days, query)], names)[0]
+
+    def inserts(self, parts: Iterable[Rows], names: Iterable[str]) -> list[str]:
+        db, names = self.db, list(names)
+        columns = ", ".join(map(db.quote, [DS, *([] if db.atomic else [WRITE]), *names]))
+        packs = db.pack([self._typed(part, names) for part in parts])
+        return [f"INSERT INTO {db.ours(self.physical)} ({columns})\n{union(pack)}" for pack in packs]
+
+    def _typed(self, part: Rows, names: Iterable[str]) -> str:
+        db, rows, day = self.db, f"{nested(part.query)} AS node", DS
+        if not part.dated and len(part.days) == 1:
+            day = db.literal(part.days[0])
+        elif not part.dated:
+            rows += f" CROSS JOIN {db.listed([DS], [(each,) for each in part.days])} AS dates"
+        values = {DS: day} | ({} if db.atomic else {WRITE: f"{db.literal(self.stem)} || CAST({day} AS VARCHAR)"})
+        given = {name: "NULL" if name in part.lacking else db.quote(name) for name in names}
+        return select(db, values | {n: db.stored(value, self.layout.columns[n]) for n, value in given.items()}, rows)
+
+    def measure(self, keys: bool, repeats: bool = False, filled: Sequence[str] = ()) -> str:
+        """For each date that has rows, its `Measure`: always the rows, and what else is asked for."""
+        quoted = [self.db.quote(key) for key in self.layout.keys] if keys else []
+        found = ["COUNT(*)", "0", "0", "0"]
+        if quoted:
+            found[1] = f"COUNT(CASE WHEN {' OR '.join(f'{key} IS NULL' for key in quoted)} THEN 1 END)"
+            found[2] = self.quick_checksum or self.db.checksum(quoted)
+        if repeats and len(quoted) == 1:  # a quarter of the cost of grouping
+            found[3] = f"COUNT({quoted[0]}) - COUNT(DISTINCT {quoted[0]})"
+        found += [f"COUNT({value})" for value in filled]
+        if len(self.days) == 1:
+            return f"SELECT {self.db.literal(self.days[0])}, {', '.join(found)} FROM {self.rows}"
+        return f"SELECT {DS}, {', '.join(found)} FROM {self.rows} GROUP BY {DS}"
+
+    def measured(self, keys: bool, repeats: bool = False, filled: Sequence[str] = ()) -> dict[date, Measure]:
+        quick = bool(self.quick_checksum)
+        found = dict.fromkeys(self.days, Measure(quick=quick))
+        for day, rows, nulls, checksum, repeated, *counts in self.db.run(self.measure(keys, repeats, filled)):
+            names = frozenset(name for name, count in zip(filled, counts, strict=True) if count)
+            found[as_date(day)] = Measure(rows, nulls, checksum, repeated, names, quick)
+        return found
+
+    def repeated_key(self) -> tuple[date, Sequence[object]] | None:
+        """A date on which a key repeats, and that key."""
+        keys = [self.db.quote(key) for key in self.layout.keys]
+        if len(self.days) == 1:
+            return next(((self.days[0], key) for key in self.db.run(first_repeat(keys, self.rows))), None)
+        return next(((as_date(day), key) for day, *key in self.db.run(first_repeat([DS, *keys], self.rows))), None)
+
+
+def as_date(value: object) -> date:
+    """A `ds` as a driver gives it."""
+    return date.fromisoformat(str(value))
+
+
+def first_repeat(keys: Sequence[str], rows: str) -> str:
+    positions = group_by(str(n + 1) for n in range(len(keys)))
+    return f"SELECT {', '.join(keys)} FROM {rows}{positions} HAVING COUNT(*) > 1 LIMIT 1"
+
+
+def measure_date(db: Engine, physical: str, layout: Layout, day: date) -> tuple[int, int, object]:
+    """Its rows, those with NULL in their key, and the keys' checksum, on an engine with transactions."""
+    return Target(db, physical, layout, [day], "").measured(keys=True)[day][:3]

@@ -1,0 +1,272 @@
+"""Keeps a logical table's physical tables, indexes and view in step with its definition. It drops no table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from airflow_jm_provider.core.engines.base import DS, Busy, Engine, split_type
+from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.tables.model.expressions import digest
+from airflow_jm_provider.core.tables.model.table import Node, Table
+from airflow_jm_provider.core.tables.records import format_1, places, store
+from airflow_jm_provider.core.tables.records.entries import FORMAT, Entry
+from airflow_jm_provider.core.tables.records.registration import Registration, definition_of
+from airflow_jm_provider.core.tables.sql.relations import Layout
+from airflow_jm_provider.core.tables.sql.target import measure_date
+from airflow_jm_provider.core.tables.storage import moving
+from airflow_jm_provider.core.tables.storage.copies import WideCopy, place_copy
+from airflow_jm_provider.core.tables.storage.publishing import Views
+from airflow_jm_provider.core.tables.storage.reading import backfill_command
+from airflow_jm_provider.core.tables.storage.view import View
+
+_ALL_DATES = (date(1000, 1, 1), date(9999, 1, 1))
+
+
+class _HalfMoved(Exception):
+    """A task died while it moved the physical tables to another schema."""
+
+
+@dataclass
+class Structure:
+    db: Engine
+    table: Table
+    day: date
+    allow_loss: bool
+    dag_version: str
+    #: Whether it gets a wide copy, if it has none yet.
+    starts_copy: bool = False
+    #: Whether the view is sure to stay as it is when the nodes that were last synchronised write a date.
+    final: bool = False
+    #: As it was last synchronised.
+    view: View | None = None
+
+    def synchronise(self, layouts: Mapping[Node, Layout], null_keys: bool = False) -> Registration:
+        """Afterwards each of these nodes has its table, and the view shows whatever is written there."""
+
+        def once() -> tuple[Registration, bool]:
+            try:
+                with self.db.transaction(store.structure_lock(self.table.name)):
+                    return self._synchronise(layouts, null_keys)
+            except _HalfMoved:
+                moving.move(self.db, self.table, self.dag_version)
+                raise Busy("a move of its physical tables") from None
+
+        known, changed = self.db.patiently(once)
+        while changed and not self.db.atomic:  # with no locks, another task may have undone it
+            known, changed = self.db.patiently(once)
+        self.db.places[self.table.name].registered = True
+        return known
+
+    def follow_write(self) -> None:
+        """In the transaction that has recorded new dates, since a view may name those that its wide copy lacks."""
+        if self.db.atomic and self.db.copies_from_rows is not None and (known := self._read()) and known.copy:
+            final = self.final
+            self._synchronise({}, False)
+            self.final = final
+
+    def _synchronise(self, layouts: Mapping[Node, Layout], null_keys: bool) -> tuple[Registration, bool]:
+        db, table = self.db, self.table
+        saved = self._read()
+        known = deepcopy(saved) or Registration(storage=db.schema, home=self._home)
+        targets = {node: physical_of(node, layout, known) for node, layout in layouts.items()}
+        views = Views(db, table, known, targets.values())
+        existing, placed = views.physicals, store.placements(db, table)
+        self._refuse_other_owner(known)
+        if lost := placed.keys() - existing:
+            self._forget(lost, saved)
+            placed = {physical: fields for physical, fields in placed.items() if physical not in lost}
+        known.current = {name: physical for name, physical in known.current.items() if physical in existing}
+        known.indexes = {name: index for name, index in known.indexes.items() if index[0] in existing}
+        self._define(known, placed)
+        self._refuse_taken_names(saved, views, (set(targets.values()) - known.layouts.keys()) & existing)
+        if known.format < FORMAT:
+            self._measure_old_dates(known)
+        known.null_keys |= null_keys
+        for node, physical in targets.items():
+            if physical not in (node.physical, *known.layouts):
+                self._disown_miscollated(node.physical, known.layouts[node.physical], layouts[node])
+            known.layouts[physical], known.current[node.name] = layouts[node], physical
+        view = View(db, table, known, placed)
+        self._keep_copy(view, existing)
+        queries, made = views.queries(view), known.views_made()
+        absent = [physical for physical in targets.values() if physical not in existing]
+        outdated = bool(absent) or views.are_outdated(queries, view)
+        if absent or (db.atomic and outdated):
+            known.view = ""
+        views.announce(queries)
+        if known != saved and (absent or db.atomic or known.views_made() != made):
+            # Before any DDL, which may commit at once: a crash then leaves nothing that we do not know as ours.
+            store.write_registration(db, table.name, known)
+            saved = deepcopy(known)
+        for physical in absent:
+            db.create_table(physical, known.layouts[physical].columns)
+        self._index(known, view)
+        if outdated:
+            views.replace(queries, view)
+        views.comment(view)
+        known.anchor = view.anchor
+        if changed := known != saved:
+            store.write_registration(db, table.name, known)
+        self.view, self.final = view, view.is_final(targets.values())
+        return known, changed or outdated
+
+    def _keep_copy(self, view: View, existing: Collection[str]) -> None:
+        """Afterwards it has a column for each field that a node holds, or else the view does without it."""
+        db, known, before = self.db, view.known, dict(view.known.layouts)
+        if not ((known.copy or self.starts_copy) and self.table.spec.wide_copy and len(view.held) > 1):
+            known.copy = ""
+            return
+        place_copy(self.table, known, view.relation)
+        columns, view.copy = known.layouts[known.copy].columns, WideCopy(db, self.table, known)
+        if known.copy in existing:
+            db.add_columns(known.copy, {n: kind for n, kind in columns.items() if n not in before[known.copy].columns})
+            return
+        if known.copy in before:  # it was dropped by hand
+            store.erase(db, known.copy)
+        db.create_table(known.copy, columns)
+
+    def _read(self) -> Registration | None:
+        known = store.registration_at(self.db, self.table)
+        if known and known.moving_to:
+            raise _HalfMoved
+        if not known and self.db.places[self.table.name].registered:
+            raise InterruptedError(f"`{self.table.name}` was moved or dropped while this task ran; run it again")
+        return known
+
+    def _forget(self, lost: Collection[str], saved: Registration | None) -> None:
+        """These were dropped by hand: their dates are missing, not empty."""
+        if not self.db.atomic and self._read() != saved:
+            raise Busy("another task, which is changing the same table")  # it may be moving them
+        for physical in lost:
+            store.forget_physical(self.db, self.table.name, physical)
+
+    @property
+    def _home(self) -> str:
+        home = places.home(self.db, self.table)
+        return "" if home == self.db.schema else home
+
+    def _refuse_taken_names(self, saved: Registration | None, views: Views, physicals: Collection[str]) -> None:
+        for name in [*([self.table.name] if views.is_foreign(views.main) else []), *sorted(physicals)]:
+            if self.db.atomic or saved == self._read():
+                raise JmError(f"the warehouse has a table or view `{name}` that is not ours; rename one of them")
+            raise Busy("another task, which is making the same table or view")
+
+    def _refuse_other_owner(self, known: Registration) -> None:
+        table = self.table
+        if not known.owner or self.allow_loss:
+            return
+        dag_id, connection = known.owner
+        renamed = known.definitions[-1] == definition_of(table)  # the same table, whose connection was renamed
+        elsewhere = known.home not in ("", self._home)
+        if dag_id != table.dag_id or (connection != table.connection and not renamed) or elsewhere:
+            raise JmError(
+                f"the view `{table.name}` in this schema belongs to `{dag_id}` on the connection `{connection}`"
+                + (f" to the schema `{known.home}`" if elsewhere else "")
+                + "; rename one of the tables. If this one replaces that one, take its view and rows over with: "
+                + backfill_command(table, self.day, self.day, "--allow-loss")
+            )
+
+    def _define(self, known: Registration, placed: Mapping[str, Mapping[str, int]]) -> None:
+        """A definition that a later one has followed may add columns to the view, but takes none out."""
+        table, had = self.table, known.owned
+        made, schema = known.views_made(), known.view_schema or known.home_schema
+        known.owner, known.home = [table.dag_id, table.connection], self._home
+        known.record_views(made)
+        declared = {name: self.db.column_type(*field.declared) for name, field in table.fields.items()}
+        if older := self._is_older(known):
+            known.columns |= {name: kind for name, kind in declared.items() if name not in known.columns}
+        else:
+            known.follow(table, self.dag_version)
+            known.file = table.document.source.path and str(Path(table.document.source.path).absolute())
+            known.keys, known.columns = [key.name for key in table.keys], declared
+            known.current = {node.name: known.current[node.name] for node in table.nodes if node.name in known.current}
+            described = {"": table.spec.description} | {name: own.description for name, own in table.fields.items()}
+            known.comments = dict.fromkeys(known.comments, "")
+            known.comments |= {name: text.replace("\0", "").strip() for name, text in described.items() if text}
+            schema = places.stated_views(self.db, table)
+        known.view_schema = "" if schema == known.home_schema else schema
+        if not (known.latest is not None if older else table.snapshot_of):
+            known.latest = None
+        elif known.latest is None or known.owned != had:
+            known.latest = self._shown_last(had or known.owned, placed, known.latest or "")
+
+    def _shown_last(self, fields: set[str], placed: Mapping[str, Mapping[str, int]], before: str) -> str:
+        """A new field is on no date yet, and `_latest` must stay on the one that it shows."""
+        if not (computed := fields & {name for names in placed.values() for name in names}):
+            return before
+        rows = self.db.run(store.last_whole_date(self.db, self.table, computed, before))
+        return str(rows[0][0]) if rows else before
+
+    def _is_older(self, known: Registration) -> bool:
+        return known.is_older(self.table, self.dag_version)
+
+    def _index(self, known: Registration, view: View) -> None:
+        db, wanted = self.db, dict[str, tuple[str, dict[str, str], bool]]()
+        if not db.has_indexes:
+            return
+        in_use, keyed = [*known.current.values(), *filter(None, [known.copy])], bool(self.table.spec.sources)
+        for physical in in_use:
+            layout, asked = known.layouts[physical], list(self.table.spec.indexes)
+            if physical == known.copy:  # not unique, since a date may have been written under another key
+                asked += [tuple(key.name for key in self.table.keys)] * keyed
+            elif (view.anchor and physical != view.anchor) or (db.indexes_every_key and keyed):
+                wanted[f"{physical}_key"] = physical, layout.keys, True
+            for written in asked:
+                names = [name for name in map(self.table.column, written) if name != DS]
+                if names and set(names) <= layout.columns.keys():
+                    name = f"jm_{physical[-8:]}_{digest(names)[:8]}"
+                    wanted[name] = physical, {n: layout.columns[n] for n in names}, False
+        for name in sorted(wanted.keys() - known.indexes.keys()):
+            physical, columns, key = wanted[name]
+            known.indexes[name] = [physical, db.create_index(physical, name, columns, key)]
+        for name in () if self._is_older(known) else sorted(known.indexes.keys() - wanted.keys()):
+            if known.indexes[name][0] in in_use and not name.endswith("_key"):
+                db.drop_index(known.indexes.pop(name)[0], name)
+
+    def _measure_old_dates(self, known: Registration) -> None:
+        """Format 1 did not record a date's rows and keys."""
+        measured: dict[tuple[str, date], tuple[int, int, object]] = {}
+
+        def with_keys(day: date, name: str, entry: Entry) -> Entry:
+            if (at := (entry.physical, day)) not in measured:
+                measured[at] = measure_date(self.db, entry.physical, known.layouts[entry.physical], day)
+            rows, _, checksum = measured[at]
+            return replace(entry, rows=rows, keys=keys_of(rows, checksum) if self.table.spec.sources else "")
+
+        self._amend(with_keys)
+        known.null_keys, known.format = any(nulls for _, nulls, _ in measured.values()), FORMAT
+
+    def _disown_miscollated(self, physical: str, old: Layout, new: Layout) -> None:
+        """Format 1 gave every text the default collation."""
+        wrong = {
+            name for name, kind in new.columns.items() if split_type(kind)[1] and not split_type(old.columns[name])[1]
+        }
+        key_changed = not wrong.isdisjoint(new.keys)
+
+        def judged(day: date, name: str, entry: Entry) -> Entry:
+            misread = entry.format == 1 and entry.physical == physical and (key_changed or name in wrong)
+            return format_1.disowned(entry, key_changed) if misread else entry
+
+        if wrong:
+            self._amend(judged)
+
+    def _amend(self, change: Callable[[date, str, Entry], Entry]) -> None:
+        for (_, day), entries in store.read_entries(self.db, {self.table: _ALL_DATES}).items():
+            changed = {n: new for n, old in entries.items() if old.format == 1 and (new := change(day, n, old)) != old}
+            if changed:
+                store.write_entries(self.db, self.table, day, changed)
+
+
+def physical_of(node: Node, layout: Layout, known: Registration) -> str:
+    """The node's own name, unless a table of that name has other types: the source's collation may have changed."""
+    if known.layouts.get(node.physical, layout) == layout:
+        return node.physical
+    return node.physical[:-8] + digest(node.physical, layout.columns)[:8]
+
+
+def keys_of(rows: int, checksum: object) -> str:
+    return digest(rows, checksum if rows else None)

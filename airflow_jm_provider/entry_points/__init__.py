@@ -1,0 +1,1 @@
+"""What Airflow finds through the entry points of this package."""

@@ -1,0 +1,48 @@
+"""Our cluster policies, and a wrapper around everyone's."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Generator
+from typing import Any
+
+from pluggy import HookimplMarker
+
+from airflow_jm_provider.entry_points.tagging import dag_policy as dag_policy
+from airflow_jm_provider.parsing.faults import FAULTS, contain
+
+_policy = HookimplMarker("airflow.policy")
+
+
+@_policy(wrapper=True, specname="dag_policy")
+def contain_dag_policies(dag: Any) -> Generator[None, Any, Any]:
+    """A rejection that reached Airflow would stop every DAG of the loader."""
+    try:
+        return (yield)
+    except FAULTS as error:
+        contain(error, dag, "a cluster policy rejects it")
+
+
+@_policy(wrapper=True, specname="task_policy")
+def contain_task_policies(task: Any) -> Generator[None, Any, Any]:
+    try:
+        return (yield)
+    except FAULTS as error:
+        contain(error, task.get_dag(), f"a cluster policy rejects `{task.task_id}`")
+
+
+@_policy(trylast=True)  # after the deployment's own, which may change the task
+def task_policy(task: Any) -> None:
+    """Puts a task's links to other DAGs into the serialised DAG. What a task's own parse makes is never stored."""
+    from airflow.sdk import get_parsing_context
+
+    from airflow_jm_provider.parsing.declarations import declare
+    from airflow_jm_provider.runtime.retrigger import reset_if_asked
+
+    try:
+        if not get_parsing_context().task_id:
+            declare(task)
+        elif hasattr(task, "reset_dag_run"):
+            task.on_execute_callback = [*task.on_execute_callback, reset_if_asked]
+    except Exception:  # raising would break a DAG that may have nothing to do with us
+        logging.getLogger(__name__).exception("Cannot read the links of the task %s", task.task_id)
