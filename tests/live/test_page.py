@@ -118,7 +118,7 @@ def test_pick_a_field_see_its_companions_and_downstream_and_watch_it_finish(airf
     expect(frame.get_by_role("group", name="Downstream").locator("label")).to_have_text([re.compile("^prices2 steps")])
     frame.get_by_role("checkbox", name="prices").check()
     page.reload()
-    expect(frame.get_by_label("Preview").locator(".lane")).to_have_text(["Group 103-12", "Group 203-13"] * 2)
+    expect(frame.get_by_label("Preview").locator(".group")).to_have_text(["Group 103-12", "Group 203-13"] * 2)
     frame.get_by_role("button", name="Start backfill").dblclick()
 
     expect(frame.get_by_role("heading", level=1)).to_have_text(MARKUP)

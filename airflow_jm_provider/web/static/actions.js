@@ -11,6 +11,7 @@ export const typeBadge = (row) => badge(TYPES[row.type], row.nodeCount ? "table"
 export const mayBackfill = (row) => session.mayRun && row.schedule && !row.broken;
 export const flags = (row) => (row.broken ? [" ", badge("broken")] : row.paused && [" ", badge("paused")]);
 
+/** The links and buttons that a pipeline offers, for a menu or a panel. */
 export function actions(row, withGraph = true) {
   const { dagId } = row;
   return [
@@ -27,6 +28,7 @@ export function actions(row, withGraph = true) {
   ].filter(Boolean);
 }
 
+/** A "⋯" button and the menu of actions that it opens. */
 export function actionMenu(row) {
   const menu = h("div.menu", { popover: "auto", "data-key": `actions ${row.dagId}`, onclick: () => menu.hidePopover() }, actions(row));
   for (const item of menu.children) item.dataset.key = `${item.textContent} of ${row.dagId}`;
@@ -40,13 +42,13 @@ export function actionMenu(row) {
   return [opener, menu];
 }
 
-/** The head of a view about one pipeline. On a DAG's own tab, Airflow has already said which. */
+/** The header of a view about one pipeline. It has no title on the DAG's own tab, where Airflow shows the name. */
 export function heading(dagId, title, ...tools) {
   const own = dagId === scope;
   return h("header.toolbar", !own && h("h1", dagId, h("span.muted", ` / ${title}`)), h("span.grow"), tools);
 }
 
-/** A pipeline's last cycles, as the route `recent` gives them. */
+/** A row of tiles for a pipeline's last cycles, from the route `recent`. */
 export function strip(cycles = []) {
   const cells = cycles.map(({ dagId, businessTime: time, state, runId }) => {
     const text = `${businessTime(time)}: ${state === "none" ? "no run" : state}`;
@@ -59,12 +61,13 @@ export function strip(cycles = []) {
 function showDefinition(dagId) {
   const body = h("div");
   region(body, () => getPipeline(dagId), (row) => {
-    if (!row.definition) return empty("The definition is not shown", "It needs the right to read this DAG's code.");
+    if (!row.definition) return empty("The definition is not shown", "You may not read this DAG's code. Ask for access.");
     return [h("p.muted", row.file, row.broken && ", as it last loaded"), h("pre", { tabindex: "0" }, row.definition)];
   });
   dialog(`Definition of ${dagId}`, body);
 }
 
+/** Opens a dialog with the SQL of a logical table, or of one of its nodes. */
 export function showCode(dagId, node) {
   const body = h("div");
   const date = h("input", { type: "date", onchange: () => refresh() });

@@ -1,8 +1,8 @@
-// Where the user is: the part of Airflow's own address after `#`, so that reload, Back and a copied address all work.
+// The current view is kept after the `#` of Airflow's own address, so that reload, Back and a copied address all work.
 
 const host = window.parent;
 let shown = host.location.hash;
-let left = null;
+let previous = null;
 let visit = 0;
 let listeners = {};
 
@@ -14,9 +14,10 @@ export function route(...parts) {
   return `#/${parts.map(encodeURIComponent).join("/")}${query && `?${query}`}`;
 }
 
+/** The current address as its path `parts` and its `query`. */
 export function current() {
   const { pathname, searchParams } = new URL(`view:/${shown.replace(/^#\/*/, "")}`);
-  // Unlike decodeURIComponent, this bears an address that was cut short.
+  // decodeURIComponent would throw on an address that was cut in the middle of an escape.
   const parts = pathname.split("/").slice(1).map((part) => new URLSearchParams(`part=${part}`).get("part"));
   return { parts, query: searchParams };
 }
@@ -24,35 +25,36 @@ export function current() {
 function write(hash, method) {
   shown = hash;
   host.history[method](host.history.state, "", host.location.pathname + host.location.search + hash);
-  mirror();
+  syncFrameAddress();
 }
 
-/** Whenever the frame has loaded, Airflow copies its address over its own. */
-const mirror = () => history.replaceState(history.state, "", location.pathname + location.search + shown);
-mirror();
+/** Airflow copies the frame's address over its own each time the frame loads, so the two must stay equal. */
+const syncFrameAddress = () => history.replaceState(history.state, "", location.pathname + location.search + shown);
+syncFrameAddress();
 
 function open() {
   visit++;
   listeners.opened();
 }
 
-/** The address that the user left for this view, if that was on this page. */
-export const cameFrom = () => left;
+/** The address of the view before this one, or null if the user came from outside this page. */
+export const cameFrom = () => previous;
 
+/** Opens the view at this address, as a new entry in the browser's history. */
 export function go(hash) {
   if (hash !== shown) {
-    left = shown || route("");
+    previous = shown || route("");
     write(hash, "pushState");
   }
   open();
 }
 
 /**
- * A view's settings, read from the address with the types of their defaults, and a function that changes some.
- * A change is no step for Back, and does not open the view again.
+ * Returns [values, change]. The values come from the address, each with the type of its default.
+ * `change` writes new values to the address. It adds no entry to the history, and does not open the view again.
  */
 export function settings(defaults) {
-  const [{ parts, query }, mine] = [current(), visit];
+  const [{ parts, query }, ownVisit] = [current(), visit];
   const read = (text, fallback) => {
     if (Array.isArray(fallback)) return text.split(",").filter(Boolean);
     if (typeof fallback === "number") return /^\d{1,9}$/.test(text) ? Number(text) : fallback;
@@ -61,26 +63,26 @@ export function settings(defaults) {
   const values = Object.fromEntries(Object.entries(defaults).map(([key, fallback]) => [key, query.has(key) ? read(query.get(key), fallback) : fallback]));
   function change(changes) {
     Object.assign(values, changes);
-    if (mine !== visit) return;
+    if (ownVisit !== visit) return;
     write(route(...parts, Object.fromEntries(Object.entries(values).filter(([key, value]) => String(value) !== String(defaults[key])))), "replaceState");
     listeners.changed();
   }
   return [values, change];
 }
 
-/** Calls `opened` now and for each other view that the user goes to, and `changed` when a view's settings change. */
-export function follow(opened, changed) {
+/** Calls `opened` now and whenever the user goes to another view. Calls `changed` when a view's settings change. */
+export function watchAddress(opened, changed) {
   listeners = { opened, changed };
   const gone = new AbortController();
-  const moved = () => {
+  const onNavigation = () => {
     if (host.location.hash === shown || (host !== window && !host.location.pathname.includes("/plugin/jm"))) return;
-    [shown, left] = [host.location.hash, null];
-    mirror();
+    [shown, previous] = [host.location.hash, null];
+    syncFrameAddress();
     open();
   };
-  host.addEventListener("popstate", moved, { signal: gone.signal });
+  host.addEventListener("popstate", onNavigation, { signal: gone.signal });
   // Airflow's own links, such as the one to this page, change the address without a popstate.
-  host.navigation?.addEventListener("currententrychange", moved, { signal: gone.signal });
+  host.navigation?.addEventListener("currententrychange", onNavigation, { signal: gone.signal });
   addEventListener("pagehide", (event) => event.persisted || gone.abort());
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[href^='#']");

@@ -1,5 +1,5 @@
 // Calls to /jm/api/, and regions of the page that show their answers.
-import { capitalised, failure, fill, h, loading, notice } from "./dom.js";
+import { capitalise, failure, fill, h, loading, notice } from "./dom.js";
 
 async function call(path, params, options) {
   const pairs = Object.entries(params).flatMap(([key, value]) => [value].flat().map((item) => [key, item]));
@@ -10,13 +10,14 @@ async function call(path, params, options) {
   if (response.status === 401) throw new Error("Your login has expired. Reload the page to log in again.");
   const body = await response.json().catch(() => null);
   if (response.ok && body) return body;
-  const detail = typeof body?.detail === "string" ? body.detail : `Airflow answered HTTP ${response.status}; see its log.`;
-  throw Object.assign(new Error(capitalised(detail)), { status: response.status });
+  const detail = typeof body?.detail === "string" ? body.detail : `Airflow answered HTTP ${response.status}. See the API server's log.`;
+  throw Object.assign(new Error(capitalise(detail)), { status: response.status });
 }
 
+/** `path` is a route's name, or a list of its parts. Empty parameters are left out. */
 export const get = (path, params = {}) => call(path, params);
 
-/** If its file is broken, as it last loaded. */
+/** A pipeline's details. If its file is broken, they are those of the last version that loaded. */
 export const getPipeline = (dagId) => get(["pipelines", dagId], { broken: true });
 
 export const post = (path, body, params = {}, headers = {}) =>
@@ -27,8 +28,9 @@ export const post = (path, body, params = {}, headers = {}) =>
   });
 
 /**
- * What a view shows only once it has come, since it may wait for a warehouse. `cell(render)` is an element that holds
- * `render(answer)` for each answer of `load`, and `element`, which must be on the page, holds the failures.
+ * Loads slow data, such as a warehouse's, without holding up the rest of a view. Returns {element, cell, refresh}.
+ * `cell(render)` makes an element that shows `render(answer)` for each answer of `load`.
+ * `element` shows any error. It must be on the page, or the polling stops.
  */
 export function aside(load, every, then = () => {}) {
   const element = h("div");
@@ -46,7 +48,7 @@ export function aside(load, every, then = () => {}) {
 
 /**
  * Shows `render(await load())` in the element, and returns a function that does so again.
- * `every` gives the milliseconds until the next refresh, if there is to be one. An answer that was overtaken is dropped.
+ * `every(answer)` returns the milliseconds until the next refresh, or 0 for none. Only the newest request's answer is shown.
  */
 export function region(element, load, render, every = () => 0) {
   const outdated = h("div");
@@ -55,19 +57,19 @@ export function region(element, load, render, every = () => 0) {
   let wait = 0;
   let timer;
   async function refresh({ polled } = {}) {
-    const mine = ++turn;
+    const ownTurn = ++turn;
     clearTimeout(timer);
     try {
       const asked = performance.now();
       const data = await load();
-      if (mine !== turn) return;
-      // Where answers are slow to make, an open page must not keep the server busy.
+      if (ownTurn !== turn) return;
+      // Slow answers are polled less often, so that an open page does not keep the server busy.
       wait = every(data) && Math.max(every(data), Math.min(60000, 5 * (performance.now() - asked)));
       outdated.remove();
       if (shown !== (shown = JSON.stringify(data)) || !polled) fill(element, render(data));
     } catch (error) {
-      if (mine !== turn) return;
-      // One poll that fails leaves what the user is reading, and says that it is no longer current.
+      if (ownTurn !== turn) return;
+      // When a poll fails, the old content stays, under a notice that it is out of date.
       if (polled && shown) {
         fill(outdated, notice(`This is not up to date. ${error.message}`, "error"));
         element.prepend(outdated);

@@ -1,13 +1,13 @@
 // Backfills: the list, and one in detail.
 import { route, settings } from "./address.js";
 import { get, post, region } from "./api.js";
-import { badge, businessTime, button, capitalised, count, dateSpan, dialog, empty, facts, fill, h, legend, localTime, notes, notice, pager, prose, some, table } from "./dom.js";
+import { badge, businessTime, button, capitalise, count, dateSpan, dialog, empty, facts, fill, h, legend, localTime, notes, notice, pager, prose, shortList, table } from "./dom.js";
+import { groupRows, progressBar, STEPS_PER_GROUP } from "./groups.js";
 import { logLink, onController, runLink, scope, session } from "./host.js";
-import { lanes, PER_LANE, progressBar } from "./lanes.js";
 
-const PAGE = 50;
-const dates = ({ from, to, datesIn }) => (datesIn?.length ? some(datesIn.map((span) => dateSpan(span.split("..")[0], span.split("..").at(-1)))) : from && dateSpan(from, to));
-const targets = (request) => some(request.targets.map((name) => (name === "*" ? "every pipeline" : name)));
+const PAGE_SIZE = 50;
+const dates = ({ from, to, datesIn }) => (datesIn?.length ? shortList(datesIn.map((span) => dateSpan(span.split("..")[0], span.split("..").at(-1)))) : from && dateSpan(from, to));
+const targets = (request) => shortList(request.targets.map((name) => (name === "*" ? "every pipeline" : name)));
 
 export function backfillList(dag = onController ? null : scope) {
   const body = h("div");
@@ -15,7 +15,7 @@ export function backfillList(dag = onController ? null : scope) {
   const cells = (backfill) => [
     h("a.name", { href: route("backfills", backfill.id), "data-key": backfill.id }, backfill.name),
     badge(backfill.state),
-    [progressBar(backfill.counts), backfill.reason && h("small.reason", prose(capitalised(backfill.reason)))],
+    [progressBar(backfill.counts), backfill.reason && h("small.reason", prose(capitalise(backfill.reason)))],
     [targets(backfill.request), backfill.dags.some((id) => !backfill.request.targets.includes(id)) && h("small", `${count(backfill.dags.length, "pipeline")} in all`)],
     dates(backfill.request),
     backfill.request.groups,
@@ -23,9 +23,9 @@ export function backfillList(dag = onController ? null : scope) {
   ];
   const render = ({ total, backfills }) =>
     total
-      ? [table(["Name", "State", "Steps", "Targets", "Business dates", "Groups", "Started"], backfills.map(cells)), pager(total, values.offset, PAGE, (offset) => refresh(remember({ offset })))]
+      ? [table(["Name", "State", "Steps", "Targets", "Business dates", "Groups", "Started"], backfills.map(cells)), pager(total, values.offset, PAGE_SIZE, (offset) => refresh(remember({ offset })))]
       : empty("No backfills yet", "Choose Backfill on a pipeline, or run `airflow-jm backfill run`.");
-  const refresh = region(body, () => get("backfills", { dag, ...values, limit: PAGE }), render, (data) => (data.backfills.some((each) => each.active) ? 2000 : 10000));
+  const refresh = region(body, () => get("backfills", { dag, ...values, limit: PAGE_SIZE }), render, (data) => (data.backfills.some((each) => each.active) ? 2000 : 10000));
   return [dag && dag !== scope && h("header.toolbar", h("h1", dag, h("span.muted", " / Backfill instances"))), body];
 }
 
@@ -57,27 +57,27 @@ export function backfillDetail(id) {
           ["Targets", targets(backfill.request)],
           ["Business dates", dates(backfill.request)],
           ["Groups", backfill.request.groups],
-          ...backfill.events.map(({ action, user, time }) => [capitalised(action), `${localTime(time)} by ${user}`]),
+          ...backfill.events.map(({ action, user, time }) => [capitalise(action), `${localTime(time)} by ${user}`]),
           ["Ended", backfill.endedAt && localTime(backfill.endedAt)],
           ["Left out", backfill.leftOut > 0 && count(backfill.leftOut, "cycle")],
           ["Controller", controller.dagId && logLink(controller.dagId, controller.runId, controller.taskId, "Log")],
         ]),
       ),
-      backfill.reason && notice(capitalised(backfill.reason), active ? "warning" : "error"),
+      backfill.reason && notice(capitalise(backfill.reason), active ? "warning" : "error"),
       (state !== "success" || backfill.leftOut > 0) && notes(backfill.notes),
-      backfill.lanes.length > 0 && h("div.card", lanes(backfill), legend(Object.entries(backfill.counts).map(([key, n]) => [key, `${n} ${key}`]))),
-      attention(backfill.steps),
+      backfill.stepCount > 0 && h("div.card", groupRows(backfill), legend(Object.entries(backfill.counts).map(([key, n]) => [key, `${n} ${key}`]))),
+      currentSteps(backfill.steps),
     ];
   }
 
-  const refresh = region(body, () => get(["backfills", id], { perLane: PER_LANE }), render, (backfill) => (backfill.active ? 1500 : 10000));
+  const refresh = region(body, () => get(["backfills", id], { perLane: STEPS_PER_GROUP }), render, (backfill) => (backfill.active ? 1500 : 10000));
   return [refusal, body];
 }
 
-/** Every step that runs or failed, and the next of each lane that has none of those. */
-function attention(steps) {
+/** A table of every step that is running or has failed, and of the next step of each other group. */
+function currentSteps(steps) {
   const unfinished = Map.groupBy(steps.filter((step) => step.state !== "success"), (step) => `${step.dagId} ${step.group}`);
-  const rows = [...unfinished.values()].flatMap((lane) => lane.filter((step, n) => !n || ["running", "failed"].includes(step.state)));
+  const rows = [...unfinished.values()].flatMap((group) => group.filter((step, n) => !n || ["running", "failed"].includes(step.state)));
   const cells = (step) => [
     step.dagId,
     step.group,

@@ -1,7 +1,8 @@
-// Files that do not load.
+// Notices about files that do not load.
 import { count, h, prose } from "./dom.js";
 import { externalLink } from "./host.js";
 
+/** A notice that unfolds into the file's errors, each with its line. */
 export function brokenFile({ file, errors, editUrl }, open = false) {
   const line = ({ line, column, message, source }) =>
     h("div", h("p", line > 0 && [h("code", `${line}:${column}`), " "], prose(message)), source && h("pre", `${source}\n${" ".repeat(column - 1)}^`));
@@ -9,7 +10,7 @@ export function brokenFile({ file, errors, editUrl }, open = false) {
   return h("details.notice.error", { open, "data-key": file }, summary, errors.map(line), editUrl && externalLink(editUrl, "Edit"));
 }
 
-/** Many are folded into one line, so that they leave room for the view. */
+/** A notice for each file. More than two are folded into one line, to leave room for the view. */
 export function brokenFiles(files, open = false) {
   const each = files.map((file) => brokenFile(file, open));
   const summary = h("summary", { "data-key": "summary of broken files" }, h("strong", count(files.length, "file")), " are not loaded");

@@ -1,6 +1,7 @@
 // The controls that the forms for a backfill and for a repair share. Each is bound to one of a view's settings.
 import { checkbox, h, labelled, select } from "./dom.js";
 
+/** Returns functions that each make a control, which shows one of `values` and calls `change` when it is edited. */
 export function controls(values, change) {
   const input = (key, attributes, tag = "input") => {
     const element = h(tag, { ...attributes, oninput: () => change({ [key]: element.value }) });
@@ -10,7 +11,7 @@ export function controls(values, change) {
   const choice = (key, options) => select(options, values[key], (value) => change({ [key]: value }));
   const tick = (key, label) => checkbox(key, label, values[key], (on) => change({ [key]: on }));
 
-  /** A business date, and with `hours` a time of day that may be left empty. */
+  /** The input for a business date. With `hours`, it also has an optional time of day. */
   function bound(key, which, hours) {
     const oninput = () => change({ [key]: [day.value, time.value].filter(Boolean).join("T") });
     const day = h("input", { type: "date", required: true, value: values[key].slice(0, 10), oninput });

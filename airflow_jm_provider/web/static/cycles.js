@@ -5,11 +5,12 @@ import { logLink, runLink } from "./host.js";
 export const WRONG = ["failed", "missing", "blocked", "stale"];
 export const STATES = [...WRONG, "waiting", "running", "ok"];
 
-export const nameOf = (dagId) => dagId ?? "a hidden DAG";
+export const dagName = (dagId) => dagId ?? "a hidden DAG";
 
-/** A root that is `ok` has been run again or mended since the others read it or gave up on it. */
+/** The label of a root cause's state. An `ok` root was run again or mended after its downstream read it or gave up on it. */
 export const rootState = (state) => (state === "ok" ? "rerun since" : state);
 
+/** The links Run and Log. `key` tells them from others on the page, so that they keep the focus through a refresh. */
 export function cycleLinks({ dagId, runId, task }, key) {
   if (!dagId || !runId) return null;
   const name = (what) => ({ "data-key": `${what} ${key} ${dagId} ${runId}` });
@@ -18,7 +19,7 @@ export function cycleLinks({ dagId, runId, task }, key) {
 
 /** "orders 2026-03-01, failed", with a link to the log or else the run. */
 export function cycleName({ dagId, activity, runId, task, remote, businessTime: time }, status, key) {
-  const name = [nameOf(dagId), activity].filter(Boolean).join(" / ");
+  const name = [dagName(dagId), activity].filter(Boolean).join(" / ");
   const attributes = { "data-key": `${key} ${name} ${time}` };
   const link = () => (runId && task ? logLink(dagId, runId, task, name, attributes) : runLink(dagId, runId, name, attributes));
   return h("span", dagId && !remote ? link() : name, h("span.muted", ` ${businessTime(time)}, ${status}`));

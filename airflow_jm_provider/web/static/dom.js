@@ -2,7 +2,7 @@
 
 const SVG = new Set(["svg", "path", "defs", "marker"]);
 
-/** h("button.primary", {onclick}, "Start") */
+/** Makes an element, as in h("button.primary", {onclick}, "Start"). Empty attributes and children are left out. */
 export function h(selector, attributes, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = SVG.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
@@ -22,7 +22,7 @@ export function h(selector, attributes, ...children) {
 
 const nodes = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
-/** Replace an element's content. What has the same data-key as before stays open, scrolled and focused. */
+/** Replaces an element's content. A new element with an old one's data-key is opened, scrolled and focused as that one was. */
 export function fill(element, ...children) {
   const kept = (selector, read) => [...element.querySelectorAll(`${selector}[data-key]`)].map((old) => [old.dataset.key, read(old)]);
   const focused = element.contains(document.activeElement) && document.activeElement.dataset.key;
@@ -39,7 +39,7 @@ export function fill(element, ...children) {
   }
 }
 
-/** A message of the server's, with its `names` set as code. */
+/** A message from the server, with the names in backticks shown as code. */
 export const prose = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", part) : part));
 
 export const loading = () => h("p.state", { role: "status" }, "Loading…");
@@ -56,11 +56,12 @@ export const icon = () => h("span.icon");
 export const legend = (pairs) => h("p.legend", pairs.map(([state, text]) => h("span.total", h("span.tile", { "data-state": state }, icon()), text)));
 export const labelled = (text, control) => h("label.labelled", h("span", text), control);
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-export const capitalised = (text) => text.replace(/^[a-z]/, (letter) => letter.toUpperCase());
+export const capitalise = (text) => text.replace(/^[a-z]/, (letter) => letter.toUpperCase());
 export const toggled = (names, name, on) => [...names.filter((other) => other !== name), ...(on ? [name] : [])];
-export const some = (names, most = 3) => (names.length > most + 1 ? `${names.slice(0, most).join(", ")} and ${names.length - most} more` : names.join(", "));
+/** "a, b, c and 4 more" */
+export const shortList = (names, most = 3) => (names.length > most + 1 ? `${names.slice(0, most).join(", ")} and ${names.length - most} more` : names.join(", "));
 
-/** As the server wrote it, in the pipeline's own zone: the browser's zone must not move a business date. */
+/** A business time in the pipeline's zone, as the server wrote it. The browser's zone could turn it into another date. */
 export const businessTime = (iso, hourly = !iso.includes("T00:00")) => iso.slice(0, hourly ? 16 : 10).replace("T", " ");
 export function dateSpan(from, to) {
   const [first, last] = [from, to].map((bound) => businessTime(bound, true));
@@ -84,11 +85,13 @@ export function table(headings, rows) {
   return h("div.scroll", h("table", head, h("tbody", rows.map((cells) => h("tr", cells.map((cell) => h("td", cell)))))));
 }
 
+/** A list of [name, value] pairs, without those that have no value. */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value || value === 0);
   return h("dl.facts", known.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
 }
 
+/** Previous and Next, which call `go` with the new offset. */
 export function pager(total, offset, size, go) {
   if (total <= size) return null;
   return h(
@@ -111,7 +114,8 @@ export function dialog(title, ...content) {
   return box;
 }
 
-export function debounced(action, milliseconds = 250) {
+/** Returns a function that calls `action` once the calls to it have paused. */
+export function debounce(action, milliseconds = 250) {
   let timer;
   return () => {
     clearTimeout(timer);

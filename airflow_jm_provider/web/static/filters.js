@@ -1,13 +1,13 @@
 // The search and the filters that the grid and the list share.
 import { typeOptions } from "./actions.js";
-import { debounced, empty, fill, h, select } from "./dom.js";
+import { debounce, empty, fill, h, select } from "./dom.js";
 
 export const FILTERS = { q: "", type: "", project: "", owner: "" };
-export const PAGE = 50;
+export const PAGE_SIZE = 50;
 
-export const filtered = (values) => Object.keys(FILTERS).some((key) => values[key]);
+export const hasFilters = (values) => Object.keys(FILTERS).some((key) => values[key]);
 
-/** `offer` takes an answer that lists the projects and owners. */
+/** Returns {element, offer}. Call `offer` with each answer of the server, to fill the menus of projects and owners. */
 export function filterBar(values, change) {
   const choices = h("span.toolbar");
   const search = h("input.search", {
@@ -15,7 +15,7 @@ export function filterBar(values, change) {
     value: values.q,
     placeholder: "Search names, tables, fields, tags",
     "aria-label": "Search",
-    oninput: debounced(() => change({ q: search.value }), 150),
+    oninput: debounce(() => change({ q: search.value }), 150),
   });
   const filter = (key, all, options) => {
     const unknown = values[key] && !options.some(([option]) => String(option) === values[key]);
@@ -24,7 +24,7 @@ export function filterBar(values, change) {
   };
   let offered;
   function offer({ projects, owners }) {
-    // Building a menu again would close it under the user's hand.
+    // Building a menu again would close it while the user is choosing.
     if (offered === (offered = JSON.stringify([projects, owners]))) return;
     const plain = (names) => names.map((name) => [name, name]);
     fill(choices, filter("type", "All types", typeOptions), filter("project", "All projects", plain(projects)), filter("owner", "All owners", plain(owners)));
@@ -32,8 +32,9 @@ export function filterBar(values, change) {
   return { element: [search, choices], offer };
 }
 
-export function nothing(narrowed) {
-  return narrowed
+/** What a view shows when it has no pipeline to list. */
+export function noPipelines(isFiltered) {
+  return isFiltered
     ? empty("Nothing matches", "Change the search or the filters.")
     : empty("No pipelines yet", "Put a `*.pipeline.yml` file beside a loader that calls `load_airflow_dags(globals())`.");
 }

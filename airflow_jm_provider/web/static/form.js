@@ -1,13 +1,13 @@
-// The backfill form. The server plans; this only asks and shows.
+// The backfill form. The server makes the plan; this file collects the request and shows the answer.
 import { heading } from "./actions.js";
 import { cameFrom, route, settings } from "./address.js";
 import { getPipeline, post, region } from "./api.js";
 import { brokenFile } from "./broken.js";
 import { controls } from "./controls.js";
 import { checkbox, count, empty, fill, h, labelled, toggled } from "./dom.js";
+import { groupsByPipeline, STEPS_PER_GROUP } from "./groups.js";
 import { scope, session } from "./host.js";
-import { PER_LANE } from "./lanes.js";
-import { planning } from "./planning.js";
+import { planPreview } from "./planning.js";
 
 const REASONS = {
   wholeTable: "locked: the key or a source table changed",
@@ -25,7 +25,7 @@ export function formView(dagId) {
   const body = h("div");
   const [values, remember] = settings(DEFAULTS);
   region(body, () => getPipeline(dagId), (pipeline) => {
-    if (pipeline.broken) return [brokenFile(pipeline.broken, true), empty("It cannot be backfilled while its file is broken", "Mend the file first.")];
+    if (pipeline.broken) return [brokenFile(pipeline.broken, true), empty("This pipeline's file is broken", "Mend the file, then start the backfill.")];
     if (!session.mayRun) return empty("You may not start backfills", "Ask for a role that may run DAGs.");
     if (!pipeline.schedule) return empty("This DAG has no time schedule", "It has no business dates. Trigger it from Airflow instead.");
     remember({ from: values.from || pipeline.yesterday, to: values.to || pipeline.yesterday });
@@ -55,13 +55,13 @@ function form(pipeline, values, remember) {
     const [request, unchosen] = [requestOf(pipeline, values), values.mode === "chosen" && !values.parts.length];
     const { downstream: offered } = await post("downstream", request).catch(() => ({ downstream: shown.offered }));
     const downstream = values.downstream.filter((id) => id === "all" || offered.some((row) => row.dagId === id));
-    const answer = await post("plan", { ...request, downstream }, { perLane: PER_LANE }).then((plan) => ({ plan, body: plan.request }), (error) => ({ error: error.message }));
+    const answer = await post("plan", { ...request, downstream }, { perLane: STEPS_PER_GROUP }).then((plan) => ({ plan, body: plan.request }), (error) => ({ error: error.message }));
     return { ...answer, offered, unchosen };
   }
 
-  function instead({ plan, offered = shown.offered, unchosen }) {
-    // With nothing chosen yet, the answer is about the whole table and only its locked fields apply.
-    shown = { offered, fields: (plan?.fields ?? []).filter((field) => field.locked || !unchosen), steps: plan && Map.groupBy(plan.lanes, (lane) => lane.dagId) };
+  function showAnswer({ plan, offered = shown.offered, unchosen }) {
+    // While no field is chosen, the server plans the whole table. Only the locked fields of that plan apply.
+    shown = { offered, fields: (plan?.fields ?? []).filter((field) => field.locked || !unchosen), steps: plan && groupsByPipeline(plan) };
     const locked = shown.fields.filter((field) => field.table === dagId && field.locked);
     if (unchosen && locked.length) change({ parts: locked.map(({ field }) => field) });
     showParts();
@@ -70,7 +70,7 @@ function form(pipeline, values, remember) {
     return plan && !plan.stepCount && empty("There is nothing to run", "No date here matches. Widen the range, or choose all dates.");
   }
 
-  const { preview, refusal, start, changed, submit } = planning("backfills", "Start backfill", load, instead);
+  const { preview, refusal, start, changed, submit } = planPreview("backfills", "Start backfill", load, showAnswer);
   const change = (changes) => changed(remember(changes));
   const { input, choice, tick, range, groups, allowLoss } = controls(values, change);
   const radios = (key, options, show) =>
@@ -99,15 +99,15 @@ function form(pipeline, values, remember) {
   function showDownstream() {
     const { offered, steps, fields } = shown;
     const all = values.downstream.includes("all");
-    const planned = (id) => steps?.get(id)?.reduce((sum, lane) => sum + lane.stepCount, 0) ?? 0;
+    const planned = (id) => steps?.get(id)?.reduce((sum, group) => sum + group.stepCount, 0) ?? 0;
     const asked = (id) => all || values.downstream.includes(id);
-    // A target that waits for its own past is in the plan in any case, and is its own downstream only with more steps.
+    // A target that waits for its own past is always in the plan. Its box is ticked only if its later dates are too.
     const taken = ({ dagId: id, steps: most }) => (steps ? planned(id) >= (id === dagId && !asked(id) ? most : 1) : asked(id));
     const row = (each) => {
       const { dagId: id, paused } = each;
       const [onTheWay, leftOut] = [taken(each) && !asked(id), asked(id) && !taken(each)];
       const own = id === dagId ? [] : fields.filter((field) => field.table === id).map((field) => field.field);
-      const note = [leftOut ? "left out" : count(taken(each) && steps ? planned(id) : each.steps, "step"), onTheWay && "on the way to another", paused && "paused", ...own];
+      const note = [leftOut ? "left out" : count(taken(each) && steps ? planned(id) : each.steps, "step"), onTheWay && "needed by another ticked pipeline", paused && "paused", ...own];
       const toggle = (on) => {
         const named = values.downstream.includes("all") ? offered.filter(taken).map((other) => other.dagId) : values.downstream;
         change({ downstream: toggled(named, id, on) });
@@ -135,13 +135,13 @@ function form(pipeline, values, remember) {
     h("fieldset", h("legend", "Downstream"), downstreamBox),
     h(
       "details",
-      // What an address has set must not be out of sight.
+      // An option that the address has set must be in sight.
       { open: Object.keys(MORE).some((key) => values[key] !== MORE[key]) },
       h("summary", "More options"),
       h(
         "div.row.halves",
         labelled("Order", choice("order", [["ascending", "Oldest first"], ["descending", "Newest first"]])),
-        labelled("Most in flight", input("maxActiveRuns", { type: "number", min: 1, placeholder: "any" })),
+        labelled("Most runs at once", input("maxActiveRuns", { type: "number", min: 1, placeholder: "any" })),
       ),
       labelled("Most cycles in a batch", input("batch", { type: "number", min: 1, placeholder: "as each document allows" })),
       labelled("Parameters for this rerun, one name=value on each line", input("parameters", { rows: 2, placeholder: example.join("\n") }, "textarea")),

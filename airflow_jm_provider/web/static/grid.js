@@ -1,4 +1,4 @@
-// Pipelines by business dates, as one stop of the Tab key. A selection is a rectangle of cells.
+// The grid of pipelines by business dates. The Tab key stops in it once, and a selection is a rectangle of cells.
 import { flags } from "./actions.js";
 import { route } from "./address.js";
 import { STATES } from "./cycles.js";
@@ -7,22 +7,25 @@ import { scope } from "./host.js";
 
 const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0], PageUp: [-10, 0], PageDown: [10, 0], Home: [0, -Infinity], End: [0, Infinity] };
 const clamp = (n, size) => Math.max(0, Math.min(size - 1, n));
-const short = (day, part) => new Date(day).toLocaleString("en", { [part]: "short", timeZone: "UTC" });
+const shortName = (day, part) => new Date(day).toLocaleString("en", { [part]: "short", timeZone: "UTC" });
 
-/** `selection()` gives {targets, from, to} or null, and `select` takes one. `paint` shows one that was made elsewhere. */
+/**
+ * `selection()` returns {targets, from, to} or null, and the grid calls `select` with each new one.
+ * Returns {element, paint, reveal, focus}: `paint` marks the selected cells, and `reveal` scrolls to them.
+ */
 export function grid({ dates, rows }, selection, select) {
   const cells = rows.map((row, y) => dates.map((day, x) => Object.assign(cell(row, day), { place: [y, x] })));
-  const within = ({ place: [y, x] }, chosen) => Boolean(chosen?.targets.includes(rows[y].dagId)) && chosen.from <= dates[x] && dates[x] <= chosen.to;
+  const isSelected = ({ place: [y, x] }, chosen) => Boolean(chosen?.targets.includes(rows[y].dagId)) && chosen.from <= dates[x] && dates[x] <= chosen.to;
   let anchor;
   let stop;
 
   function paint() {
     const [all, chosen] = [cells.flat(), selection()];
-    for (const each of all) each.ariaSelected = String(within(each, chosen));
-    if (!anchor || !within(anchor, chosen)) anchor = all.find((each) => within(each, chosen)) ?? anchor ?? all[0];
-    setStop(stop && within(stop, chosen) ? stop : anchor);
+    for (const each of all) each.ariaSelected = String(isSelected(each, chosen));
+    if (!anchor || !isSelected(anchor, chosen)) anchor = all.find((each) => isSelected(each, chosen)) ?? anchor ?? all[0];
+    setTabStop(stop && isSelected(stop, chosen) ? stop : anchor);
   }
-  function setStop(next) {
+  function setTabStop(next) {
     if (stop) stop.tabIndex = -1;
     (stop = next).tabIndex = 0;
   }
@@ -30,9 +33,9 @@ export function grid({ dates, rows }, selection, select) {
     const [[top, bottom], [left, right]] = [0, 1].map((axis) => [anchor.place[axis], end.place[axis]].sort((a, b) => a - b));
     return { targets: rows.slice(top, bottom + 1).map((row) => row.dagId), from: dates[left], to: dates[right] };
   }
-  function reach(end, extend) {
+  function selectUpTo(end, extend) {
     if (!extend) anchor = end;
-    setStop(end);
+    setTabStop(end);
     end.focus();
     select(rectangle(end));
   }
@@ -47,14 +50,14 @@ export function grid({ dates, rows }, selection, select) {
         event.preventDefault();
         dragging = true;
         addEventListener("mouseup", () => (dragging = false), { once: true });
-        reach(cellOf(event), event.shiftKey && selection());
+        selectUpTo(cellOf(event), event.shiftKey && selection());
       },
-      onmouseover: (event) => dragging && event.buttons && cellOf(event) && cellOf(event) !== stop && reach(cellOf(event), true),
+      onmouseover: (event) => dragging && event.buttons && cellOf(event) && cellOf(event) !== stop && selectUpTo(cellOf(event), true),
       onkeydown: (event) => {
         const [here, move] = [cellOf(event), MOVES[event.key]];
         if (!here || event.altKey || event.metaKey) return;
-        if (move) reach(cells[clamp(here.place[0] + move[0], rows.length)][clamp(here.place[1] + move[1], dates.length)], event.shiftKey);
-        else if (["Enter", " "].includes(event.key)) reach(here);
+        if (move) selectUpTo(cells[clamp(here.place[0] + move[0], rows.length)][clamp(here.place[1] + move[1], dates.length)], event.shiftKey);
+        else if (["Enter", " "].includes(event.key)) selectUpTo(here);
         else if (event.key === "Escape") select(null);
         else return;
         event.preventDefault();
@@ -64,7 +67,7 @@ export function grid({ dates, rows }, selection, select) {
   );
   const dense = dates.length > 14;
   const column = (day, x) => {
-    const above = dense ? (!x || day.endsWith("-01")) && short(day, "month") : short(day, "weekday");
+    const above = dense ? (!x || day.endsWith("-01")) && shortName(day, "month") : shortName(day, "weekday");
     return h("th", { scope: "col", title: day, "aria-label": day }, h("small", above), day.slice(dense ? 8 : 5));
   };
   const head = h("thead", h("tr", h("th", { scope: "col" }, "Pipeline"), dates.map(column)));
@@ -80,13 +83,13 @@ function name(row) {
   return [link, flags(row), relation && h("span.muted", ` ${relation}`)];
 }
 
-/** A date with several cycles takes the worst of their states, and says how many have it. */
+/** The cell of one date. With several cycles it shows the gravest of their states, and how many have that state. */
 function cell({ dagId, cells, broken }, day) {
   const counts = cells[day] ?? {};
   const states = STATES.filter((state) => counts[state]);
   const total = states.reduce((sum, state) => sum + counts[state], 0);
-  const told = total > 1 ? states.map((state) => `${counts[state]} ${state}`).join(", ") : (states[0] ?? (broken ? "unknown, since its file is broken" : "no cycle"));
-  const label = `${dagId} ${day}: ${told}`;
+  const summary = total > 1 ? states.map((state) => `${counts[state]} ${state}`).join(", ") : (states[0] ?? (broken ? "unknown, since its file is broken" : "no cycle"));
+  const label = `${dagId} ${day}: ${summary}`;
   const share = total > 1 && h("small", states.length > 1 ? `${counts[states[0]]}/${total}` : total);
   return h("td", { tabindex: "-1", title: label, "aria-label": label, "data-key": `${dagId} ${day}` }, h("span.tile", { "data-state": states[0] ?? "none" }, total > 0 && icon(), share));
 }

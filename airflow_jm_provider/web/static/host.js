@@ -1,15 +1,16 @@
-// Living inside Airflow's page: its theme, its routes, and who is logged in.
+// This page is a frame in Airflow's. Here are Airflow's theme, links to its pages, and the user who is logged in.
 import { h } from "./dom.js";
 
 const framed = window.parent !== window;
 
 /** Filled in at start: `user`, `mayRun`, and `airflow`, the path of its UI. */
 export const session = {};
-/** The DAG whose tab this is, if it is one. */
+/** On a DAG's own tab, the id of that DAG. Otherwise null. */
 export const scope = new URLSearchParams(location.search).get("dag");
-/** The DAG that runs backfills is no pipeline, so its tab shows them all. */
+/** Whether this is the tab of the DAG that runs backfills. That DAG is no pipeline, so its tab lists every backfill. */
 export const onController = scope === "jm_backfill";
 
+/** Keeps the page light or dark as Airflow is. */
 export function followTheme() {
   const root = window.parent.document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)");

@@ -4,10 +4,10 @@ import { route, settings } from "./address.js";
 import { aside, get, region } from "./api.js";
 import { brokenFiles } from "./broken.js";
 import { badge, checkbox, count, h, notice, pager, table } from "./dom.js";
-import { filterBar, filtered, FILTERS, nothing, PAGE } from "./filters.js";
+import { filterBar, FILTERS, hasFilters, noPipelines, PAGE_SIZE } from "./filters.js";
 
 const HEADINGS = ["Name", "Type", "Project", "Owners", "Priority", "Schedule", "Recent cycles", "Stale fields", "Actions"];
-const EVERY = 15000;
+const POLL_MS = 15000;
 
 export function listView() {
   const [values, remember] = settings({ ...FILTERS, stale: false, offset: 0 });
@@ -17,16 +17,16 @@ export function listView() {
 
   const askStaleness = () => get("stale").catch((error) => ({ stale: {}, neverComputed: [], errors: [error.message] }));
   let [asked, shown] = [null, []];
-  const staleness = aside(() => (asked = askStaleness()), EVERY, ({ errors }) => {
+  const staleness = aside(() => (asked = askStaleness()), POLL_MS, ({ errors }) => {
     if (values.stale) refresh();
     return errors.map((text) => notice(`Stale fields are unknown: ${text}`));
   });
-  const recent = aside(async () => (shown.length ? (await get("recent", { dag: shown })).recent : {}), EVERY);
+  const recent = aside(async () => (shown.length ? (await get("recent", { dag: shown })).recent : {}), POLL_MS);
 
   async function load() {
     const stale = values.stale && Object.entries((await asked).stale).filter(([, fields]) => fields.length);
     const only = stale ? ["?", ...stale.map(([dagId]) => dagId)] : null;
-    return get("pipelines", { ...values, stale: null, only, broken: true, limit: PAGE });
+    return get("pipelines", { ...values, stale: null, only, broken: true, limit: PAGE_SIZE });
   }
 
   function render(data) {
@@ -36,12 +36,12 @@ export function listView() {
     const rows = data.pipelines.map((row) => cells(row, recent.cell((found) => strip(found[row.dagId])), staleness.cell((found) => staleFields(row, found))));
     return [
       brokenFiles(data.broken),
-      data.total ? table(HEADINGS, rows) : nothing(filtered(values) || values.stale),
-      pager(data.total, data.offset, PAGE, (offset) => change({ offset })),
+      data.total ? table(HEADINGS, rows) : noPipelines(hasFilters(values) || values.stale),
+      pager(data.total, data.offset, PAGE_SIZE, (offset) => change({ offset })),
     ];
   }
 
-  const refresh = region(body, load, render, () => EVERY);
+  const refresh = region(body, load, render, () => POLL_MS);
   return [h("div.toolbar", filters.element, checkbox("stale", "Stale fields only", values.stale, (stale) => change({ stale }))), staleness.element, recent.element, body];
 }
 

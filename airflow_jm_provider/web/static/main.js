@@ -1,4 +1,5 @@
-import { current, follow, route } from "./address.js";
+// The entry point: the tabs, and the view that the address names.
+import { current, route, watchAddress } from "./address.js";
 import { get, getPipeline } from "./api.js";
 import { backfillDetail, backfillList } from "./backfills.js";
 import { empty, failure, fill, h } from "./dom.js";
@@ -24,7 +25,7 @@ const VIEWS = {
   waiting: waitingView,
 };
 
-/** Each is a label, an address, and the views that lie under it. */
+/** The tabs to offer, each as its label, its address and the names of its views. `own` is the pipeline of a DAG's tab. */
 function tabs(own, query) {
   const [backfills, waiting] = [["Backfills", route("backfills"), "backfills", "instances"], ["Waiting now", route("waiting"), "waiting"]];
   if (onController) return [[...backfills, ""]];
@@ -59,7 +60,7 @@ async function start() {
     const own = scope && !onController ? getPipeline(scope).catch(() => null) : null;
     Object.assign(session, await get("session"));
     const pipeline = await own;
-    follow(() => show(pipeline), () => showTabs(pipeline));
+    watchAddress(() => show(pipeline), () => showTabs(pipeline));
   } catch (error) {
     fill(document.getElementById("view"), failure(error, start));
   }

@@ -1,16 +1,17 @@
 // A plan's preview and its Start button. The plan that is shown is the plan that runs.
 import { go, route } from "./address.js";
 import { post, region } from "./api.js";
-import { count, debounced, fill, h, notes, notice } from "./dom.js";
-import { lanes } from "./lanes.js";
+import { count, debounce, fill, h, notes, notice } from "./dom.js";
+import { groupRows, groupsByPipeline } from "./groups.js";
 
 const CHANGED = "Runs or definitions have changed since that plan was shown, so nothing was started. The preview shows the new plan: check it, then start again.";
 
 /**
- * `load` gives {plan, body}: the plan, and what to send to `path` to start it. `instead` is told of each answer, and
- * gives what to show in place of a plan that is not to be started. Call `changed` whenever the request changes.
+ * The parts of a form that previews a plan and starts it. Call their `changed` whenever the request changes.
+ * `load` returns {plan, body}: the plan, and the body to post to `path` to start it.
+ * `onAnswer` gets each answer. If it returns an element, that is shown in place of the plan, and Start is disabled.
  */
-export function planning(path, label, load, instead) {
+export function planPreview(path, label, load, onAnswer) {
   const [body, refusal] = [h("div"), h("div")];
   const start = h("button.primary", { type: "submit", disabled: true }, label);
   let token = newToken();
@@ -25,21 +26,21 @@ export function planning(path, label, load, instead) {
   function render(answer) {
     const { plan, error, asked } = answer;
     if (asked !== token) return [...body.childNodes]; // the request has changed since
-    const other = instead(answer);
+    const other = onAnswer(answer);
     ready = error || other ? null : answer;
     start.disabled = !ready || sending;
     if (error) return notice(error, "error");
     if (other) return [notes(plan.notes), other];
-    const pipelines = count(new Set(plan.lanes.map((lane) => lane.dagId)).size, "pipeline");
-    return [h("p.muted", `${count(plan.stepCount, "step")} of ${pipelines}. A group runs from left to right, and groups run side by side.`), notes(plan.notes), lanes(plan)];
+    const pipelines = count(groupsByPipeline(plan).size, "pipeline");
+    return [h("p.muted", `${count(plan.stepCount, "step")} of ${pipelines}. A group runs from left to right, and groups run side by side.`), notes(plan.notes), groupRows(plan)];
   }
 
   const refresh = region(body, ask, render);
-  const later = debounced(refresh);
+  const refreshSoon = debounce(refresh);
   function changed() {
     [ready, token, start.disabled] = [null, newToken(), true];
     fill(refusal);
-    later();
+    refreshSoon();
   }
 
   async function submit(event) {
@@ -50,10 +51,10 @@ export function planning(path, label, load, instead) {
     try {
       go(route("backfills", (await post(path, request, { plan: plan.fingerprint }, { "Idempotency-Key": token })).id));
     } catch (error) {
-      // An overlap with another backfill is a 409 too, and leaves the plan as it was.
+      // A 409 means a changed plan or an overlap with another backfill. The fingerprint tells which.
       if (error.status === 409) await refresh();
-      const moved = error.status === 409 && ready?.plan.fingerprint !== plan.fingerprint;
-      fill(refusal, moved ? notice(CHANGED, "warning", "alert") : notice(error.message, "error"));
+      const hasChanged = error.status === 409 && ready?.plan.fingerprint !== plan.fingerprint;
+      fill(refusal, hasChanged ? notice(CHANGED, "warning", "alert") : notice(error.message, "error"));
       [sending, start.disabled] = [false, !ready];
     }
   }
@@ -62,5 +63,5 @@ export function planning(path, label, load, instead) {
   return { preview, refusal, start, changed, submit };
 }
 
-/** Names one exact request, so that sending it twice starts one backfill. */
+/** The idempotency key of one exact request, so that sending it twice starts one backfill. */
 const newToken = () => [...crypto.getRandomValues(new Uint32Array(3))].map((n) => n.toString(16).padStart(8, "0")).join("");

@@ -4,14 +4,14 @@ import { get, region } from "./api.js";
 import { brokenFiles } from "./broken.js";
 import { rootCauses, selectionPanel } from "./causes.js";
 import { STATES, WRONG } from "./cycles.js";
-import { button, checkbox, count, debounced, empty, fill, h, icon, notice, pager } from "./dom.js";
-import { filterBar, filtered, FILTERS, nothing, PAGE } from "./filters.js";
+import { button, checkbox, count, debounce, empty, fill, h, icon, notice, pager } from "./dom.js";
+import { filterBar, FILTERS, hasFilters, noPipelines, PAGE_SIZE } from "./filters.js";
 import { grid } from "./grid.js";
 import { scope } from "./host.js";
 import { repairLink } from "./repair.js";
 
 const DAY = 86400000;
-const shifted = (day, days) => new Date(Date.parse(day) + days * DAY).toISOString().slice(0, 10);
+const addDays = (day, days) => new Date(Date.parse(day) + days * DAY).toISOString().slice(0, 10);
 
 export function statusView() {
   const [values, remember] = settings({ ...FILTERS, wrong: false, from: "", to: "", offset: 0, select: [], on: "" });
@@ -29,8 +29,8 @@ export function statusView() {
     remember({ select: what?.targets ?? [], on: what ? [...new Set([what.from, what.to])].join("..") : "" });
     shown?.paint();
     if (what) shown?.reveal();
-    fill(chosen); // its buttons are for the selection before
-    showSoon();
+    fill(chosen); // the old panel's buttons would act on the old selection
+    showSelectionSoon();
   }
   const clear = () => {
     select(null);
@@ -43,13 +43,13 @@ export function statusView() {
     fill(chosen, panel?.element);
     chosen.parentElement?.scrollTo(0, 0);
   }
-  const showSoon = debounced(showSelection, 80);
+  const showSelectionSoon = debounce(showSelection, 80);
 
   function render(data) {
     const { from, to, counts, wrong } = data;
     filters.offer(data);
     range.show(from, to);
-    const everything = !scope && !filtered(values);
+    const everything = !scope && !hasFilters(values);
     fill(
       totals,
       STATES.filter((state) => counts[state]).map((state) => h("span.total", h("span.tile", { "data-state": state }, icon()), `${counts[state].toLocaleString("en")} ${state}`)),
@@ -60,21 +60,21 @@ export function statusView() {
     if (!shown && selection()) requestAnimationFrame(() => shown?.reveal());
     shown = data.rows.length && data.dates.length ? grid(data, selection, select) : null;
     return [
-      h("div.notices", { "data-key": "notices", "data-scrolls": true }, brokenFiles(data.broken, Boolean(scope)), data.errors.map((text) => notice(text)), unfollowed(data.unresolved)),
+      h("div.notices", { "data-key": "notices", "data-scrolls": true }, brokenFiles(data.broken, Boolean(scope)), data.errors.map((text) => notice(text)), unresolvedLinks(data.unresolved)),
       shown?.element ?? noRows(values, data),
-      pager(data.total, data.offset, PAGE, (offset) => change({ offset })),
+      pager(data.total, data.offset, PAGE_SIZE, (offset) => change({ offset })),
     ];
   }
 
   let answered;
   async function load() {
-    const asked = { ...values, select: null, on: null, around: scope, limit: PAGE };
+    const asked = { ...values, select: null, on: null, around: scope, limit: PAGE_SIZE };
     try {
       const data = await get("grid", asked);
       answered = JSON.stringify(asked);
       return data;
     } catch (error) {
-      // The counts and causes of another filter must not stand beside this one's error.
+      // The counts and causes on the page belong to the previous filter, so they are removed.
       if (answered !== JSON.stringify(asked)) [totals, roots].forEach((part) => fill(part));
       throw error;
     }
@@ -92,7 +92,7 @@ export function statusView() {
 function noRows(values, { broken, counts }) {
   if (scope) return !broken.length && empty("This DAG has no business dates", "It has no time schedule.");
   if (values.wrong && Object.keys(counts).length && !WRONG.some((state) => counts[state])) return empty("No problems", "No pipeline here has a failed, blocked, missing or stale cycle.");
-  return nothing(filtered(values) || values.wrong);
+  return noPipelines(hasFilters(values) || values.wrong);
 }
 
 function dateRange(values, change) {
@@ -103,7 +103,7 @@ function dateRange(values, change) {
   const step = (direction) => () => {
     if (!from.value || !to.value) return;
     const days = direction * ((Date.parse(to.value) - Date.parse(from.value)) / DAY + 1);
-    set(([from.value, to.value] = [shifted(from.value, days), shifted(to.value, days)]));
+    set(([from.value, to.value] = [addDays(from.value, days), addDays(to.value, days)]));
   };
   const latest = button("Latest", () => change({ from: "", to: "" }), { title: "The last 7 business dates" });
   return {
@@ -114,8 +114,8 @@ function dateRange(values, change) {
   };
 }
 
-/** What the verdicts know nothing of. */
-function unfollowed(links) {
+/** A notice of the links between DAGs that cannot be followed, which the states therefore ignore. */
+function unresolvedLinks(links) {
   const summary = h("summary", { "data-key": "unresolved summary" }, `${count(links.length, "link")} cannot be followed`);
   return links.length > 0 && h("details.notice", { "data-key": "unresolved" }, summary, links.map(({ message }) => h("div", message.replaceAll("`", ""))));
 }
