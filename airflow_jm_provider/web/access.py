@@ -22,7 +22,7 @@ from airflow_jm_provider.core.errors import JmError, Refused, redact_names, shor
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.web.store.catalog import Definitions, load
 
-#: A page of another site cannot set a header without asking first, and nothing here says yes.
+#: A browser lets another site send a custom header only if the server allows that, which this one never does.
 CSRF_HEADER = "X-JM-Request"
 
 
@@ -38,49 +38,57 @@ class Visitor:
 
     @property
     def definitions(self) -> Definitions:
+        """What is known of every DAG, read once for this request."""
         return self._loaded[0]
 
     @property
     def dags(self) -> dict[str, Any]:
-        """The present state of each DAG."""
+        """Each loaded DAG's row, which says whether it is paused, its run limit and its next run."""
         return self._loaded[1]
 
     @property
     def catalog(self) -> Catalog:
+        """Every loaded pipeline, also those that the user may not read."""
         return self.definitions.catalog(self.session)
 
     @cached_property
     def readable(self) -> set[str]:
+        """The ids of the DAGs that the user may read."""
         return get_auth_manager().get_authorized_dag_ids(user=self.user, session=self.session)
 
     @cached_property
     def hidden(self) -> set[str]:
-        """The DAGs that Airflow knows and the user may not read, with the broken ones and those whose file is gone."""
+        """The DAGs that the user may not read, including those whose file is broken or gone."""
         return set(self.session.scalars(select(DagModel.dag_id))) - self.readable
 
     def hides(self, dag_id: str) -> bool:
-        """For any id. That of a deleted DAG is hidden unless the user's rights would cover it."""
+        """Whether this id must be kept from the user. A deleted DAG's id is, unless their rights would cover it."""
         return dag_id not in self.readable and (dag_id in self.hidden or not self.may_read(dag_id))
 
     @property
     def may_run_anything(self) -> bool:
+        """Whether there is any DAG that the user may change."""
         return bool(get_auth_manager().get_authorized_dag_ids(user=self.user, method="PUT", session=self.session))
 
     def may_read(self, dag_id: str) -> bool:
-        """For a few DAGs, where `readable` would go through all of them."""
+        """Ask the auth manager about one DAG. For a few DAGs this is quicker than `readable`."""
         return self._may("GET", dag_id)
 
     def may_read_code(self, dag_id: str) -> bool:
+        """Whether the user may see the DAG's source, which includes its document and its SQL."""
         return self._may("GET", dag_id, DagAccessEntity.CODE)
 
     def must_read_code(self, dag_id: str) -> None:
+        """Raise `Refused` unless the user may see the DAG's source."""
         if not self.may_read_code(dag_id):
             raise Refused(f"you may not read the code of `{dag_id}`; ask for access")
 
     def may_run(self, dag_id: str) -> bool:
+        """Whether the user may both create and clear the DAG's runs."""
         return self._may("POST", dag_id, DagAccessEntity.RUN) and self._may("PUT", dag_id, DagAccessEntity.RUN)
 
     def must_delete_runs(self, dag_id: str) -> None:
+        """Raise `Refused` unless the user may create, clear and delete the DAG's runs."""
         if not (self.may_run(dag_id) and self._may("DELETE", dag_id, DagAccessEntity.RUN)):
             raise Refused(f"you may not delete runs of `{dag_id}`; ask for access")
 
@@ -90,23 +98,26 @@ class Visitor:
         return allowed(method=method, access_entity=entity, details=details, user=self.user)
 
     def pipeline(self, dag_id: str) -> Pipeline:
+        """The pipeline with this id, if the user may read it."""
         self.must_read([dag_id])
         return self.catalog[dag_id]
 
     def must_read(self, dag_ids: Iterable[str]) -> None:
+        """Raise `Refused`, without naming the DAG, if the user may not read one of these."""
         if not self.hidden.isdisjoint(dag_ids):
             raise Refused("this involves a DAG that you may not read; leave it out, or ask for access")
 
     def must_run(self, dag_ids: Iterable[str]) -> None:
+        """Raise `Refused` if the user may not run one of these DAGs."""
         if denied := [f"`{dag_id}`" for dag_id in dag_ids if not self.may_run(dag_id)]:
             raise Refused(f"you may not run {short_list(denied)}; leave it out, or ask for access")
 
     def redact(self, text: str) -> str:
         """A message without the names of DAGs that the user may not read."""
-        return redact_names(text, self._unnamed) if self.hidden else text
+        return redact_names(text, self._secret_names) if self.hidden else text
 
     def redact_json(self, data: Any) -> Any:
-        """The same for every text within it."""
+        """Apply `redact` to every text within JSON data."""
         if not self.hidden:
             return data
         if isinstance(data, dict):
@@ -116,8 +127,8 @@ class Visitor:
         return self.redact(data) if isinstance(data, str) else data
 
     @cached_property
-    def _unnamed(self) -> set[str]:
-        """A broken file's name gives its DAG's away. That of `jm_backfill` is no secret."""
+    def _secret_names(self) -> set[str]:
+        """The words to remove. A broken file's name would reveal its DAG's id, and `jm_backfill` is no secret."""
         broken = self.definitions.broken
         files = {PurePath(errors[0]["file"]).name for dag_id, errors in broken.items() if dag_id in self.hidden}
         return (self.hidden | files) - {CONTROLLER_DAG_ID}

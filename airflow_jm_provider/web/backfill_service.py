@@ -31,40 +31,53 @@ _TASK_END_PATIENCE = 45
 
 
 class BackfillService:
+    """Plans, starts, stops and resumes backfills with one visitor's rights.
+
+    :param on_behalf_of: The shell user that the command line names, for the audit log.
+    :param person: Who is behind a BackfillOperator's task, if that is not the visitor.
+    """
+
     def __init__(self, visitor: Visitor, on_behalf_of: str | None = None, person: Person | None = None) -> None:
         self.visitor, self.session, self.store = visitor, visitor.session, Backfills(visitor.session)
         login = visitor.user.get_name()
         self.person = person or Person(login + (f" (for {on_behalf_of})" if on_behalf_of else ""), login)
 
     def world(self, request: Request) -> DatabaseWorld:
+        """The deployment as the planner sees it, if the visitor may read the request's targets."""
         self.visitor.must_read(request.targets)
-        return DatabaseWorld(self.session, self.visitor.dags, self.visitor.readable.__contains__, self._promised)
+        return DatabaseWorld(self.session, self.visitor.dags, self.visitor.readable.__contains__, self._pending_cycles)
 
     def visible(self) -> list[Backfill]:
+        """The backfills that the visitor may see, the newest first."""
         return [backfill for backfill in self.store.all() if self._may_see(backfill)]
 
     def find(self, backfill_id: str) -> Backfill:
+        """The backfill with this id. One that the visitor may not see is not found."""
         if not (backfill := self.store.get(backfill_id)) or not self._may_see(backfill):
             raise NotFound(f"no backfill has the id {backfill_id}; `airflow-jm backfill list` shows them")
         return backfill
 
     def preview(self, request: Request) -> Plan:
+        """Plan a request without starting it. It is refused if it overlaps an active backfill."""
         plan = self._plan(request)
         self._refuse_overlap(plan)
         return replace(plan, notes=[self.visitor.redact(note) for note in plan.notes])
 
     def start(self, request: Request, token: str, fingerprint: str | None = None) -> Backfill:
-        """The same token always means the same backfill, so a request that is sent twice starts one."""
+        """Plan a request and start it. Requests with the same token start only one backfill.
+
+        Given a fingerprint, it raises `Conflict` unless the plan still has that fingerprint.
+        """
         task = Task(CONTROLLER_DAG_ID, f"jm__{token}", CONTROLLER_TASK_ID)
         if not (existing := self.store.get(task.backfill_id)):
-            self._need_controller(task)
+            self._must_have_controller(task)
             plan = self._plan(request)
             self._must_run(plan)
             self.store.lock()
             if not (existing := self.store.get(task.backfill_id)):
                 if fingerprint not in (None, plan.fingerprint):
                     raise Conflict(
-                        "the world has changed since that plan was made, and nothing has started; see the new plan"
+                        "runs or definitions have changed since that plan was made, so nothing was started; plan again"
                     )
                 # Whoever may read `jm_backfill` sees its runs' conf.
                 conf = plan.request.dump() if everyone_reads_all() else {}
@@ -74,15 +87,15 @@ class BackfillService:
         return existing
 
     def admit(self, task: Task, attempt: int, data: Any) -> Backfill:
-        """For a BackfillOperator that is starting: store its plan, or hand it the one that it has.
+        """Store the plan of a BackfillOperator that is starting, or return the backfill that it already has.
 
-        Whoever triggered or cleared it needs the same rights as on the page. A refusal is left in the control.
+        Whoever triggered or cleared the task needs the same rights as on the page. A refusal is stored in the control.
         """
         self.visitor.must_run([task.dag_id])
         known = self.store.get(task.backfill_id)
         cleared = known is not None and known.control.attempt not in (None, attempt)
         if known and not known.refused and (not cleared or known.progress["outcome"] == "success"):
-            return self._take_on(task, attempt)
+            return self._assign_attempt(task, attempt)
         if known and known.control.attempt == record.UNCHECKED:
             run = controller_tasks.run_of(self.session, task)
             cleared = bool(run.clear_number or controller_tasks.last_clear(self.session, run))
@@ -101,9 +114,10 @@ class BackfillService:
                     theirs._store(task, plan, attempt)
         except JmError as error:
             return theirs._refuse(task, attempt, data, theirs.visitor.redact(str(error)))
-        return self._take_on(task, attempt)
+        return self._assign_attempt(task, attempt)
 
     def stop(self, backfill_id: str, kill: bool) -> Backfill:
+        """Ask the controller to start no more steps and, with `kill`, to fail those that are running."""
         self.store.lock()
         backfill = self.find(backfill_id)
         self.visitor.must_run(backfill.header["dags"])
@@ -111,14 +125,15 @@ class BackfillService:
             raise Conflict(f"the backfill {backfill.label} has already ended")
         if backfill.control.stop is None or (kill and backfill.control.stop != "kill"):
             backfill.control.stop = "kill" if kill else "soft"
-            self._record(backfill, "killed" if kill else "stopped")
+            self._log_event(backfill, "killed" if kill else "stopped")
         return backfill
 
     def resume(self, backfill_id: str) -> Backfill:
+        """Run a failed, stopped or interrupted backfill again from where it ended."""
         backfill, deadline = self.find(backfill_id), time.monotonic() + _TASK_END_PATIENCE
         task = backfill.task
         self.visitor.must_run([*backfill.header["dags"], *({task.dag_id} - {CONTROLLER_DAG_ID})])
-        self._need_controller(task)
+        self._must_have_controller(task)
         # The outcome is known a few seconds before the task and its run end, and either would undo a clear.
         while self._is_ending(backfill) and time.monotonic() < deadline:
             self.session.rollback()
@@ -139,14 +154,14 @@ class BackfillService:
 
     def _may_see(self, backfill: Backfill) -> bool:
         header = backfill.header
-        if header.get("refusedTo") == self.visitor.user.get_name():  # the names in it are their own words
+        if header.get("refusedTo") == self.visitor.user.get_name():  # they wrote the names in it themselves
             return True
         asked = {*header["request"]["targets"], *header["request"]["downstream"]} - {EVERYTHING, "all"}
         return not any(map(self.visitor.hides, {*header["dags"], *asked}))
 
     def _plan(self, request: Request) -> Plan:
-        end_batches(self.session)  # those whose controller is gone
-        # A verdict looks through a pipeline whose file is broken, as in `status`.
+        end_batches(self.session)  # a batch whose controller is gone would otherwise never end
+        # A plan that judges cycles includes broken pipelines, as `status` does.
         catalog = Listing(self.visitor, broken=request.mends or request.upstream != "none").catalog
         plan = make_plan(catalog, request, self.world(request))
         self.visitor.must_read(plan.parameters)
@@ -159,7 +174,7 @@ class BackfillService:
     def _must_run(self, plan: Plan) -> None:
         self.visitor.must_run(plan.parameters or set(plan.request.targets) - {EVERYTHING})
 
-    def _promised(self) -> set[tuple[str, float]]:
+    def _pending_cycles(self) -> set[tuple[str, float]]:
         """The cycles that active backfills have still to run."""
         return {
             step.cycle
@@ -170,7 +185,7 @@ class BackfillService:
             if state in (PENDING, RUNNING)
         }
 
-    def _need_controller(self, task: Task) -> None:
+    def _must_have_controller(self, task: Task) -> None:
         if not (row := self.visitor.dags.get(task.dag_id)):
             raise JmError(f"Airflow has no DAG {task.dag_id}; add a loader file that calls `load_airflow_dags`")
         if row.is_paused:
@@ -191,9 +206,9 @@ class BackfillService:
     def _store(self, task: Task, plan: Plan, attempt: int | None) -> Backfill:
         self._refuse_overlap(plan)
         control = Control(attempt=attempt, login=self.person.login)
-        self.store.write(task, record.first_record(plan, plan.request.name or self._name(plan), control))
+        self.store.write(task, record.first_record(plan, plan.request.name or self._default_name(plan), control))
         backfill = self._stored(task)
-        self._record(backfill, "started")
+        self._log_event(backfill, "started")
         return backfill
 
     def _stored(self, task: Task) -> Backfill:
@@ -201,13 +216,13 @@ class BackfillService:
             raise NotFound(f"the run {task.run_id} has no task {task.task_id}")
         return backfill
 
-    def _name(self, plan: Plan) -> str:
+    def _default_name(self, plan: Plan) -> str:
         target = self.visitor.catalog.pipelines.get(plan.request.targets[0])
         day = target.schedule.day_of(utcnow()) if target and target.timing else utcnow()
         stem = f"{target.name if target else 'backfill'}_{day:%Y%m%d}_"
         return f"{stem}{1 + sum(other.header['name'].startswith(stem) for other in self.store.all())}"
 
-    def _take_on(self, task: Task, attempt: int) -> Backfill:
+    def _assign_attempt(self, task: Task, attempt: int) -> Backfill:
         self.store.lock()
         backfill = self._stored(task)
         backfill.control.attempt, backfill.control.refusal = attempt, None
@@ -226,18 +241,18 @@ class BackfillService:
             self._reopen(self._stored(backfill.task))
 
     def _refuse(self, task: Task, attempt: int, data: Any, reason: str) -> Backfill:
-        """A refused clear leaves the backfill as it was. A refused request becomes a backfill with no steps."""
+        """Record a refusal. A refused request becomes a backfill with no steps, and a refused clear changes no step."""
         self.store.lock()
         if not (known := self.store.get(task.backfill_id)) or known.refused:
             plan = Plan(_readable_request(data, task), [], {}, [], [])
             control = Control(attempt=known.control.attempt if known else attempt)
-            values = record.first_record(plan, plan.request.name or self._name(plan), control)
+            values = record.first_record(plan, plan.request.name or self._default_name(plan), control)
             values[record.HEADER]["refusedTo"] = self.person.name
             ended = Progress([], outcome="refused", ended_at=utcnow().isoformat())
             self.store.write(task, {**values, record.PROGRESS: record.dump_progress(ended)})
         backfill = self._stored(task)
         backfill.control.refusal = reason
-        self._record(backfill, "refused")
+        self._log_event(backfill, "refused")
         return backfill
 
     def _reopen(self, backfill: Backfill) -> None:
@@ -248,9 +263,9 @@ class BackfillService:
         control.stop, control.refusal, control.login = None, None, self.person.login
         self.store.write(backfill.task, {record.LEASE: None, record.PROGRESS: backfill.progress})
         self.store.forget_trouble(backfill.task)
-        self._record(backfill, "resumed")
+        self._log_event(backfill, "resumed")
 
-    def _record(self, backfill: Backfill, action: str) -> None:
+    def _log_event(self, backfill: Backfill, action: str) -> None:
         user = self.person.name
         backfill.control.events.append({"action": action, "user": user, "time": utcnow().isoformat(timespec="seconds")})
         self.store.write_control(backfill)
@@ -258,12 +273,12 @@ class BackfillService:
 
 
 def _public_label(backfill: Backfill) -> str:
-    """A backfill is usually named after a DAG, which the reader may not see."""
+    """The label that anyone may see. A backfill's name usually holds a DAG id, which may be hidden from the reader."""
     return backfill.label if everyone_reads_all() else backfill.task.backfill_id
 
 
 def _readable_request(data: Any, task: Task) -> Request:
-    """As much of a refused request as a list can show."""
+    """As much of a refused request as can be parsed, so that the list of backfills can show it."""
     for attempt in (data, {"targets": data.get("targets")} if isinstance(data, dict) else None):
         with suppress(JmError):
             return Request.parse(attempt)

@@ -1,4 +1,4 @@
-"""Starting a batch: which of its steps can join the first as their runs are now, and holding those runs."""
+"""Starts a batch: finds the steps that can join its first step, and holds their runs back."""
 
 from __future__ import annotations
 
@@ -23,7 +23,11 @@ from airflow_jm_provider.web.store.runs import run_of
 
 
 class BatchStart:
-    """`is_mended` says whether a step has nothing left to do. With `lock`, the runs cannot change meanwhile."""
+    """Works out which steps can run as one batch now.
+
+    :param is_mended: Says whether a step has nothing left to do.
+    :param lock: Whether to lock the steps' runs until the transaction ends.
+    """
 
     def __init__(
         self,
@@ -53,7 +57,7 @@ class BatchStart:
             self.indexes, self.tasks = [*self.indexes, index], tasks
 
     def claim(self) -> Claim | None:
-        """None if the first step must run alone."""
+        """The claim of the batch's first step, or None if that step must run alone."""
         if len(self.indexes) < 2:
             return None
         own = self.claims[self.indexes[0]]
@@ -62,10 +66,12 @@ class BatchStart:
 
     @property
     def fires(self) -> tuple[datetime, datetime]:
+        """The batch's first and last fire time."""
         fires = [to_utc(self.plan.steps[index].fire) for index in self.indexes]
         return min(fires), max(fires)
 
     def hold_others(self, claim: Claim, user: str) -> None:
+        """Keep the runs of the other steps queued until the first step's run has done their work."""
         pipeline, steps = self.pipeline, self.plan.steps
         assert pipeline
         held, missing = {}, []
@@ -75,8 +81,8 @@ class BatchStart:
                 missing.append(Missing(step.moment(step.logical), step.fire, own.shift))
                 continue
             row, states = self.rows[own.run_id], {i.task: i.state for i in self.runs[index].instances}
-            odd = {task: states.get(task) for task in self.tasks if states.get(task) != "success"}
-            held[row.run_id] = Before(row.state, row.clear_number, row.backfill_id, odd)
+            unsuccessful = {task: states.get(task) for task in self.tasks if states.get(task) != "success"}
+            held[row.run_id] = Before(row.state, row.clear_number, row.backfill_id, unsuccessful)
             cycle_runs.make_backfill_run(row, (step.moment(step.logical), step.fire))
         batch = Batch(
             dag_id=pipeline.dag_id,
@@ -92,14 +98,14 @@ class BatchStart:
         hold(self.session, batch, [self.rows[run_id] for run_id in held], self.fires, user)
 
     def _read(self, steps: Sequence[Step], lock: bool) -> dict[str, DagRun]:
-        """Only documents are batched, and their logical dates lie in their cycles."""
+        """Read the steps' runs. Only documents are batched, and their logical dates lie within their cycles."""
         start, end = min(step.moment(step.start) for step in steps), max(step.moment(step.end) for step in steps)
         query = select(DagRun).filter_by(dag_id=steps[0].dag_id).order_by(DagRun.logical_date)
         query = query.where(DagRun.logical_date >= start, DagRun.logical_date < end)
         return {row.run_id: row for row in self.session.scalars(query.with_for_update(of=DagRun) if lock else query)}
 
     def _claims(self, indexes: Sequence[int]) -> dict[int, Claim]:
-        """Up to the first step that has a run in flight."""
+        """The claim of each step, up to the first step that has a run in flight."""
         runs = list(map(run_of, self.rows.values()))
         dates, claims = [run.logical_date for run in runs], {}
 

@@ -1,4 +1,4 @@
-"""What a backfill's controller has the API server do. Each write holds the lease until its transaction ends."""
+"""What the API server does for a backfill's controller. Each write holds the lease until its transaction ends."""
 
 from __future__ import annotations
 
@@ -30,8 +30,10 @@ from airflow_jm_provider.web.store.batch_runs import end_batches
 
 
 class ControllerService:
+    """The server's side of the controller's `Store` and `Airflow` protocols, for one backfill."""
+
     def __init__(self, visitor: Visitor, backfill_id: str, lease: str | None = None) -> None:
-        """With a lease, it is checked first, so that everything is read as the last holder left it."""
+        """Check the lease before anything is read, so that all is read as its last holder left it."""
         self.visitor, self.session, self.store = visitor, visitor.session, Backfills(visitor.session)
         if lease is not None and not self.store.hold_lease(backfill_id, lease):
             raise Conflict("another controller has taken this backfill over")
@@ -41,6 +43,7 @@ class ControllerService:
         self.user = backfill.control.login or visitor.user.get_name()
 
     def take(self) -> dict[str, Any]:
+        """Take the lease from any other controller, and return it with the backfill's record."""
         backfill, lease = self.backfill, uuid4().hex
         if not all(map(self.visitor.may_run, [backfill.task.dag_id, *backfill.header["dags"]])):
             user = self.visitor.user.get_name()
@@ -50,14 +53,17 @@ class ControllerService:
         return {"lease": lease, "record": self.store.values(backfill), "unnamed": sorted(unnamed - self.visitor.hidden)}
 
     def stop_request(self) -> str | None:
+        """ "soft" or "kill" if someone has asked the backfill to stop."""
         self._must_read(self.backfill.task.dag_id)
-        end_batches(self.session)  # a step may be waiting for a run that a backfill with no controller holds
+        end_batches(self.session)  # a step may wait for a run held by a batch whose controller is gone
         return self.backfill.control.stop
 
     def save(self, progress: dict[str, Any]) -> None:
+        """Store the controller's progress."""
         self.store.write(self.backfill.task, {record.PROGRESS: record.dump_progress(record.read_progress(progress))})
 
     def extend(self) -> None:
+        """Add a step for each cycle that read old data while the backfill ran."""
         backfill, plan = self.backfill, self.store.plan(self.backfill)
         progress = record.read_progress(backfill.progress)
         # Where the user cannot be looked up, their rights are known only for the plan's own DAGs.
@@ -78,7 +84,7 @@ class ControllerService:
             self.store.write(backfill.task, {**values, record.PROGRESS: record.dump_progress(progress)})
 
     def ending(self, index: int, claim: Claim) -> Ending:
-        """Judge a step's run that has ended, give it its own conf back, and end its batch."""
+        """Judge a step's run that has ended, restore the run's own conf, and end its batch."""
         step = self._step(index)
         end_batches(self.session)
         run, found = cycle_runs.find_run(self.session, step.dag_id, claim.run_id), step_run(self.visitor, step, claim)
@@ -91,17 +97,20 @@ class ControllerService:
         return Ending(found.failure, self._unstarted(step, found) if found.failure else ())
 
     def batch(self, index: int, size: int, lock: bool = False) -> BatchStart:
+        """Work out the batch that starts with this step and has at most `size` steps."""
         self._step(index)
         plan = self.store.plan(self.backfill)
         planned = plan.batches.get(index, [index])
         return BatchStart(self.visitor, plan, planned[planned.index(index) :][:size], self._is_mended, lock)
 
     def set_off(self, index: int) -> SetOffStart:
+        """Work out how this step starts, given that a trigger or an asset sets its DAG off."""
         self._step(index)
         plan, again = self.store.plan(self.backfill), index in self._progress.failed_before
         return SetOffStart(self.visitor, plan, index, self.backfill.started_at, again)
 
     def act(self, index: int, claim: Claim) -> Act:
+        """Create or clear the step's run, unless the cycle's runs have changed since the claim."""
         step, plan = self._step(index), self.store.plan(self.backfill)
         self.visitor.must_run([step.dag_id])
         if claim.adopted:
@@ -133,7 +142,7 @@ class ControllerService:
             if self._is_mended(index, step_runs(self.visitor, [(step, run)])[0]):
                 return "mended"
             tasks, only_failed = claim.tasks or step.tasks, plan.request.only_failed_tasks
-            # A run with no date of its own is known only by what set it off, and so stays of its type.
+            # A run with no date of its own is found through what set it off, so it keeps its run type.
             undated = not run.logical_date or (linked and linked.pipeline.undated)
             interval = None if undated else (logical_date, step.fire)
             if not cycle_runs.clear_run(self.session, run, interval, tasks, only_failed):
@@ -148,17 +157,20 @@ class ControllerService:
         return "started"
 
     def kill(self, index: int, run_id: str) -> None:
+        """Fail a step's run, unless it has ended."""
         step = self._step(index)
         self.visitor.must_run([step.dag_id])
         if (run := cycle_runs.find_run(self.session, step.dag_id, run_id)) and run.state not in FINISHED_RUN:
             cycle_runs.fail_run(self.session, run)
 
     def is_awaited(self, index: int) -> bool:
+        """Whether the runs that fill the DAG's slots are all waiting for this step's cycle."""
         step, catalog = self._step(index), self.visitor.catalog
         pipeline = catalog.pipelines.get(step.dag_id)
         return pipeline is not None and firings.is_awaited(self.session, catalog, pipeline, step.fire)
 
     def make_up(self, dag_id: str, since: datetime) -> tuple[list[str], bool]:
+        """Create the runs of firings that the backfill displaced. Returns their ids, and whether more remain."""
         self.visitor.must_run([dag_id])
         pipeline = self.visitor.catalog.pipelines.get(dag_id)
         return firings.make_up(self.session, self.visitor.catalog, pipeline, since) if pipeline else ([], False)
@@ -187,7 +199,7 @@ class ControllerService:
             raise NotFound(f"no backfill that you may read has the id {self.backfill.task.backfill_id}")
 
     def _unstarted(self, step: Step, found: StepRun) -> list[str]:
-        """Empty if a task of the step has failed by its own work, since the step would fail all the same."""
+        """The tasks that Airflow could not start, and those after them. Empty if a task also failed by its own work."""
         run = cycle_runs.find_run(self.session, step.dag_id, found.run.run_id)
         if not run or not (pipeline := self.visitor.catalog.pipelines.get(step.dag_id)):
             return []

@@ -1,6 +1,6 @@
 """Following what people do to runs in Airflow's own UI and API.
 
-Only the API server listens. Where the DAG processor sees any listener, Airflow refuses every task with
+Only the API server listens. If the DAG processor had any listener, Airflow would refuse every task that uses
 `end_from_trigger`.
 """
 
@@ -24,6 +24,7 @@ from airflow_jm_provider.web.asset_queue import leave_steps_unqueued
 
 
 def listen() -> None:
+    """Register this module's hooks with Airflow. Only the API server may call it."""
     get_listener_manager().add_listener(sys.modules[__name__])
     event.listen(DagRun.clear_number, "set", _on_clear)
     leave_steps_unqueued()
@@ -31,7 +32,7 @@ def listen() -> None:
 
 @hookimpl
 def on_task_instance_success(task_instance: TaskInstance) -> None:
-    """Airflow leaves a run red when its last failed task is marked successful."""
+    """Turn a failed run green once its last failed task is marked successful. Airflow would leave it red."""
     run, session = task_instance.dag_run, object_session(task_instance)
     if session and run.state == DagRunState.FAILED:
         others = run.get_task_instances(session=session)
@@ -41,6 +42,6 @@ def on_task_instance_success(task_instance: TaskInstance) -> None:
 
 
 def _on_clear(run: DagRun, number: int, *_: Any) -> None:
-    """A backfill's parameters are for its own rerun, also if its controller was not there to see that end."""
+    """Take a backfill's parameters out of a run that is cleared again, in case its controller has not."""
     if number:
         restore_conf(run)

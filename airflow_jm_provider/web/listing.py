@@ -32,7 +32,10 @@ Offset = Annotated[int, Query(ge=0)]
 
 
 class Listing:
-    """:param broken: Whether a pipeline whose file is broken is shown as it last loaded, or is not there."""
+    """The pipelines and broken files that one visitor may see.
+
+    :param broken: Whether to include the pipelines whose file is broken, each as it last loaded.
+    """
 
     def __init__(self, visitor: Visitor, broken: bool = True) -> None:
         self.visitor, self._broken = visitor, broken
@@ -43,25 +46,30 @@ class Listing:
 
     @property
     def definitions(self) -> Definitions:
+        """The visitor's definitions, with those of broken pipelines if they are included."""
         return self._last.definitions if self._broken else self.visitor.definitions
 
     @property
     def catalog(self) -> Catalog:
+        """The catalogue of those definitions."""
         return self.definitions.catalog(self.visitor.session)
 
     def pipeline(self, dag_id: str) -> Pipeline:
+        """The pipeline with this id, if the visitor may read it."""
         self.visitor.must_read([dag_id])
         if dag_id not in self.catalog.pipelines:
             self.must_not_be_broken(dag_id)
         return self.catalog[dag_id]
 
     def must_not_be_broken(self, dag_id: str) -> None:
+        """Raise `NotFound`, with the file's first error, if this pipeline's file is broken."""
         if fault := self.fault(dag_id):
             error = fault["errors"][0]
             where = f"{fault['file']}:{error['line']}" if error["line"] else fault["file"]
             raise NotFound(f"`{dag_id}` is not loaded, since its file is broken; mend {where}: {error['message']}")
 
     def overviews(self, dag_ids: Collection[str]) -> list[Overview]:
+        """What the list shows and the search looks through, for each of these pipelines."""
         cache, cards, dags = self.definitions.overviews, self.definitions.cards, self.visitor.dags
         new = [dag_id for dag_id in dag_ids if dag_id not in cache]
         cache.update({d: cards[d].overview(dags[d].owners or "") for d in new if d in cards and d in dags})
@@ -74,12 +82,15 @@ class Listing:
 
     @cached_property
     def visible(self) -> list[Overview]:
+        """The overviews of all pipelines that the visitor may read."""
         return self.overviews([dag_id for dag_id in self.definitions.dag_ids if dag_id in self.visitor.readable])
 
     def matching(self, wanted: Filter) -> list[str]:
+        """The ids of the visible pipelines that pass the search and the filters."""
         return [overview.row["dagId"] for overview in self.visible if wanted.matches(overview)]
 
     def rows(self, dag_ids: Collection[str]) -> list[Row]:
+        """These pipelines as JSON, each with its pause, its broken file and its edit link."""
         dags = self.visitor.dags
         return [
             {
@@ -92,13 +103,14 @@ class Listing:
         ]
 
     def choices(self) -> Row:
-        """What the filters offer."""
+        """The projects and owners that the filters offer."""
         return {
             "projects": sorted({overview.row["projectId"] for overview in self.visible} - {None}),
             "owners": sorted({owner for overview in self.visible for owner in overview.row["owners"]}),
         }
 
     def broken_files(self) -> list[Row]:
+        """Each broken file that the visitor may know of, as `fault` describes it."""
         readable = self.visitor.readable
         documents = [dag_id for dag_id in self.visitor.definitions.broken if dag_id in readable]
         faults = self._last.faults if self._broken else {}
@@ -106,7 +118,7 @@ class Listing:
         return [file for dag_id in (*documents, *python.values()) if (file := self.fault(dag_id))]
 
     def fault(self, dag_id: str) -> Row | None:
-        """The broken file of a pipeline, or the one that a placeholder stands for, as far as the visitor may see it."""
+        """Describe the broken file behind a pipeline or a placeholder DAG, as far as the visitor may see it."""
         visitor, placeholders = self.visitor, self.visitor.definitions.broken
         fault = Fault(placeholders[dag_id][0]["file"], dag_id) if dag_id in placeholders else None
         if not (fault := fault or self._last.faults.get(dag_id)):
@@ -124,7 +136,7 @@ class Listing:
 
 
 def page_of(dag_ids: list[str], offset: int, limit: int) -> tuple[list[str], Row]:
-    """An address may name a page that is no longer there, and then gets the last."""
+    """One page of ids, and its `total` and `offset`. An offset past the end gives the last page."""
     if offset >= len(dag_ids):
         offset = max(0, len(dag_ids) - 1) // limit * limit
     return dag_ids[offset:][:limit], {"total": len(dag_ids), "offset": offset}

@@ -1,6 +1,7 @@
-"""A person's rights, noted with a run as they trigger or clear it.
+"""Stores a person's rights with a run when they trigger or clear it.
 
-Under single sign-on only a request says what its user may do: there is no user to look up when the run's task starts.
+Under single sign-on, only a request says what its user may do. When the run's task starts later, there is no user
+to look up, so the task goes by these noted rights.
 """
 
 from __future__ import annotations
@@ -37,16 +38,17 @@ log = logging.getLogger(__name__)
 
 
 class Named(NamedTuple):
-    """A user who is not logged in."""
+    """Stands in for a user who is not logged in, and of whom only the name is known."""
 
     name: str
 
     def get_name(self) -> str:
+        """The user's name, as Airflow's own user objects give it."""
         return self.name
 
 
 class NotedVisitor(Visitor):
-    """Has the noted rights, and none on a DAG that has come since."""
+    """A visitor with the rights that were noted, and so with none on a DAG that was added since."""
 
     def __init__(self, rights: Rights, session: Session) -> None:
         super().__init__(Named(rights.login), session)
@@ -67,16 +69,16 @@ class NotedVisitor(Visitor):
 
 
 def finds_users() -> bool:
-    """Airflow's interface has no way to find a user by name. The simple and the FAB auth manager each have one."""
+    """Whether the auth manager can find a user by name. Only the simple one and FAB's can."""
     manager = get_auth_manager()
     return isinstance(manager, SimpleAuthManager) or hasattr(getattr(manager, "security_manager", None), "user_model")
 
 
 def noting_rights(application: Any) -> Any:
-    """A middleware for the whole API server, which tells the database's events whose request they belong to."""
-    event.listen(DagRun, "after_insert", lambda _, __, run: _touch(run))
-    event.listen(DagRun.clear_number, "set", lambda run, *_: _touch(run))
-    event.listen(Session, "before_commit", _note)
+    """Wrap the whole API server, so that the database's events know which user's request caused them."""
+    event.listen(DagRun, "after_insert", lambda _, __, run: _remember_run(run))
+    event.listen(DagRun.clear_number, "set", lambda run, *_: _remember_run(run))
+    event.listen(Session, "before_commit", _store_rights)
 
     async def middleware(scope: Any, receive: Any, send: Any) -> None:
         user = None
@@ -93,13 +95,13 @@ def noting_rights(application: Any) -> Any:
     return middleware
 
 
-def _touch(run: DagRun) -> None:
+def _remember_run(run: DagRun) -> None:
     if (user := _user.get()) and (session := object_session(run)):
         session.info.setdefault(_TOUCHED, (user, set()))[1].add(run)
 
 
-def _note(session: Session) -> None:
-    """In the transaction that makes or clears the runs, so the note is there when their tasks start."""
+def _store_rights(session: Session) -> None:
+    """Store the rights in the transaction that makes or clears the runs, so they are there when a task starts."""
     if _user.get():
         session.flush()  # a new run may not have been inserted yet
     user, runs = session.info.pop(_TOUCHED, (None, ()))
@@ -110,7 +112,7 @@ def _note(session: Session) -> None:
         starters = {dag_id for dag_id in starters if _may_start_backfills(session, dag_id)}
         rights = _rights_of(user, session) if starters else None
     except Exception:  # Airflow's own request must not fail for it
-        log.exception("Cannot note the rights of %s, so a backfill of theirs will be refused", user.get_name())
+        log.exception("Cannot store the rights of %s, so their backfill will be refused", user.get_name())
         rights = None
     for run in runs:
         if run.dag_id in starters and run in session:
@@ -118,7 +120,7 @@ def _note(session: Session) -> None:
 
 
 def _may_start_backfills(session: Session, dag_id: str) -> bool:
-    """Serialised, a subclass of the operator is known by its template fields."""
+    """Whether the DAG has a BackfillOperator or triggers one. Template fields identify a serialised subclass."""
     return any(
         set(BackfillOperator.template_fields) <= set(task.template_fields)
         or getattr(task, "trigger_dag_id", None) == CONTROLLER_DAG_ID

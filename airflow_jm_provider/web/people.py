@@ -1,4 +1,4 @@
-"""The person behind a BackfillOperator's task, which itself logs in as `jm_default`, and what its log may say."""
+"""Finds the person behind a BackfillOperator's task, which logs in as `jm_default`, and what its log may name."""
 
 from __future__ import annotations
 
@@ -28,16 +28,18 @@ _SHELLS = {DagRunTriggeredByType.CLI, DagRunTriggeredByType.TEST}
 
 
 class Person(NamedTuple):
-    #: As it is shown.
+    """Whoever started or resumed a backfill."""
+
+    #: The name that the page and the audit log show.
     name: str
-    #: The user whose rights count. None for whoever can read `jm_default`: a DAG's author, or a shell on our machines.
+    #: The user whose rights count. None for a DAG's author or a shell, who could read `jm_default` anyway.
     login: str | None
     #: Under single sign-on: their rights at the time when they acted.
     noted: Rights | None = None
 
 
 def person_behind(caller: Visitor, task: Task, cleared: bool) -> Person:
-    """Whoever cleared the task last, or else triggered its run."""
+    """Find who cleared the task last, or else who triggered its run."""
     run = run_of(caller.session, task)
     by_author = task.dag_id != CONTROLLER_DAG_ID and not (run.conf or {}).keys() - {rerun.KEY}
     if cleared or run.clear_number:
@@ -47,10 +49,10 @@ def person_behind(caller: Visitor, task: Task, cleared: bool) -> Person:
             return Person(clear.owner, None)
         return Person(clear.owner, clear.owner, rights_on(caller.session, run, clear.owner))
     name, by_task = run.triggering_user_name, run.triggered_by == DagRunTriggeredByType.OPERATOR
-    # A run that a task triggers bears the user of that task's run, who may be a shell's.
+    # A run that a task triggered has the user name of that task's run, which may be the login of a shell.
     if not name or by_author or run.triggered_by in _SHELLS or (by_task and _is_shell_user(caller, name)):
         return Person(name or "the scheduler", None)
-    login = name.partition(" (for ")[0]  # as the command line signs its runs
+    login = name.partition(" (for ")[0]  # the command line writes "LOGIN (for SHELL_USER)"
     return Person(name, login, (rights_behind if by_task else rights_on)(caller.session, run, login))
 
 
@@ -62,6 +64,7 @@ def _is_shell_user(caller: Visitor, name: str) -> bool:
 
 
 def visitor_of(caller: Visitor, person: Person) -> Visitor:
+    """A visitor with this person's rights. Raises `Refused` if they cannot be found out."""
     if person.noted:
         return NotedVisitor(person.noted, caller.session)
     if not (visitor := find_visitor(caller, person.login)):
@@ -72,7 +75,7 @@ def visitor_of(caller: Visitor, person: Person) -> Visitor:
 
 
 def find_visitor(caller: Visitor, login: str | None) -> Visitor | None:
-    """None if there is no such user, or the auth manager cannot find users."""
+    """A visitor with this user's rights. None if there is no such user, or the auth manager cannot find users."""
     if login in (None, caller.user.get_name()):
         return caller
     manager, users = get_auth_manager(), []
@@ -85,11 +88,15 @@ def find_visitor(caller: Visitor, login: str | None) -> Visitor | None:
 
 
 def everyone_reads_all() -> bool:
+    """Whether the auth manager gives every user the right to read every DAG."""
     return issubclass(get_auth_manager_cls(), SimpleAuthManager) and not conf.getboolean("core", "multi_team")
 
 
 def unnamed_in_log(session: Session, backfill: Backfill) -> set[str]:
-    """A log's readers may lack the right to other DAGs, so it names only those that its run shows them anyway."""
+    """The DAG ids that the controller's log must not name, since its readers may have no right to those DAGs.
+
+    The log may name the DAGs that the controller's own run already shows.
+    """
     if everyone_reads_all():
         return set()
     task = backfill.task

@@ -11,14 +11,14 @@ from airflow.utils.session import create_session
 from sqlalchemy import func, select
 
 _EVERY_SECONDS = 3
-#: It rests this many times as long as it has worked, since some DAGs change at every parse.
+#: The thread sleeps this many times as long as it has worked, since some DAGs change at every parse.
 _REST = 3
 
 log = logging.getLogger(__name__)
 
 
 def read_ahead() -> None:
-    """For as long as the process lives."""
+    """Start the thread that builds the catalogue. It runs until the process ends."""
     Thread(target=_watch, name="jm-read-ahead", daemon=True).start()
 
 
@@ -33,6 +33,6 @@ def _watch() -> None:
                     from airflow_jm_provider.web.store.catalog import load  # not while the server starts
 
                     _ = load(session)[0].catalog(session).dependencies
-        except Exception:  # the database may be away for a while, and a request builds what is lacking
-            log.exception("Cannot read the DAGs ahead")
+        except Exception:  # the database may be down for a while, and a request can build the catalogue itself
+            log.exception("Cannot build the catalogue in advance; the next request will build it")
         worked = time.thread_time() - began

@@ -1,4 +1,4 @@
-"""The API server has each warehouse follow a rename as soon as it is deployed. If it cannot, the next node does."""
+"""Applies a deployed rename to the warehouse at once, from the API server. If that fails, the next node does it."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from airflow_jm_provider.web.store import catalog
 from airflow_jm_provider.web.store.moves import AT_WORK
 
 _PATIENCE_SECONDS = 20
-#: Tables are built anew whenever one is edited.
+#: The tables whose renames have been applied. An edit builds new `Table` objects, so those drop out of this set.
 _followed: WeakSet[Table] = WeakSet()
 
 log = logging.getLogger(__name__)
 
 
 def follow_renames() -> bool:
-    """False if it must wait for a task, which may still use the old names."""
+    """Apply the renames of all tables. Returns False, having done nothing, while a task may still use the old names."""
     with create_session(scoped=False) as session:
         tables = catalog.load(session)[0].catalog(session).tables.values()
         touched = {table.dag_id: table for table in tables if table not in _followed and is_touched(table)}
@@ -37,7 +37,7 @@ def follow_renames() -> bool:
             with connect(table.connection, log.info, _PATIENCE_SECONDS) as db:
                 adopt_renames(db, table)
             _followed.add(table)
-        except Exception as error:  # each driver has its own, and its text may hold the connection's secrets
+        except Exception as error:  # each driver has its own errors, whose text may hold the connection's secrets
             cause = error if isinstance(error, JmError) else type(error).__name__
             log.warning("Cannot follow the renames of %s in its warehouse (%s); its next run will", table.dag_id, cause)
     return True

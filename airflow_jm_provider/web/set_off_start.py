@@ -31,7 +31,11 @@ from airflow_jm_provider.web.store.world import DatabaseWorld
 
 
 class SetOffStart:
-    """`since` is when the backfill started. With `again`, the step has failed before, and so has had its run."""
+    """Decides how one such step starts, and prepares its run.
+
+    :param since: When the backfill started.
+    :param again: Whether the step has failed before, so that the run which was set off for it is used up.
+    """
 
     def __init__(self, visitor: Visitor, plan: Plan, index: int, since: datetime, again: bool = False) -> None:
         self.visitor, self.session, self.plan, self.since, self.again = visitor, visitor.session, plan, since, again
@@ -49,7 +53,7 @@ class SetOffStart:
 
     @cached_property
     def events(self) -> list[AssetEvent]:
-        """The newest of each task and cycle that it rests on."""
+        """The newest asset event of each task and cycle that sets this cycle off."""
         found = {
             event.id: event
             for setter, runs in self._sources
@@ -63,7 +67,7 @@ class SetOffStart:
 
     @property
     def is_idle(self) -> bool:
-        """Whether every task that was to set it off was skipped or updated nothing, so that it is not to run."""
+        """Whether the step is not to run, because every task that sets it off was skipped or updated nothing."""
         return bool(self.step.set_off_by) and all(
             task.state == "skipped" or (setter.declared.optional and not self.events)
             for setter, task in self._planned_tasks
@@ -74,12 +78,13 @@ class SetOffStart:
         row, step = self.row, self.step
         if row and not self.is_idle:
             in_flight = row.state in ("queued", "running")
-            if self._was_set_off() and (len(step.waits) == len(step.set_off_by) or not (in_flight or self._is_early)):
+            has_other_waits = len(step.waits) != len(step.set_off_by)
+            if self._was_set_off() and not (has_other_waits and (in_flight or self._ran_too_early)):
                 return Claim(row.run_id, adopted=True)
             if in_flight:
                 return row.run_id
-            # A run that Airflow made of events has no date, and may be that of other cycles too.
-            if row.logical_date or not self._new_events:
+            # A run that Airflow made for asset events has no logical date, and may belong to other cycles too.
+            if row.logical_date or not self._has_new_events:
                 return Claim(row.run_id, time_text(row.queued_at))
         shift = 0
         while is_taken(self.session, step.dag_id, step.moment(step.logical + shift)):
@@ -87,31 +92,32 @@ class SetOffStart:
         return Claim(run_id_for(step.moment(step.logical + shift)), shift=shift)
 
     def must_be_found(self) -> None:
-        """Before a run is made: one that a trigger has just started must not be started again."""
-        if self._triggered:
+        """Refuse to create a run if a trigger has just started one, which would then run twice."""
+        if self._was_triggered:
             raise JmError("the run that its trigger started is gone, or the trigger's XCom `trigger_run_id` is")
 
     def give_events(self, run: DagRun) -> None:
+        """Attach the cycle's asset events to its run, as Airflow does for a run that they start."""
         expected = self.step.set_off_by or self.pipeline.follows
-        if expected and self.events and (run.logical_date or self._new_events):
+        if expected and self.events and (run.logical_date or self._has_new_events):
             asset_events.give_events(self.session, run, self.events, self.pipeline.follows)
 
     def allow_resets(self, run: DagRun, clears: int = 0) -> None:
-        """Lets the triggers in this step's run reset the runs of their own steps, and the triggers in those theirs."""
+        """Let each trigger in this run reset the run of the step that it sets off, and so on down the chain."""
         for index in self.plan.sets_off.get(self.index, ()):
             later = SetOffStart(self.visitor, self.plan, index, self.since)
             own = [s.declared for s in later.pipeline.setters if s.source.dag_id == run.dag_id]
             if (triggers := [d.task for d in own if d.kind == "trigger"]) and (row := later.row):
                 date = (row.logical_date or row.run_after).isoformat()
-                word = {"dagId": row.dag_id, "runId": row.run_id, "logicalDate": date}
+                reset = {"dagId": row.dag_id, "runId": row.run_id, "logicalDate": date}
                 for task in triggers:
-                    self._leave(run, task, {**word, "clearNumber": run.clear_number + clears})
+                    self._store_reset(run, task, {**reset, "clearNumber": run.clear_number + clears})
                 later.allow_resets(row, clears=1)
 
-    def _leave(self, run: DagRun, task: str, word: dict[str, object]) -> None:
+    def _store_reset(self, run: DagRun, task: str, reset: dict[str, object]) -> None:
         place = {"dag_run_id": run.id, "task_id": task, "map_index": -1, "key": retrigger.KEY}
         self.session.execute(delete(Stored).filter_by(**place))
-        self.session.add(Stored(**place, dag_id=run.dag_id, run_id=run.run_id, value=json.dumps(word)))
+        self.session.add(Stored(**place, dag_id=run.dag_id, run_id=run.run_id, value=json.dumps(reset)))
 
     @cached_property
     def _sources(self) -> list[tuple[Setter, dict[datetime, Run]]]:
@@ -132,24 +138,24 @@ class SetOffStart:
         return [(s, i) for (s, _), own in zip(runs, instances, strict=True) for i in own if i.task == s.declared.task]
 
     @property
-    def _triggered(self) -> bool:
+    def _was_triggered(self) -> bool:
         tasks = (task for setter, task in self._planned_tasks if setter.wait.kind == "trigger")
         return any(task.state == "success" and task.started and task.started >= self.since for task in tasks)
 
     @property
-    def _new_events(self) -> bool:
+    def _has_new_events(self) -> bool:
         had = {event.id for event in self.row.consumed_asset_events} if self.row else set()
         return any(event.id not in had for event in self.events)
 
     def _was_set_off(self) -> bool:
-        """By this backfill. Events do that only where they were queued all the same, as after a stop."""
-        if self.again or (self._new_events and not self._triggered):
+        """Whether this backfill has set the run off. Asset events do so only when they are queued, as after a stop."""
+        if self.again or (self._has_new_events and not self._was_triggered):
             return False
-        return self._triggered or bool(self.step.set_off_by and any(e.timestamp >= self.since for e in self.events))
+        return self._was_triggered or bool(self.step.set_off_by and any(e.timestamp >= self.since for e in self.events))
 
     @property
-    def _is_early(self) -> bool:
-        """Whether the run that was set off has read something before that was rerun."""
+    def _ran_too_early(self) -> bool:
+        """Whether the run that was set off read an upstream which has been rerun since."""
         verdicts = Verdicts(self.visitor.catalog, DatabaseWorld(self.session, self.visitor.dags))
         verdicts.load([cycle := (self.step.dag_id, self.fire)])
         verdict = verdicts.of(cycle)

@@ -21,32 +21,35 @@ from airflow_jm_provider.web.store.world import DatabaseWorld
 
 
 class StatusService:
+    """Judges and marks cycles on behalf of one visitor."""
+
     def __init__(self, visitor: Visitor) -> None:
         self.visitor, self.world = visitor, DatabaseWorld(visitor.session, visitor.dags)
-        # What stands on a pipeline is no fresher for that pipeline's file being broken.
+        # Broken pipelines are included, or their stale downstream would look ok.
         self.listing = Listing(visitor)
         self.verdicts = Verdicts(self.listing.catalog, self.world)
         self.report = Report(self.verdicts, visitor.hides)
 
     def named(self, names: Collection[str]) -> list[Pipeline]:
-        """With no names, all that the user may read."""
+        """The pipelines with these names or, with no names, all that the user may read."""
         self.visitor.must_read(names)
         for name in set(names) - self.visitor.catalog.pipelines.keys():
             self.listing.must_not_be_broken(name)
         return pipelines_named(self.visitor.catalog, names, self.visitor.readable.__contains__)
 
     def select(self, pipelines: Iterable[Pipeline], first: str | None, last: str | None) -> tuple[Span, list[Cycle]]:
-        """Their cycles that are due in that range, ready to be judged."""
+        """The range of dates, and these pipelines' cycles that are due in it. Their runs are loaded for judging."""
         timed, now = [pipeline for pipeline in pipelines if pipeline.timing], self.world.now
         span = recent_span(timed, parse_bound(first) if first else None, parse_bound(last) if last else None, now)
         self.verdicts.load(cycles := due_cycles(timed, [span], now))
         return span, cycles
 
     def status(self, names: Collection[str], first: str | None, last: str | None) -> dict[str, Any]:
-        end_batches(self.visitor.session)  # those whose controller is gone
+        """The answer of `GET status` for these pipelines and business dates."""
+        end_batches(self.visitor.session)  # a batch whose controller is gone would otherwise never end
         span, cycles = self.select(self.named(names), first, last)
         report = self.report.describe(cycles)
-        # A broken file's pipelines have no cycles to judge, and are not running either.
+        # A broken file's pipelines have no cycles to judge. They do not run either, so the file counts as an error.
         broken = [] if names else self.listing.broken_files()
         errors = [f"{file['file']} is not loaded: {file['errors'][0]['message']}" for file in broken]
         errors = self.visitor.redact_json([*report["errors"], *errors])
@@ -62,7 +65,7 @@ class StatusService:
         )
 
     def mark(self, request: Mark, user: str) -> list[dict[str, Any]]:
-        """The cycles that were not ok, as they are now."""
+        """Mark the requested cycles that are not ok as done, and describe them as they are afterwards."""
         [pipeline], session = self.named([request.target]), self.visitor.session
         self.visitor.must_run([pipeline.dag_id])
         Backfills(session).lock()

@@ -1,4 +1,4 @@
-"""A step's run as the database has it, for the controller and for the status alike."""
+"""Reads and judges a step's run, for both the controller and the status of a backfill."""
 
 from __future__ import annotations
 
@@ -21,9 +21,11 @@ from airflow_jm_provider.web.store.runs import run_of
 
 
 class StepRun(NamedTuple):
+    """A step's run, its task instances, and why it failed."""
+
     run: Run
     instances: list[Instance]
-    #: Only of use once the run has ended.
+    #: None if it succeeded. It means nothing until the run has ended.
     failure: str | None
 
     def is_mended(self, since: datetime, by_any_run: bool) -> bool:
@@ -33,6 +35,7 @@ class StepRun(NamedTuple):
 
 
 def step_run(visitor: Visitor, step: Step, claim: Claim) -> StepRun | None:
+    """The run that a step has claimed, or None if it is not there. A batch is judged as a whole."""
     if not (row := find_run(visitor.session, step.dag_id, claim.run_id)):
         return None
     (found,) = step_runs(visitor, [(step, row)])
@@ -43,6 +46,7 @@ def step_run(visitor: Visitor, step: Step, claim: Claim) -> StepRun | None:
 
 
 def step_runs(visitor: Visitor, rows: Sequence[tuple[Step, DagRun]]) -> list[StepRun]:
+    """Judge each run by the tasks of its step, reading all their task instances together."""
     runs, found = [run_of(row) for _, row in rows], []
     for (step, _), run, instances in zip(rows, runs, instances_of(visitor.session, runs), strict=True):
         # Only a failure needs the graph, and that needs the whole catalogue.

@@ -184,7 +184,7 @@ def test_only_the_plan_that_was_confirmed_starts(airflow):
 
     before = airflow.hook.plugin("POST", "plan", json=request)
     airflow.run("confirmed", fire_of(1))
-    with pytest.raises(Conflict, match="the world has changed"):
+    with pytest.raises(Conflict, match="runs or definitions have changed since that plan"):
         start(before)
     assert airflow.outcome(start(airflow.hook.plugin("POST", "plan", json=request))) == "success"
     assert airflow.days("confirmed") == [1, 2]
