@@ -49,14 +49,14 @@ def details(visitor: Visitor, backfill: Backfill, made: Plan, per_lane: int | No
     progress = _true_progress(visitor, backfill) if standstill else record.read_progress(backfill.progress)
     # A lane that is cut short shows the steps around its first that has not succeeded, and all that failed or run.
     skip = {}
-    for key, lane in made.lanes.items() if per_lane else ():
+    for key, lane in made.groups.items() if per_lane else ():
         done = next((n for n, index in enumerate(lane) if progress.states[index] != SUCCESS), len(lane))
         skip[key] = max(0, min(done - (per_lane or 0) // 3, len(lane) - (per_lane or 0)))
     described = made.describe(per_lane, skip)
     rows = {row["index"]: row for row in described["steps"]}
     notable = {*progress.claims, *(index for index, state in enumerate(progress.states) if state == FAILED)}
     steps = [rows.get(index) or made.describe_step(index) for index in sorted(notable.union(rows))]
-    for lane_row, lane in zip(described["lanes"], made.lanes.values(), strict=True):
+    for lane_row, lane in zip(described["lanes"], made.groups.values(), strict=True):
         lane_row["counts"] = Counter(LABELS[progress.states[index]] for index in lane)
     _add_states(visitor, made, progress, steps, standstill)
     notes = [*made.notes, *_notes(progress)]
@@ -96,8 +96,8 @@ def _true_progress(visitor: Visitor, backfill: Backfill) -> Progress:
 
 def _notes(progress: Progress) -> list[str]:
     notes = [f"{progress.made_up} displaced firing(s) were made up."] if progress.made_up else []
-    if progress.crowded and not progress.claims and not progress.outcome:
-        names = short_list(f"`{dag_id}`" for dag_id in progress.crowded)
+    if progress.last_slot_taken_at and not progress.claims and not progress.outcome:
+        names = short_list(f"`{dag_id}`" for dag_id in progress.last_slot_taken_at)
         notes.append(f"It waits until the firings of {names} that it has delayed have started.")
     return notes
 

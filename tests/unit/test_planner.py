@@ -41,9 +41,10 @@ def plan(folder):
     return make
 
 
-def lanes(plan):
+def days_by_group(plan):
     return {
-        f"{dag} {group}": [plan.steps[i].business_date.day for i in lane] for (dag, group), lane in plan.lanes.items()
+        f"{dag} {group}": [plan.steps[i].business_date.day for i in steps]
+        for (dag, group), steps in plan.groups.items()
     }
 
 
@@ -69,21 +70,21 @@ def test_the_json_of_a_plan(folder):
 
 @pytest.mark.parametrize("groups", range(1, 13))
 def test_every_date_once_and_in_order(plan, groups):
-    found = list(lanes(plan([pipeline("a")], 1, 17, groups=groups)).values())
-    assert [day for lane in found for day in lane] == list(range(1, 18))
-    sizes = [len(lane) for lane in found]
+    found = list(days_by_group(plan([pipeline("a")], 1, 17, groups=groups)).values())
+    assert [day for steps in found for day in steps] == list(range(1, 18))
+    sizes = [len(steps) for steps in found]
     assert len(sizes) == groups and sizes == sorted(sizes, reverse=True) and sizes[0] - sizes[-1] <= 1
 
 
 def test_groups(plan):
-    assert list(lanes(plan([pipeline("a")], 1, 5, groups=4)).values()) == [[1, 2], [3], [4], [5]]
-    assert list(lanes(plan([pipeline("a")], 11, 13, groups=5)).values()) == [[11], [12], [13]]
-    assert list(lanes(plan([pipeline("a")], 1, 3, groups=2, order="descending")).values()) == [[3, 2], [1]]
+    assert list(days_by_group(plan([pipeline("a")], 1, 5, groups=4)).values()) == [[1, 2], [3], [4], [5]]
+    assert list(days_by_group(plan([pipeline("a")], 11, 13, groups=5)).values()) == [[11], [12], [13]]
+    assert list(days_by_group(plan([pipeline("a")], 1, 3, groups=2, order="descending")).values()) == [[3, 2], [1]]
 
 
 def test_the_default_is_yesterday_in_the_pipelines_zone(plan):
     far_east = pipeline("a", "0 0 * * *", trigger={"timezone": "Pacific/Kiritimati"})
-    assert lanes(plan([far_east], **{"from": None, "to": None})) == {"a 1": [20]}
+    assert days_by_group(plan([far_east], **{"from": None, "to": None})) == {"a 1": [20]}
 
 
 def test_downstream_follows_offsets_in_reverse(plan):
@@ -103,9 +104,9 @@ def test_a_diamond_and_chosen_downstream(plan):
 def test_hourly_and_weekly(plan):
     documents = [pipeline("h", "10 * * * *"), pipeline("d", waits=["h"]), pipeline("w", "0 9 * * 1", waits=["d"])]
     made = plan(documents, 3, groups=3, downstream="all")
-    assert lanes(made) == {"h 1": [3] * 24, "d 1": [3], "w 1": [8]}
+    assert days_by_group(made) == {"h 1": [3] * 24, "d 1": [3], "w 1": [8]}
     assert len(made.steps[24].waits) == 24
-    assert lanes(plan(documents[::-1], 1, 16)) == {"w 1": [1, 8, 15]}
+    assert days_by_group(plan(documents[::-1], 1, 16)) == {"w 1": [1, 8, 15]}
 
 
 def test_chosen_activities_bring_those_between_and_only_their_readers(plan):
@@ -127,20 +128,20 @@ def test_chosen_activities_bring_those_between_and_only_their_readers(plan):
 )
 def test_a_pipeline_that_depends_on_its_own_past(plan, documents, why):
     made = plan(documents, 15, 17, groups=3, order="descending")
-    assert lanes(made) == {"a 1": [15, 16, 17]} and why in made.notes[0]
-    assert lanes(plan(documents, 17, downstream="all"))["a 1"] == [17, 18, 19]
+    assert days_by_group(made) == {"a 1": [15, 16, 17]} and why in made.notes[0]
+    assert days_by_group(plan(documents, 17, downstream="all"))["a 1"] == [17, 18, 19]
 
 
 @pytest.mark.parametrize(("dates", "days"), [("missing", [2]), ("failed", [3]), ("incomplete", [2, 3])])
 def test_which_dates(plan, dates, days):
     world = Deployment({"a 02": None, "a 03": "failed", "a 04": "running"})
-    assert lanes(plan([pipeline("a")], 1, 4, world, dates=dates)) == {"a 1": days}
+    assert days_by_group(plan([pipeline("a")], 1, 4, world, dates=dates)) == {"a 1": days}
 
 
 def test_the_plan_names_what_would_hold_it_up(plan):
     world = Deployment({"up 01": None, "up 02": None, "up 03": "failed"})
     made = plan([pipeline("a", waits=["up"]), pipeline("up")], 1, 4, world)
-    assert lanes(made) == {"a 1": [3, 4]} and made.left_out == 2
+    assert days_by_group(made) == {"a 1": [3, 4]} and made.left_out == 2
     assert made.notes == [
         "`a` waits for `up` on 2026-03-01..2026-03-02, which has no run and is not planned.",
         "`a` waits for `up` on 2026-03-03, which failed and is not planned.",
@@ -203,7 +204,7 @@ def test_hours_bound_a_pipeline_that_fires_more_than_daily(plan):
 def test_listed_dates(plan):
     listed = {"from": None, "to": None, "datesIn": "2026-03-05..2026-03-07, 2026-03-01\n2026/3/6"}
     made = plan([pipeline("a")], **listed)
-    assert lanes(made) == {"a 1": [1, 5, 6, 7]}
+    assert days_by_group(made) == {"a 1": [1, 5, 6, 7]}
     assert plan([pipeline("a")], **made.request.dump()).fingerprint == made.fingerprint
     assert plan([pipeline("a")], **listed, groups=2).fingerprint != made.fingerprint
     with pytest.raises(JmError, match="lies outside `from` and `to`"):
@@ -215,9 +216,9 @@ def test_downstream_is_what_ran_or_is_owed(folder, plan):
     documents = [pipeline("a"), manual, pipeline("june", waits=["a"], trigger=june), pipeline("owed", waits=["a"])]
     march = ("--from", "2026-03-01", "--to", "2026-03-31", "--downstream", "all")
     made = cli_json("backfill", "plan", "a", "--dir", folder(files(*documents)), *march)
-    assert {lane["dagId"]: lane["stepCount"] for lane in made["lanes"]} == {"a": 31, "owed": 31}
+    assert {group["dagId"]: group["stepCount"] for group in made["lanes"]} == {"a": 31, "owed": 31}
     world = Deployment({"manual 02": "success", "june 01": "failed"}, default=None)
-    assert lanes(plan(documents, 1, 2, world, downstream="all")) == {
+    assert days_by_group(plan(documents, 1, 2, world, downstream="all")) == {
         "a 1": [1, 2],
         "owed 1": [1, 2],
         "manual 1": [2],
@@ -229,15 +230,15 @@ def test_a_wait_that_nothing_will_end_is_never_started(plan):
     window = pipeline("sum", waits=[{"name": "fact", "offsetsType": "INTERVAL", "offsets": [-2, 0]}])
     documents = [pipeline("fact", trigger={"startDate": "2026-03-02"}), window, pipeline("report", waits=["sum"])]
     made = plan(documents, 1, 2, Deployment(default=None), downstream="all")
-    assert lanes(made) == {"fact 1": [1, 2], "sum 1": [1, 2], "report 1": [1, 2]} and not made.left_out
+    assert days_by_group(made) == {"fact 1": [1, 2], "sum 1": [1, 2], "report 1": [1, 2]} and not made.left_out
     assert made.notes[1:] == [
         "`report` is left out on 2026-03-03..2026-03-04: it waits for a step that is left out.",
         "`sum` is left out on 2026-03-03..2026-03-04: what it waits for will not run; `--upstream needed` runs that first.",
     ]
     needed = plan(documents, 1, 2, Deployment(default=None), downstream="all", upstream="needed")
-    assert lanes(needed) == {f"{name} 1": [1, 2, 3, 4] for name in ("fact", "sum", "report")}
+    assert days_by_group(needed) == {f"{name} 1": [1, 2, 3, 4] for name in ("fact", "sum", "report")}
     catching_up = Deployment(dags={"fact": DagState(next_run=utc("2026-03-04T02:00"))}, default=None)
-    assert lanes(plan(documents, 1, 2, catching_up, downstream="all"))["sum 1"] == [1, 2, 3, 4]
+    assert days_by_group(plan(documents, 1, 2, catching_up, downstream="all"))["sum 1"] == [1, 2, 3, 4]
 
 
 def test_a_changed_key_locks_a_table_however_it_joins_the_plan(tmp_path):

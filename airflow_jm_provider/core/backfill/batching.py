@@ -26,10 +26,10 @@ def batch_limit(pipeline: Pipeline, request: Request) -> int:
     return min(own, request.batch or own)
 
 
-def joining(pipeline: Pipeline, lane: Sequence[tuple[datetime, Tasks]], limit: int) -> Iterator[datetime]:
+def joining(pipeline: Pipeline, group: Sequence[tuple[datetime, Tasks]], limit: int) -> Iterator[datetime]:
     """Of a group's cycles in running order, those that run in one batch with the cycle before them."""
     size = 1
-    for (earlier, tasks), (later, same) in pairwise(lane):
+    for (earlier, tasks), (later, same) in pairwise(group):
         adjacent = pipeline.schedule.after(min(earlier, later)) == max(earlier, later)
         size = size + 1 if adjacent and tasks == same and size < limit else 1
         if size > 1:

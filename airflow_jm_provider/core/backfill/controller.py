@@ -90,7 +90,7 @@ class Controller:
         for index in heads:
             if progress.states[index] == RUNNING or (not self._stop and progress.is_ready(plan, index)):
                 unacted += self._consider(index, active, in_flight)
-        if not progress.claims and not progress.crowded and (self._stop or not heads):
+        if not progress.claims and not progress.last_slot_taken_at and (self._stop or not heads):
             self._end()
             return
         self._save()
@@ -173,7 +173,7 @@ class Controller:
             runs.add(hold.run_id)
             in_flight[step.dag_id] += 1
             if len(runs) >= limits.max_active_runs:
-                progress.crowded.setdefault(step.dag_id, self.now().isoformat())
+                progress.last_slot_taken_at.setdefault(step.dag_id, self.now().isoformat())
             return [index]
         if isinstance(hold, Run):
             self._behind[index] = hold.run_id
@@ -217,21 +217,21 @@ class Controller:
         # Airflow goes on from a DAG's latest backfill run, so one ahead of the scheduler makes it skip those between.
         if firing and firing < step.fire:
             return f"the scheduler has earlier runs of `{step.dag_id}` to make first"
-        if free == 1 and firing and (step.dag_id in self.progress.crowded or firing <= self.now() + SECOND):
+        if free == 1 and firing and (step.dag_id in self.progress.last_slot_taken_at or firing <= self.now() + SECOND):
             return f"a scheduled run of `{step.dag_id}` is due and goes first"
         return None
 
     def _make_up(self, active: dict[str, set[str]]) -> None:
         """Queue each firing as it falls due, from when a step takes the last slot until the backlog is gone."""
         busy = {self.plan.steps[index].dag_id for index in self.progress.claims}
-        for dag_id, since in list(self.progress.crowded.items()):
+        for dag_id, since in list(self.progress.last_slot_taken_at.items()):
             made, backlog = self.airflow.make_up(dag_id, since)
             if made:
                 self.progress.made_up += len(made)
                 active.setdefault(dag_id, set()).update(made)
                 self.log(f"Made up {len(made)} firing(s) of `{dag_id}`")
             if not backlog and dag_id not in busy:
-                del self.progress.crowded[dag_id]
+                del self.progress.last_slot_taken_at[dag_id]
 
     def _act(self, index: int) -> None:
         step, progress = self.plan.steps[index], self.progress

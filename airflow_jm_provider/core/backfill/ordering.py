@@ -55,16 +55,16 @@ class StepBuilder:
         by_date: dict[date, list[datetime]] = {}
         for fire in reversed(fires) if descending else fires:
             by_date.setdefault(pipeline.schedule.business_date(fire), []).append(fire)
-        lanes = split_into_groups(list(by_date), groups)
-        for number, days in enumerate(lanes, start=1):
-            lane = [(dag_id, fire) for day in days for fire in by_date[day]]
-            self.group.update(dict.fromkeys(lane, number))
-            self.previous.update((later, earlier) for earlier, later in pairwise(lane))
+        dates_by_group = split_into_groups(list(by_date), groups)
+        for number, days in enumerate(dates_by_group, start=1):
+            cycles = [(dag_id, fire) for day in days for fire in by_date[day]]
+            self.group.update(dict.fromkeys(cycles, number))
+            self.previous.update((later, earlier) for earlier, later in pairwise(cycles))
             if batch > 1:
-                work = [(fire, self.scope.cycles[dag_id][fire]) for _, fire in lane]
+                work = [(fire, self.scope.cycles[dag_id][fire]) for _, fire in cycles]
                 self.joins.update((dag_id, fire) for fire in joining(pipeline, work, batch))
         limit = self.scope.world.dag(dag_id).max_active_runs
-        if len(lanes) > (slots := limit if pipeline.timing and pipeline.timing.manual else max(1, limit - 1)):
+        if len(dates_by_group) > (slots := limit if pipeline.timing and pipeline.timing.manual else max(1, limit - 1)):
             self.notes.append(f"`{dag_id}` has max_active_runs {limit}, so at most {slots} of its groups run at once.")
 
     def _own_past(self, pipeline: Pipeline) -> str | None:

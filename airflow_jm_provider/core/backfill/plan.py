@@ -89,13 +89,13 @@ class Plan:
     left_out: int = 0
 
     @cached_property
-    def lanes(self) -> dict[tuple[str, int], list[int]]:
+    def groups(self) -> dict[tuple[str, int], list[int]]:
         """The steps of each group of each pipeline, in running order."""
-        lanes: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+        groups: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
         for index, step in enumerate(self.steps):
-            lanes[step.dag_id, step.group].append(index)
+            groups[step.dag_id, step.group].append(index)
         rank = {dag_id: n for n, dag_id in enumerate(self.parameters)}
-        return dict(sorted(lanes.items(), key=lambda lane: (rank[lane[0][0]], lane[0][1])))
+        return dict(sorted(groups.items(), key=lambda group: (rank[group[0][0]], group[0][1])))
 
     @cached_property
     def batches(self) -> dict[int, list[int]]:
@@ -141,21 +141,23 @@ class Plan:
             "after": [self.ids[other] for other in step.after],
         }
 
-    def describe(self, per_lane: int | None = None, skip: dict[tuple[str, int], int] | None = None) -> dict[str, Any]:
-        """With `per_lane`, only that many steps of each lane are listed, after the number that `skip` gives it."""
+    def describe(self, per_group: int | None = None, skip: dict[tuple[str, int], int] | None = None) -> dict[str, Any]:
+        """With `per_group`, only that many steps of each group are listed, after the number that `skip` gives it."""
         skip = skip or {}
-        shown = {key: lane[skip.get(key, 0) :][:per_lane] for key, lane in self.lanes.items()}
+        shown = {key: group[skip.get(key, 0) :][:per_group] for key, group in self.groups.items()}
         return {
             "request": self.request.dump(),
             "fingerprint": self.fingerprint,
             "stepCount": len(self.steps),
-            "lanes": [{**self._describe_steps(lane), "skipped": skip.get(key, 0)} for key, lane in self.lanes.items()],
+            "lanes": [
+                {**self._describe_steps(group), "skipped": skip.get(key, 0)} for key, group in self.groups.items()
+            ],
             "batches": [
                 {"id": self.ids[index], **self._describe_steps(batch)}
                 for index, batch in sorted(self.batches.items())
                 if index == batch[0]
             ],
-            "steps": [self.describe_step(index) for index in sorted(i for lane in shown.values() for i in lane)],
+            "steps": [self.describe_step(index) for index in sorted(i for group in shown.values() for i in group)],
             "fields": [{**choice._asdict(), "locked": choice.reason in LOCKED} for choice in self.fields],
             "notes": self.notes,
             "leftOut": self.left_out,

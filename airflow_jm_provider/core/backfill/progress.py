@@ -46,7 +46,7 @@ class Progress:
     failures: dict[int, str] = field(default_factory=dict)
     holds: dict[int, str] = field(default_factory=dict)
     #: Since when a step has taken a pipeline's last free slot, and how many firings were made up for that.
-    crowded: dict[str, str] = field(default_factory=dict)
+    last_slot_taken_at: dict[str, str] = field(default_factory=dict)
     made_up: int = 0
     #: The steps that had failed at a resume. Someone may have mended those by hand.
     failed_before: list[int] = field(default_factory=list)
@@ -100,14 +100,14 @@ class Progress:
         self.failures, self.holds, self.splits, self.outcome, self.ended_at = {}, {}, [], None, None
 
     def heads(self, plan: Plan, cursors: dict[tuple[str, int], int]) -> Iterator[int]:
-        """The first unfinished step of each lane. `cursors` remembers how far each lane is known to be done."""
-        for key, lane in plan.lanes.items():
+        """The first unfinished step of each group. `cursors` remembers how far each group is known to be done."""
+        for key, group in plan.groups.items():
             position = cursors.get(key, 0)
-            while position < len(lane) and self.states[lane[position]] not in (PENDING, RUNNING):
+            while position < len(group) and self.states[group[position]] not in (PENDING, RUNNING):
                 position += 1
             cursors[key] = position
-            if position < len(lane):
-                yield lane[position]
+            if position < len(group):
+                yield group[position]
 
     def batch_at(self, plan: Plan, head: int) -> list[int]:
         """The steps that would start with this one, itself first."""

@@ -24,6 +24,8 @@ TROUBLE = "jm.trouble"
 #: As `Control.attempt`: that of a record from format 1, whose task nobody has been checked for yet.
 UNCHECKED = -1
 _PLAN = "jm.plan.{}"
+#: The stored key of `Progress.last_slot_taken_at`.
+_LAST_SLOT_KEY = "crowded"
 _PIECE = 60_000  # Airflow's own limit on a value is 64 KB
 
 
@@ -70,11 +72,13 @@ def read_plan(get: Callable[[str], Any]) -> Plan:
 def dump_progress(progress: Progress) -> dict[str, Any]:
     """What a list of backfills shows is kept readable; the rest is packed."""
     details = {**vars(progress), "states": "".join(progress.states)}
+    details[_LAST_SLOT_KEY] = details.pop("last_slot_taken_at")
     return {"outcome": progress.outcome, "endedAt": progress.ended_at, "counts": progress.counts, "all": pack(details)}
 
 
 def read_progress(value: dict[str, Any]) -> Progress:
     data = unpack(value["all"])
+    data["last_slot_taken_at"] = data.pop(_LAST_SLOT_KEY)
     by_step = {key: {int(index): item for index, item in data[key].items()} for key in ("claims", "failures", "holds")}
     by_step["claims"] = {index: Claim(*claim) for index, claim in by_step["claims"].items()}
     return Progress(**{**data, **by_step, "states": list(data["states"])})
