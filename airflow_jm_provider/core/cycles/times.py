@@ -91,3 +91,15 @@ def date_spans(days: list[date]) -> list[str]:
         else:
             spans.append([day, day])
     return [str(first) if first == last else f"{first}..{last}" for first, last in spans]
+
+
+def format_duration(seconds: float) -> str:
+    """A length of time for people, rounded: `45 s`, `12 min`, `2 h 5 min` or `3 days 4 h`."""
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{round(seconds)} s"
+    if minutes < 60:
+        return f"{minutes} min"
+    if (hours := round(minutes / 60)) < 48:
+        return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
+    return f"{hours // 24} days {hours % 24} h".removesuffix(" 0 h")

@@ -5,6 +5,18 @@ import { logLink, runLink } from "./host.js";
 export const WRONG = ["failed", "missing", "blocked", "stale"];
 export const STATES = [...WRONG, "waiting", "running", "ok"];
 
+/**
+ * One date of a pipeline, from the number of its cycles in each state. `state` is the gravest of them, `text` lists
+ * them all, and `share` is "3/24" if 3 of 24 cycles are in that state.
+ */
+export function summariseDate(counts = {}, broken = false) {
+  const states = STATES.filter((state) => counts[state]);
+  const total = states.reduce((sum, state) => sum + counts[state], 0);
+  const text = total > 1 ? states.map((state) => `${counts[state]} ${state}`).join(", ") : (states[0] ?? (broken ? "unknown, since its file is broken" : "no cycle"));
+  const share = total < 2 ? "" : states.length > 1 ? `${counts[states[0]]}/${total}` : String(total);
+  return { state: states[0] ?? "none", text, share };
+}
+
 export const dagName = (dagId) => dagId ?? "a hidden DAG";
 
 /** The label of a root cause's state. An `ok` root was run again or mended after its downstream read it or gave up on it. */

@@ -1,7 +1,7 @@
 // The grid of pipelines by business dates. The Tab key stops in it once, and a selection is a rectangle of cells.
 import { flags } from "./actions.js";
 import { route } from "./address.js";
-import { STATES } from "./cycles.js";
+import { summariseDate } from "./cycles.js";
 import { h, icon } from "./dom.js";
 import { scope } from "./host.js";
 
@@ -83,13 +83,8 @@ function name(row) {
   return [link, flags(row), relation && h("span.muted", ` ${relation}`)];
 }
 
-/** The cell of one date. With several cycles it shows the gravest of their states, and how many have that state. */
 function cell({ dagId, cells, broken }, day) {
-  const counts = cells[day] ?? {};
-  const states = STATES.filter((state) => counts[state]);
-  const total = states.reduce((sum, state) => sum + counts[state], 0);
-  const summary = total > 1 ? states.map((state) => `${counts[state]} ${state}`).join(", ") : (states[0] ?? (broken ? "unknown, since its file is broken" : "no cycle"));
-  const label = `${dagId} ${day}: ${summary}`;
-  const share = total > 1 && h("small", states.length > 1 ? `${counts[states[0]]}/${total}` : total);
-  return h("td", { tabindex: "-1", title: label, "aria-label": label, "data-key": `${dagId} ${day}` }, h("span.tile", { "data-state": states[0] ?? "none" }, total > 0 && icon(), share));
+  const { state, text, share } = summariseDate(cells[day], broken);
+  const label = `${dagId} ${day}: ${text}`;
+  return h("td", { tabindex: "-1", title: label, "aria-label": label, "data-key": `${dagId} ${day}` }, h("span.tile", { "data-state": state }, icon(), share && h("small", share)));
 }
