@@ -71,6 +71,7 @@ def overview_of(pipeline: Pipeline, labels: Labels) -> Overview:
         "startDate": timing and timing.start and timing.start.isoformat(),
         "file": document.source.name if document else labels.file,
         "activityCount": len(pipeline.tasks),
+        "deadline": pipeline.deadline and pipeline.deadline.text,
     }
     words = [row[key] for key in ("dagId", "displayName", "description")] + (spec.tags if spec else labels.tags)
     words += _tables_named(pipeline)

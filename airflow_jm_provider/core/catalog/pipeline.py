@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from airflow_jm_provider.core.catalog.declared import Declared, Traits, Unresolved
 from airflow_jm_provider.core.catalog.waits import Wait, waits_of
+from airflow_jm_provider.core.cycles.deadline import Deadline
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.spec.common import DagSpec
 from airflow_jm_provider.core.spec.depends import CHECK_INTERVAL, MAX_CHECK_TIMES, CheckSettings
@@ -128,6 +129,9 @@ class Pipeline:
     paced_by: Pipeline | None = None
     #: Its runs have no logical date, or just the time at which they were triggered.
     undated: bool = False
+    deadline: Deadline | None = None
+    #: Why the deadline in a Python DAG's tags cannot be used.
+    deadline_error: str | None = None
     document: Document[Any] | None = None
     table: Table | None = None
 
@@ -186,7 +190,9 @@ def start_pipeline(document: Document[Any]) -> Pipeline:
     """What pipelines and logical tables share, before any task is added."""
     spec: DagSpec = document.model.spec
     past = bool(spec.airflow and (_looks_back(spec.airflow) or _looks_back(spec.airflow.default_args)))
-    return Pipeline(document.dag_id, timing_of(spec), depends_on_past=past, document=document)
+    timing = timing_of(spec)
+    deadline = Deadline.parse(spec.deadline, timing.schedule.tz) if spec.deadline else None
+    return Pipeline(document.dag_id, timing, depends_on_past=past, deadline=deadline, document=document)
 
 
 def pipeline_of(document: Document[PipelineDoc]) -> Pipeline:

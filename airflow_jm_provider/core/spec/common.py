@@ -5,8 +5,9 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from airflow_jm_provider.core.cycles.deadline import Deadline
 from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule
 from airflow_jm_provider.core.cycles.times import DAY, SECOND, in_zone, zone
 from airflow_jm_provider.core.errors import JmError
@@ -24,7 +25,7 @@ from airflow_jm_provider.core.spec.base import (
 )
 from airflow_jm_provider.core.spec.depends import PROJECT_NAME, CheckSettings, ExternalDependsOn, dag_id_of
 from airflow_jm_provider.core.spec.schemas import Schemas
-from airflow_jm_provider.core.spec.settings import DagSettings, Owner
+from airflow_jm_provider.core.spec.settings import Callbacks, DagSettings, Owner
 
 MAX_BATCH = 1000
 MAX_LAG = 366
@@ -81,7 +82,7 @@ class Trigger(Calendar):
     ] = Field((), description="Their updates start a run, with or without a cron.")
     assets_needed: Annotated[Literal["all", "any"], Lower] = "all"
 
-    instead = dict.fromkeys(("cron", "schedule"), "write `cronExpression`")
+    instead = {**dict.fromkeys(("cron", "schedule"), "write `cronExpression`"), "deadline": "write it under `spec`"}
 
     @property
     def manual(self) -> bool:
@@ -137,6 +138,7 @@ class Inherited(CheckSettings):
     connection: str | None = None
     retry_policy: RetryPolicy | None = None
     airflow: DagSettings | None = None
+    notify: Callbacks | None = Field(None, description="Who is told when the deadline is at risk.")
 
 
 class DagSpec(Inherited):
@@ -150,8 +152,24 @@ class DagSpec(Inherited):
     batch: Annotated[int, Field(ge=1, le=MAX_BATCH)] | None = Field(
         None, description="The most cycles that one run of a backfill does. Default: 1, and 92 for a logical table."
     )
+    deadline: str | None = Field(
+        None,
+        description="When each cycle must have ended: a clock time on the day that it fires, or a duration after that.",
+        examples=["08:00", "2h"],
+    )
 
-    instead = dict.fromkeys(("schedule", "cron", "cronExpression"), "write `trigger: {cronExpression: ...}`")
+    instead = {
+        **dict.fromkeys(("schedule", "cron", "cronExpression"), "write `trigger: {cronExpression: ...}`"),
+        "sla": "write `deadline`",
+    }
+
+    @field_validator("deadline")
+    @classmethod
+    def _check_deadline(cls, text: str | None, info: ValidationInfo) -> str | None:
+        deadline, trigger = None if text is None else Deadline.parse(text), info.data.get("trigger")
+        if deadline and trigger and not trigger.manual:
+            deadline.check_against(trigger.schedule)
+        return text
 
 
 class Defaults(Inherited, Schemas):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from airflow.serialization.serialized_objects import DagSerialization
@@ -13,8 +13,11 @@ from airflow_jm_provider.core.catalog.joining import with_declarations
 from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.catalog.waits import waits_from_arguments
+from airflow_jm_provider.core.cycles.deadline import DEADLINE_TAG, Deadline
 from airflow_jm_provider.core.cycles.listed import Listed
+from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import to_utc
+from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.sensors.checker import WAITS_FIELD
 from airflow_jm_provider.timetable.timing import notice_of, timing_of_dag
 
@@ -66,6 +69,10 @@ def python_pipeline(dag: Any, notice: Notice) -> Pipeline:
         },
         undated=not timing and "AssetTriggered" in type(dag.timetable).__name__,
     )
+    try:
+        pipeline.deadline = _deadline_in(dag.tags, pipeline.schedule if notice.cron and timing else None)
+    except JmError as error:
+        pipeline.deadline_error = str(error)
     if notice.custom and not timing:
         pipeline.unresolved += (Unresolved(dag.dag_id, "timetable", notice.custom, "", "its firings cannot be listed"),)
     for task in tasks if any(task.is_setup for task in tasks) else ():
@@ -78,6 +85,15 @@ def python_pipeline(dag: Any, notice: Notice) -> Pipeline:
         else:
             pipeline.unresolved += tuple(_undeclared(dag.dag_id, task))
     return with_declarations(pipeline, [each for task in tasks for each in _declared(task)])
+
+
+def _deadline_in(tags: Iterable[str], cron: Schedule | None) -> Deadline | None:
+    stated = [Deadline.parse(tag.removeprefix(DEADLINE_TAG)) for tag in sorted(tags) if tag.startswith(DEADLINE_TAG)]
+    if len(stated) > 1:
+        raise JmError(f"it has {len(stated)} tags that start with `{DEADLINE_TAG}`; keep one")
+    if stated and cron:
+        stated[0].check_against(cron)
+    return stated[0] if stated else None
 
 
 def _is_airflows(timetable: dict[str, Any]) -> bool:
