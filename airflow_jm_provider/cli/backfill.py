@@ -12,9 +12,9 @@ from airflow_jm_provider.cli.progress import follow, plan_lines, status_lines
 from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.backfill.request import Request
-from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Conflict, JmError
+from airflow_jm_provider.core.status.world import World
 
 
 def plan(arguments: Namespace, output: Output) -> None:

@@ -22,7 +22,7 @@ class CommandClient(ApiClient):
         self._file, self._keeps = NoteFile(), True
         if not (note := self._file.read()):
             self._file.remove()
-            from airflow_jm_provider.cli.login_lookup import look_up  # imports Airflow
+            from airflow_jm_provider.cli.login_lookup import look_up  # noqa: PLC0415 (commands)
 
             note, self._keeps = look_up()
         self._note = note

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from airflow_jm_provider.cli.warehouses import connected
+from airflow_jm_provider.core.conformance.cases import SHORT, run_case
 from airflow_jm_provider.core.errors import JmError, cause_in_one_line
 
 
 def examine_warehouse(conn_id: str) -> Iterator[tuple[str, str | None]]:
     """Each case of the short conformance suite, with what went wrong if it failed."""
-    from airflow_jm_provider.cli.warehouses import connected
-    from airflow_jm_provider.core.conformance.cases import SHORT, run_case
-
     connect = partial(connected, conn_id)
 
     def reach() -> None:

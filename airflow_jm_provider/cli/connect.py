@@ -10,22 +10,21 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import Any
 
+from airflow.models.connection import Connection as StoredConnection
+from airflow.sdk import Connection, conf
+from airflow.utils.session import create_session
+from sqlalchemy import delete
+
 from airflow_jm_provider.cli import deployment
 from airflow_jm_provider.cli.output import Output
 from airflow_jm_provider.core.errors import JmError, Unavailable
 from airflow_jm_provider.core.names import DEFAULT_CONN_ID
+from airflow_jm_provider.hooks.airflow_api import JmHook
 from airflow_jm_provider.hooks.tokens import CLIENT_CREDENTIALS, token_callable
 
 
 def connect(arguments: Namespace, output: Output) -> None:
     deployment.enter_airflow()
-    from airflow.models.connection import Connection as StoredConnection
-    from airflow.sdk import Connection
-    from airflow.utils.session import create_session
-    from sqlalchemy import delete
-
-    from airflow_jm_provider.hooks.airflow_api import JmHook
-
     url = arguments.url or own_url()
     values: dict[str, Any] = {"conn_id": DEFAULT_CONN_ID, "conn_type": "jm", "host": url, **_credentials(arguments)}
     hook = JmHook(connection=Connection(**values))
@@ -45,8 +44,6 @@ def connect(arguments: Namespace, output: Output) -> None:
 
 
 def own_url() -> str:
-    from airflow.sdk import conf
-
     return conf.get("api", "base_url", fallback="") or f"http://localhost:{conf.get('api', 'port')}"
 
 

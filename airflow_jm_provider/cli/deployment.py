@@ -22,7 +22,7 @@ def enter_airflow() -> None:
 @cache
 def hook() -> ApiClient:
     enter_airflow()
-    from airflow_jm_provider.cli.client import CommandClient  # a command with --dir does without HTTP
+    from airflow_jm_provider.cli.client import CommandClient  # noqa: PLC0415 (commands)
 
     return CommandClient()
 
@@ -33,11 +33,11 @@ def reader() -> ApiClient:
     try:
         return hook()
     except JmError:
-        from airflow_jm_provider.cli.login_lookup import has_database
+        from airflow_jm_provider.cli.login_lookup import has_database  # noqa: PLC0415 (commands)
 
         if not has_database():
             raise
-        from airflow_jm_provider.cli.local_reader import LocalReader
+        from airflow_jm_provider.cli.local_reader import LocalReader  # noqa: PLC0415 (commands)
 
         return LocalReader()
 

@@ -28,7 +28,7 @@ def validate(arguments: Namespace, output: Output) -> bool:
     lint(catalog, utcnow(), loaded)
     _build_authors_python(catalog, Path(arguments.dir).absolute(), loaded)
     if arguments.warehouse:
-        from airflow_jm_provider.cli.warehouses import probe_sources
+        from airflow_jm_provider.cli.warehouses import probe_sources  # noqa: PLC0415 (commands)
 
         probe_sources(catalog, loaded)
     if not (loaded.documents or loaded.errors or loaded.warnings):
@@ -51,8 +51,8 @@ def _build_authors_python(catalog: Catalog, root: Path, loaded: Loaded) -> None:
     found = Loaded()
     sys.path.append(str(root))
     with redirect_stdout(sys.stderr):  # where Airflow logs
-        from airflow_jm_provider.factory.admission import Trial
-        from airflow_jm_provider.factory.dag import build_dag
+        from airflow_jm_provider.factory.admission import Trial  # noqa: PLC0415 (commands)
+        from airflow_jm_provider.factory.dag import build_dag  # noqa: PLC0415 (commands)
 
         trial = Trial()
         for pipeline in pipelines:

@@ -85,7 +85,7 @@ def baseline(arguments: Namespace, present: Catalog) -> RecordsReader:
     older = catalog(arguments.baseline, strict=True) if arguments.baseline else present
 
     def read_table_records(tables: list[Table], first: date, last: date) -> TableRecords:
-        from airflow_jm_provider.core.tables.records.renames import renamed_baseline
+        from airflow_jm_provider.core.tables.records.renames import renamed_baseline  # noqa: PLC0415 (commands)
 
         return renamed_baseline(older.tables)
 

@@ -6,8 +6,12 @@ import os
 from contextlib import suppress
 from dataclasses import fields
 
+from airflow import settings
+from airflow.models.connection import Connection
 from airflow.sdk import conf
 from airflow.sdk.execution_time.supervisor import ensure_secrets_backend_loaded
+from sqlalchemy import inspect, select
+from sqlalchemy.exc import SQLAlchemyError
 
 from airflow_jm_provider.cli.login_note import Note, RowQuery
 from airflow_jm_provider.core.names import DEFAULT_CONN_ID
@@ -27,10 +31,6 @@ def look_up() -> tuple[Note, bool]:
 
 def has_database() -> bool:
     """Whether this machine can read Airflow's."""
-    from airflow import settings
-    from sqlalchemy import inspect
-    from sqlalchemy.exc import SQLAlchemyError
-
     try:
         return bool(inspect(settings.get_engine()).has_table("dag"))
     except (SQLAlchemyError, RuntimeError):  # a worker has no engine
@@ -46,10 +46,6 @@ def _proof() -> tuple[RowQuery | None, str] | None:
         return None, ""
     if _has_command("database", "sql_alchemy_conn") or _has_command("core", "fernet_key"):
         return None
-    from airflow import settings
-    from airflow.models.connection import Connection
-    from sqlalchemy import select
-
     engine = settings.get_engine()
     query = select(Connection.__table__).where(Connection.conn_id == DEFAULT_CONN_ID)
     sql = str(query.compile(engine, compile_kwargs={"literal_binds": True}))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import atexit
 import gc
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
@@ -27,12 +28,13 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def run(target: str, arguments: argparse.Namespace) -> None:
     """Exits with 1 on a refusal or a failure."""
-    from airflow_jm_provider.cli.output import Output
-    from airflow_jm_provider.core.errors import JmError, Unavailable
-    from airflow_jm_provider.core.memory import gc_paused
+    from airflow_jm_provider.cli.output import Output  # noqa: PLC0415 (commands)
+    from airflow_jm_provider.core.errors import JmError, Unavailable  # noqa: PLC0415 (commands)
+    from airflow_jm_provider.core.memory import gc_paused  # noqa: PLC0415 (commands)
 
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a Chinese name must not end the command in an ASCII locale
+    os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "WARNING")  # some hooks log each connection
     module, _, function = target.partition(".")
     output = Output(sys.stdout, as_json=getattr(arguments, "output", None) == "json")
     try:

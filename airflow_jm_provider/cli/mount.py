@@ -8,6 +8,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from airflow.cli.cli_config import ActionCommand, Arg, GroupCommand
+
 from airflow_jm_provider.cli.main import run
 from airflow_jm_provider.cli.tree import COMMANDS, GROUPS, YES, Command, flag, option
 
@@ -61,8 +63,6 @@ def airflow_commands() -> list[Any]:
 
 
 def _convert(command: Command) -> Any:
-    from airflow.cli.cli_config import ActionCommand, Arg, GroupCommand
-
     if not isinstance(command.target, str):
         return GroupCommand(command.name, command.help, [_convert(child) for child in command.target])
     arguments = [Arg(flags, **settings) for flags, settings in command.options]

@@ -51,7 +51,7 @@ def printable(text: str) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:
     """Aligned columns, never wrapped, so that the output can be searched and copied."""
-    from rich.cells import cell_len
+    from rich.cells import cell_len  # noqa: PLC0415 (commands)
 
     cells = [list(header), *([_cell(value) for value in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]

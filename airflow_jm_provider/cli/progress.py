@@ -55,9 +55,9 @@ def status_lines(status: dict[str, Any]) -> Iterator[str]:
 
 def follow(hook: ApiClient, backfill_id: str, output: Output) -> dict[str, Any]:
     """Show each group's progress until the end: redrawn on a terminal, and line by line elsewhere."""
-    from rich.console import Console
-    from rich.live import Live
-    from rich.text import Text
+    from rich.console import Console  # noqa: PLC0415 (commands)
+    from rich.live import Live  # noqa: PLC0415 (commands)
+    from rich.text import Text  # noqa: PLC0415 (commands)
 
     shown: dict[tuple[str, int], str] = {}
     stall = None

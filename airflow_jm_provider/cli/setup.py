@@ -8,16 +8,21 @@ from contextlib import suppress
 from datetime import datetime
 
 import jwt
+from airflow.sdk import conf
 
 from airflow_jm_provider import __version__
 from airflow_jm_provider.cli import deployment
 from airflow_jm_provider.cli.conformance import examine_warehouse
 from airflow_jm_provider.cli.connect import own_url
+from airflow_jm_provider.cli.login_lookup import has_database
 from airflow_jm_provider.cli.output import Output
 from airflow_jm_provider.core.cycles.times import UTC
 from airflow_jm_provider.core.errors import JmError, Unavailable, short_list
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, DEFAULT_CONN_ID
+from airflow_jm_provider.hooks.airflow_api import JmHook
 from airflow_jm_provider.hooks.api_client import ApiClient, WrongUrl
+from airflow_jm_provider.hooks.rest import find_connection
+from airflow_jm_provider.hooks.settings import unread_state_backends
 from airflow_jm_provider.hooks.tokens import Way
 
 _OWN_TOKEN = "set `[jm] token_callable` and run `airflow-jm connect`, or run `airflow-jm connect --token`"
@@ -47,9 +52,6 @@ def doctor(arguments: Namespace, output: Output) -> bool:
 
 def _examine() -> Iterator[Finding]:
     deployment.enter_airflow()
-    from airflow_jm_provider.hooks.airflow_api import JmHook
-    from airflow_jm_provider.hooks.settings import unread_state_backends
-
     if _missing(DEFAULT_CONN_ID):
         yield from _unconnected()
         return
@@ -93,9 +95,6 @@ def _examine() -> Iterator[Finding]:
 
 
 def _unconnected() -> Iterator[Finding]:
-    from airflow_jm_provider.cli.login_lookup import has_database
-    from airflow_jm_provider.hooks.settings import unread_state_backends
-
     fix = _unless(has_database(), "run it where `airflow` commands work")
     yield "`status`, `audit` and plans read Airflow's database, with no connection", fix
     yield f"backfills need the connection {DEFAULT_CONN_ID}", _way_in()
@@ -103,8 +102,6 @@ def _unconnected() -> Iterator[Finding]:
 
 
 def _way_in() -> str:
-    from airflow.sdk import conf
-
     manager = str(conf.get("core", "auth_manager")).rpartition(".")[2]
     return f"under {manager}, {_WAYS_IN.get(manager, _OWN_TOKEN)}"
 
@@ -125,8 +122,6 @@ def _state_store(unread: list[str]) -> Finding:
 
 
 def _missing(conn_id: str) -> str | None:
-    from airflow_jm_provider.hooks.rest import find_connection
-
     try:
         find_connection(conn_id)
     except JmError:

@@ -25,6 +25,7 @@ from airflow_jm_provider.core.spec.problems import Finding
 from airflow_jm_provider.core.tables.preview.describe import recent_dates
 from airflow_jm_provider.core.tables.preview.probe import Probe
 from airflow_jm_provider.core.tables.preview.tryout import try_table
+from airflow_jm_provider.hooks.warehouse import connect
 
 #: For its turn at a file that a node has open.
 _PATIENCE_SECONDS = 300
@@ -36,10 +37,6 @@ _DIFFERENT = 3
 def connected(conn_id: str) -> Iterator[Engine]:
     """From its environment variable, or wherever else Airflow keeps connections."""
     deployment.enter_airflow()
-    if "airflow" not in sys.modules:  # some hooks log each connection, and Airflow reads this only when it starts
-        os.environ.setdefault("AIRFLOW__LOGGING__LOGGING_LEVEL", "WARNING")
-    from airflow_jm_provider.hooks.warehouse import connect
-
     with ExitStack() as stack:
         try:
             db = stack.enter_context(connect(conn_id, _say_waits, _PATIENCE_SECONDS))

@@ -19,17 +19,17 @@ _ICON = (
 
 
 async def _application(scope: Any, receive: Any, send: Any) -> None:
-    from airflow_jm_provider.web.app import app
+    from airflow_jm_provider.web.app import app  # noqa: PLC0415 (loading)
 
     await app(scope, receive, send)
 
 
 def _on_server_start(application: Any) -> Any:
     """As a middleware, since only the API server makes those."""
-    from airflow_jm_provider.web.listeners import listen
-    from airflow_jm_provider.web.noted_rights import noting_rights
-    from airflow_jm_provider.web.read_ahead import read_ahead
-    from airflow_jm_provider.web.renames import watch
+    from airflow_jm_provider.web.listeners import listen  # noqa: PLC0415 (loading)
+    from airflow_jm_provider.web.noted_rights import noting_rights  # noqa: PLC0415 (loading)
+    from airflow_jm_provider.web.read_ahead import read_ahead  # noqa: PLC0415 (loading)
+    from airflow_jm_provider.web.renames import watch  # noqa: PLC0415 (loading)
 
     listen()
     watch()

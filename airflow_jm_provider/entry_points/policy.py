@@ -34,10 +34,10 @@ def contain_task_policies(task: Any) -> Generator[None, Any, Any]:
 @_policy(trylast=True)  # after the deployment's own, which may change the task
 def task_policy(task: Any) -> None:
     """Puts a task's links to other DAGs into the serialised DAG. What a task's own parse makes is never stored."""
-    from airflow.sdk import get_parsing_context
+    from airflow.sdk import get_parsing_context  # noqa: PLC0415 (commands)
 
-    from airflow_jm_provider.parsing.declarations import declare
-    from airflow_jm_provider.runtime.retrigger import reset_if_asked
+    from airflow_jm_provider.parsing.declarations import declare  # noqa: PLC0415 (loading)
+    from airflow_jm_provider.runtime.retrigger import reset_if_asked  # noqa: PLC0415 (loading)
 
     try:
         if not get_parsing_context().task_id:

@@ -12,12 +12,12 @@ from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 
 @HookimplMarker("airflow.policy")(trylast=True)  # after the deployment's own, which may change a DAG or judge its tags
 def dag_policy(dag: Any) -> None:
-    from airflow.sdk import get_parsing_context
+    from airflow.sdk import get_parsing_context  # noqa: PLC0415 (commands)
 
     if get_parsing_context().task_id:  # what a task's own parse makes is never stored
         return
-    from airflow_jm_provider.core.catalog.notice import is_notice
-    from airflow_jm_provider.timetable.timing import notice_of
+    from airflow_jm_provider.core.catalog.notice import is_notice  # noqa: PLC0415 (loading)
+    from airflow_jm_provider.timetable.notices import notice_of  # noqa: PLC0415 (loading)
 
     if dag.dag_id == CONTROLLER_DAG_ID or "jm-broken" in dag.tags:  # nothing waits for these
         return

@@ -33,7 +33,7 @@ class Trial:
         # Serialising costs several times as much as building, so each kind of unusual part is tried once.
         if not (kinds := dict(_unusual_parts(spec))).keys() - self._passed:
             return
-        from airflow.serialization.serialized_objects import DagSerialization
+        from airflow.serialization.serialized_objects import DagSerialization  # noqa: PLC0415 (loading)
 
         try:
             dag.validate()
@@ -89,7 +89,7 @@ class Admission(Trial):
 
     def _check_executors(self, dag: DAG) -> None:
         if any(task.executor for task in dag.tasks):
-            from airflow.dag_processing.dagbag import _validate_executor_fields
+            from airflow.dag_processing.dagbag import _validate_executor_fields  # noqa: PLC0415 (loading)
 
             _validate_executor_fields(dag, self._bag and self._bag.bundle_name)
 
@@ -101,7 +101,7 @@ def _file_of(dag: DAG) -> str | None:
 
 def _check_rights(dag: DAG) -> None:
     if dag.access_control and "FabAuthManager" in conf.get("core", "auth_manager", fallback=""):
-        from airflow.providers.fab.www.security.permissions import RESOURCE_DETAILS_MAP as RESOURCES
+        from airflow.providers.fab.www.security.permissions import RESOURCE_DETAILS_MAP as RESOURCES  # noqa: PLC0415 (optional package)
 
         for resource, actions in (pair for rights in dag.access_control.values() for pair in rights.items()):
             if resource not in RESOURCES:
@@ -113,7 +113,7 @@ def _check_rights(dag: DAG) -> None:
 def _check_triggers(dag: DAG) -> None:
     for task in dag.tasks:
         if getattr(task, "end_from_trigger", False):
-            from airflow.listeners.listener import get_listener_manager
+            from airflow.listeners.listener import get_listener_manager  # noqa: PLC0415 (loading)
 
             if get_listener_manager().has_listeners:
                 raise JmError(f"Airflow refuses `end_from_trigger` on `{task.task_id}`, as it has listeners; remove it")

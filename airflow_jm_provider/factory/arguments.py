@@ -6,6 +6,9 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
+from airflow.sdk import Asset
+from airflow.sdk.exceptions import AirflowTaskTimeout
+
 from airflow_jm_provider.core.cycles.times import zone
 from airflow_jm_provider.core.cycles.variables import VARIABLE, is_date_variable
 from airflow_jm_provider.core.errors import JmError
@@ -36,8 +39,6 @@ def _converted(settings: TaskSettings | None, spec: DagSpec) -> dict[str, Any]:
         elif key.endswith("_callback"):
             values[key] = [_callback(callback, spec) for callback in getattr(settings, key)]
         elif key in ("inlets", "outlets"):
-            from airflow.sdk import Asset
-
             values[key] = [Asset(uri) for uri in value]
     return values
 
@@ -77,8 +78,7 @@ def _retries(policy: RetryPolicy | None, inherited: RetryPolicy | None) -> dict[
         values["execution_timeout"] = timedelta(seconds=policy.timeout_seconds) or None
     again = inherited and inherited.retry_on_timeout if policy.retry_on_timeout is None else policy.retry_on_timeout
     if policy.timeout_seconds or policy.retry_on_timeout is not None:
-        from airflow.sdk import ExceptionRetryPolicy, RetryAction, RetryRule
-        from airflow.sdk.exceptions import AirflowTaskTimeout
+        from airflow.sdk import ExceptionRetryPolicy, RetryAction, RetryRule  # noqa: PLC0415 (loading)
 
         rule = RetryRule(AirflowTaskTimeout, RetryAction.FAIL, reason="it timed out and retryOnTimeout is false")
         values["retry_policy"] = None if again else ExceptionRetryPolicy([rule])

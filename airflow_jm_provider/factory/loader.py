@@ -46,7 +46,7 @@ def load_airflow_dags(
         dags = _build(folder, _read(folder, wanted, shard), wanted, namespace)
         loader = Path(namespace.get("__file__", "the loader")).name
         if backfill_dag and shard[0] == 1 and _is_wanted(wanted, loader, CONTROLLER_DAG_ID):
-            from airflow_jm_provider.factory.controller import controller_dag
+            from airflow_jm_provider.factory.controller import controller_dag  # noqa: PLC0415 (loading)
 
             dags.append(controller_dag())
             make_rejectable(dags[-1], lambda cause: Problem(loader, 1, 1, f"`{CONTROLLER_DAG_ID}`: {cause}"))
@@ -68,7 +68,7 @@ def _build(folder: Folder, loaded: Loaded, wanted: str | None, namespace: Mappin
     found = with_inputs(folder, loaded)
     admission = None
     if wanted is None or wanted.startswith(BROKEN_PREFIX):  # the DAG of any other task has been admitted
-        from airflow_jm_provider.factory.admission import Admission
+        from airflow_jm_provider.factory.admission import Admission  # noqa: PLC0415 (loading)
 
         admission = Admission(namespace)
     dags = []

@@ -132,7 +132,7 @@ class TaskBuilder:
         }
 
     def _add_node(self, node: Node) -> None:
-        from airflow_jm_provider.operators.materialise import MaterialiseOperator
+        from airflow_jm_provider.operators.materialise import MaterialiseOperator  # noqa: PLC0415 (loading)
 
         arguments: dict[str, Any] = {} if node.priority is None else {"priority_weight": node.priority}
         if owners := sorted({field.owner for field in node.fields if field.owner}):

@@ -149,7 +149,7 @@ class LocalSource(AirflowSource):
     @cached_property
     def _rest(self) -> RemoteSource | None:
         """This Airflow through `jm_default`, if that is defined."""
-        from airflow_jm_provider.hooks.remote import RemoteSource
+        from airflow_jm_provider.hooks.remote import RemoteSource  # noqa: PLC0415 (checker)
 
         with suppress(JmError):
             return RemoteSource.of(DEFAULT_CONN_ID)

@@ -26,7 +26,7 @@ from airflow_jm_provider.hooks.rest import find_connection
 from airflow_jm_provider.hooks.rest_client import LoginRefused, Unreachable
 from airflow_jm_provider.hooks.runs import RunsHook, moment, run_of
 from airflow_jm_provider.hooks.settings import run_url
-from airflow_jm_provider.timetable.timing import delta_text, time_text
+from airflow_jm_provider.timetable.notices import delta_text, time_text
 
 #: Twice the time in which an Airflow finds a moved file, by default.
 _FOUND_AGAIN_WITHIN = 10 * MINUTE

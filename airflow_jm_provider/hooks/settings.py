@@ -20,7 +20,7 @@ def default_timezone() -> str:
 
 
 def open_folder(root: Path) -> Folder:
-    from airflow_jm_provider.core.spec.folder import Folder
+    from airflow_jm_provider.core.spec.folder import Folder  # noqa: PLC0415 (loading)
 
     home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
     syntax, dags = (
@@ -31,7 +31,7 @@ def open_folder(root: Path) -> Folder:
 
 
 def project_connections() -> dict[int, str]:
-    from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections
+    from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections  # noqa: PLC0415 (loading)
 
     return parse_project_connections(conf.get("jm", "project_connections", fallback=""))
 

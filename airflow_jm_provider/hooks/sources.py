@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 def open_source(conn_id: str | None, documents: Documents | None = None) -> Source:
     if conn_id is None:
         return LocalSource(documents)
-    from airflow_jm_provider.hooks.remote import RemoteSource
-    from airflow_jm_provider.hooks.rest import find_connection
-    from airflow_jm_provider.hooks.status import StatusHook
+    from airflow_jm_provider.hooks.remote import RemoteSource  # noqa: PLC0415 (checker)
+    from airflow_jm_provider.hooks.rest import find_connection  # noqa: PLC0415 (checker)
+    from airflow_jm_provider.hooks.status import StatusHook  # noqa: PLC0415 (checker)
 
     connection = find_connection(conn_id)
     if connection.conn_type == StatusHook.conn_type or "url_template" in connection.extra_dejson:

@@ -54,7 +54,7 @@ def token_request(client: RestClient, way: Way) -> dict[str, Any]:
 
 def token_callable() -> str:
     """It is a setting, and no part of the connection: the right to edit one must not be a right to run code."""
-    from airflow.sdk import conf  # which also puts Airflow's plugins and config folders on the path
+    from airflow.sdk import conf  # noqa: PLC0415 (commands)
 
     return conf.get("jm", "token_callable", fallback="") or ""
 

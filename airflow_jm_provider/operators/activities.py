@@ -12,7 +12,6 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.spec.batch_rules import single_cycle_names
 from airflow_jm_provider.operators.templated import Templated
-from airflow_jm_provider.runtime.macros import clock_of
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -26,7 +25,7 @@ class ShellActivity(BashOperator, Templated):
     custom_operator_name = "shell"
 
     def fill(self, field: str, rendered: Rendered) -> str:
-        from airflow_jm_provider.core.templates.shell import fill_shell
+        from airflow_jm_provider.core.templates.shell import fill_shell  # noqa: PLC0415 (loading)
 
         if field == "env":
             self.check_supplied(field, rendered, self.origin.directory)
@@ -54,21 +53,22 @@ class SqlActivity(Templated):
         return True
 
     def fill(self, field: str, rendered: Rendered) -> list[str]:
-        from airflow_jm_provider.core.templates.sql import fill_sql
-        from airflow_jm_provider.core.templates.statements import split_statements
-        from airflow_jm_provider.hooks.scripts import syntax_of
+        from airflow_jm_provider.core.templates.sql import fill_sql  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.core.templates.statements import split_statements  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.hooks.scripts import syntax_of  # noqa: PLC0415 (loading)
 
         # Split first, so that no value can end a statement.
         syntax = syntax_of(self.conn_id, rendered.plain())
         return [fill_sql(rendered, syntax, statement) for statement in split_statements(rendered.text, syntax)]
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
-        from airflow_jm_provider.hooks.lineage import script_lineage
+        from airflow_jm_provider.hooks.lineage import script_lineage  # noqa: PLC0415 (optional package)
 
         return script_lineage(self.conn_id, self.sql if isinstance(self.sql, list) else [])
 
     def execute(self, context: Context) -> None:
-        from airflow_jm_provider.hooks.scripts import run_script
+        from airflow_jm_provider.hooks.scripts import run_script  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.runtime.clocks import clock_of  # noqa: PLC0415 (loading)
 
         run_script(self.conn_id, list(self.sql), clock_of(context).business_time)
 

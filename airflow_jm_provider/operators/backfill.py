@@ -84,9 +84,9 @@ class BackfillOperator(BaseOperator):
             Request.parse({"targets": "any", "groups": groups})
 
     def execute(self, context: Context) -> None:
-        from airflow_jm_provider.core.backfill.controller import Interrupted, Superseded
-        from airflow_jm_provider.hooks.airflow_api import JmHook
-        from airflow_jm_provider.triggers.backfill import BackfillTrigger
+        from airflow_jm_provider.core.backfill.controller import Interrupted, Superseded  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.hooks.airflow_api import JmHook  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.triggers.backfill import BackfillTrigger  # noqa: PLC0415 (loading)
 
         ti = context["ti"]
         task = Task(ti.dag_id, ti.run_id, ti.task_id, -1 if ti.map_index is None else ti.map_index)

@@ -12,8 +12,8 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.checks.states import FINISHED_TASK
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.tables.model.reach import earlier_cycles
 from airflow_jm_provider.core.tables.model.table import Node
-from airflow_jm_provider.runtime.macros import clocks_of
 from airflow_jm_provider.runtime.rerun import allows_loss
 
 if TYPE_CHECKING:
@@ -29,14 +29,16 @@ class MaterialiseOperator(BaseOperator):
         self.node = node
 
     def get_openlineage_facets_on_complete(self, task_instance: Any) -> Any:
-        from airflow_jm_provider.hooks.lineage import node_lineage
+        from airflow_jm_provider.hooks.lineage import node_lineage  # noqa: PLC0415 (optional package)
+        from airflow_jm_provider.runtime.clocks import clocks_of  # noqa: PLC0415 (loading)
 
         return node_lineage(self.node, clocks_of(task_instance.get_template_context()))
 
     def execute(self, context: Context) -> None:
-        from airflow_jm_provider.core.tables.compute.materialise import materialise
-        from airflow_jm_provider.core.tables.compute.upkeep import keep_up
-        from airflow_jm_provider.hooks.warehouse import connect
+        from airflow_jm_provider.core.tables.compute.materialise import materialise  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.core.tables.compute.upkeep import keep_up  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.hooks.warehouse import connect  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.runtime.clocks import clocks_of  # noqa: PLC0415 (loading)
 
         warehouse = partial(connect, self.node.table.connection, lambda text: self.log.info("%s", text))
         # The id of a DAG's version is a UUID that starts with its time.
@@ -53,8 +55,7 @@ class MaterialiseOperator(BaseOperator):
             self._refresh_copy(warehouse, context, [clock.business_time.date() for clock in clocks], version)
 
     def _refresh_copy(self, warehouse: Callable[[], Any], context: Context, days: list[date], version: str) -> None:
-        from airflow_jm_provider.core.tables.compute.copying import refresh_copy
-        from airflow_jm_provider.core.tables.model.reach import earlier_cycles
+        from airflow_jm_provider.core.tables.compute.copying import refresh_copy  # noqa: PLC0415 (loading)
 
         table = self.node.table
         if context["dag_run"].run_type != "backfill":
@@ -72,6 +73,6 @@ class MaterialiseOperator(BaseOperator):
         return {others[task]: run.start_date or run.run_after for task in tasks}
 
     def _release(self, days: list[date]) -> list[date]:
-        from airflow_jm_provider.hooks.retention import release  # most runs do without HTTP
+        from airflow_jm_provider.hooks.retention import release  # noqa: PLC0415 (loading)
 
         return release(self.dag_id, days)

@@ -12,7 +12,6 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.spec.batch_rules import check_batched
 from airflow_jm_provider.parsing.faults import FAULTS, contain
-from airflow_jm_provider.runtime.macros import clock_of, clocks_of
 from airflow_jm_provider.runtime.rerun import KEY, batch_of
 from airflow_jm_provider.timetable import Origin, PipelineTimetable
 
@@ -37,7 +36,8 @@ class Templated(BaseOperator):
         return timetable.origin
 
     def our_names(self, context: Mapping[str, Any]) -> dict[str, Any]:
-        from airflow_jm_provider.core.templates.render import template_values
+        from airflow_jm_provider.core.templates.render import template_values  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.runtime.clocks import clock_of, clocks_of  # noqa: PLC0415 (loading)
 
         clock, spec = clock_of(context), self.origin.documents[0].model.spec
         values = template_values(clock, spec.variables, spec.defaults, context["params"])
@@ -48,7 +48,8 @@ class Templated(BaseOperator):
         return {**times, "params": params, **values, **items}
 
     def render_template_fields(self, context: Context, jinja_env: jinja2.Environment | None = None) -> None:
-        from airflow_jm_provider.core.templates.render import render, supplied_names
+        from airflow_jm_provider.core.templates.render import render, supplied_names  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.runtime.clocks import clock_of  # noqa: PLC0415 (loading)
 
         environment, clock = jinja_env or self.get_template_env(), clock_of(context)
         names = {**context, **self.our_names(context)}
@@ -80,8 +81,8 @@ class Templated(BaseOperator):
         return isinstance(value, str | list | dict) and any(mark in str(value) for mark in ("${", "{{", "{%", "{#"))
 
     def fill(self, field: str, rendered: Rendered) -> Any:
-        from airflow_jm_provider.core.templates.shell import fill_shell
-        from airflow_jm_provider.core.templates.sql import fill_sql
+        from airflow_jm_provider.core.templates.shell import fill_shell  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.core.templates.sql import fill_sql  # noqa: PLC0415 (loading)
 
         language = _LANGUAGES.get(field) or self.template_fields_renderers.get(field, "")
         if language == "bash" and not isinstance(self._unrendered.get(field), list):
@@ -89,7 +90,7 @@ class Templated(BaseOperator):
             here = field == "bash_command"
             return fill_shell(rendered, Path(getattr(self, "cwd", None) or "/") if here else None)
         if language.endswith(("sql", "hql")) and rendered.values:
-            from airflow_jm_provider.hooks.scripts import syntax_of
+            from airflow_jm_provider.hooks.scripts import syntax_of  # noqa: PLC0415 (loading)
 
             conn_id = getattr(self, getattr(self, "conn_id_field", "conn_id"), None)
             return fill_sql(rendered, syntax_of(conn_id, rendered.plain()))
@@ -98,8 +99,8 @@ class Templated(BaseOperator):
 
     def check_supplied(self, field: str, rendered: Rendered, directory: Path | None = None) -> None:
         """In the other fields of an operator that feed a command. `directory` is where that runs, if it runs here."""
-        from airflow_jm_provider.core.templates.programs import Reach, Use, reach_of_environment, reach_of_words
-        from airflow_jm_provider.core.templates.supplied import check_supplied
+        from airflow_jm_provider.core.templates.programs import Reach, Use, reach_of_environment, reach_of_words  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.core.templates.supplied import check_supplied  # noqa: PLC0415 (loading)
 
         commands = list(self._unrendered.values())
         if field in _CODE:

@@ -14,6 +14,7 @@ from airflow.sdk.execution_time import macros
 
 from airflow_jm_provider.core.catalog.fitting import fitted
 from airflow_jm_provider.core.catalog.notice import Notice
+from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
 from airflow_jm_provider.core.cycles.listed import Firing
 from airflow_jm_provider.core.cycles.times import to_utc, utcnow
 from airflow_jm_provider.core.errors import JmError
@@ -55,7 +56,7 @@ def _declared(task: Any, subject: str, function: Callable[[Context], Any]) -> di
         found = call(function, {**shared, **_times(firing)})
         return map(to_utc, found if isinstance(found, list) else [found])
 
-    timing, now = notice.timing() if notice else None, utcnow()
+    timing, now = timing_of_notice(notice) if notice else None, utcnow()
     try:
         with guarded(dag.fileloc) as call:
             pairing, since = fitted(dates, timing, now)

@@ -92,7 +92,7 @@ def _sensor_dates(task: Any, settings: Settings) -> dict[str, Any]:
         return {"dates": Pairing.fixed(-delta.total_seconds()).text}
     if delta is _UNKNOWN or function is _UNKNOWN:
         return {"why": "its dates are only known at run time"}
-    from airflow_jm_provider.parsing import date_functions  # only these pay for reading the schedule
+    from airflow_jm_provider.parsing import date_functions  # noqa: PLC0415 (loading)
 
     if method and overridden:
         return date_functions.of_method(task, method)
@@ -126,7 +126,7 @@ def _given_dates(task: Any, date: Any) -> dict[str, Any]:
         return {"why": "its `logical_date` is not made from the run's own"}
     if _OWN_DATE.fullmatch(date.strip()):
         return {"dates": Pairing.fixed().text}
-    from airflow_jm_provider.parsing import date_functions
+    from airflow_jm_provider.parsing import date_functions  # noqa: PLC0415 (loading)
 
     return date_functions.of_template(task, date)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from airflow.exceptions import AirflowClusterPolicySkipDag
+
 #: Airflow's time limit on an import is no `Exception`, and so still ends the load.
 FAULTS = (Exception, SystemExit)
 #: The attribute of a loader's DAG that turns it into a placeholder, given the cause.
@@ -10,8 +12,6 @@ REJECT = "jm_reject"
 
 def contain(error: BaseException, dag: object, what: str) -> None:
     """After the import: let the error break this DAG alone if a loader made it, and otherwise raise it."""
-    from airflow.exceptions import AirflowClusterPolicySkipDag
-
     if not hasattr(dag, REJECT) or isinstance(error, AirflowClusterPolicySkipDag):
         raise error
     getattr(dag, REJECT)(f"{what}: {cause_of(error)}")

@@ -3,102 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import pass_context
 
-from airflow_jm_provider.runtime.rerun import batch_of
-
 if TYPE_CHECKING:
-    from airflow_jm_provider.core.catalog.pipeline import Timing
     from airflow_jm_provider.core.cycles.variables import Clock
-
-
-def cycle_of(context: Mapping[str, Any]) -> tuple[Timing, datetime]:
-    """The running DAG's timing, and the cycle of its run. With no time schedule it fires daily at midnight."""
-    from airflow_jm_provider.core.catalog.pipeline import Timing
-    from airflow_jm_provider.core.checks.runs import fire_time
-    from airflow_jm_provider.core.cycles.deltas import Delta
-    from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, cron_schedule
-    from airflow_jm_provider.core.cycles.times import to_utc, zone_name
-    from airflow_jm_provider.timetable.timing import timing_of_dag
-
-    dag, run = context["dag"], context["dag_run"]
-    timing = timing_of_dag(dag) or Timing(cron_schedule(MANUAL_CRON, zone_name(dag.timezone)), manual=True)
-    if isinstance(timing.schedule.rules[0], Delta):
-        timing = _placed(timing, dag, run)
-    if run.logical_date is None:
-        moment = _set_off_at(run)
-    elif timing.interval:
-        moment = fire_time(run.logical_date, run.data_interval_start, run.data_interval_end)
-    else:
-        moment = run.logical_date
-    return timing, timing.schedule.cycle_at(to_utc(moment))
-
-
-def _set_off_at(run: Any) -> datetime:
-    """A run that assets started is for its latest producer's cycle, also when that one is rerun much later."""
-    from airflow_jm_provider.hooks.local import firing_behind, is_in_task
-
-    events = getattr(run, "consumed_asset_events", ()) if is_in_task() else ()
-    by_source = {(event.source_dag_id, event.source_run_id): event for event in events}
-    moment: datetime = max(map(firing_behind, by_source.values()), default=run.run_after)
-    return moment
-
-
-def _placed(timing: Timing, dag: Any, run: Any) -> Timing:
-    """Only its runs say where a delta schedule lies. Outside a task, this one is all that is known of them."""
-    from airflow_jm_provider.core.checks.runs import fire_time
-    from airflow_jm_provider.core.cycles.times import to_utc
-    from airflow_jm_provider.hooks.local import LocalSource, is_in_task
-    from airflow_jm_provider.timetable.timing import notice_of
-
-    if is_in_task():
-        placed = LocalSource().timing(dag.dag_id, notice_of(dag))
-    elif run.logical_date:
-        fire = to_utc(fire_time(run.logical_date, run.data_interval_start, run.data_interval_end))
-        placed = notice_of(dag).timing(lambda moment: fire if fire < moment else None)
-    else:
-        placed = None
-    return replace(timing, schedule=placed.schedule) if placed else timing
-
-
-def cycles_of(context: Mapping[str, Any]) -> tuple[Timing, list[datetime]]:
-    """The cycles whose work the task does: those of its batch in order, or else its run's own."""
-    timing, fire = cycle_of(context)
-    if not (ends := batch_of(context)):
-        return timing, [fire]
-    return timing, list(timing.schedule.firings(*map(timing.schedule.cycle_at, ends)))
-
-
-def clocks_of(context: Mapping[str, Any]) -> list[Clock]:
-    from airflow_jm_provider.core.cycles.variables import Clock
-
-    timing, fires = cycles_of(context)
-    return [Clock.of(timing.schedule, fire) for fire in fires]
-
-
-def clock_of(context: Mapping[str, Any]) -> Clock:
-    """Of the run's own cycle."""
-    from airflow_jm_provider.core.cycles.variables import Clock
-
-    timing, fire = cycle_of(context)
-    own = Clock.of(timing.schedule, fire)
-    if not batch_of(context):
-        return own
-    clocks = clocks_of(context)
-    return replace(own, batch=(clocks[0], clocks[-1]))
 
 
 @pass_context
 def business_time(context: Mapping[str, Any]) -> datetime:
     """The run's business time, in the DAG's zone."""
-    return clock_of(context).business_time
+    return _clock_of(context).business_time
 
 
 @pass_context
 def date(context: Mapping[str, Any], variable: str = "DATE") -> str:
     """A date variable: `{{ macros.jm.date("DATE-1") }}` is `${DATE-1}`."""
-    return clock_of(context).value(variable)
+    return _clock_of(context).value(variable)
+
+
+def _clock_of(context: Mapping[str, Any]) -> Clock:
+    from airflow_jm_provider.runtime.clocks import clock_of  # noqa: PLC0415 (loading)
+
+    return clock_of(context)

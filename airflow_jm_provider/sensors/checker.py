@@ -104,7 +104,7 @@ class CheckerSensor(BaseSensorOperator):
         return frozenset({*super().get_serialized_fields(), WAITS_FIELD})  # type: ignore[no-untyped-call]
 
     def execute(self, context: Context, event: Mapping[str, int] | None = None) -> None:
-        from airflow_jm_provider.sensors.session import Session
+        from airflow_jm_provider.sensors.session import Session  # noqa: PLC0415 (loading)
 
         deferrable = self.deferrable
         if deferrable is None:
@@ -121,7 +121,7 @@ class CheckerSensor(BaseSensorOperator):
 
     def _settled(self, session: Session, deferrable: bool) -> bool:
         """Make one check. True if it passed, False if there is to be another."""
-        from airflow_jm_provider.core.checks.verdict import Outcome
+        from airflow_jm_provider.core.checks.verdict import Outcome  # noqa: PLC0415 (loading)
 
         try:
             verdict = session.check(deferring=deferrable)

@@ -18,7 +18,7 @@ from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Unavailable
 from airflow_jm_provider.hooks.settings import shortest_pause
 from airflow_jm_provider.hooks.sources import Sources
-from airflow_jm_provider.runtime.macros import cycle_of, cycles_of
+from airflow_jm_provider.runtime.clocks import cycle_of, cycles_of
 from airflow_jm_provider.timetable import PipelineTimetable
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Session:
         return verdict
 
     def trigger(self) -> CheckerTrigger:
-        from airflow_jm_provider.triggers.checker import CheckerTrigger
+        from airflow_jm_provider.triggers.checker import CheckerTrigger  # noqa: PLC0415 (checker)
 
         verdict, counts = self._seen
         files = {str(row.file) for row in verdict.having(Outcome.WAITING) if row.file and row.file.exists()}

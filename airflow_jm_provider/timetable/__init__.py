@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pendulum
+from airflow.sdk import Asset, AssetAll, AssetAny
 from airflow.timetables.base import DagRunInfo, DataInterval, TimeRestriction, Timetable
 
 from airflow_jm_provider.core.cycles.times import EPOCH, to_utc, utcnow
@@ -52,7 +53,7 @@ class PipelineTimetable(Timetable):
     @classmethod
     def deserialize(cls, data: dict[str, Any]) -> Timetable:
         # Only the server shows the description, and making it costs more than the rest of a task's start.
-        from airflow.timetables.trigger import CronTriggerTimetable
+        from airflow.timetables.trigger import CronTriggerTimetable  # noqa: PLC0415 (loading)
 
         timetable = _asset_timetable_class()(data) if data.get("assets") else cls(data)
         timetable.description = "Never, external triggers only"
@@ -65,7 +66,7 @@ class PipelineTimetable(Timetable):
     def serialize(self) -> dict[str, Any]:
         if not self.origin:
             return self.data
-        from airflow_jm_provider.core.catalog.card import Card  # a task's start does without it
+        from airflow_jm_provider.core.catalog.card import Card  # noqa: PLC0415 (loading)
 
         # As strings: Airflow sorts lists when it looks for a change, and their order matters here.
         card = {"jm_card": json.dumps(Card.of(self.origin.pipeline))} if self.origin.pipeline else {}
@@ -79,7 +80,7 @@ class PipelineTimetable(Timetable):
 
     @cached_property
     def _schedule(self) -> Schedule:
-        from airflow_jm_provider.core.cycles.schedule import cron_schedule
+        from airflow_jm_provider.core.cycles.schedule import cron_schedule  # noqa: PLC0415 (loading)
 
         return cron_schedule(self.data["cron"], self.data["timezone"], self.data["frequency"])
 
@@ -106,7 +107,7 @@ class PipelineTimetable(Timetable):
 
 @cache
 def _asset_timetable_class() -> type[PipelineTimetable]:
-    from airflow.timetables.simple import AssetTriggeredTimetable
+    from airflow.timetables.simple import AssetTriggeredTimetable  # noqa: PLC0415 (loading)
 
     class AssetPipelineTimetable(PipelineTimetable, AssetTriggeredTimetable):
         """The scheduler makes runs from asset events only for a timetable of Airflow's own class."""
@@ -118,8 +119,7 @@ def _asset_timetable_class() -> type[PipelineTimetable]:
 
 
 def _condition(assets: dict[str, list[dict[str, str]]]) -> Any:
-    from airflow.sdk import Asset, AssetAll, AssetAny
-    from airflow.serialization.encoders import ensure_serialized_asset
+    from airflow.serialization.encoders import ensure_serialized_asset  # noqa: PLC0415 (loading)
 
     ((needed, listed),) = assets.items()
     return ensure_serialized_asset(

@@ -10,6 +10,8 @@ from airflow.models.serialized_dag import SerializedDagModel
 from airflow.utils.session import create_session
 from sqlalchemy import func, select
 
+from airflow_jm_provider.web.store.catalog import load
+
 _EVERY_SECONDS = 3
 #: The thread sleeps this many times as long as it has worked, since some DAGs change at every parse.
 _REST = 3
@@ -30,8 +32,6 @@ def _watch() -> None:
         try:
             with create_session(scoped=False) as session:
                 if seen != (seen := session.execute(changes).one()):
-                    from airflow_jm_provider.web.store.catalog import load  # not while the server starts
-
                     _ = load(session)[0].catalog(session).dependencies
         except Exception:  # the database may be down for a while, and a request can build the catalogue itself
             log.exception("Cannot build the catalogue in advance; the next request will build it")

@@ -19,6 +19,7 @@ from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.names import RENAMED_TAG
 from airflow_jm_provider.timetable import TAG
+from airflow_jm_provider.web.renamed_tables import follow_renames
 from airflow_jm_provider.web.store.cycle_runs import latest_dag, lock_dag
 from airflow_jm_provider.web.store.moves import move_runs, move_tasks
 
@@ -48,8 +49,6 @@ def _watch() -> None:
             settled |= done
             warehouses_are_due |= bool(done)
             if warehouses_are_due and done == fresh:
-                from airflow_jm_provider.web.renamed_tables import follow_renames  # brings sqlglot
-
                 warehouses_are_due = not follow_renames()
         except Exception:  # the database may be down for a while
             log.exception("Cannot look for renamed DAGs")

@@ -13,9 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_jm_provider.core.catalog.notice import Notice
+from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
 from airflow_jm_provider.core.cycles.times import DAY, SECOND, to_utc
 from airflow_jm_provider.runtime.macros import business_time
-from airflow_jm_provider.timetable.timing import notice_of
+from airflow_jm_provider.timetable.notices import notice_of
 from tests.support import utc
 
 DELTAS = [
@@ -62,7 +63,7 @@ class Scheduler:
             (asked if asked is not None else []).append(moment)
             return fires[index - 1] if (index := bisect_left(fires, moment)) else None
 
-        return self.notice.timing(history, to_utc(self.next.logical_date))
+        return timing_of_notice(self.notice, history, to_utc(self.next.logical_date))
 
 
 @settings(max_examples=250)

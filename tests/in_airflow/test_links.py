@@ -11,12 +11,13 @@ from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.progress import PENDING, Progress
 from airflow_jm_provider.core.backfill.request import Request
-from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.catalog.notice import Notice
+from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.status.selection import recent_span
 from airflow_jm_provider.core.status.verdicts import Verdicts
+from airflow_jm_provider.core.status.world import World
 from airflow_jm_provider.timetable.timing import timing_of_dag
 from tests.estate import HEAD, LINKED
 from tests.in_airflow.links import catalog_from, serialised
@@ -167,7 +168,7 @@ def test_a_timetable_is_known_by_its_tag_and_never_built(catalog):
 def test_a_checker_reads_the_same_firings_from_the_tag(tmp_path, catalog):
     dags = serialised(tmp_path, {"dags.py": HEAD + LINKED})[0]
     for name in ("es_workdays", "es_events"):
-        told = Notice.of_tags(dags[name].tags).timing()
+        told = timing_of_notice(Notice.of_tags(dags[name].tags))
         assert told.schedule.fires == catalog[name].schedule.fires and len(dags[name].tags) < 6
 
 

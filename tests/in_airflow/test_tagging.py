@@ -7,6 +7,7 @@ import pytest
 from airflow.dag_processing.dagbag import DagBag
 
 from airflow_jm_provider.core.catalog.notice import Notice
+from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
 from airflow_jm_provider.core.checks.documents import Bundle
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.entry_points.tagging import dag_policy
@@ -40,7 +41,7 @@ def dags(tmp_path):
 
 def test_the_tag_gives_the_timing_that_the_planner_reads(dags):
     for dag_id in ("near", "far", "cron"):
-        told, read = Notice.of_tags(dags[dag_id].tags).timing(), timing_of_dag(dags[dag_id])
+        told, read = timing_of_notice(Notice.of_tags(dags[dag_id].tags)), timing_of_dag(dags[dag_id])
         assert replace(told, schedule=None) == replace(read, schedule=None, parameters=None)
         assert told.schedule.recent(utcnow(), 3) == read.schedule.recent(utcnow(), 3)
         assert told.schedule.frequency == read.schedule.frequency
@@ -50,8 +51,8 @@ def test_the_tag_tells_the_kinds_apart_and_shows_no_default(dags):
     notices = {dag_id: Notice.of_tags(dag.tags) for dag_id, dag in dags.items()}
     assert [notices[dag_id].document for dag_id in ("near", "far", "cron")] == ["inside", "outside", ""]
     assert [notices[dag_id].has_schedule for dag_id in ("manual", "asset", "events")] == [False, False, True]
-    assert notices["manual"].timing() is notices["jm_backfill"] is None
-    assert notices["events"].timing().schedule.recent(utcnow(), 3) == [dags["events"].start_date]
+    assert timing_of_notice(notices["manual"]) is notices["jm_backfill"] is None
+    assert timing_of_notice(notices["events"]).schedule.recent(utcnow(), 3) == [dags["events"].start_date]
     assert len(notices["manual"].defaults) == 2 and "s3cret" not in str(dags["manual"].tags)
     before = set(dags["cron"].tags)
     dag_policy(dags["cron"])

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from airflow_jm_provider.core.backfill.world import DagState, World
 from airflow_jm_provider.core.checks.judge import Instance, judge
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.graph import reachable, reverse
+from airflow_jm_provider.core.status.world import DagState, World
 from tests.support import utc
 
 

@@ -6,10 +6,10 @@ import pytest
 
 from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.request import Request
-from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.spec.folder import Folder
+from airflow_jm_provider.core.status.world import World
 from tests.retail import field, table
 from tests.support import catalog_of, files, pipeline, utc
 

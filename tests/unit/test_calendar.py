@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_jm_provider.core.catalog.notice import Notice
+from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
 from airflow_jm_provider.core.cycles.offsets import Offsets, awaited, awaiting
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.cycles.times import date_spans
@@ -91,7 +92,7 @@ def test_a_batch_covers_from_the_first_day_of_its_first_cycle():
 
 
 def test_a_tag_carries_the_lag():
-    timing = Notice.of_tags(Notice(cron=DAILY, lag="2").tags()).timing()
+    timing = timing_of_notice(Notice.of_tags(Notice(cron=DAILY, lag="2").tags()))
     assert timing.schedule.business_date(utc("2026-03-10T02:00")) == date(2026, 3, 7)
 
 

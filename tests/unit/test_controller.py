@@ -14,10 +14,10 @@ from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.progress import PENDING, Progress
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.backfill.steps import DagLimits, Ending, claim_for, time_text
-from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.offsets import awaited
 from airflow_jm_provider.core.errors import Unavailable
+from airflow_jm_provider.core.status.world import World
 from tests.support import DATA, catalog_of, files, pipeline, utc
 
 NOW = utc("2026-03-12T12:00")

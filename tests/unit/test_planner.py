@@ -4,9 +4,9 @@ import pytest
 
 from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.request import Request
-from airflow_jm_provider.core.backfill.world import DagState, World
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.status.world import DagState, World
 from tests.retail import field, table
 from tests.support import catalog_of, chain, checker, cli, cli_json, files, pipeline, utc, write
 

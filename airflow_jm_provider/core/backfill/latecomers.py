@@ -15,13 +15,13 @@ from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.request import EVERYTHING
 from airflow_jm_provider.core.backfill.scope import Scope
 from airflow_jm_provider.core.backfill.step_waits import StepWaits
-from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc
 from airflow_jm_provider.core.graph import between, reachable, reverse, walk
 from airflow_jm_provider.core.status.mending import mending
 from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.core.status.selection import due_cycles, pipelines_named
+from airflow_jm_provider.core.status.world import World
 
 #: A pipeline that waits for its own past may fire faster than it is rerun, and then there would be no end.
 MAX_EXTENSIONS = 10

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import date, datetime
 
-from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.pipeline import Pipeline, Timing
 from airflow_jm_provider.core.catalog.waits import Wait
@@ -14,6 +13,8 @@ from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, cron_schedule
 from airflow_jm_provider.core.cycles.times import DAY, EPOCH, zone_name
 from airflow_jm_provider.core.status.expiry import is_expired, last_expired
 from airflow_jm_provider.core.status.records import is_scheduled
+from airflow_jm_provider.core.status.world import World
+from airflow_jm_provider.core.tables.model.reach import earlier_cycles
 
 #: A wait may name no cycle at all on most dates, as one on a single date of a monthly table does.
 _CYCLES_AHEAD = 800
@@ -80,8 +81,6 @@ class _Reader:
                 yield fire
 
     def _written_by(self, fire: datetime) -> list[datetime]:
-        from airflow_jm_provider.core.tables.model.reach import earlier_cycles  # brings sqlglot
-
         table = self.pipeline.table
         return [*(earlier_cycles(table, self.schedule.business_date(fire)) if table else ()), fire]
 

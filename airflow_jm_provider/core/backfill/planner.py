@@ -13,7 +13,6 @@ from airflow_jm_provider.core.backfill.scope import Scope
 from airflow_jm_provider.core.backfill.set_off import add_triggered
 from airflow_jm_provider.core.backfill.step_waits import StepWaits
 from airflow_jm_provider.core.backfill.upstream import Upstream
-from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.declared import Unresolved
 from airflow_jm_provider.core.cycles.dates import Span, day_of
@@ -21,6 +20,7 @@ from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.status.selection import pipelines_named, recent_span
+from airflow_jm_provider.core.status.world import World
 
 
 @gc_paused()

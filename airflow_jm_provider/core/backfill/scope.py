@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, get_args
 
 from airflow_jm_provider.core.backfill.plan import MAX_STEPS, FieldChoice
 from airflow_jm_provider.core.backfill.request import EVERYTHING, Request
-from airflow_jm_provider.core.backfill.world import World
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.feeds import Feed
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
@@ -24,6 +23,7 @@ from airflow_jm_provider.core.status.records import Cycle, is_scheduled
 from airflow_jm_provider.core.status.selection import due_cycles
 from airflow_jm_provider.core.status.states import WRONG
 from airflow_jm_provider.core.status.verdicts import Verdicts
+from airflow_jm_provider.core.status.world import World
 from airflow_jm_provider.core.tables.records.choice import Reason, choose_fields, with_node_mates
 
 if TYPE_CHECKING:
@@ -245,7 +245,7 @@ class Scope:
             self.add((table.dag_id, fire), None if whole else _node_tasks(pipeline, chosen))
 
     def _staleness(self, pipeline: Pipeline, days: Collection[date]) -> Staleness:
-        from airflow_jm_provider.core.tables.records.entries import Staleness
+        from airflow_jm_provider.core.tables.records.entries import Staleness  # noqa: PLC0415 (commands)
 
         assert pipeline.table
         return Staleness(self.world.table_records, [pipeline.table], min(days), max(days))

@@ -26,7 +26,7 @@ def build_pipelines(loaded: Loaded) -> list[Pipeline]:
     """A pipeline for each document that makes a DAG. Faults of logical tables are added to its problems."""
     pipelines = [pipeline_of(document) for document in loaded.documents if isinstance(document.model, PipelineDoc)]
     if len(pipelines) < len(loaded.documents):
-        from airflow_jm_provider.core.catalog.table_pipelines import table_pipelines  # brings sqlglot
+        from airflow_jm_provider.core.catalog.table_pipelines import table_pipelines  # noqa: PLC0415 (loading)
 
         pipelines += table_pipelines(loaded)
     return _following_renames(pipelines)
@@ -76,7 +76,7 @@ class Catalog:
         """For each pipeline, the logical tables that it reads: field -> activities."""
         if not self.tables:
             return {}
-        from airflow_jm_provider.core.catalog.readers import readers_of
+        from airflow_jm_provider.core.catalog.readers import readers_of  # noqa: PLC0415 (loading)
 
         return readers_of(self.pipelines.values())
 

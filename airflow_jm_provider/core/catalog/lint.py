@@ -69,7 +69,7 @@ def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
         if document := pipeline.document:
             problems.report(document.source, document.index, [finding])
     if catalog.tables:
-        from airflow_jm_provider.core.catalog.readers import reads_by_pipeline
+        from airflow_jm_provider.core.catalog.readers import reads_by_pipeline  # noqa: PLC0415 (commands)
 
         list(reads_by_pipeline(catalog.pipelines.values(), problems))  # reports what it cannot read
 

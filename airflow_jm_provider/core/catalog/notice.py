@@ -1,6 +1,6 @@
 """A DAG's timing as a few words in its tags, since a running task can read nothing else about another DAG.
 
-It is written whenever any DAG file is parsed, so whatever reading it needs is imported late.
+It is written whenever any DAG file is parsed, so this module imports little. `notice_timing.py` reads it.
 """
 
 from __future__ import annotations
@@ -10,14 +10,9 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from airflow_jm_provider.core.parameters import as_text
-
-if TYPE_CHECKING:
-    from airflow_jm_provider.core.catalog.pipeline import Timing
-    from airflow_jm_provider.core.cycles.deltas import History
 
 _TAG = re.compile(r"jm\.(\d+):(.*)")
 _PIECE = 90  # a tag takes 100 characters
@@ -67,60 +62,6 @@ class Notice:
         """As `digests` gives them. A Python DAG that declares none may read any key of a run's configuration."""
         pairs = re.findall(f"(.{{{_NAME}}})(.{{{_VALUE}}})", self.params)
         return dict(pairs) if pairs or self.document else None
-
-    def timing(
-        self, history: History = lambda _: None, next_run: datetime | None = None, paused: bool = False
-    ) -> Timing | None:
-        """None if there is no schedule to step along. The arguments place a schedule that is a delta."""
-        from airflow_jm_provider.core.catalog.pipeline import Timing
-        from airflow_jm_provider.core.cycles.deltas import Delta, Step
-        from airflow_jm_provider.core.cycles.listed import Listed
-        from airflow_jm_provider.core.cycles.rules import parse_cron
-        from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule
-        from airflow_jm_provider.core.cycles.times import EPOCH, zone
-
-        start, end = (datetime.fromisoformat(text) if text else None for text in (self.start, self.end))
-        interval: Any = "cycle" if self.interval == "cycle" else timedelta(seconds=float(self.interval or 0))
-        try:
-            if self.firings:
-                listed, delay = (
-                    Listed(self.custom, self.firings, zone(self.tz)),
-                    timedelta(seconds=int(self.delay or 0)),
-                )
-                start, interval = (
-                    start and max(start, listed.first_logical),
-                    "cycle" if listed.has_intervals else interval,
-                )
-                return Timing(listed, start, end, False, interval, None, bool(self.catchup), listed, delay)
-            if self.every:
-                step = Step(self.every)
-                coming = next_run and next_run + (step.delta if interval == "cycle" else interval)
-                # Without catchup, a trigger timetable's next run is "now" for as long as it is paused.
-                if paused and not self.catchup and interval != "cycle":
-                    coming = None
-                on_grid = self.catchup or (interval == "cycle" and not step.fixed)
-                rule = Delta(step, _with(history, start if on_grid else None, coming), start or EPOCH)
-                schedule = Schedule((rule,), zone(self.tz))
-                interval = step.length if interval == "cycle" and step.fixed else interval
-            elif " and " in self.cron:
-                schedule = Schedule(tuple(map(parse_cron, self.cron.split(" and "))), zone(self.tz))
-            elif self.cron or self.document:
-                schedule = cron_schedule(self.cron or MANUAL_CRON, self.tz, self.frequency or None, int(self.lag or 0))
-            else:
-                return None
-        except ValueError:
-            return None
-        return Timing(schedule, start, end, not (self.cron or self.every), interval, catchup=bool(self.catchup))
-
-
-def _with(history: History, first: datetime | None, coming: datetime | None) -> History:
-    """A history that begins with one firing, unless it has earlier ones, and ends with another."""
-
-    def before(moment: datetime) -> datetime | None:
-        fired = history(moment) or (first if first and first < moment else None)
-        return max(coming, fired or coming) if coming and coming < moment else fired
-
-    return before
 
 
 def is_notice(tag: str) -> bool:

@@ -76,7 +76,7 @@ def overview_of(pipeline: Pipeline, labels: Labels) -> Overview:
     words = [row[key] for key in ("dagId", "displayName", "description")] + (spec.tags if spec else labels.tags)
     words += _tables_named(pipeline)
     if table := pipeline.table:
-        from airflow_jm_provider.core.tables.preview.describe import summary
+        from airflow_jm_provider.core.tables.preview.describe import summary  # noqa: PLC0415 (loading)
 
         row |= {**summary(table), "type": table.spec.table_type}
         words += [row["businessUnit"], *table.fields]

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from airflow_jm_provider.core.catalog.notice import Notice
+from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.airflow_runs import AirflowRuns, DagFacts
@@ -46,7 +47,7 @@ class AirflowSource(AirflowRuns, Source):
             return next((run.fire_time for run in runs if run.fire_time < moment), None)
 
         facts = self.facts(dag_id) or DagFacts(paused=False)
-        return notice.timing(history, facts.next_run, facts.paused)
+        return timing_of_notice(notice, history, facts.next_run, facts.paused)
 
     def observe(self, question: Question) -> list[Observation]:
         observations = Inspection(self, question).observations()

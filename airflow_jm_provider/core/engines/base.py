@@ -254,7 +254,7 @@ class Engine:
 
     def column_type(self, written: str, dialect: str | None = None) -> str:
         """What to declare for a field's type. Two spellings of one type give the same text."""
-        from airflow_jm_provider.core.engines.types import parse_type
+        from airflow_jm_provider.core.engines.types import parse_type  # noqa: PLC0415 (loading)
 
         if dialect not in (None, self.dialect):
             written = parse_type(written, dialect).sql(self.dialect)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -18,8 +19,6 @@ ENTRY_POINTS = "airflow_jm_provider.engines"
 @cache
 def engines() -> dict[str, str]:
     """Ours, and those of other packages."""
-    from importlib.metadata import entry_points
-
     return BUILT_IN | {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}
 
 

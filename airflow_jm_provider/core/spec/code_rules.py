@@ -33,7 +33,7 @@ def check_code(code: str, at: Location, known: set[str], strict: bool = False) -
     rest = _PLAIN_NAME.sub("", code)
     names = set(_PLAIN_NAME.findall(code))
     if "{{" in rest or "{%" in rest:
-        import jinja2.meta
+        import jinja2.meta  # noqa: PLC0415 (commands)
 
         environment = jinja2.Environment(extensions=["jinja2.ext.do"], **JINJA_SYNTAX)
         environment.filters.update(dict.fromkeys(TEMPLATE_NAMES, str))  # Airflow's `ds` and its kin

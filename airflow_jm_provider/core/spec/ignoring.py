@@ -48,7 +48,7 @@ class Ignoring:
             base = self._top.as_posix() if self._top and Path(folder).is_relative_to(self._top) else folder
             expression = re.compile(pattern)
             return lambda path: True if expression.search(path[len(base) + 1 :].rstrip("/")) else None
-        from pathspec import GitIgnoreSpec  # most folders have no such file
+        from pathspec import GitIgnoreSpec  # noqa: PLC0415 (commands)
 
         glob = GitIgnoreSpec.from_lines([pattern])
         return lambda path: glob.check_file(path[len(folder) + 1 :]).include

@@ -65,8 +65,8 @@ class _Filler:
         if not self.variables and at[-1] not in ("sql", "path") and template[1] not in (None, "business_date"):
             self.findings.add(at, f"`{template[1]}` is no variable, so these braces stay as they are", warning=True)
             return text
-        import jinja2.meta
-        import jinja2.sandbox
+        import jinja2.meta  # noqa: PLC0415 (commands)
+        import jinja2.sandbox  # noqa: PLC0415 (commands)
 
         names = {"business_date": "${DATE}", **self.variables}
         environment = jinja2.sandbox.SandboxedEnvironment(undefined=jinja2.StrictUndefined, **JINJA_SYNTAX)

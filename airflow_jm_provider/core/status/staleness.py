@@ -159,7 +159,7 @@ class StaleTasks:
             if cycle[0] in catalog.tables and self.history.runs[cycle]:
                 by_connection[catalog.tables[cycle[0]].connection].append(cycle)
         for own in by_connection.values():
-            from airflow_jm_provider.core.tables.records.entries import Staleness  # brings sqlglot
+            from airflow_jm_provider.core.tables.records.entries import Staleness  # noqa: PLC0415 (commands)
 
             days = {cycle: catalog[cycle[0]].schedule.business_date(cycle[1]) for cycle in own}
             tables = {catalog.tables[dag_id] for dag_id, _ in own}

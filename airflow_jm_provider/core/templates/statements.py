@@ -169,7 +169,7 @@ def _end_of_nested_comment(sql: str, start: int) -> int:
 
 def _split_for_any_engine(sql: str, syntax: Syntax) -> list[str]:
     """Not by the hook's own method, which reformats each statement and gives up on a long one."""
-    from sqlparse.engine import FilterStack
+    from sqlparse.engine import FilterStack  # noqa: PLC0415 (loading)
 
     mask = "\\" if syntax.backslash else "\ue000"  # sqlparse takes every backslash for an escape
     statements = FilterStack(strip_semicolon=True).run(sql.replace("\\", mask))

@@ -19,7 +19,8 @@ from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.sensors.checker import WAITS_FIELD
-from airflow_jm_provider.timetable.timing import notice_of, timing_of_dag
+from airflow_jm_provider.timetable.notices import notice_of
+from airflow_jm_provider.timetable.timing import timing_of_dag
 
 _NO_TIMETABLE = {"__type": "airflow.timetables.simple.NullTimetable", "__var": {}}
 _UNPARSED = "Airflow has not parsed it since airflow-jm-provider was installed or upgraded"

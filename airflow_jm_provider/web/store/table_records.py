@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from airflow_jm_provider.core.errors import JmError, short_list
+from airflow_jm_provider.core.tables.records.store import records_reader
 from airflow_jm_provider.hooks.warehouse import connect
 
 if TYPE_CHECKING:
@@ -21,8 +22,6 @@ log = logging.getLogger(__name__)
 
 
 def read_table_records(tables: list[Table], first: date, last: date) -> TableRecords:
-    from airflow_jm_provider.core.tables.records.store import records_reader
-
     try:
         return records_reader(partial(connect, patience=_PATIENCE_SECONDS))(tables, first, last)
     except JmError:

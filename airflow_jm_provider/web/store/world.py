@@ -16,13 +16,13 @@ from sqlalchemy import and_, select, true
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.backfill.run_index import RunIndex
-from airflow_jm_provider.core.backfill.world import DagState, World
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import ACTIVE_RUN
 from airflow_jm_provider.core.cycles.times import to_utc, utcnow
 from airflow_jm_provider.core.status.records import Stretch
+from airflow_jm_provider.core.status.world import DagState, World
 from airflow_jm_provider.web.store.holds import IS_HOLD
 from airflow_jm_provider.web.store.instances import instances_of
 from airflow_jm_provider.web.store.runs import deciding_runs, first_runs, read_runs

@@ -1,0 +1,64 @@
+"""Turns a notice back into the timing of its DAG."""
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from airflow_jm_provider.core.catalog.notice import Notice
+from airflow_jm_provider.core.catalog.pipeline import Timing
+from airflow_jm_provider.core.cycles.deltas import Delta, History, Step
+from airflow_jm_provider.core.cycles.listed import Listed
+from airflow_jm_provider.core.cycles.rules import parse_cron
+from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule
+from airflow_jm_provider.core.cycles.times import EPOCH, zone
+
+
+def timing_of_notice(
+    notice: Notice, history: History = lambda _: None, next_run: datetime | None = None, paused: bool = False
+) -> Timing | None:
+    """None if there is no schedule to step along. The arguments place a schedule that is a delta."""
+    start, end = (datetime.fromisoformat(text) if text else None for text in (notice.start, notice.end))
+    interval: Any = "cycle" if notice.interval == "cycle" else timedelta(seconds=float(notice.interval or 0))
+    try:
+        if notice.firings:
+            listed, delay = (
+                Listed(notice.custom, notice.firings, zone(notice.tz)),
+                timedelta(seconds=int(notice.delay or 0)),
+            )
+            start, interval = (
+                start and max(start, listed.first_logical),
+                "cycle" if listed.has_intervals else interval,
+            )
+            return Timing(listed, start, end, False, interval, None, bool(notice.catchup), listed, delay)
+        if notice.every:
+            step = Step(notice.every)
+            coming = next_run and next_run + (step.delta if interval == "cycle" else interval)
+            # Without catchup, a trigger timetable's next run is "now" for as long as it is paused.
+            if paused and not notice.catchup and interval != "cycle":
+                coming = None
+            on_grid = notice.catchup or (interval == "cycle" and not step.fixed)
+            rule = Delta(step, _with(history, start if on_grid else None, coming), start or EPOCH)
+            schedule = Schedule((rule,), zone(notice.tz))
+            interval = step.length if interval == "cycle" and step.fixed else interval
+        elif " and " in notice.cron:
+            schedule = Schedule(tuple(map(parse_cron, notice.cron.split(" and "))), zone(notice.tz))
+        elif notice.cron or notice.document:
+            schedule = cron_schedule(
+                notice.cron or MANUAL_CRON, notice.tz, notice.frequency or None, int(notice.lag or 0)
+            )
+        else:
+            return None
+    except ValueError:
+        return None
+    return Timing(schedule, start, end, not (notice.cron or notice.every), interval, catchup=bool(notice.catchup))
+
+
+def _with(history: History, first: datetime | None, coming: datetime | None) -> History:
+    """A history that begins with one firing, unless it has earlier ones, and ends with another."""
+
+    def before(moment: datetime) -> datetime | None:
+        fired = history(moment) or (first if first and first < moment else None)
+        return max(coming, fired or coming) if coming and coming < moment else fired
+
+    return before
