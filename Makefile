@@ -2,16 +2,22 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-unit test-packaging lint bench constraints
+.PHONY: demo test test-unit test-servers test-live test-packaging lint bench constraints
 
 demo: .venv-demo/ready
 	.venv-demo/bin/airflow-jm demo --home .demo $(ARGS)
 
 test: $(VENV)/ready
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest tests/unit tests/in_airflow tests/warehouse -m 'not server' $(ARGS)
 
 test-unit: $(VENV)/ready
 	$(BIN)/pytest tests/unit $(ARGS)
+
+test-servers: $(VENV)/ready
+	$(BIN)/pytest tests/warehouse -m server $(ARGS)
+
+test-live: $(VENV)/ready
+	$(BIN)/pytest tests/live tests/deployment $(ARGS)
 
 test-packaging: $(VENV)/ready
 	$(BIN)/pytest tests/packaging $(ARGS)

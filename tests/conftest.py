@@ -19,8 +19,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
-    """The quick tests first, and those that share one Airflow together."""
+    """Marks the tests that need a server. Puts the quick tests first, and those that share one Airflow together."""
+    for item in items:
+        if hasattr(item, "callspec") and item.callspec.params.get("new_warehouse") in ("postgres", "mysql", "trino"):
+            item.add_marker("server")
     order = ["unit", "in_airflow", "warehouse", "live", "deployment", "packaging"]
     items.sort(key=lambda item: order.index(item.path.parent.name))
 
