@@ -1,4 +1,4 @@
-"""The errors that are shown to users as they are, and the wording that they share."""
+"""The errors whose messages are shown to users unchanged, and helpers for wording those messages."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _WORD = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 
 
 class JmError(ValueError):
-    """Bad input or a refusal. The message names the cause and the way out."""
+    """The input is bad or the request was refused. The message says what happened and what to do."""
 
 
 class Refused(JmError):
@@ -19,7 +19,7 @@ class Refused(JmError):
 
 
 class Conflict(Refused):
-    """The request is sound, but clashes with a backfill's present state."""
+    """The request is valid, but the present state of a backfill does not allow it."""
 
 
 class NotFound(Refused):
@@ -27,16 +27,19 @@ class NotFound(Refused):
 
 
 class Unavailable(Exception):
-    """A server cannot answer now. A check waits on this and a backfill tries again; neither passes or fails."""
+    """A server cannot answer now. A checker keeps waiting and a backfill tries again; neither passes or fails."""
 
 
 def words(text: str) -> set[str]:
-    """Whatever in a text could be a DAG id."""
+    """Return every word of the text that could be a DAG id."""
     return set(_WORD.findall(text))
 
 
 def redact_names(text: str, hidden: Container[str]) -> str:
-    """The text without these DAG ids, be they quoted, in a command or in front of a field's name."""
+    """Replace the hidden DAG ids in a message with "a hidden DAG".
+
+    An id is found whether it is quoted, part of a command, or the prefix of a field's name.
+    """
 
     def is_hidden(word: str) -> bool:
         parts = word.split(".")
@@ -48,13 +51,14 @@ def redact_names(text: str, hidden: Container[str]) -> str:
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """Return the known name that looks most like `name`, ignoring case and underscores. None if none is close."""
     folded = {candidate.lower().replace("_", ""): candidate for candidate in known}
     matches = get_close_matches(name.lower().replace("_", ""), folded, n=1, cutoff=cutoff)
     return folded[matches[0]] if matches else None
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """The tail of a message about an unknown name: the nearest known one, or else the choices."""
+    """Return the advice that ends a message about an unknown name: the nearest known name, or else the choices."""
     choices = sorted(known)
     if match := nearest(name, choices):
         return f"; did you mean `{match}`?"
@@ -62,13 +66,13 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def short_list(items: Iterable[object], limit: int = 12) -> str:
-    """A list for a message, cut short when it is long."""
+    """Join items with commas for a message. Those past the limit become "and 3 more"."""
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
     return ", ".join(texts[:limit]) + rest
 
 
 def cause_in_one_line(error: Exception) -> str:
-    """A driver's own words, without the statement that it quotes."""
+    """Return a database driver's error message on one line, without the SQL statement that it quotes."""
     text = str(getattr(error, "message", None) or error).strip()
     return " ".join(re.split(r"\n+LINE \d+:", text)[0].split())[:500] or type(error).__name__

@@ -1,4 +1,4 @@
-"""Walks over graphs, each given by its nodes' neighbours."""
+"""Walks over directed graphs. A graph maps each node to the nodes that its edges lead to."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ Node = TypeVar("Node", bound=Hashable)
 
 
 def walk(neighbours: Callable[[Node], Iterable[Node]], starts: Iterable[Node]) -> set[Node]:
-    """Nodes one or more edges from the starts, so a start is among them only if a path leads to it."""
+    """Return the nodes that are one or more edges away from the starts.
+
+    A start is in the result only if a path leads to it. `neighbours` gives the nodes one edge away from a node.
+    """
     found: set[Node] = set()
     todo = list(starts)
     while todo:
@@ -24,10 +27,12 @@ def walk(neighbours: Callable[[Node], Iterable[Node]], starts: Iterable[Node]) -
 
 
 def reachable(graph: Mapping[Node, Iterable[Node]], starts: Iterable[Node]) -> set[Node]:
+    """Return the nodes that a path leads to from the starts. A start is included only if a path leads to it."""
     return walk(lambda node: graph.get(node, ()), starts)
 
 
 def reverse(graph: Mapping[Node, Iterable[Node]]) -> dict[Node, set[Node]]:
+    """Return the graph with every edge turned round. A node that no edge led to gets no key."""
     flipped: defaultdict[Node, set[Node]] = defaultdict(set)
     for node, neighbours in graph.items():
         for neighbour in neighbours:
@@ -36,14 +41,14 @@ def reverse(graph: Mapping[Node, Iterable[Node]]) -> dict[Node, set[Node]]:
 
 
 def between(graph: Mapping[Node, Iterable[Node]], starts: Iterable[Node], ends: Iterable[Node]) -> set[Node]:
-    """Nodes on a path from a start to an end."""
+    """Return the nodes that lie on a path from a start to an end, both included."""
     first, last = set(starts), set(ends)
     backwards = reverse(graph)
     return (first | reachable(graph, first)) & (last | reachable(backwards, last))
 
 
 def loop_suspects(graph: Mapping[Node, Iterable[Node]]) -> set[Node]:
-    """In one pass, every node that is on a loop, and those that lead to one."""
+    """Return the nodes that are on a loop or lead to one. This is a quick way to narrow a search for loops."""
     sorter, suspects = TopologicalSorter(graph), set(graph)
     with suppress(CycleError):
         sorter.prepare()
@@ -54,7 +59,7 @@ def loop_suspects(graph: Mapping[Node, Iterable[Node]]) -> set[Node]:
 
 
 def find_loop(graph: Mapping[Node, Iterable[Node]]) -> list[Node]:
-    """One loop along the edges, with its first node again at the end; empty if there is none."""
+    """Return the nodes of one loop in order, with the first repeated at the end. Empty if there is no loop."""
     try:
         TopologicalSorter(graph).prepare()
     except CycleError as error:

@@ -1,4 +1,4 @@
-"""Work that makes many objects and frees none."""
+"""Speeds up work that creates many objects and frees none."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """Each collection would only walk them all again."""
+    """Turn the garbage collector off for a block, in which it would scan the same live objects again and again."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -7,11 +7,10 @@ from typing import Any
 
 
 def as_text(value: Any) -> str:
-    """A value as a command gets it, and as two values are compared."""
-    return (
-        value
-        if isinstance(value, str)
-        else ""
-        if value is None
-        else json.dumps(value, ensure_ascii=False, sort_keys=True)
-    )
+    """Return a parameter's value as the text that commands get and that comparisons use.
+
+    None becomes empty, and any other value that is not a string becomes JSON.
+    """
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False, sort_keys=True)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
-from airflow_jm_provider.core.cycles.offsets import Offsets, awaited, awaiting
+from airflow_jm_provider.core.cycles.offsets import Offsets, awaited_cycles, awaiting_cycles
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.cycles.times import date_spans
 from airflow_jm_provider.core.cycles.variables import Clock
@@ -40,7 +40,7 @@ def schedule(cron, lag=0, zone="UTC"):
 )
 def test_the_business_dates_that_are_awaited(down, up, at, kind, offsets, dates, count):
     down, up = schedule(*down), schedule(*up)
-    cycles = awaited(down, up, Offsets.of(kind, offsets), utc(at))
+    cycles = awaited_cycles(down, up, Offsets.of(kind, offsets), utc(at))
     assert (date_spans(sorted(set(map(up.business_date, cycles)))), len(cycles)) == (dates, count)
 
 
@@ -63,11 +63,11 @@ schedules = st.builds(
 def test_the_planner_reverses_what_the_checker_awaits(down, up, kind, numbers, day):
     offsets, moment = Offsets.of(kind, numbers), utc("2026-01-01") + timedelta(days=day)
     own = down.after(moment)
-    cycles = awaited(down, up, offsets, own)
+    cycles = awaited_cycles(down, up, offsets, own)
     for cycle in (cycles[0], cycles[-1]):
-        assert own in awaiting(down, up, offsets, cycle)
+        assert own in awaiting_cycles(down, up, offsets, cycle)
     for cycle in (up.before(cycles[0]), up.after(cycles[-1])):
-        assert own not in awaiting(down, up, offsets, cycle)
+        assert own not in awaiting_cycles(down, up, offsets, cycle)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ class Runs(AirflowSource):
         if not self.cron:
             return super().upstream(wait)
         timing = Timing(cron_schedule(self.cron, "UTC"), self.start, parameters={"n": "1"}, **self.rest)
-        return Upstream(timing, is_document=True, is_self=wait.dag_id == "self", in_sight=True)
+        return Upstream(timing, is_document=True, is_self=wait.dag_id == "self", definition_read=True)
 
     def facts(self, dag_id):
         return self.dag

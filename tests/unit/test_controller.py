@@ -15,7 +15,7 @@ from airflow_jm_provider.core.backfill.progress import PENDING, Progress
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.backfill.steps import DagLimits, Ending, claim_for, time_text
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.cycles.offsets import awaited
+from airflow_jm_provider.core.cycles.offsets import awaited_cycles
 from airflow_jm_provider.core.errors import Unavailable
 from airflow_jm_provider.core.status.world import World
 from tests.support import DATA, catalog_of, files, pipeline, utc
@@ -183,7 +183,7 @@ def test_random_graphs_with_failures_and_crashes(folder, seed):
             needs = {
                 (w.dag_id, c)
                 for w in down.waits
-                for c in awaited(down.schedule, catalog[w.dag_id].schedule, w.offsets, fire)
+                for c in awaited_cycles(down.schedule, catalog[w.dag_id].schedule, w.offsets, fire)
             }
             if needs := needs & affected.keys():
                 affected[down.dag_id, fire] = needs

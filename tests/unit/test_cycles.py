@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_jm_provider.core.cycles.offsets import Offsets, awaited, awaiting, offset_zero
+from airflow_jm_provider.core.cycles.offsets import Offsets, awaited_cycles, awaiting_cycles, offset_zero
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.cycles.times import UTC, parse_time
 from airflow_jm_provider.core.cycles.variables import Clock
@@ -68,7 +68,10 @@ def test_two_day_slots_compare_by_calendar_date_across_zones():
 
 def test_a_slower_downstream_takes_the_minutely_firing_that_closes_its_period():
     down, up = cron_schedule("20 * * * *", "UTC"), cron_schedule("5,35 * * * *", "UTC")
-    assert awaited(down, up, Offsets(), utc("2026-03-10T04:20")) == [utc("2026-03-10T03:35"), utc("2026-03-10T04:05")]
+    assert awaited_cycles(down, up, Offsets(), utc("2026-03-10T04:20")) == [
+        utc("2026-03-10T03:35"),
+        utc("2026-03-10T04:05"),
+    ]
 
 
 def test_a_25_hour_day():
@@ -81,7 +84,7 @@ def test_a_25_hour_day():
 def test_all_windows_of_a_faster_upstream_neither_skip_nor_repeat(first, second, moment):
     up, down = sorted((first, second), key=lambda schedule: schedule.frequency)
     fires = [down.shift(down.cycle_at(moment), n) for n in range(4)]
-    windows = [awaited(down, up, Offsets(), fire) for fire in fires]
+    windows = [awaited_cycles(down, up, Offsets(), fire) for fire in fires]
     for earlier, later in pairwise(windows):
         # Only where the upstream did not fire in between, as a weekday job on a Sunday, is its last firing awaited again.
         assert later == earlier[-1:] or later == list(up.firings(up.after(earlier[-1]), later[-1]))
@@ -91,7 +94,9 @@ def test_all_windows_of_a_faster_upstream_neither_skip_nor_repeat(first, second,
 @given(st.sampled_from(["*/20 * * * *", "10 * * * *"]), st.sampled_from(CRONS[6:11]), st.data(), moments)
 def test_all_windows_of_a_steady_upstream_are_a_partition(fast, slow, data, moment):
     up, down = (cron_schedule(cron, data.draw(st.sampled_from(ZONES))) for cron in (fast, slow))
-    joined = [fire for n in range(4) for fire in awaited(down, up, Offsets(), down.shift(down.cycle_at(moment), n))]
+    joined = [
+        fire for n in range(4) for fire in awaited_cycles(down, up, Offsets(), down.shift(down.cycle_at(moment), n))
+    ]
     assert joined == list(up.firings(joined[0], joined[-1]))
 
 
@@ -101,9 +106,9 @@ def test_all_windows_of_a_steady_upstream_are_a_partition(fast, slow, data, mome
 )
 def test_the_rule_in_reverse_is_its_exact_inverse(down, up, moment, kind, numbers):
     offsets, fire = Offsets.of(kind, numbers), down.cycle_at(moment)
-    cycles = awaited(down, up, offsets, fire)
+    cycles = awaited_cycles(down, up, offsets, fire)
     for cycle in (up.before(cycles[0]), cycles[0], cycles[-1], up.after(cycles[-1])):
-        assert (fire in awaiting(down, up, offsets, cycle)) == (cycle in cycles)
+        assert (fire in awaiting_cycles(down, up, offsets, cycle)) == (cycle in cycles)
 
 
 @given(schedules, moments)
@@ -116,7 +121,9 @@ def test_cycles_tile_time(schedule, moment):
 
 def test_too_many_awaited_cycles_are_refused():
     with pytest.raises(JmError, match="at most 10,000 cycles"):
-        awaited(cron_schedule("0 0 1 * *", "UTC"), cron_schedule("* * * * *", "UTC"), Offsets(), utc("2026-03-01"))
+        awaited_cycles(
+            cron_schedule("0 0 1 * *", "UTC"), cron_schedule("* * * * *", "UTC"), Offsets(), utc("2026-03-01")
+        )
 
 
 CLOCK = Clock.of(cron_schedule("5 * * * *", "Asia/Shanghai"), utc("2019-01-01T08:05+08:00"))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from airflow_jm_provider.core.audit.year import Year, days_of, when
 from airflow_jm_provider.core.catalog.pipeline import Timing
-from airflow_jm_provider.core.cycles.offsets import MAX_AWAITED, Offsets, awaited, offset_zero
+from airflow_jm_provider.core.cycles.offsets import MAX_AWAITED, Offsets, awaited_cycles, offset_zero
 from airflow_jm_provider.core.cycles.pairing import Pairing
 from airflow_jm_provider.core.cycles.periods import PERIODS
 from airflow_jm_provider.core.cycles.times import EPOCH
@@ -82,7 +82,9 @@ class _Fitting:
             first = up.after(first)
         try:
             offsets = Offsets.of(keys.get("offsetsType"), keys.get("offsets"))
-            return {fire: {other for other in awaited(down, up, offsets, fire) if other >= first} for fire in fires}
+            return {
+                fire: {other for other in awaited_cycles(down, up, offsets, fire) if other >= first} for fire in fires
+            }
         except JmError:  # more than a checker can await
             return {fire: set() for fire in fires}
 

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from airflow_jm_provider.core.cycles.listed import QUARTER, Firing, near_the_present, period_start
-from airflow_jm_provider.core.cycles.pairing import Pairing, Shifts, key_of
+from airflow_jm_provider.core.cycles.pairing import Pairing, Shifts, pairing_key
 from airflow_jm_provider.core.cycles.rules import Frequency
 from airflow_jm_provider.core.cycles.times import DAY, EPOCH, MINUTE, SECOND
 from airflow_jm_provider.core.errors import JmError
@@ -34,7 +34,7 @@ def fitted(dates: Dates, timing: Timing | None, now: datetime) -> tuple[Pairing,
 
     def fit(firings: Iterable[Firing], period: int) -> Pairing | None:
         table: dict[int, Shifts] = {}
-        same = all(table.setdefault(key_of(f.logical, period), shifts(f)) == shifts(f) for f in firings)
+        same = all(table.setdefault(pairing_key(f.logical, period), shifts(f)) == shifts(f) for f in firings)
         return Pairing.of(period, table) if same else None
 
     if not timing:
@@ -59,7 +59,7 @@ def fitted(dates: Dates, timing: Timing | None, now: datetime) -> tuple[Pairing,
     if pairing := fit(listed, 1):
         return pairing, None
     whole = timing.is_before_start(timing.schedule.before(listed[0].fire))
-    table = {key_of(firing.logical, 0): shifts(firing) for firing in listed}
+    table = {pairing_key(firing.logical, 0): shifts(firing) for firing in listed}
     return Pairing.of(0, table), None if whole else listed[0].logical
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.cycles.offsets import Offsets, awaited, awaits_offset_zero
+from airflow_jm_provider.core.cycles.offsets import Offsets, awaited_cycles, awaits_offset_zero
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.errors import JmError, nearest, suggest
 from airflow_jm_provider.core.graph import find_loop
@@ -27,7 +27,7 @@ def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
     @cache
     def lag(down: Schedule, up: Schedule, offsets: Offsets) -> timedelta:
         fires = [down.shift(down.after(now), n) for n in range(_SAMPLED_CYCLES)]
-        return max(awaited(down, up, offsets, fire)[-1] - fire for fire in fires)
+        return max(awaited_cycles(down, up, offsets, fire)[-1] - fire for fire in fires)
 
     @cache
     def guess(dag_id: str) -> str | None:

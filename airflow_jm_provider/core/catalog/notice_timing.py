@@ -7,7 +7,7 @@ from typing import Any
 
 from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.pipeline import Timing
-from airflow_jm_provider.core.cycles.deltas import Delta, History, Step
+from airflow_jm_provider.core.cycles.deltas import Delta, FiringHistory, DeltaStep
 from airflow_jm_provider.core.cycles.listed import Listed
 from airflow_jm_provider.core.cycles.rules import parse_cron
 from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule
@@ -15,7 +15,7 @@ from airflow_jm_provider.core.cycles.times import EPOCH, zone
 
 
 def timing_of_notice(
-    notice: Notice, history: History = lambda _: None, next_run: datetime | None = None, paused: bool = False
+    notice: Notice, history: FiringHistory = lambda _: None, next_run: datetime | None = None, paused: bool = False
 ) -> Timing | None:
     """None if there is no schedule to step along. The arguments place a schedule that is a delta."""
     start, end = (datetime.fromisoformat(text) if text else None for text in (notice.start, notice.end))
@@ -32,7 +32,7 @@ def timing_of_notice(
             )
             return Timing(listed, start, end, False, interval, None, bool(notice.catchup), listed, delay)
         if notice.every:
-            step = Step(notice.every)
+            step = DeltaStep(notice.every)
             coming = next_run and next_run + (step.delta if interval == "cycle" else interval)
             # Without catchup, a trigger timetable's next run is "now" for as long as it is paused.
             if paused and not notice.catchup and interval != "cycle":
@@ -54,7 +54,7 @@ def timing_of_notice(
     return Timing(schedule, start, end, not (notice.cron or notice.every), interval, catchup=bool(notice.catchup))
 
 
-def _with(history: History, first: datetime | None, coming: datetime | None) -> History:
+def _with(history: FiringHistory, first: datetime | None, coming: datetime | None) -> FiringHistory:
     """A history that begins with one firing, unless it has earlier ones, and ends with another."""
 
     def before(moment: datetime) -> datetime | None:

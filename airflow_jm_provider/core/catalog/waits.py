@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from airflow_jm_provider.core.cycles.offsets import Offsets, awaited, awaiting
+from airflow_jm_provider.core.cycles.offsets import Offsets, awaited_cycles, awaiting_cycles
 from airflow_jm_provider.core.cycles.pairing import Pairing
 from airflow_jm_provider.core.cycles.schedule import Schedule, cron_schedule
 from airflow_jm_provider.core.cycles.times import DAY, zone, zone_name
@@ -78,13 +78,13 @@ class Wait:
         if self.days:
             day = down.business_date(fire)
             return list(up.cycles_of_dates(day - DAY * (self.days - 1), day))
-        return awaited(down, up, self.offsets, fire)
+        return awaited_cycles(down, up, self.offsets, fire)
 
     def awaiting(self, down: Schedule, up: Schedule, fire: datetime) -> list[datetime]:
         if self.days:
             day = up.business_date(fire)
             return list(down.cycles_of_dates(day, day + DAY * (self.days - 1)))
-        return awaiting(down, up, self.offsets, fire)
+        return awaiting_cycles(down, up, self.offsets, fire)
 
 
 def group_in(part: str) -> str | None:

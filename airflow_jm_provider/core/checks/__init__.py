@@ -1,1 +1,1 @@
-"""Statuses, and the verdict of a check."""
+"""What a checker does in one check: it finds the awaited runs, judges each, and gives a verdict."""

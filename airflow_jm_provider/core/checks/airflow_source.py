@@ -22,10 +22,10 @@ class AirflowSource(AirflowRuns, Source):
     """Answers a check from the runs of an Airflow."""
 
     def forget_runs(self) -> None:
-        """For a source that remembers them."""
+        """Drop any runs that the source has cached, so that they are read again."""
 
     def upstream(self, wait: Wait) -> Upstream | None:
-        """The DAG's own schedule, whatever the dependency states."""
+        """Read the awaited DAG's own schedule from its tags. It takes precedence over one that the wait states."""
         if not (facts := self.facts(wait.dag_id)):
             return None
         if facts.notice and (timing := self.timing(wait.dag_id, facts.notice)):
@@ -42,6 +42,8 @@ class AirflowSource(AirflowRuns, Source):
         raise Unavailable("Airflow has not parsed it since airflow-jm-provider was installed or upgraded")
 
     def timing(self, dag_id: str, notice: Notice) -> Timing | None:
+        """Build the DAG's timing from its tags. Its scheduled runs tell when a timedelta schedule fires."""
+
         def history(moment: datetime) -> datetime | None:
             runs = (run for run in self.runs_before(dag_id, moment) if run.run_id.startswith(SCHEDULED_PREFIX))
             return next((run.fire_time for run in runs if run.fire_time < moment), None)
@@ -50,15 +52,17 @@ class AirflowSource(AirflowRuns, Source):
         return timing_of_notice(notice, history, facts.next_run, facts.paused)
 
     def observe(self, question: Question) -> list[Observation]:
+        """Return the state of each awaited cycle. A failure is reported only after a second reading."""
         observations = Inspection(self, question).observations()
         if any(observation.outcome is Outcome.FAILED for observation in observations):
-            # A failure is final, and the answers behind it were not of one moment: a run may have been cleared
-            # between them, or made just before the scheduler or a backfill was asked whether it ever will.
+            # A failure ends the wait for good, but it was concluded from several calls. Between them a run may have
+            # been cleared or created, so everything is read once more.
             self.forget_runs()
             return Inspection(self, question).observations()
         return observations
 
     def moved(self, dag_id: str, activity: str | None, ready: bool, run_ids: list[str]) -> Collection[str]:
+        """Return the runs in which the activity, or the run itself, is no longer ready or no longer waiting."""
         if not activity:
             return self.runs_not_in(dag_id, run_ids, ready)
         moved = []

@@ -1,4 +1,4 @@
-"""Upstreams with no schedule, whose runs someone triggers: they are taken to run as often as their downstream."""
+"""Upstreams that have no schedule and are triggered by hand. They are assumed to run as often as their downstream."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from airflow_jm_provider.core.cycles.times import DAY, HOUR, SECOND
 _PERIODS = {Frequency.HOURLY: HOUR, Frequency.DAILY: DAY, Frequency.WEEKLY: 7 * DAY, Frequency.MONTHLY: 31 * DAY}
 
 
-def window(schedule: Schedule, fire: datetime) -> tuple[datetime, datetime]:
-    """Where an upstream of the same frequency has its offset 0: start included, end not."""
+def run_window(schedule: Schedule, fire: datetime) -> tuple[datetime, datetime]:
+    """Return the time range in which such an upstream's run counts for the cycle: start included, end not."""
     if schedule.frequency is Frequency.MINUTELY:
         return schedule.before(fire) + SECOND, fire + SECOND
     if schedule.frequency is Frequency.HOURLY:
@@ -24,8 +24,8 @@ def window(schedule: Schedule, fire: datetime) -> tuple[datetime, datetime]:
     return schedule.midnight(first), schedule.midnight(day + DAY)
 
 
-def fires_faster(schedule: Schedule, fire: datetime, runs: Sequence[Run]) -> bool:
-    """Three evenly spaced runs within one period."""
+def runs_more_often(schedule: Schedule, fire: datetime, runs: Sequence[Run]) -> bool:
+    """Return whether the runs disprove the assumption: three of them are evenly spaced within one period."""
     period: timedelta = _PERIODS.get(schedule.frequency) or fire - schedule.before(fire)
     times = sorted({run.fire_time for run in runs})
     return any(

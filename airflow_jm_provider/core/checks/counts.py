@@ -1,4 +1,4 @@
-"""A wide wait, answered by counting runs where reading them one by one would take a call each."""
+"""Answers a wait for many cycles by counting runs, where reading them would take one call each."""
 
 from __future__ import annotations
 
@@ -8,15 +8,19 @@ from airflow_jm_provider.core.checks.airflow_runs import AirflowRuns
 from airflow_jm_provider.core.checks.check import Question
 from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX, Run
 
-#: Airflow lets no other run's id begin so.
+#: Airflow reserves this prefix for the ids of scheduled runs.
 SCHEDULED_PREFIX = "scheduled__"
-_WIDE = 20
+_MIN_CYCLES = 20
 
 
-def plainly_green(source: AirflowRuns, question: Question) -> dict[datetime, Run]:
-    """The cycles whose regular run is green, and near which no run is otherwise. A regular run's id is its time."""
+def ready_by_count(source: AirflowRuns, question: Question) -> dict[datetime, Run]:
+    """Return the cycles that counting alone shows to be ready, each with its run.
+
+    The id of a scheduled or backfilled run follows from its time, so successful ones can be counted by id. A cycle is
+    left out if any run near it is unfinished or has a failure; the caller then reads that cycle's runs.
+    """
     dag_id, timing, cycles = question.wait.dag_id, question.upstream.timing, question.cycles
-    if len(cycles) < _WIDE or not source.counts_cheaply or question.upstream.basis == "assumed":
+    if len(cycles) < _MIN_CYCLES or not source.counts_cheaply or question.upstream.basis == "assumed":
         return {}
     if question.wait.group:  # its tasks cannot be counted
         return {}

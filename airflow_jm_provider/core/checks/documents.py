@@ -1,4 +1,4 @@
-"""What a running task can see of its upstreams' files."""
+"""What a running task can learn about its upstreams from the DAG files on its worker."""
 
 from __future__ import annotations
 
@@ -16,16 +16,21 @@ from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 
 
 class Bundle(NamedTuple):
+    """The DAG bundle that the task runs from, and its folder on this worker."""
+
     name: str
     version: str | None
     path: Path
 
     def has(self, file: str) -> bool:
-        """Or the zip file that holds it."""
+        """Return whether the bundle has the file, or a zip file that would hold it."""
         return any((self.path / part).is_file() for part in (Path(file), *Path(file).parents))
 
     def may_define(self, dag_id: str, old_file: str, unparsed_since: datetime) -> bool:
-        """Whether a Python DAG may have moved: a file names it as its own, or is too new for Airflow to know."""
+        """Return whether a Python DAG whose file is gone may only have moved within the bundle.
+
+        It may if another file names it as its DAG, or changed so recently that Airflow has not parsed it.
+        """
         name = re.escape(dag_id)
         defines = re.compile(rf"""(\bdag_id\s*=|\bdag\()\s*["']{name}["']|\bdef {name}\(""".encode(), re.I)
         for path in (*self.path.rglob("*.py"), *self.path.rglob("*.zip")):
@@ -40,29 +45,34 @@ class Bundle(NamedTuple):
 
 @dataclass(frozen=True)
 class Documents:
+    """Finds a checker's upstreams among the documents in some folders. `own` is the timing of the checker's DAG."""
+
     folders: list[Folder]
     own_dag_id: str
     own: Timing
     bundle: Bundle | None = None
 
     def upstream(self, dag_id: str, search: bool) -> Upstream | None:
+        """Describe the DAG from its document, or return None. `search` allows reading every file to find it."""
         if dag_id == self.own_dag_id:
-            return Upstream(self.own, is_self=True, in_sight=True)
+            return Upstream(self.own, is_self=True, definition_read=True)
         for folder in self.folders:
             if document := folder.find(dag_id, search):
                 tasks = pipeline_of(document).tasks if isinstance(document.model, PipelineDoc) else None
                 file, spec = folder.root / document.source.name, document.model.spec
                 assets = tuple(asset.name or asset.uri for asset in spec.trigger.triggering_assets)
-                return Upstream(timing_of(spec), is_document=True, tasks=tasks, in_sight=True, file=file, assets=assets)
+                return Upstream(
+                    timing_of(spec), is_document=True, tasks=tasks, definition_read=True, file=file, assets=assets
+                )
         return None
 
     def present_id(self, dag_id: str) -> str:
-        """The same, unless a document is renamed from it."""
+        """Return the DAG's id after a rename, or the same id if no document is renamed from it."""
         if dag_id == self.own_dag_id or any(folder.find(dag_id, search=False) for folder in self.folders):
             return dag_id
         return next((folder.heirs[dag_id] for folder in self.folders if dag_id in folder.heirs), dag_id)
 
     def broken(self, dag_id: str) -> str | None:
-        """The place of an error in a file that may be meant to define the DAG."""
+        """Say where the error is, if a broken file seems meant to define the DAG."""
         errors = (error for folder in self.folders for error in folder.errors_near(dag_id))
         return next((f"its document is broken, at {error.file}:{error.line}" for error in errors), None)

@@ -1,4 +1,4 @@
-"""How an Airflow's runs answer one question of a check."""
+"""Works out the state of each awaited cycle from an Airflow's runs."""
 
 from __future__ import annotations
 
@@ -12,25 +12,27 @@ from airflow_jm_provider.core.catalog.notice import digests
 from airflow_jm_provider.core.checks import assumed
 from airflow_jm_provider.core.checks.airflow_runs import AirflowRuns, DagFacts, Trouble
 from airflow_jm_provider.core.checks.check import Question
-from airflow_jm_provider.core.checks.counts import plainly_green
+from airflow_jm_provider.core.checks.counts import ready_by_count
 from airflow_jm_provider.core.checks.judge import Instance, judge
 from airflow_jm_provider.core.checks.runs import Run, counting, deciding
 from airflow_jm_provider.core.checks.verdict import PAUSED, Observation, Outcome
 from airflow_jm_provider.core.cycles.times import MINUTE
 from airflow_jm_provider.core.errors import JmError, suggest
 
-_EVIDENCE = 4  # runs that are enough to tell how often a DAG is triggered
+_SAMPLED_RUNS = 4  # runs that are enough to tell how often a DAG is triggered
 _OVERDUE = 10 * MINUTE
 _ON_SKIPPED = {"fail": Outcome.FAILED, "succeed": Outcome.READY, "skip": Outcome.SKIPPED}
 
 
 class Inspection:
+    """One reading of an Airflow, which answers one question of a check."""
+
     def __init__(self, source: AirflowRuns, question: Question) -> None:
         self.source, self.question = source, question
         self.wait, self.upstream, self.timing = question.wait, question.upstream, question.upstream.timing
         self.schedule = schedule = self.timing.schedule
         self.windows = {
-            fire: assumed.window(schedule, fire)
+            fire: assumed.run_window(schedule, fire)
             if self.upstream.basis == "assumed"
             else (schedule.start(fire), schedule.end(fire))
             for fire in question.cycles
@@ -43,28 +45,35 @@ class Inspection:
     @cached_property
     def trouble(self) -> Trouble | None:
         overdue = self.question.pauses and self.question.cycles[0] + _OVERDUE < self.question.now
-        return None if self.upstream.in_sight else self.source.trouble(self.wait.dag_id, overdue)
+        return None if self.upstream.definition_read else self.source.trouble(self.wait.dag_id, overdue)
 
     def observations(self) -> list[Observation]:
+        """Return the state of each cycle of the question.
+
+        A cycle with no run that lies before the upstream's start date is ready, unless all awaited cycles of another
+        DAG do.
+        """
         runs = self._runs_by_cycle()
         if self.upstream.basis == "assumed":
             self._test_assumption()
-        counted = {fire: self._counting(fire, found) for fire, found in runs.items()}
+        counted = {fire: self._runs_that_count(fire, found) for fire, found in runs.items()}
         states: dict[str, list[str | None]] = {}
         if self.wait.part and (run_ids := [run.run_id for found in counted.values() for run in found]):
             states = self.source.task_states(self.wait.dag_id, run_ids, self.wait.part)
-        exempt = {fire for fire, found in counted.items() if not found and self._before_start(fire)}
+        exempt = {fire for fire, found in counted.items() if not found and self._is_before_start(fire)}
         if len(exempt) == len(counted) and not self.upstream.is_self:
             exempt.clear()
         return [
             self.question.answer(fire, Outcome.READY, "before its start date")
             if fire in exempt
-            else self._explained(self._of_runs(fire, found, states) if found else self._of_no_run(fire, runs[fire]))
+            else self._add_details(
+                self._observe_runs(fire, found, states) if found else self._observe_missing_run(fire, runs[fire])
+            )
             for fire, found in counted.items()
         ]
 
     def _runs_by_cycle(self) -> dict[datetime, list[Run]]:
-        green = plainly_green(self.source, self.question)
+        green = ready_by_count(self.source, self.question)
         cycles = [fire for fire in self.question.cycles if fire not in green]
         starts = [self.windows[fire][0] for fire in cycles]
         found: dict[datetime, dict[str, Run]] = {fire: {} for fire in cycles}
@@ -84,6 +93,7 @@ class Inspection:
         return {fire: [green[fire]] if fire in green else list(found[fire].values()) for fire in self.question.cycles}
 
     def _stretches(self, cycles: list[datetime]) -> list[tuple[datetime, datetime]]:
+        """Merge the cycles' windows into as few time ranges as possible, each of which is read in one walk."""
         stretches: list[tuple[datetime, datetime]] = []
         for start, end in map(self.windows.__getitem__, cycles):
             # Under a data-interval timetable, a manual run's logical date can lie in the next cycle.
@@ -91,34 +101,38 @@ class Inspection:
             stretches.append((stretches.pop()[0] if stretches and stretches[-1][1] >= start else start, reach))
         return stretches
 
-    def _counting(self, fire: datetime, runs: list[Run]) -> list[Run]:
+    def _runs_that_count(self, fire: datetime, runs: list[Run]) -> list[Run]:
+        """Return those of the cycle's runs that count for it."""
         defaults = self.timing.parameters
         if defaults is None and any(run.conf and not run.regular for run in runs) and self.facts and self.facts.notice:
             defaults = self.facts.notice.defaults
             runs = [replace(run, conf=digests(run.parameters)) for run in runs]
         return counting(runs, self.windows[fire][0] if self.upstream.basis == "assumed" else fire, defaults)
 
-    def _before_start(self, fire: datetime) -> bool:
+    def _is_before_start(self, fire: datetime) -> bool:
         if self.timing.start:
             return self.timing.is_before_start(fire)
         return self.upstream.is_self and not self._ran_before(fire)
 
     def _ran_before(self, fire: datetime) -> bool:
-        """With no start date, a pipeline's history starts at its first run."""
+        """Return whether an earlier cycle has a run. A pipeline with no start date starts at its first run."""
         earlier = self.source.runs_before(self.wait.dag_id, self.windows[fire][0])
-        return any(run.regular or self._counting(self.schedule.cycle_at(run.fire_time), [run]) for run in earlier)
+        return any(
+            run.regular or self._runs_that_count(self.schedule.cycle_at(run.fire_time), [run]) for run in earlier
+        )
 
     def _test_assumption(self) -> None:
+        """Raise `JmError` if an upstream with no schedule runs more often than was assumed."""
         fire = self.question.cycles[-1]
-        recent = list(islice(self.source.runs_before(self.wait.dag_id, self.windows[fire][1]), _EVIDENCE))
-        if assumed.fires_faster(self.schedule, fire, recent):
+        recent = list(islice(self.source.runs_before(self.wait.dag_id, self.windows[fire][1]), _SAMPLED_RUNS))
+        if assumed.runs_more_often(self.schedule, fire, recent):
             raise JmError(
                 f"`{self.wait.dag_id}` has no schedule and was taken to run {self.schedule.frequency.label} like this "
                 "pipeline, but it runs more often; state its schedule in the dependency, with `cronExpression` and "
                 "`timezone`"
             )
 
-    def _of_runs(self, fire: datetime, runs: list[Run], states: dict[str, list[str | None]]) -> Observation:
+    def _observe_runs(self, fire: datetime, runs: list[Run], states: dict[str, list[str | None]]) -> Observation:
         judged = {run.run_id: self._judge(run, states.get(run.run_id, [])) for run in runs}
         waiting = [run for run in runs if judged[run.run_id][0] is Outcome.WAITING]
         run = deciding(waiting) or max(runs, key=lambda run: run.started or run.logical_date)
@@ -131,7 +145,7 @@ class Inspection:
         else:
             result = judge(run, lambda: self.source.instances(self.wait.dag_id, run), graph=tasks)
         if result.state == "absent" and self.wait.days:
-            # The node is younger than this run. The reading node checks for itself that its fields were computed.
+            # The node was added after this run. The node that reads it checks for itself that the fields were computed.
             return Outcome.READY, "ran before this node existed"
         if result.state == "absent" and self.wait.group:
             return Outcome.FAILED, "no such task group in the run"
@@ -143,7 +157,8 @@ class Inspection:
             return Outcome.FAILED, "failed" if run.state == "failed" and not activity else result.why
         return (Outcome.READY, "succeeded") if result.state == "success" else (Outcome.WAITING, result.why)
 
-    def _of_no_run(self, fire: datetime, ignored: list[Run]) -> Observation:
+    def _observe_missing_run(self, fire: datetime, ignored: list[Run]) -> Observation:
+        """Judge a cycle for which no run counts. `ignored` are its runs that do not count."""
         tasks, activity, answer = self.upstream.tasks, self.wait.activity, self.question.answer
         if not self.upstream.is_document and not self.facts:
             return answer(fire, Outcome.FAILED, "no such DAG")
@@ -167,16 +182,22 @@ class Inspection:
         return replace(waiting, outcome=Outcome.FAILED, status="the scheduler passed over it", unscheduled=True)
 
     def _scheduler_is_past(self, fire: datetime) -> bool:
-        """It always makes the latest firing that is due, even again after that run was deleted."""
+        """Return whether the scheduler has moved on to later cycles and will not create this one.
+
+        It always creates the run of the latest firing that is due, even a second time if that run was deleted.
+        """
         following = self.schedule.after(fire)
         if following > self.question.now or not (self.facts and self.facts.notice):
             return False
-        if self.facts.notice.cron not in ("", str(self.schedule)) and self.upstream.in_sight:
+        if self.facts.notice.cron not in ("", str(self.schedule)) and self.upstream.definition_read:
             return False  # Airflow has yet to parse an edit
         return not self.facts.next_run or self.facts.next_run >= self.timing.logical_date(following)
 
     def _is_passed_over(self, fire: datetime) -> bool:
-        """Whether it owed the cycle. Otherwise people often run such cycles by hand, and may be about to."""
+        """Return whether the scheduler should have created the run and skipped it, which fails the check.
+
+        Any other cycle that it will not create is one that people often run by hand, so the checker keeps waiting.
+        """
         assert self.facts and self.facts.notice
         if self.facts.paused or not self.facts.next_run or self.facts.notice.catchup or self.timing.catchup:
             return False
@@ -186,8 +207,8 @@ class Inspection:
     def _in_backfill(self) -> bool:
         return self.source.in_backfill(self.wait.dag_id)
 
-    def _explained(self, seen: Observation) -> Observation:
-        """With its link, and with what keeps a waiting one from ending."""
+    def _add_details(self, seen: Observation) -> Observation:
+        """Add the run's link and, if the cycle is waiting, the reason why its DAG cannot run."""
         seen = replace(seen, url=self.source.url(self.wait.dag_id, seen.run_id))
         if seen.outcome is not Outcome.WAITING:
             return seen

@@ -1,4 +1,4 @@
-"""Which of Airflow's runs count for a cycle, and which of those decides."""
+"""Decides which of Airflow's runs count for a cycle, and which one of those gives the cycle its state."""
 
 from __future__ import annotations
 
@@ -11,25 +11,29 @@ from airflow_jm_provider.core.checks.states import FINISHED_RUN
 from airflow_jm_provider.core.names import LINEAGE_CONF_KEY
 from airflow_jm_provider.core.parameters import as_text
 
-#: Of the runs that we make. They count for their cycle even if their type is `manual`, as a mark's may be.
+#: Starts the id of each run that this provider creates. Such a run counts for its cycle even if its type is `manual`,
+#: as it may be when it was created by marking.
 BACKFILL_RUN_PREFIX = "jm__"
 
 
 @dataclass(frozen=True)
 class Run:
+    """One of Airflow's DAG runs, with the fire time that places it in a cycle."""
+
     run_id: str
     state: str
     logical_date: datetime
     fire_time: datetime
-    #: Made by the scheduler or a backfill.
+    #: The scheduler or a backfill created it.
     regular: bool = True
     started: datetime | None = None
     conf: Mapping[str, Any] | None = None
     queued_at: datetime | None = None
-    #: None where the source cannot tell.
+    #: Whether it was ever cleared. None if the source cannot tell.
     cleared: bool | None = None
     ended: datetime | None = None
-    #: Only from Airflow's database: its row, when its first task read anything, and when its last one wrote.
+    #: These are set only when the run is read from Airflow's database: the id of its row, when its first task read
+    #: anything, and when its last task wrote.
     row_id: int | None = None
     first_read: datetime | None = None
     last_write: datetime | None = None
@@ -46,6 +50,7 @@ class Run:
         interval: tuple[datetime | None, datetime | None],
         **rest: Any,
     ) -> Run:
+        """Make a run from Airflow's values. `interval` is its data interval, and `rest` sets other fields."""
         regular = run_type in ("scheduled", "backfill") or run_id.startswith(BACKFILL_RUN_PREFIX)
         return cls(run_id, state, logical_date, fire_time(logical_date, *interval), regular, **rest)
 
@@ -55,9 +60,15 @@ class Run:
 
     @property
     def parameters(self) -> dict[str, Any]:
+        """The run's conf, without the key that OpenLineage adds."""
         return {name: value for name, value in (self.conf or {}).items() if name != LINEAGE_CONF_KEY}
 
     def counts(self, fire: datetime, defaults: Mapping[str, Any] | None) -> bool:
+        """Return whether the run counts for the cycle that fires at `fire`.
+
+        A manual run counts only if it changes no parameter and did not start before the firing. If the parameters'
+        `defaults` are unknown, any conf is taken to change one.
+        """
         if self.regular:
             return True
         changed = any(
@@ -68,16 +79,17 @@ class Run:
 
 
 def fire_time(logical_date: datetime, interval_start: datetime | None, interval_end: datetime | None) -> datetime:
+    """Return when a run was due: at the end of its data interval, or at its logical date if the interval is empty."""
     return interval_end if interval_end and interval_end != interval_start else logical_date
 
 
 def counting(runs: Collection[Run], fire: datetime, defaults: Mapping[str, Any] | None) -> list[Run]:
-    """Those of one cycle's runs that count for it."""
-    # A scheduled run knows better when the cycle fired: the cron may have moved since.
+    """Return those of one cycle's runs that count for it."""
+    # The cron may have changed since, so a scheduled run's own fire time is preferred.
     fire = min((run.fire_time for run in runs if run.regular), default=fire)
     return [run for run in runs if run.counts(fire, defaults)]
 
 
 def deciding(runs: Iterable[Run]) -> Run | None:
-    """Of the runs that count for one cycle: an unfinished one, or else the one started last."""
+    """Pick the run that gives a cycle its state from those that count: an unfinished one, or the last started."""
     return max(runs, key=lambda run: (not run.finished, run.started or run.logical_date), default=None)

@@ -1,4 +1,4 @@
-"""Airflow's states, by what they mean for a wait."""
+"""Airflow's run and task states, grouped by what they mean for a wait."""
 
 from __future__ import annotations
 

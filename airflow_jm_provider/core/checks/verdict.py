@@ -1,4 +1,4 @@
-"""Statuses, and the one function that turns them into a verdict."""
+"""The states of the awaited cycles, and the verdict of a check that follows from them."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _SHOWN_ROWS = 50
 
 
 class Outcome(Enum):
-    """Ordered by which one decides a check that has several."""
+    """What an awaited cycle means for a check. If several occur, the one listed first here decides."""
 
     FAILED = "failed"
     WAITING = "waiting"
@@ -29,6 +29,7 @@ class Outcome(Enum):
 
 
 def outcome_of(status: str) -> Outcome:
+    """Translate a status service's word for a state. Any word that is not known means waiting."""
     return (
         Outcome.READY if status in SUCCESS_ALIASES else Outcome.FAILED if status in FAILURE_ALIASES else Outcome.WAITING
     )
@@ -47,10 +48,10 @@ class Observation:
     url: str | None = None
     #: The file that defines the upstream, where the task can see it.
     file: Path | None = None
-    #: The scheduler will make no run of this cycle; and the command that makes one.
+    #: The scheduler will not create a run for this cycle. `remedy` is then the command that does.
     unscheduled: bool = False
     remedy: str | None = None
-    #: It can change while the upstream's runs do not.
+    #: The outcome can change although the upstream's runs do not, so watching those runs is not enough.
     unwatched: bool = False
 
     def __str__(self) -> str:
@@ -59,20 +60,25 @@ class Observation:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of one check: its outcome, and the state of every awaited cycle."""
+
     outcome: Outcome
-    #: The deciding ones first.
+    #: Those that decide the outcome come first.
     observations: Sequence[Observation]
 
     def having(self, outcome: Outcome) -> list[Observation]:
+        """Return the observations that have this outcome."""
         return [observation for observation in self.observations if observation.outcome is outcome]
 
     @property
     def culprits(self) -> str:
+        """The cycles that decide the outcome, and the commands that create missing runs, as text for an error."""
         rows = self.having(self.outcome)
         remedies = list(dict.fromkeys(row.remedy for row in rows if row.remedy))
         return short_list(rows, limit=25) + "".join(f"\nTo fill it: {remedy}" for remedy in remedies[:_SHOWN_ROWS])
 
     def table(self, check: int, times: int, next_check: datetime | None) -> list[str]:
+        """Return the lines that the checker logs for check number `check` of `times`."""
         ready = len(self.having(Outcome.READY))
         head = f"Check {check} of {times}: {ready} of {len(self.observations)} ready"
         rows = [o for o in self.observations if o.outcome is not Outcome.READY] or self.observations
@@ -88,7 +94,8 @@ class Verdict:
         ]
 
 
-def verdict(observations: Sequence[Observation]) -> Verdict:
+def verdict_of(observations: Sequence[Observation]) -> Verdict:
+    """Combine observations into a verdict. With no observations, the check is ready."""
     rank = {outcome: n for n, outcome in enumerate(Outcome)}
     ordered = sorted(observations, key=lambda observation: rank[observation.outcome])
     return Verdict(ordered[0].outcome if ordered else Outcome.READY, ordered)

@@ -1,4 +1,4 @@
-"""What a deferred checker's trigger has to poll, so that it sees any change of the verdict."""
+"""Lists what a deferred checker's trigger must poll in order to notice any change of the verdict."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from typing import Any
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.verdict import Outcome, Verdict
 
-#: A connection (None for this Airflow) and a DAG.
+#: A connection id, or None for this Airflow, and a DAG id.
 Probe = tuple[str | None, str]
-#: No count of runs equals it, so the task is woken as soon as the source answers.
+#: No real count of runs equals this, so the trigger wakes the task as soon as the source answers.
 UNKNOWN = -1
 
 
 def probes_of(verdict: Verdict, probe_of: Callable[[Wait], Probe], counts: Mapping[Probe, int | None]) -> list[Any]:
-    """A new run changes the count of an awaited DAG's runs."""
+    """Return `[connection, DAG id, count of runs]` for each DAG still awaited. A new run changes the count."""
     waiting = verdict.having(Outcome.WAITING)
     found = {probe_of(row.wait): counts[probe_of(row.wait)] for row in waiting}
     found |= {probe_of(row.wait): UNKNOWN for row in waiting if row.unwatched and found[probe_of(row.wait)] is not None}
@@ -24,7 +24,10 @@ def probes_of(verdict: Verdict, probe_of: Callable[[Wait], Probe], counts: Mappi
 
 
 def watches_of(verdict: Verdict, probe_of: Callable[[Wait], Probe]) -> list[Any]:
-    """The runs that decide are watched one by one: a count would miss one that ends as another is cleared."""
+    """Return `[connection, DAG id, activity, ready, run ids]` for the runs whose states the trigger polls.
+
+    They are polled by id, because a count would not change if one run ended just as another was cleared.
+    """
     unfinished = {probe_of(row.wait) for row in verdict.having(Outcome.WAITING)}
     found: defaultdict[tuple[Any, ...], set[str]] = defaultdict(set)
     for row in verdict.observations:

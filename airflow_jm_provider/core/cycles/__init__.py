@@ -1,1 +1,1 @@
-"""Business time, offsets and date variables."""
+"""Schedules and their cycles, business dates, offsets and date variables."""

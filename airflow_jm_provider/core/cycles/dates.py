@@ -1,4 +1,4 @@
-"""The business dates of a request: a range, with hours where they matter, or a list of dates and ranges."""
+"""The business dates that a user asks for: ranges whose ends are dates, or times where hours matter."""
 
 from __future__ import annotations
 
@@ -12,27 +12,30 @@ from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import DAY, in_zone, parse_time, to_utc
 from airflow_jm_provider.core.errors import JmError
 
-#: A business date, or a business time that is read in each pipeline's zone unless it has an offset.
+#: One end of a range: a business date or a business time. A time with no UTC offset is read in each pipeline's zone.
 Bound = datetime | date
 
 
 def parse_bound(value: object) -> Bound:
+    """Read one end of a range: a datetime if the text has a time of day, and otherwise a date."""
     text = str(value).strip()
     return parse_time(text) if re.search(r"[T ]\d", text, re.IGNORECASE) else parse_time(text).date()
 
 
 def day_of(bound: Bound) -> date:
+    """Return the date of a bound, without its time of day."""
     return bound.date() if isinstance(bound, datetime) else bound
 
 
 class Span(NamedTuple):
-    """Both ends included."""
+    """A range of business dates or times, both ends included."""
 
     first: Bound
     last: Bound
 
     @classmethod
     def of(cls, first: Bound, last: Bound) -> Span:
+        """Make a span, or raise `JmError` if its ends are in the wrong order."""
         if isinstance(first, datetime) and isinstance(last, datetime) and bool(first.tzinfo) == bool(last.tzinfo):
             backwards = first > last
         else:
@@ -43,6 +46,7 @@ class Span(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Span:
+        """Read `FIRST..LAST`, or a single date or time."""
         first, dots, last = text.partition("..")
         return cls.of(parse_bound(first), parse_bound(last if dots else first))
 
@@ -50,7 +54,10 @@ class Span(NamedTuple):
         return "..".join(bound.isoformat() for bound in dict.fromkeys(self))
 
     def cycles(self, schedule: Schedule, until: datetime | None = None) -> Iterator[datetime]:
-        """Those that fire no later than `until`. A time of day means nothing to a schedule that is at most daily."""
+        """Yield the fire times of the schedule's cycles in this span, stopping after `until`.
+
+        The time of day of an end is ignored for a schedule that fires daily or less often.
+        """
         timed = (schedule.local(in_zone(b, schedule.tz)) if isinstance(b, datetime) else None for b in self)
         first, last = (None, None) if schedule.by_day else timed
         if first and schedule.frequency is Frequency.HOURLY:
@@ -64,7 +71,10 @@ class Span(NamedTuple):
 
 
 def latest_date(schedule: Schedule, now: datetime) -> date:
-    """The last business date that has a cycle due; for a pipeline that may rest for a week, yesterday."""
+    """Return the business date of the last cycle that is due.
+
+    For a schedule that is slower than daily, or has not fired for a week, return yesterday instead.
+    """
     if schedule.frequency > Frequency.DAILY or (last := schedule.at_or_before(now)) < now - 7 * DAY:
         return schedule.yesterday(now)
     return schedule.business_date(last)

@@ -1,4 +1,4 @@
-"""The schedule of a timetable that follows no rule we know, from a list of its firings."""
+"""The schedule of a custom timetable. Its rule is unknown, so it is kept as a list of firings."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import DAY, EPOCH, MINUTE, SECOND, UTC, utcnow
 from airflow_jm_provider.core.errors import JmError
 
-#: Firings that are listed before the present, and after it. Each costs time at every parse.
+#: The most firings that are listed before the present, and after it. Each one costs time at every parse of the DAG.
 MAX_BACK, MAX_AHEAD = 4000, 1000
 QUARTER = 91 * DAY
 _AHEAD = 5 * QUARTER
@@ -23,25 +23,34 @@ _BACK_WITH_NO_START = 12 * QUARTER
 
 
 class Firing(NamedTuple):
+    """A time at which a timetable fires, with the logical date of the run that it makes."""
+
     fire: datetime
     logical: datetime
 
 
 def packed(firings: Sequence[Firing]) -> str:
-    """What `Listed` reads. They are in order."""
+    """Compress firings, which must be in order, into the text that `ListedSchedule` reads."""
     fires = [int(firing.fire.timestamp()) for firing in firings]
     return pack([gaps(fires), [(fire - logical) // SECOND for fire, logical in firings]])
 
 
 def period_start(now: datetime, length: timedelta) -> datetime:
-    """What is stored with a DAG is counted from here, since each change of it makes a new version of the DAG."""
+    """Round `now` down to a whole number of periods of this length.
+
+    Lists that are stored with a DAG start from this time, so they change only once in a period. Each change makes a new
+    version of the DAG.
+    """
     return now - (now - EPOCH) % length
 
 
 def near_the_present(
     since: Callable[[datetime], Iterator[Firing]], start: datetime | None, now: datetime
 ) -> list[Firing]:
-    """The firings from the start to over a year ahead, or as many of them around the present as the limits allow."""
+    """List the firings from `start` to over a year ahead, or as many around the present as the limits allow.
+
+    `since` yields the timetable's firings from a given moment on. Raises `JmError` if it fires too often to be listed.
+    """
     sample = list(islice(since(max(period_start(now, QUARTER), start or EPOCH)), 100))
     gap = (sample[-1].fire - sample[0].fire) / (len(sample) - 1) if len(sample) > 1 else DAY
     reach = MAX_AHEAD * gap
@@ -57,8 +66,11 @@ def near_the_present(
     return found
 
 
-class _Days:
-    """Every schedule must go on for ever. So well before and after its list, this one fires at each midnight."""
+class _ListedRule:
+    """The firing rule of a listed schedule.
+
+    A schedule must have firings without end in both directions, so outside the list this rule fires at each midnight.
+    """
 
     def __init__(self, name: str, fires: Sequence[datetime], tz: tzinfo) -> None:
         self.name = name
@@ -67,7 +79,7 @@ class _Days:
             self.fires.setdefault(fire.astimezone(tz).date(), set()).add(fire)
         days = list(self.fires)
         usual = median_low([later - earlier for earlier, later in pairwise(days)] or [DAY])
-        #: With the last day before the list and the first after it on which it fires at midnight.
+        #: The days of the list, between the two days at which the midnight firings end and begin again.
         self.days = [days[0] - usual, *days, max(days[-1], utcnow().date()) + 2 * _AHEAD]
         if len({fire.astimezone(tz).replace(minute=0, second=0).isoformat() for fire in fires}) < len(fires):
             self.frequency = Frequency.MINUTELY
@@ -86,7 +98,7 @@ class _Days:
 
 
 class Listed(Schedule):
-    """It also knows each firing's logical date. Only listed firings are cycles, whatever lies beyond the ends."""
+    """A schedule made from a list of firings, each with its logical date. Only the listed firings are cycles."""
 
     def __init__(self, name: str, text: str, tz: tzinfo) -> None:
         steps, intervals = unpack(text)
@@ -94,29 +106,35 @@ class Listed(Schedule):
         self._logical = {fire: fire - SECOND * seconds for fire, seconds in zip(self.fires, intervals, strict=True)}
         self._logical_dates = list(self._logical.values())
         self.first_logical = self._logical_dates[0]
-        self._rule = _Days(name, self.fires, tz)
+        self._rule = _ListedRule(name, self.fires, tz)
         self.has_intervals = any(intervals)
         super().__init__((self._rule,), tz)
 
     def logical_date(self, fire: datetime) -> datetime:
+        """Return the logical date of the run that this firing makes."""
         return self._logical.get(fire) or (min(fire, self.first_logical - SECOND) if fire < self.fires[0] else fire)
 
     def cycle_holding(self, logical: datetime) -> datetime:
+        """Return the fire time of the cycle that a run with this logical date belongs to."""
         if not self.has_intervals:
             return self.cycle_at(logical)
         index = bisect_right(self._logical_dates, logical)
         return self.fires[index - 1] if index else self.before(self.fires[0])
 
     def firings(self, first: datetime, last: datetime) -> Iterator[datetime]:
+        """Yield the listed firings from `first` to `last`, both included."""
         return iter(self.fires[bisect_left(self.fires, first) : bisect_right(self.fires, last)])
 
     def recent(self, now: datetime, count: int) -> list[datetime]:
+        """Return the last `count` listed firings that are due, the oldest first."""
         return self.fires[: bisect_right(self.fires, now)][-count:]
 
     def cycles_of_dates(self, first: date, last: date) -> Iterator[datetime]:
+        """Yield the listed firings whose business date lies in the range, both ends included."""
         return filter(self._logical.__contains__, super().cycles_of_dates(first, min(last, self._rule.days[-1])))
 
     def business_time(self, fire: datetime) -> datetime:
+        """Return the cycle's business time, in the schedule's zone."""
         if self.frequency is Frequency.MINUTELY and fire == self.fires[0]:  # it has no previous firing
             return self.local(fire - MINUTE)
         return super().business_time(fire)

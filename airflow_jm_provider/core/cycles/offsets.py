@@ -1,4 +1,7 @@
-"""The one offset rule: which upstream cycles a cycle awaits, and in reverse, which cycles await one."""
+"""The offset rule: which upstream cycles a cycle waits for and, in reverse, which cycles wait for it.
+
+`down` is the schedule of the pipeline that waits, and `up` that of its upstream. A cycle is given by its fire time.
+"""
 
 from __future__ import annotations
 
@@ -15,14 +18,17 @@ from airflow_jm_provider.core.cycles.times import DAY, SECOND
 from airflow_jm_provider.core.errors import JmError
 
 MAX_AWAITED = 10_000
-TOO_MANY = f"a checker can await at most {MAX_AWAITED:,} cycles; narrow `offsets`, or split it into several checkers"
+TOO_MANY_AWAITED = (
+    f"a checker can await at most {MAX_AWAITED:,} cycles; narrow `offsets`, or split it into several checkers"
+)
 
 
 @dataclass(frozen=True)
 class Offsets:
-    """Spans of offsets, both ends included. With `whole` (ALL) they count downstream cycles, else upstream ones.
+    """A dependency's `offsets` and `offsetsType`, as spans of offsets with both ends included.
 
-    With a `period` they count calendar weeks or months, from the last one that is over.
+    With `whole` (ALL) an offset counts the downstream's cycles, and without it the upstream's. With a `period` it
+    counts calendar weeks or months, and 0 is the last one that is over.
     """
 
     whole: bool = True
@@ -31,6 +37,7 @@ class Offsets:
 
     @classmethod
     def of(cls, kind: str | None, offsets: list[int] | None) -> Offsets:
+        """Read a dependency's `offsetsType` and `offsets`. Raises `JmError` if they are malformed or too wide."""
         kind = kind or ("NEAREST" if offsets else "ALL")
         if kind == "INTERVAL":
             if not offsets or len(offsets) != 2 or offsets[0] > offsets[1]:
@@ -41,7 +48,7 @@ class Offsets:
             for offset in sorted(set(offsets or [0])):
                 spans.append((spans.pop()[0] if spans and spans[-1][1] == offset - 1 else offset, offset))
         if sum(last - first + 1 for first, last in spans) > MAX_AWAITED:
-            raise JmError(TOO_MANY)
+            raise JmError(TOO_MANY_AWAITED)
         if max(-spans[0][0], spans[-1][1]) > MAX_AWAITED:
             raise JmError(f"an offset can reach at most {MAX_AWAITED:,} cycles away")
         return cls(kind == "ALL", tuple(spans), PERIODS.get(kind))
@@ -57,32 +64,34 @@ class Offsets:
 
 @lru_cache(maxsize=4096)  # neighbouring steps of a plan ask about the same cycles
 def offset_zero(down: Schedule, up: Schedule, fire: datetime) -> datetime:
+    """Return the upstream cycle that offset 0 means for this downstream cycle."""
     if up.frequency >= Frequency.WEEKLY and down.frequency < up.frequency:
         return up.at_or_before(fire)
     if down.by_day and up.by_day:
         return up.at_or_before(up.midnight(down.day_of(fire) + DAY + up.lag - down.lag) - SECOND)
-    start = _moved(up, _moved(down, down.start(fire), -down.lag), up.lag)
+    start = _add_days(up, _add_days(down, down.start(fire), -down.lag), up.lag)
     if up.frequency is Frequency.MINUTELY and down.frequency > up.frequency:
         return up.at_or_after(start)
     return up.cycle_at(start)
 
 
-def _moved(schedule: Schedule, moment: datetime, days: timedelta) -> datetime:
-    """A schedule lags by calendar days if its slots are days, and else by real time."""
+def _add_days(schedule: Schedule, moment: datetime, days: timedelta) -> datetime:
+    """Move a moment by some days: calendar days for a daily or slower schedule, and otherwise 24 hours each."""
     return schedule.midnight(schedule.day_of(moment) + days) if days and schedule.by_day else moment + days
 
 
-def awaited(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> list[datetime]:
-    """The upstream cycles that the downstream's cycle waits for, in order."""
+def awaited_cycles(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> list[datetime]:
+    """Return the upstream cycles that the downstream cycle `fire` waits for, in order."""
     found: set[datetime] = set()
     for first, last in _windows(down, up, offsets, fire):
         found.update((first,) if first == last else islice(up.firings(first, last), MAX_AWAITED + 1))
         if len(found) > MAX_AWAITED:
-            raise JmError(TOO_MANY)
+            raise JmError(TOO_MANY_AWAITED)
     return sorted(found)
 
 
 def _windows(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> Iterator[tuple[datetime, datetime]]:
+    """Yield the first and last upstream cycle of each range that the downstream cycle waits for."""
     if period := offsets.period:
         latest = period.number(down.business_date(fire) + DAY) - 1
         for low, high in offsets.spans:
@@ -102,13 +111,13 @@ def _windows(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> 
         yield first, cursor
 
 
-def awaiting(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> list[datetime]:
-    """The downstream cycles that wait for the upstream's cycle, in order."""
+def awaiting_cycles(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> list[datetime]:
+    """Return the downstream cycles that wait for the upstream cycle `fire`, in order."""
     found: set[datetime] = set()
     for low, high in offsets.spans:
         if period := offsets.period:
             own, following = (period.number(up.business_date(cycle)) for cycle in (fire, up.after(fire)))
-            # It also stands for the periods after it that have no cycle.
+            # The upstream cycle is also awaited for any following periods that have no cycle of their own.
             edges = (period.first_day(number) - DAY for number in (own + 1 - high, max(own + 1, following) + 1 - low))
             first, end = map(down.first_of_date, edges)
             last = down.before(end)
@@ -124,16 +133,21 @@ def awaiting(down: Schedule, up: Schedule, offsets: Offsets, fire: datetime) -> 
 
 
 def awaits_offset_zero(down: Schedule, up: Schedule, offsets: Offsets, now: datetime) -> bool:
-    """Whether some cycle awaits the upstream's cycle of the same time, so that waits can form a loop."""
+    """Return whether any cycle waits for the upstream's cycle of the same time. Only such waits can form a loop."""
     if not offsets.period or 0 not in offsets:
         return 0 in offsets
-    # Only a cycle on the last day of a period can.
+    # With weeks or months, that can happen only on the last day of a period.
     edges = (offsets.period.first_day(offsets.period.number(now.date()) + n) - DAY for n in range(1, 13))
-    return any(offset_zero(down, up, f) <= awaited(down, up, offsets, f)[-1] for f in map(down.first_of_date, edges))
+    return any(
+        offset_zero(down, up, f) <= awaited_cycles(down, up, offsets, f)[-1] for f in map(down.first_of_date, edges)
+    )
 
 
 def _first_reaching(down: Schedule, up: Schedule, fire: datetime) -> datetime:
-    """The first downstream cycle whose offset 0 is this upstream cycle or a later one. Offset 0 never goes back."""
+    """Return the first downstream cycle whose offset 0 is this upstream cycle or a later one.
+
+    The search relies on offset 0 never moving back as the downstream's cycles advance.
+    """
     cycle = down.cycle_at(up.start(fire) + down.lag - up.lag)
     while offset_zero(down, up, cycle) < fire:
         cycle = down.after(cycle)

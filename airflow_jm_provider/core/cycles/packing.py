@@ -1,4 +1,4 @@
-"""Long, repetitive lists of times as short text."""
+"""Compresses long, repetitive lists of times into short text that can be stored with a DAG."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ from typing import Any
 
 
 def pack(data: Any) -> str:
-    """JSON data as compressed ASCII text."""
+    """Compress JSON data into ASCII text."""
     return b64encode(zlib.compress(json.dumps(data, separators=(",", ":")).encode())).decode()
 
 
 def unpack(text: str) -> Any:
-    """The reverse of `pack`."""
+    """Read back the data that `pack` compressed."""
     return json.loads(zlib.decompress(b64decode(text)))
 
 
 def gaps(numbers: Sequence[int]) -> list[int]:
-    """The first number and then each difference, which compress well. `accumulate` is the reverse."""
+    """Return the first number and then each difference, which compress well. `accumulate` undoes this."""
     return [later - earlier for earlier, later in pairwise([0, *numbers])]

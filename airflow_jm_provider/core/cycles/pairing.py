@@ -1,4 +1,4 @@
-"""Which logical dates of another DAG go with a run's own: a sensor's delta or function, or a trigger's template."""
+"""Maps a run's logical date to another DAG's, as a sensor's delta or function, or a trigger's template, does."""
 
 from __future__ import annotations
 
@@ -10,23 +10,29 @@ from itertools import accumulate
 
 from airflow_jm_provider.core.cycles.packing import gaps, pack, unpack
 
-#: Seconds from a run's logical date to each of the other DAG's.
+#: The seconds from a run's logical date to each logical date of the other DAG that it is paired with.
 Shifts = tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Pairing:
-    """Shifts by the second of a period in which they repeat, or with no period, by logical date."""
+    """A table of the shifts from one DAG's logical dates to another's, packed as text.
+
+    If the shifts repeat with a period, the table is keyed by the second within that period. Otherwise the period is 0
+    and the table is keyed by the logical date's Unix time.
+    """
 
     text: str
 
     @classmethod
     def of(cls, period: int, table: Mapping[int, Shifts]) -> Pairing:
+        """Pack a table of shifts that repeats every `period` seconds, or never if that is 0."""
         keys, numbers = sorted(table), {shifts: n for n, shifts in enumerate(sorted(set(table.values())))}
         return cls(pack([period, gaps(keys), [numbers[table[key]] for key in keys], list(numbers)]))
 
     @classmethod
     def fixed(cls, seconds: float = 0) -> Pairing:
+        """Make the pairing that shifts every logical date by the same number of seconds."""
         return cls.of(1, {0: (float(seconds) or 0.0,)})
 
     def __str__(self) -> str:
@@ -36,16 +42,16 @@ class Pairing:
 
     @cached_property
     def shifts(self) -> list[timedelta]:
-        """All that it ever makes, in order."""
+        """Every distinct shift in the table, the smallest first."""
         return sorted({shift for shifts in self._unpacked[1].values() for shift in shifts})
 
     def targets(self, logical: datetime) -> list[datetime]:
-        """The other DAG's logical dates."""
+        """Return the other DAG's logical dates that go with this one."""
         period, table = self._unpacked
-        return [logical + shift for shift in table.get(key_of(logical, period), ())]
+        return [logical + shift for shift in table.get(pairing_key(logical, period), ())]
 
     def sources(self, target: datetime) -> list[datetime]:
-        """The logical dates that lead to this one of the other DAG, in order."""
+        """Return the logical dates that are paired with this date of the other DAG, in order."""
         return [target - shift for shift in reversed(self.shifts) if target in self.targets(target - shift)]
 
     @cached_property
@@ -55,6 +61,7 @@ class Pairing:
         return period, {key: shifts[number] for key, number in zip(accumulate(keys), numbers, strict=True)}
 
 
-def key_of(logical: datetime, period: int) -> int:
+def pairing_key(logical: datetime, period: int) -> int:
+    """Return the key under which a pairing with this period holds the logical date's shifts."""
     seconds = int(logical.timestamp())
     return seconds % period if period else seconds

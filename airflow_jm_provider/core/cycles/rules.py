@@ -1,4 +1,4 @@
-"""Rules that say when a schedule fires on a calendar day, and the one that is a cron."""
+"""Firing rules, which say when a schedule fires on a calendar day, and the rule for a cron."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _EVERY_DAY = "0 0 * * *"
 
 
 class Frequency(IntEnum):
-    """Ordered from the fastest to the slowest."""
+    """How often a schedule fires. A faster frequency compares as less than a slower one."""
 
     MINUTELY = 0
     HOURLY = 1
@@ -41,13 +41,18 @@ class Frequency(IntEnum):
 
 
 class Rule(Protocol):
+    """Says when a schedule fires. A `Schedule` steps through the firings of one or more rules."""
+
     @property
     def frequency(self) -> Frequency: ...
-    def firings_on(self, day: date, tz: tzinfo) -> set[datetime]: ...
+    def firings_on(self, day: date, tz: tzinfo) -> set[datetime]:
+        """Return the UTC times at which the rule fires on this calendar day of the zone."""
 
 
 @dataclass(frozen=True)
 class Cron:
+    """The firing rule of a cron expression. `days` is the same cron with its time set to midnight."""
+
     expression: str
     minutes: tuple[int, ...]
     hours: tuple[int, ...]
@@ -62,6 +67,7 @@ class Cron:
         return [timedelta(hours=hour, minutes=minute) for hour in self.hours for minute in self.minutes]
 
     def firings_on(self, day: date, tz: tzinfo) -> set[datetime]:
+        """Return the UTC times at which the cron fires on this calendar day of the zone."""
         if day not in _days_of_year(self.days, day.year):
             return set()
         edges = (datetime.combine(day, at.replace(fold=fold), tz) for at in (time.min, time.max) for fold in (0, 1))
@@ -73,8 +79,8 @@ class Cron:
             for minute in self.minutes:
                 clock = datetime.combine(day, time(hour, minute), tz)
                 first, second = clock.astimezone(UTC), clock.replace(fold=1).astimezone(UTC)
-                # As in Airflow: a cron for every hour follows real time through a clock change. Any other
-                # fires once, at the second of a repeated time or after a skipped one.
+                # As in Airflow, a cron for every hour follows real time through a clock change. Any other cron fires
+                # once: the second time that a repeated clock time occurs, or just after a skipped one.
                 if len(self.hours) < 24:
                     found.add(max(first, second))
                 elif first <= second:
@@ -84,6 +90,7 @@ class Cron:
 
 @lru_cache(maxsize=4096)
 def parse_cron(text: str) -> Cron:
+    """Read a cron of five fields, or a preset such as `@daily`. Raises `JmError` if it is not valid."""
     fields = PRESETS.get(text.strip().lower(), text).split()
     if len(fields) != 5:
         raise JmError(
@@ -117,7 +124,7 @@ def _days_of_year(days: str, year: int) -> frozenset[date]:
 
 @lru_cache(maxsize=1024)
 def _day_frequency(days: str) -> Frequency:
-    """Daily if there are consecutive days in every week, judged on one whole year."""
+    """Judge from a whole year how often the cron's days come. It is daily if every week has two in a row."""
     if days == _EVERY_DAY:
         return Frequency.DAILY
     fired = _days_of_year(days, 2024)  # a leap year that starts on a Monday

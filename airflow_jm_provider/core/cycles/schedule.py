@@ -1,4 +1,4 @@
-"""A schedule's cycles. A cycle is named by its fire time, an aware UTC datetime."""
+"""A schedule and its cycles. A cycle is identified by its fire time, a datetime in UTC that the code calls `fire`."""
 
 from __future__ import annotations
 
@@ -16,10 +16,13 @@ _LONGEST_GAP_IN_DAYS = 366 * 41  # the fifth Monday of February
 
 
 class Schedule:
-    """Steps along firings in the schedule's own zone; no step costs more as history grows."""
+    """Steps through the firings of some rules in one time zone, and gives each cycle its business time.
+
+    A step looks only at the days around it, so its cost does not grow with a pipeline's history.
+    """
 
     def __init__(self, rules: tuple[Rule, ...], tz: tzinfo, frequency: Frequency | None = None, lag: int = 0) -> None:
-        """`lag` sets every business time back by so many days."""
+        """`lag` sets every business time back by that many days. `frequency` defaults to that of the rules."""
         self.rules = rules
         self.tz = tz
         self.lag = DAY * lag
@@ -34,43 +37,49 @@ class Schedule:
 
     @property
     def by_day(self) -> bool:
+        """Whether the schedule is daily or slower, so that a business date is enough to name a cycle."""
         return self.frequency >= Frequency.DAILY
 
     def local(self, moment: datetime) -> datetime:
+        """Convert a moment to the schedule's zone."""
         return moment.astimezone(self.tz)
 
     def day_of(self, moment: datetime) -> date:
+        """Return the moment's calendar day in the schedule's zone."""
         return moment.astimezone(self.tz).date()
 
     def yesterday(self, moment: datetime) -> date:
-        """The business date of a daily firing on the moment's day."""
+        """Return the business date that a daily firing on the moment's day has: the day before, less the lag."""
         return self.day_of(moment) - DAY - self.lag
 
     def midnight(self, day: date) -> datetime:
+        """Return the UTC time at which the day starts in the schedule's zone."""
         return datetime.combine(day, time(), self.tz).astimezone(UTC)
 
     def after(self, moment: datetime) -> datetime:
-        """The first firing later than the moment."""
+        """Return the first firing later than the moment."""
         day = self.day_of(moment)
         firings = self._on(day)
         index = bisect_right(firings, moment)
         return firings[index] if index < len(firings) else self._on(self._near(day, 1))[0]
 
     def before(self, moment: datetime) -> datetime:
-        """The last firing earlier than the moment."""
+        """Return the last firing earlier than the moment."""
         day = self.day_of(moment)
         firings = self._on(day)
         index = bisect_left(firings, moment)
         return firings[index - 1] if index else self._on(self._near(day, -1))[-1]
 
     def at_or_before(self, moment: datetime) -> datetime:
+        """Return the last firing that is not later than the moment."""
         return self.before(moment + timedelta.resolution)
 
     def at_or_after(self, moment: datetime) -> datetime:
+        """Return the first firing that is not earlier than the moment."""
         return self.after(moment - timedelta.resolution)
 
     def shift(self, fire: datetime, cycles: int) -> datetime:
-        """The firing that many cycles later, or earlier if negative."""
+        """Return the firing that many cycles after `fire`, or before it if the number is negative."""
         day = self.day_of(fire)
         index = bisect_left(self._on(day), fire) + cycles
         while index < 0:
@@ -82,19 +91,19 @@ class Schedule:
         return self._on(day)[index]
 
     def firings(self, first: datetime, last: datetime) -> Iterator[datetime]:
-        """Both ends included."""
+        """Yield the firings from `first` to `last`, both included."""
         fire = self.at_or_after(first)
         while fire <= last:
             yield fire
             fire = self.after(fire)
 
     def recent(self, now: datetime, count: int) -> list[datetime]:
-        """The last firings that are due, the oldest first."""
+        """Return the last `count` firings that are due, the oldest first."""
         last = self.at_or_before(now)
         return list(self.firings(self.shift(last, 1 - count), last))
 
     def _start(self, fire: datetime) -> datetime:
-        """Where the firing's slot starts, and with it the cycle."""
+        """Return when the cycle starts: at the start of the day or hour in which it fires, or else at its firing."""
         if self.by_day:  # a delta can fire twice on the day of a clock change
             return fire if fire in self._on(day := self.day_of(fire))[1:] else self.midnight(day)
         if self.frequency is Frequency.MINUTELY:
@@ -105,23 +114,23 @@ class Schedule:
         return hour if self.before(fire) < hour else fire
 
     def end(self, fire: datetime) -> datetime:
-        """Where the next cycle starts."""
+        """Return when the cycle ends, which is when the next one starts."""
         return self.start(self.after(fire))
 
     def cycle_at(self, moment: datetime) -> datetime:
-        """The cycle that holds the moment."""
+        """Return the fire time of the cycle that holds the moment. That firing may still be to come."""
         following = self.after(moment)
         return following if self.start(following) <= moment else self.before(following)
 
     def business_time(self, fire: datetime) -> datetime:
-        """In the schedule's zone."""
+        """Return the start of the day, hour or interval whose data the cycle processes, in the schedule's zone."""
         if self.by_day:
             return self.local(self.midnight(self.yesterday(fire)))
         moment = self.before(fire) if self.frequency is Frequency.MINUTELY else self.start(fire) - HOUR
         return self.local(moment - self.lag)
 
     def first_covered(self, fire: datetime) -> datetime:
-        """The first day or hour after the previous cycle's business time, as a business time."""
+        """Return the first day or hour that the cycle covers: the one after the previous cycle's business time."""
         if self.frequency is Frequency.MINUTELY:
             return self.business_time(fire)
         previous = self.before(fire)
@@ -130,17 +139,18 @@ class Schedule:
         return self.local(self.start(previous) - self.lag)
 
     def business_date(self, fire: datetime) -> date:
+        """Return the day whose data the cycle processes."""
         return self.yesterday(fire) if self.by_day else self.business_time(fire).date()
 
     def first_of_date(self, day: date) -> datetime:
-        """The first cycle whose business date is this one or a later one."""
+        """Return the first cycle whose business date is this day or a later one."""
         fire = self.at_or_after(self.midnight(day) + self.lag)
         while self.business_date(fire) < day:
             fire = self.after(fire)
         return fire
 
     def cycles_of_dates(self, first: date, last: date) -> Iterator[datetime]:
-        """The cycles whose business date lies in the range, both ends included."""
+        """Yield the cycles whose business date lies in the range, both ends included."""
         fire = self.first_of_date(first)
         while self.business_date(fire) <= last:
             yield fire
@@ -155,6 +165,7 @@ class Schedule:
         return tuple(sorted(found if len(days) == 1 else (fire for fire in found if self.day_of(fire) == day)))
 
     def _nearest_day(self, day: date, direction: int) -> date:
+        """Return the next day that has a firing, or the previous one if `direction` is -1."""
         for distance in range(1, _LONGEST_GAP_IN_DAYS):
             other = day + DAY * (distance * direction)
             if not 1900 <= other.year < 9000:
@@ -177,6 +188,10 @@ class Schedule:
 
 @lru_cache(maxsize=4096)
 def cron_schedule(expression: str, timezone: str, frequency: str | None = None, lag: int = 0) -> Schedule:
+    """Return the schedule of a cron in a zone. Equal arguments share one schedule, and so its caches.
+
+    Raises `JmError` if the cron fires more often than the stated `frequency` allows.
+    """
     rule = parse_cron(expression)
     stated = Frequency[frequency.upper()] if frequency else None
     if stated is not None and rule.frequency < min(stated, Frequency.DAILY):

@@ -1,4 +1,4 @@
-"""Dates, times and zones as people write them."""
+"""Reads and writes dates, times and time zones in the forms that people use."""
 
 from __future__ import annotations
 
@@ -24,17 +24,18 @@ _DATE = re.compile(r"(\d{4})(?:[-/.年](\d{1,2})[-/.月](\d{1,2})日?|(\d\d)(\d\
 
 
 def utcnow() -> datetime:
+    """Return the present moment in UTC."""
     return datetime.now(UTC)
 
 
 def to_utc(moment: datetime) -> datetime:
-    """A plain UTC datetime, whatever the subclass: Airflow hands out pendulum's, whose arithmetic differs."""
+    """Convert to a plain `datetime` in UTC. Airflow hands out pendulum's subclass, whose arithmetic differs."""
     return datetime.fromtimestamp(moment.timestamp(), UTC)
 
 
 @lru_cache(maxsize=256)
 def zone(name: str) -> tzinfo:
-    """An IANA zone, or a fixed offset such as +08:00."""
+    """Read an IANA zone name, or a fixed offset such as +08:00. Raises `JmError` if it is neither."""
     if (match := _OFFSET.fullmatch(name)) and int(match[2]) < 24:
         offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))
         return timezone(-offset if match[1] == "-" else offset)
@@ -48,12 +49,12 @@ def zone(name: str) -> tzinfo:
 
 
 def zone_name(tz: tzinfo) -> str:
-    """The name that `zone` reads back."""
+    """Return the zone's IANA name or its offset, in the form that `zone` reads."""
     return getattr(tz, "key", None) or datetime.now(tz).isoformat()[-6:]
 
 
 def parse_time(text: str) -> datetime:
-    """A year-first date with an optional time and offset. Other orders are ambiguous, so they are refused."""
+    """Read a date, year first, with an optional time and UTC offset. Other orders are refused as ambiguous."""
     refusal = JmError(f"`{text}` is not a date; write the year first, as in 2026-01-31 or 2026-01-31T08:00+08:00")
     if not (match := _DATE.fullmatch(text.strip())):
         raise refusal
@@ -69,21 +70,22 @@ def parse_time(text: str) -> datetime:
 
 
 def parse_date(value: object) -> date:
+    """Read a date as `parse_time` does, and drop any time of day."""
     return parse_time(str(value)).date()
 
 
 def in_zone(moment: datetime, tz: tzinfo) -> datetime:
-    """The UTC instant of a time that is read in `tz` unless it has an offset."""
+    """Convert a time to UTC. One that has no UTC offset is read as a time in `tz`."""
     return to_utc(moment if moment.tzinfo else moment.replace(tzinfo=tz))
 
 
 def date_range(first: date, last: date) -> list[date]:
-    """Both ends included."""
+    """Return every date from `first` to `last`, both included."""
     return [first + DAY * n for n in range((last - first).days + 1)]
 
 
 def date_spans(days: list[date]) -> list[str]:
-    """Sorted dates as runs of consecutive ones: 2026-01-01..2026-01-03."""
+    """Write sorted dates briefly, joining consecutive ones into ranges such as 2026-01-01..2026-01-03."""
     spans: list[list[date]] = []
     for day in days:
         if spans and spans[-1][1] + DAY == day:

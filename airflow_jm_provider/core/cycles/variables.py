@@ -44,7 +44,7 @@ _CODES = {
     "mi": ("{0:%M}", "minutes"),
     "ss": ("{0:%S}", "seconds"),
 }
-#: From the longest to the shortest. A bare `m` could be either of two.
+#: The units of a shift, from the longest to the shortest. There is no `m`, which could mean months or minutes.
 _UNITS = {"y": "years", "M": "months", "w": "weeks", "d": "days", "h": "hours", "min": "minutes", "s": "seconds"}
 _LENGTH = {unit: -n for n, unit in enumerate(_UNITS.values())}
 _CODE, _GAP = f"(?:{'|'.join(_CODES)})", "[-/:._ T年月日时分]{0,2}"
@@ -54,9 +54,9 @@ _PATTERN = re.compile(
 )
 _SHIFT = re.compile(rf"\s*(.*?)\s*(?:([+-])\s*([0-9]{{1,9}})({'|'.join(_UNITS)}|H)?)?\s*")
 _FIXED_END = re.compile(r"(?:yy)?yy-(?:(?:MM|mm)-0[1-9]|0[1-9]|[0-9]{2}-[0-9]{2})|[^+]*\b00-00")
-#: Twelve months are a year, which is how people read `${yyyy-MM-12}`.
+#: `${yyyy-MM-15}` could mean the 15th or 15 months ago. 12 is left out, since people read it as a year ago.
 _DAY_OR_SHIFT = re.compile(r"((?:yy)?yy-(?:MM|mm))-(1[013-9]|2[0-9]|3[01])")
-#: Minutes written as the month, and a zone's offset, which would count as a shift.
+#: Two common mistakes: `MM` (the month) for the minutes, and a UTC offset, which would be read as a shift.
 _MISTAKES = re.compile(r"(?:HH|hh24):?MM|ss[+-][01][0-9][03]0$")
 #: Picks the first or the last cycle of a batch.
 _END = re.compile(r"\s*(from|to)\.")
@@ -75,7 +75,7 @@ class _Variable(NamedTuple):
 
 @dataclass(frozen=True)
 class Clock:
-    """The two times of a cycle that variables are read from, in the pipeline's zone."""
+    """The times of one cycle from which date variables get their values, in the pipeline's zone."""
 
     business_time: datetime
     fire_time: datetime
@@ -85,12 +85,13 @@ class Clock:
 
     @classmethod
     def of(cls, schedule: Schedule, fire: datetime) -> Clock:
+        """Make the clock of the schedule's cycle that fires at `fire`."""
         return cls(schedule.business_time(fire), schedule.local(fire), schedule=schedule)
 
     def value(self, expression: str) -> str:
-        """The value of what stands between `${` and `}`."""
+        """Return the value of one date variable. `expression` is what stands between `${` and `}`."""
         if not (parsed := _parse(expression)):
-            raise JmError(unknown_message(expression))
+            raise JmError(explain_unknown_variable(expression))
         name, form, unit, amount, end, first = parsed
         clock = self.batch[end == "to"] if end and self.batch else self
         moment = clock.fire_time - DAY if name == "bizdate" else clock.business_time
@@ -114,31 +115,35 @@ class Clock:
 
 
 def is_date_variable(expression: str) -> bool:
+    """Return whether `expression`, the text between `${` and `}`, is a valid date variable."""
     return _parse(expression) is not None
 
 
 def has_date_variable(text: str) -> bool:
+    """Return whether the text contains a valid date variable."""
     return any(map(_parse, VARIABLE.findall(text)))
 
 
 def has_fixed_part(text: str) -> bool:
-    """Whether a date variable of the text has fixed digits, as `${yyyy-MM-01}` has."""
+    """Return whether a date variable in the text has fixed digits, as `${yyyy-MM-01}` has."""
     return any(_is_fixed(parsed.name) for parsed in map(_parse, VARIABLE.findall(text)) if parsed)
 
 
 def single_cycle_variables(text: str) -> Iterator[str]:
-    """The date variables with neither `from.` nor `to.` in front."""
+    """Yield the date variables in the text that have neither `from.` nor `to.` in front."""
     return (each for each in VARIABLE.findall(text) if (parsed := _parse(each)) and not parsed.end)
 
 
 def unknown_variables(text: str) -> Iterator[str]:
+    """Yield the contents of each `${...}` in the text that is not a date variable."""
     return (expression for expression in VARIABLE.findall(text) if not _parse(expression))
 
 
-def unknown_message(expression: str) -> str:
+def explain_unknown_variable(expression: str) -> str:
+    """Explain why the expression is not a date variable, and what to write instead."""
     written = f"`${{{expression}}}`"
     if (end := _END.match(expression) or _FIRST.match(expression)) and not _parse(rest := expression[end.end() :]):
-        return f"in {written}, {unknown_message(rest)}"
+        return f"in {written}, {explain_unknown_variable(rest)}"
     if end:
         return f"{written} has its prefixes wrong; write one such as `${{from.DATE}}` or `${{from.first.DATE}}`"
     if match := _DAY_OR_SHIFT.fullmatch(expression.strip()):
@@ -155,7 +160,7 @@ def unknown_message(expression: str) -> str:
 
 
 def _split(expression: str) -> tuple[str, int, str | None]:
-    """The name or pattern, its shift, and the shift's unit if it has one."""
+    """Split an expression into its name or pattern, its shift, and the shift's unit if it has one."""
     match = _SHIFT.fullmatch(expression)
     if not match or not match[2] or _FIXED_END.fullmatch(expression.strip()):
         return expression.strip(), 0, None
@@ -183,7 +188,8 @@ def _parse(expression: str) -> _Variable | None:
         own = min((_CODES[code][1] for code in re.findall(_CODE, pattern)), key=_LENGTH.__getitem__)
     else:
         return None
-    # The shift comes first, so `${yyyy-MM-01-1d}` would not be the day before the first.
+    # The shift is applied before the fixed digits, so `${yyyy-MM-01-1d}` would not give the day before the first. It is
+    # refused.
     if unit and _LENGTH[unit] < _LENGTH[own] and (_is_fixed(name) or name.startswith("last_")):
         return None
     return _Variable(name, form, unit or own, amount)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.feeds import Feed
-from airflow_jm_provider.core.checks.judge import Instance, named
+from airflow_jm_provider.core.checks.judge import Instance, quoted_names
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.checks.states import FINISHED_TASK
 from airflow_jm_provider.core.cycles.times import EPOCH, MINUTE
@@ -112,14 +112,14 @@ class Verdicts:
         return None
 
     def _outdated(self, stale: Stale) -> Verdict:
-        note = f"{named(stale.fields)} must be computed again" if stale.fields else None
+        note = f"{quoted_names(stale.fields)} must be computed again" if stale.fields else None
         return Verdict("stale", tuple(stale.via), note, min(stale.tasks))
 
     def _failed(self, cycle: Cycle, instances: list[Instance]) -> Verdict:
         failed = [instance for instance in instances if instance.state == "failed"]
         checkers = {instance.task for instance in failed} & self.catalog.work(cycle[0]).checkers
         if own := [instance.task for instance in failed if instance.task not in checkers]:
-            return Verdict("failed", (), f"{named(own)} failed", min(own))
+            return Verdict("failed", (), f"{quoted_names(own)} failed", min(own))
         if not checkers:
             return Verdict("failed", (), "its run timed out or was marked failed")
         via = self._due(other for _, other in self.unready(cycle, checkers))
@@ -128,7 +128,7 @@ class Verdicts:
             awaited = (other for feed, other in self.history.inputs(cycle) if feed.wait.checker in checkers)
             runs = self.history.runs
             via = self._due(other for other in awaited if (run := runs.get(other)) and (run.ended or EPOCH) > gave_up)
-        return Verdict("blocked", via, None if via else f"its checker {named(checkers)} failed", min(checkers))
+        return Verdict("blocked", via, None if via else f"its checker {quoted_names(checkers)} failed", min(checkers))
 
     def _under_way(self, cycle: Cycle, run: Run, instances: list[Instance]) -> Verdict:
         active = {instance.task for instance in instances if instance.state and instance.state not in FINISHED_TASK}

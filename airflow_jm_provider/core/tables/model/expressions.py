@@ -21,7 +21,7 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.parsers.base import BaseParser
 from sqlglot.tokenizer_core import Token
 
-from airflow_jm_provider.core.cycles.variables import VARIABLE, Clock, unknown_message, unknown_variables
+from airflow_jm_provider.core.cycles.variables import VARIABLE, Clock, explain_unknown_variable, unknown_variables
 from airflow_jm_provider.core.engines.built_in import BUILT_IN
 from airflow_jm_provider.core.engines.registry import engine_class
 from airflow_jm_provider.core.errors import JmError
@@ -200,7 +200,7 @@ def with_stand_ins(text: str) -> str:
 def parse_expression(text: str, dialect: str | None, clock: Clock | None = None) -> Expression:
     """Without a clock it is only for reading. The tree is shared."""
     if unknown := next(unknown_variables(text), None):
-        raise JmError(unknown_message(unknown))
+        raise JmError(explain_unknown_variable(unknown))
     return _parse(clock.expand(text) if clock else with_stand_ins(text), dialect, text)
 
 
@@ -254,7 +254,7 @@ def _parse(sql: str, stated: str | None, written: str) -> Expression:
 def parse_query(text: str, dialect: str | None, clock: Clock | None = None) -> Expression:
     """One SELECT. Without a clock it is only for reading. The tree is shared."""
     if unknown := next(unknown_variables(text), None):
-        raise JmError(unknown_message(unknown))
+        raise JmError(explain_unknown_variable(unknown))
     return _parse_query(clock.expand(text) if clock else with_stand_ins(text), dialect)
 
 
@@ -290,7 +290,7 @@ def _means_or(pipes: exp.DPipe) -> bool:
 def parse_table(text: str, clock: Clock | None = None) -> list[tuple[str, bool]] | str:
     """The parts of a table's name, each with whether it is quoted; or the path of a file."""
     if unknown := next(unknown_variables(text), None):
-        raise JmError(unknown_message(unknown))
+        raise JmError(explain_unknown_variable(unknown))
     name = (clock.expand(text) if clock else with_stand_ins(text)).strip()
     if file := _FILE.fullmatch(name):
         return file[1] or file[2]
