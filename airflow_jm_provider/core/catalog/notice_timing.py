@@ -7,7 +7,7 @@ from typing import Any
 
 from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.pipeline import Timing
-from airflow_jm_provider.core.cycles.deltas import Delta, FiringHistory, DeltaStep
+from airflow_jm_provider.core.cycles.deltas import Delta, DeltaStep, FiringHistory
 from airflow_jm_provider.core.cycles.listed import Listed
 from airflow_jm_provider.core.cycles.rules import parse_cron
 from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule

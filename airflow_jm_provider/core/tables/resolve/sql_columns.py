@@ -22,7 +22,7 @@ EVERY = "*"
 _Schema = tuple[tuple[str, tuple[str, ...]], ...]
 #: Words that an engine gives a meaning, and that a parser for no engine in particular takes for columns.
 NO_COLUMNS = re.compile(
-    r"_?rowid_?|oid|ctid|tableoid|[xc]m(in|ax)|(current|session|system|utc)_\w+|user|sysdate|localtime(fingerprint)?|default"
+    r"_?rowid_?|oid|ctid|tableoid|[xc]m(in|ax)|(current|session|system|utc)_\w+|user|sysdate|localtime(stamp)?|default"
     r"|(micro|milli)?second|minute|hour|day|week|month|quarter|year|epoch|date|time|datetime|char|signed|unsigned"
 )
 
