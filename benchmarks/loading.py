@@ -31,6 +31,25 @@ from airflow.serialization.serialized_objects import DagSerialization
 for dag in load_airflow_dags(globals(), sys.argv[1], backfill_dag=False, shard=(1, 10)).values():
     DagSerialization.to_dict(dag)
 """
+PLAIN = (
+    "from airflow.providers.standard.operators.empty import EmptyOperator\n"
+    "with DAG('plain', schedule='@daily') as dag: task = EmptyOperator(task_id='a')"
+)
+#: What the provider adds to work that is not a document's.
+ON_THE_SIDE = {
+    "the plugin and the policies, at any task's start": (
+        "",
+        "from airflow_jm_provider.entry_points import plugin, policy",
+    ),
+    "the policies, at the parse of a plain Python DAG": (
+        PLAIN,
+        "from airflow_jm_provider.entry_points import policy; policy.task_policy(task); policy.dag_policy(dag)",
+    ),
+    "what a `sql` activity imports to run": (
+        OURS[0],
+        "import airflow_jm_provider.hooks.scripts, airflow_jm_provider.core.templates.sql",
+    ),
+}
 
 
 def measure(folder, before, timed, dag_id=None, repeats=3):
@@ -67,6 +86,8 @@ def same_for_both(directory, count):
 
 
 def run(directory):
+    for name, probe in ON_THE_SIDE.items():
+        report(name, seconds=measure(directory, *probe, repeats=7)[0])
     ours, theirs = same_for_both(directory, 500)
     (own, own_tasks), (peer, peer_tasks) = measure(ours, *OURS), measure(theirs, *PEER)
     assert own_tasks == peer_tasks == 10_000
