@@ -11,7 +11,7 @@ from airflow_jm_provider.cli.output import Output, table
 from airflow_jm_provider.cli.progress import follow, plan_lines, status_lines
 from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.progress import counted
-from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.backfill.request import Request, request_data
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Conflict, JmError
 from airflow_jm_provider.core.status.world import World
@@ -115,4 +115,4 @@ def _conclude(backfill: dict[str, Any], output: Output, wait: bool) -> bool:
 
 
 def _request(arguments: Namespace) -> Request:
-    return Request.parse(Request.keyed(vars(arguments)))
+    return Request.parse(request_data(vars(arguments)))

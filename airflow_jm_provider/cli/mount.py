@@ -11,7 +11,8 @@ from typing import Any
 from airflow.cli.cli_config import ActionCommand, Arg, GroupCommand
 
 from airflow_jm_provider.cli.main import run
-from airflow_jm_provider.cli.tree import COMMANDS, GROUPS, YES, Command, flag, option
+from airflow_jm_provider.cli.options import REQUEST_OPTIONS, flag, option
+from airflow_jm_provider.cli.tree import COMMANDS, YES, Command
 
 #: Airflow 2's flags that cannot be honoured: whether each takes a value, and what to do instead.
 REFUSED = {
@@ -43,7 +44,7 @@ DAGS_BACKFILL = Command(
         flag("--continue-on-failures", help="go on after a date fails"),
         flag("-v", "--verbose", help="list every step of the plan"),
         YES,
-        GROUPS,
+        REQUEST_OPTIONS["groups"],
         *(
             option(*flags, dest=f"refused {n}", help=SUPPRESS, **({} if takes_value else {"action": "store_true"}))
             for n, (flags, (takes_value, _)) in enumerate(REFUSED.items())

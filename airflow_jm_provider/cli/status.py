@@ -11,7 +11,7 @@ from typing import Any
 from airflow_jm_provider.cli import deployment
 from airflow_jm_provider.cli.backfill import run_request, show_plan
 from airflow_jm_provider.cli.output import Output, table
-from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider.core.backfill.request import Request, request_data
 from airflow_jm_provider.core.status.states import STATES, WRONG
 
 _LETTERS: dict[str, str] = dict(zip(STATES, "FMBSwr.", strict=True))
@@ -26,15 +26,7 @@ def status(arguments: Namespace, output: Output) -> bool:
 
 
 def repair(arguments: Namespace, output: Output) -> bool:
-    request = Request.to_repair(
-        {
-            **_dates(arguments),
-            "targets": arguments.targets,
-            "groups": arguments.groups,
-            "batch": arguments.batch,
-            "allowLoss": arguments.allow_loss,
-        }
-    )
+    request = Request.to_repair(request_data(vars(arguments)))
     if arguments.dry_run:
         show_plan(request, output)
         return True
@@ -46,7 +38,8 @@ def mark(arguments: Namespace, output: Output) -> None:
         yield f"Marked {len(data['marked'])} cycle(s) of {arguments.name} done."
         yield from (f"{row['businessDate']}: {row['reason']}" for row in data["marked"] if row["state"] != "ok")
 
-    body = {**_dates(arguments), "target": arguments.name, "reason": arguments.reason}
+    dates = {"from": arguments.first, "to": arguments.last, "datesIn": arguments.dates_in}
+    body = {**dates, "target": arguments.name, "reason": arguments.reason}
     output.result(deployment.post("mark", body=body), lines)
 
 
@@ -55,10 +48,6 @@ def unresolved_lines(data: dict[str, Any]) -> Iterator[str]:
     yield from (f"note: {link['message']}" for link in data["unresolved"][:_SHOWN_ROOTS])
     if (more := len(data["unresolved"]) - _SHOWN_ROOTS) > 0:
         yield f"note: {more} more links cannot be followed; `-o json` lists them all"
-
-
-def _dates(arguments: Namespace) -> dict[str, Any]:
-    return {"from": arguments.first, "to": arguments.last, "datesIn": arguments.dates_in}
 
 
 def _grid(data: dict[str, Any]) -> Iterator[str]:

@@ -2,40 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-
-class Option(NamedTuple):
-    flags: tuple[str, ...]
-    settings: dict[str, Any]
+from airflow_jm_provider.cli.options import REQUEST_OPTIONS, Option, flag, option
 
 
 class Command(NamedTuple):
+    """A command, or a group of commands."""
+
     name: str
     help: str
-    #: `module.function` within this package; for a group, its commands.
+    #: The function that runs it, as `module.function` within this package. For a group, its commands.
     target: str | tuple[Command, ...]
     options: tuple[Option, ...] = ()
-
-
-def option(*flags: str, **settings: Any) -> Option:
-    return Option(flags, settings)
-
-
-def flag(*flags: str, help: str) -> Option:
-    return option(*flags, action="store_true", help=help)
 
 
 OUTPUT = option("-o", "--output", choices=("text", "json"), default="text", help="json prints one document")
 DIR = option("--dir", help="work on this folder of documents, with no Airflow")
 BASELINE = option("--baseline", metavar="DIR", help="with --dir: an older folder to compare the fields with")
 NAME = option("name", metavar="NAME", help="a DAG id")
-FROM = option("--from", dest="first", metavar="DATE", help="the first business date, or hour (default: yesterday)")
-TO = option("--to", dest="last", metavar="DATE", help="the last business date, included (default: yesterday)")
-DATES_IN = option("--dates-in", metavar="D,D..D", help="dates and ranges, in place of --from and --to")
-ALLOW_LOSS = flag("--allow-loss", help="let a logical table lose stored rows whose source rows are gone")
-GROUPS = option("--groups", type=int, default=1, metavar="N", help="concurrency groups, 1 to 12 (default: 1)")
-BATCH = option("--batch", type=int, metavar="N", help="the most cycles that one run does; 1 runs date by date")
 YES = flag("-y", "--yes", help="do not ask")
 NO_WAIT = flag("--no-wait", help="return once it has started")
 BACKFILL = option("backfill", metavar="BACKFILL", help="its id or its name")
@@ -44,30 +29,7 @@ RECENT = (
     option("--from", dest="first", metavar="DATE", help="the first business date (default: the last 7 dates)"),
     option("--to", dest="last", metavar="DATE", help="the last business date, included (default: the latest due)"),
 )
-REQUEST = (
-    option("targets", nargs="+", metavar="NAME", help="DAG ids"),
-    FROM,
-    TO,
-    DATES_IN,
-    GROUPS,
-    BATCH,
-    option("--downstream", metavar="all|A,B", help="also rerun what waits for the targets"),
-    option("--upstream", choices=("none", "needed", "all"), help="first run what the targets wait for (default: none)"),
-    option("--activities", metavar="A,B", help="only these, and those between them"),
-    option("--fields", metavar="A,B", help="of a logical table: only these, with their companions"),
-    flag("--stale", help="of a logical table: exactly the stale fields, on their stale dates"),
-    option("--dates", choices=("all", "missing", "failed", "incomplete", "stale", "wrong"), help="default: all"),
-    option(
-        "--parameters", "--parameter", action="append", metavar="NAME=VALUE", help="for this rerun; may be repeated"
-    ),
-    ALLOW_LOSS,
-    option("--order", choices=("ascending", "descending"), help="default: ascending"),
-    flag("--continue-on-failure", help="let a group go on after a date fails"),
-    flag("--only-failed-tasks", help="keep the tasks of a run that succeeded"),
-    option("--max-active-runs", type=int, metavar="N", help="the most runs in flight across the plan"),
-    option("--name", help="default: <node>_<run date>_<number>"),
-    OUTPUT,
-)
+REQUEST = (*REQUEST_OPTIONS.values(), OUTPUT)
 
 COMMANDS = (
     Command(
@@ -101,10 +63,7 @@ COMMANDS = (
         "status.repair",
         (
             *RECENT,
-            DATES_IN,
-            GROUPS,
-            BATCH,
-            ALLOW_LOSS,
+            *(REQUEST_OPTIONS[key] for key in ("dates_in", "groups", "batch", "allow_loss")),
             flag("--dry-run", help="only show the plan"),
             YES,
             NO_WAIT,
@@ -119,7 +78,7 @@ COMMANDS = (
             NAME,
             option("--from", dest="first", metavar="DATE", help="the first business date"),
             option("--to", dest="last", metavar="DATE", help="the last business date, included (default: the first)"),
-            DATES_IN,
+            REQUEST_OPTIONS["dates_in"],
             option("--reason", required=True, metavar="TEXT", help="for the audit log"),
             OUTPUT,
         ),

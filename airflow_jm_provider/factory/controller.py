@@ -7,79 +7,53 @@ from typing import Any
 
 from airflow.sdk import DAG, Param
 
-from airflow_jm_provider.core.backfill.request import MAX_GROUPS
+from airflow_jm_provider.core.backfill.request_keys import KEYS, Key, Kind
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, CONTROLLER_TASK_ID
 from airflow_jm_provider.operators.backfill import BackfillOperator
 
+#: The JSON Schema for each kind of key. Airflow's form chooses its input from it.
+_SCHEMAS: dict[Kind, dict[str, Any]] = {
+    "flag": {"type": ["boolean"]},
+    "number": {"type": ["integer"]},
+    "text": {"type": ["string"]},
+    "choice": {},
+    "date": {"type": ["string"]},
+    "list": {"type": ["array", "string"], "items": {"type": "string"}},
+    "mapping": {"type": ["object"]},
+}
 
-def _names(title: str, description: str, **rest: Any) -> Param:
-    kind = ["array", "string", "null"]
-    return Param(None, type=kind, items={"type": "string"}, title=title, description=description, **rest)
 
-
-def _day(title: str) -> Param:
-    description = "Included. Write 2026-03-10, or with an hour 2026-03-10T05:00. Default: yesterday."
-    return Param(None, type=["string", "null"], title=title, description=description)
-
-
-def _flag(title: str, description: str) -> Param:
-    return Param(False, type="boolean", title=title, description=description, section="More")
+def _form_field(key: Key) -> Param:
+    schema, about = dict(_SCHEMAS[key.kind]), key.about
+    default, description = key.default, key.description
+    if key.kind == "list":
+        default, description = None, f"{description} Write one on each line."
+    if key.kind == "choice":
+        schema["enum"] = list(key.choices)
+    elif default is None or key.kind == "mapping":  # the form insists on a value unless the type allows null
+        schema["type"] = [*schema["type"], "null"]
+    else:
+        (schema["type"],) = schema["type"]
+    if key.kind == "number":
+        limits = {"minimum": about.least, "maximum": about.most}
+        schema |= {name: limit for name, limit in limits.items() if limit is not None}
+    if not about.is_common:
+        schema["section"] = "More"
+    return Param(default, title=about.title, description=description, **schema)
 
 
 def controller_dag() -> DAG:
-    form = {
-        "targets": _names("Targets", "DAG ids, one on each line."),
-        "from": _day("First business date"),
-        "to": _day("Last business date"),
-        "groups": Param(
-            1,
-            type="integer",
-            minimum=1,
-            maximum=MAX_GROUPS,
-            title="Concurrency groups",
-            description="The dates of a group run in order, and groups run side by side.",
-        ),
-        "downstream": _names("Downstream", "`all`, or DAG ids. Default: none."),
-        "upstream": Param(
-            "none",
-            enum=["none", "needed", "all"],
-            title="Upstream",
-            description="`needed` first runs the awaited cycles that are missing, failed or stale.",
-        ),
-        "datesIn": _names("Listed dates", "Dates, or ranges such as 2026-03-05..2026-03-07.", section="More"),
-        "activities": _names("Activities", "Only these, and those between them.", section="More"),
-        "fields": _names("Fields", "Of a logical table: only these, with their companions.", section="More"),
-        "stale": _flag("Stale fields", "Of a logical table: exactly the stale fields, on their stale dates."),
-        "dates": Param(
-            "all",
-            enum=["all", "missing", "failed", "incomplete", "stale", "wrong"],
-            title="Which dates",
-            section="More",
-        ),
-        "parameters": Param(
-            {},
-            type=["object", "null"],
-            title="Parameters",
-            description="For the targets, in this rerun only.",
-            section="More",
-        ),
-        "allowLoss": _flag("Allow loss", "Let a logical table lose stored rows whose source rows are gone."),
-        "order": Param("ascending", enum=["ascending", "descending"], title="Order", section="More"),
-        "continueOnFailure": _flag("Continue on failure", "Let a group go on after a date fails."),
-        "onlyFailedTasks": _flag("Only failed tasks", "Keep the tasks of a run that succeeded."),
-        "batch": Param(None, type=["integer", "null"], minimum=1, title="Most cycles in a batch", section="More"),
-        "maxActiveRuns": Param(None, type=["integer", "null"], minimum=1, title="Most runs in flight", section="More"),
-        "name": Param(None, type=["string", "null"], title="Name", section="More"),
-    }
+    """Build `jm_backfill`. Its trigger form has a field for each key of a request."""
+    keys = sorted(KEYS.values(), key=lambda key: not key.about.is_common)
     dag = DAG(
         CONTROLLER_DAG_ID,
         description="Backfills business dates in concurrency groups. Each run is one backfill.",
         schedule=None,
-        params=form,
+        params={key.json_name: _form_field(key) for key in keys},
         is_paused_upon_creation=False,
         max_active_runs=256,
         auto_register=False,
     )
-    # The retries are for a worker that dies: the task then takes its stored plan up again.
+    # The retries are for a worker that dies: the next try goes on with the stored plan.
     BackfillOperator(task_id=CONTROLLER_TASK_ID, dag=dag, retries=5, retry_delay=timedelta(seconds=15))
     return dag

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import date
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 from pydantic_core import to_jsonable_python
 
 from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.backfill.record import TROUBLE, Task
-from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.errors import JmError, Unavailable
-from airflow_jm_provider.core.names import DEFAULT_CONN_ID, LINEAGE_CONF_KEY
+from airflow_jm_provider.core.names import LINEAGE_CONF_KEY
 from airflow_jm_provider.hooks.settings import ui_prefix
+from airflow_jm_provider.operators.backfill_arguments import BackfillArguments
 from airflow_jm_provider.operators.links import BackfillLink
 from airflow_jm_provider.runtime import rerun
 
@@ -24,64 +22,21 @@ if TYPE_CHECKING:
     from airflow.sdk import Context
 
 
-class BackfillOperator(BaseOperator):
+class BackfillOperator(BackfillArguments):
     """Backfills business dates in concurrency groups, and succeeds when every step has.
 
     It defers once, and holds no worker while the steps run. Clearing it resumes the backfill.
     With no `targets`, the request is read from the run's parameters, as in `jm_backfill`.
 
-    :param targets: DAG ids, or "*" for all.
-    :param from_date: The first business date, included. Default: yesterday.
-    :param to_date: The last business date, included. Default: yesterday.
-    :param dates_in: Dates and ranges such as "2026-03-05..2026-03-07", in place of those two.
-    :param groups: 1 to 12.
-    :param batch: The most cycles that one run does, where a document allows batches.
-    :param downstream: "none", "all", or DAG ids.
-    :param upstream: "none", "needed" or "all".
-    :param dates: "all", "missing", "failed", "incomplete", "stale" or "wrong".
-    :param parameters: Values for the targets' parameters, in this rerun only.
-    :param allow_loss: Let a logical table lose stored rows whose source rows are gone.
-    :param max_active_runs: The most runs in flight across the plan.
-    :param jm_conn_id: Not `conn_id`, which a DAG's `default_args` often set to its database.
+    Each key of the request is an argument, and may be a template. The constructor's docstring describes them.
     """
 
     template_fields = ("request",)
     template_fields_renderers = {"request": "json"}
     operator_extra_links = (BackfillLink(),)
     ui_color = "#fdf0d5"
-
-    def __init__(
-        self,
-        *,
-        targets: str | Sequence[str] | None = None,
-        from_date: str | date | None = None,
-        to_date: str | date | None = None,
-        dates_in: str | Sequence[str | date] = (),
-        groups: int | str = 1,
-        batch: int | str | None = None,
-        activities: Sequence[str] = (),
-        fields: Sequence[str] = (),
-        stale: bool = False,
-        downstream: str | Sequence[str] = "none",
-        upstream: str = "none",
-        order: str = "ascending",
-        dates: str = "all",
-        parameters: Mapping[str, Any] | None = None,
-        allow_loss: bool = False,
-        only_failed_tasks: bool = False,
-        continue_on_failure: bool = False,
-        max_active_runs: int | None = None,
-        name: str | None = None,
-        jm_conn_id: str = DEFAULT_CONN_ID,
-        **kwargs: Any,
-    ) -> None:
-        given = {**locals(), "first": from_date, "last": to_date}
-        super().__init__(**kwargs)
-        self.request = Request.keyed(given) if targets is not None else {}
-        self.jm_conn_id = jm_conn_id
-        self.link: str | None = None
-        if isinstance(groups, int):
-            Request.parse({"targets": "any", "groups": groups})
+    #: The address of the backfill's page, for `BackfillLink`.
+    link: str | None = None
 
     def execute(self, context: Context) -> None:
         from airflow_jm_provider.core.backfill.controller import Interrupted, Superseded  # noqa: PLC0415 (loading)

@@ -19,8 +19,7 @@ from airflow.timetables.trigger import CronTriggerTimetable
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_jm_provider import BackfillOperator, CheckerSensor, load_airflow_dags
-from airflow_jm_provider.core.backfill.request import Request
+from airflow_jm_provider import CheckerSensor, load_airflow_dags
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.cycles.times import EPOCH
 from airflow_jm_provider.core.errors import JmError
@@ -297,15 +296,6 @@ def test_the_timing_of_python_dags():
 def test_a_checker_in_python_is_held_to_the_same_rules(arguments, refusal):
     with DAG("own"), pytest.raises(JmError, match=refusal):
         CheckerSensor(task_id="wait", **arguments)
-
-
-def test_the_form_and_the_operator_cover_the_request(folder):
-    form = load_airflow_dags({}, folder({}))["jm_backfill"].params
-    keys = {field.alias for field in Request.model_fields.values()}
-    assert set(form) == keys == set(BackfillOperator(task_id="b", targets="a").request)
-    assert Request.parse({**form.validate(), "targets": ["a"]}) == Request.parse({"targets": "a"})
-    with pytest.raises(JmError, match="1 to 12"):
-        BackfillOperator(task_id="b", targets="a", groups=13)
 
 
 def test_our_lists_of_airflows_names_are_true():

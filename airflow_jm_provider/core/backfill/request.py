@@ -1,4 +1,7 @@
-"""The one request that the operator, the form, the command line and the page all make."""
+"""Reads and checks a backfill request, whether it comes from the operator, the form, the command line or the page.
+
+The keys themselves are declared in `request_keys.py`.
+"""
 
 from __future__ import annotations
 
@@ -6,25 +9,39 @@ import json
 import re
 from collections.abc import Mapping
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainSerializer, PlainValidator, model_validator
+from pydantic import (
+    ConfigDict,
+    JsonValue,
+    TypeAdapter,
+    ValidationInfo,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
+from airflow_jm_provider.core.backfill.request_keys import KEYS, DateKeys, Kind, RequestKeys, json_name_of
 from airflow_jm_provider.core.cycles.dates import Bound, Span, day_of, parse_bound
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.spec.base import Lower, Model
+from airflow_jm_provider.core.spec.base import Model
 from airflow_jm_provider.core.spec.validation import validate
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-MAX_GROUPS = 12
-#: As the only target: every pipeline that the user may read.
+#: As the only target, this means every pipeline that the user may read.
 EVERYTHING = "*"
 
+_JSON_OBJECT = TypeAdapter(dict[str, JsonValue], config=ConfigDict(defer_build=True))
 
-def _names(value: Any) -> Any:
-    """A list, or text with commas or line breaks."""
+
+def _keys_of_kind(kind: Kind) -> list[str]:
+    return [attribute for attribute, key in KEYS.items() if key.kind == kind]
+
+
+def _split_list(value: Any) -> Any:
+    """A list may be written as text with commas or line breaks. Any other type is left for pydantic to refuse."""
     items = [value] if isinstance(value, str | date) else value
     if not isinstance(items, list | tuple) or not all(isinstance(item, str | date) for item in items):
         return value
@@ -32,39 +49,46 @@ def _names(value: Any) -> Any:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def _parameters(value: Any) -> Any:
-    """A mapping, or a list of `name=value`."""
-    if not isinstance(value, list | tuple):
-        return value
-    if odd := [item for item in value if not isinstance(item, str) or "=" not in item]:
-        raise JmError(f"cannot read the parameter {json.dumps(odd[0], default=str)}; write it as name=value")
-    return dict(item.split("=", 1) for item in value)
+class DatedRequest(DateKeys, Model):
+    """A request that chooses business dates, by `from` and `to` or by `datesIn`."""
 
+    model_config = ConfigDict(alias_generator=json_name_of)
 
-def _groups(count: int) -> int:
-    if not 1 <= count <= MAX_GROUPS:
-        raise JmError(f"`groups` must be 1 to {MAX_GROUPS}, not {count}")
-    return count
+    @classmethod
+    def parse(cls, data: Any) -> Self:
+        """Raise `JmError` with every fault. A form sends `None` or an empty text for a key that is not set."""
+        if isinstance(data, dict):
+            data = {key: value for key, value in data.items() if value not in (None, "")}
+        request, findings = validate(cls, data)
+        if findings or not request:
+            raise JmError("\n".join(finding.message.replace("the document", "request") for finding in findings))
+        return request
 
+    @property
+    def spans(self) -> list[Span]:
+        """The ranges of dates that it asks for. The list is empty until `datesIn` or both ends are set."""
+        if self.dates_in or not (self.first and self.last):
+            return list(map(Span.parse, self.dates_in))
+        return [Span.of(self.first, self.last)]
 
-def _downstream(value: Any) -> Any:
-    names = ["all" if value else "none"] if isinstance(value, bool) else _names(value)
-    keyword = names[0].lower() if isinstance(names, list) and len(names) == 1 and isinstance(names[0], str) else ""
-    return {"all": ["all"], "none": []}.get(keyword, names)
+    @field_validator(*_keys_of_kind("list"), mode="before", check_fields=False)
+    @classmethod
+    def _read_list(cls, value: Any) -> Any:
+        return _split_list(value)
 
+    @field_validator(*_keys_of_kind("date"), mode="plain", check_fields=False)
+    @classmethod
+    def _read_date(cls, value: Any) -> Bound | None:
+        return None if value is None else parse_bound(value)
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
-Day = Annotated[Bound, PlainValidator(parse_bound), PlainSerializer(lambda bound: bound.isoformat())]
-Spans = Annotated[
-    tuple[Annotated[str, AfterValidator(lambda text: str(Span.parse(text)))], ...], BeforeValidator(_names)
-]
+    @field_serializer(*_keys_of_kind("date"), when_used="unless-none", check_fields=False)
+    def _write_date(self, bound: Bound) -> str:
+        return bound.isoformat()
 
-
-class DatedRequest(Model):
-    first: Day | None = Field(None, alias="from")
-    last: Day | None = Field(None, alias="to")
-    #: Dates and ranges, as in `2026-03-05..2026-03-07`.
-    dates_in: Spans = ()
+    @field_validator("dates_in")
+    @classmethod
+    def _read_spans(cls, texts: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(str(Span.parse(text)) for text in texts)
 
     @model_validator(mode="after")
     def _check_dates(self) -> Self:
@@ -74,50 +98,68 @@ class DatedRequest(Model):
                 raise JmError(f"{span} of `datesIn` lies outside `from` and `to`; give only one or the other")
         return self
 
-    @property
-    def spans(self) -> list[Span]:
-        """Empty while its dates are not filled in."""
-        if self.dates_in or not (self.first and self.last):
-            return list(map(Span.parse, self.dates_in))
-        return [Span.of(self.first, self.last)]
+
+class Request(RequestKeys, DatedRequest):
+    """A backfill request that has been checked."""
 
     @classmethod
-    def parse(cls, data: Any) -> Self:
-        """Empty values, as a form sends them, are not set."""
+    def to_repair(cls, data: Any) -> Request:
+        """The request that runs the least to make the cycles right. With no targets, it covers every pipeline."""
         if isinstance(data, dict):
-            data = {key: value for key, value in data.items() if value not in (None, "")}
-        request, findings = validate(cls, data)
-        if findings or not request:
-            raise JmError("\n".join(finding.message.replace("the document", "request") for finding in findings))
-        return request
+            presets = {"dates": "wrong", "upstream": "needed", "continueOnFailure": True}
+            data = {**presets, **data, "targets": data.get("targets") or EVERYTHING}
+        return cls.parse(data)
 
+    @property
+    def mends(self) -> bool:
+        """Whether it picks its cycles by their verdict, and runs only the tasks that need it."""
+        return self.dates in ("stale", "wrong")
 
-class Request(DatedRequest):
-    targets: Names = Field(min_length=1)
-    groups: Annotated[int, AfterValidator(_groups)] = 1
-    #: The most cycles that one run does.
-    batch: Annotated[int, Field(ge=1)] | None = None
-    activities: Names = ()
-    fields: Names = ()
-    #: Exactly the stale fields, on their stale dates.
-    stale: bool = False
-    #: DAG ids, or just "all".
-    downstream: Annotated[tuple[str, ...], BeforeValidator(_downstream)] = ()
-    upstream: Annotated[Literal["none", "needed", "all"], Lower] = "none"
-    order: Annotated[Literal["ascending", "descending"], Lower] = "ascending"
-    #: "incomplete" is the missing and the failed ones. "wrong" is those and the stale ones, with only the tasks
-    #: that need it.
-    dates: Annotated[Literal["all", "missing", "failed", "incomplete", "stale", "wrong"], Lower] = "all"
-    #: For the targets, in this rerun only.
-    parameters: Annotated[dict[str, JsonValue], BeforeValidator(_parameters)] = {}
-    allow_loss: bool = False
-    only_failed_tasks: bool = False
-    continue_on_failure: bool = False
-    max_active_runs: Annotated[int, Field(ge=1)] | None = None
-    name: Annotated[str, Field(max_length=200)] | None = None
+    def dump(self) -> dict[str, Any]:
+        """The request as JSON, which `parse` reads back."""
+        return self.model_dump(mode="json", by_alias=True)
+
+    @field_validator(*_keys_of_kind("choice"), mode="before")
+    @classmethod
+    def _read_choice(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator(*_keys_of_kind("mapping"), mode="before")
+    @classmethod
+    def _read_mapping(cls, value: Any) -> Any:
+        """A mapping may be written as a list of `name=value`."""
+        if not isinstance(value, list | tuple):
+            return _JSON_OBJECT.validate_python(value)
+        if odd := [item for item in value if not isinstance(item, str) or "=" not in item]:
+            raise JmError(f"cannot read the parameter {json.dumps(odd[0], default=str)}; write it as name=value")
+        return dict(item.split("=", 1) for item in value)
+
+    @field_validator("downstream", mode="before")
+    @classmethod
+    def _read_downstream(cls, value: Any) -> Any:
+        """The result is DAG ids, just "all", or nothing."""
+        names = ["all" if value else "none"] if isinstance(value, bool) else _split_list(value)
+        keyword = names[0].lower() if isinstance(names, list) and len(names) == 1 and isinstance(names[0], str) else ""
+        return {"all": ["all"], "none": []}.get(keyword, names)
+
+    @field_validator(*KEYS)
+    @classmethod
+    def _check_limits(cls, value: Any, info: ValidationInfo) -> Any:
+        key = KEYS[str(info.field_name)]
+        name, least, most = key.json_name, key.about.least, key.about.most
+        if key.is_required and value == ():
+            raise JmError(f"`{name}` is empty; add at least one entry")
+        if isinstance(value, str) and most is not None and len(value) > most:
+            raise JmError(f"`{name}` has more than {most} characters; shorten it")
+        if isinstance(value, int) and ((least is not None and value < least) or (most is not None and value > most)):
+            limits = (
+                f"at least {least}" if most is None else f"at most {most}" if least is None else f"{least} to {most}"
+            )
+            raise JmError(f"`{name}` must be {limits}, not {value}")
+        return value
 
     @model_validator(mode="after")
-    def _check(self) -> Request:
+    def _check_combinations(self) -> Request:
         if self.activities and (self.fields or self.stale):
             raise JmError("choose either `activities` or `fields`, not both")
         if self.only_failed_tasks and self.downstream:
@@ -130,23 +172,7 @@ class Request(DatedRequest):
             raise JmError(f"`{EVERYTHING}` stands alone: name the targets, to choose activities, fields or parameters")
         return self
 
-    @property
-    def mends(self) -> bool:
-        """Whether it picks its cycles by their verdict."""
-        return self.dates in ("stale", "wrong")
 
-    @classmethod
-    def to_repair(cls, data: Any) -> Request:
-        """The least that makes the cycles right. With no targets, of everything."""
-        if isinstance(data, dict):
-            ours = {"dates": "wrong", "upstream": "needed", "continueOnFailure": True}
-            data = {**ours, **data, "targets": data.get("targets") or EVERYTHING}
-        return cls.parse(data)
-
-    @classmethod
-    def keyed(cls, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Values that are named as the fields are, under the request's own keys."""
-        return {str(field.alias): values[name] for name, field in cls.model_fields.items()}
-
-    def dump(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", by_alias=True)
+def request_data(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the request's keys out of values that are named like its attributes, and give them their JSON names."""
+    return {key.json_name: values[attribute] for attribute, key in KEYS.items() if attribute in values}
