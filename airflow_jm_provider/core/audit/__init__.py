@@ -1,1 +1,1 @@
-"""Mistakes in the links of a deployment, and the checkers that can replace its sensors."""
+"""Finds mistakes in the links between a deployment's DAGs, and writes the checkers that can replace its sensors."""

@@ -1,4 +1,4 @@
-"""A whole audit."""
+"""Runs every part of an audit, and collects the results."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from datetime import datetime
 from typing import Any, get_args
 
 from airflow_jm_provider.core.audit.findings import Kind
-from airflow_jm_provider.core.audit.loops import loops
-from airflow_jm_provider.core.audit.pools import full_pools
-from airflow_jm_provider.core.audit.replacement import replacement
+from airflow_jm_provider.core.audit.loops import find_loops
+from airflow_jm_provider.core.audit.pools import find_full_pools
+from airflow_jm_provider.core.audit.replacement import replacement_for
 from airflow_jm_provider.core.audit.sensors import LinkAudit
-from airflow_jm_provider.core.audit.year import Year
+from airflow_jm_provider.core.audit.year import AuditYear
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.memory import gc_paused
 
@@ -20,16 +20,21 @@ from airflow_jm_provider.core.memory import gc_paused
 def audit(
     catalog: Catalog, dag_ids: Collection[str], paused: Collection[str], slots: Mapping[str, int], now: datetime
 ) -> dict[str, Any]:
-    """Of these DAGs, as JSON. `slots` has those of each pool. What would hang comes first."""
-    year, pipelines = Year(now), [pipeline for dag_id, pipeline in catalog.pipelines.items() if dag_id in dag_ids]
+    """Audit these DAGs, and return the findings, replacements and unresolved links as JSON.
+
+    `paused` has the ids of paused DAGs, and `slots` the size of each pool. Findings that would hang a run come first.
+    """
+    year, pipelines = AuditYear(now), [pipeline for dag_id, pipeline in catalog.pipelines.items() if dag_id in dag_ids]
     links = LinkAudit(catalog, paused, year)
     found = {finding for pipeline in pipelines for finding in links.findings(pipeline)}
-    found |= {each for each in (*full_pools(catalog, paused, slots), *loops(catalog, now)) if each.dag_id in dag_ids}
+    found |= {
+        each for each in (*find_full_pools(catalog, paused, slots), *find_loops(catalog, now)) if each.dag_id in dag_ids
+    }
     findings = sorted(
         found, key=lambda f: (not f.hangs, get_args(Kind).index(f.kind), f.dag_id, f.task or "", f.message)
     )
     return {
         "findings": [finding.describe() for finding in findings],
-        "replacements": [each.describe() for p in pipelines if (each := replacement(catalog, p, year))],
+        "replacements": [each.describe() for p in pipelines if (each := replacement_for(catalog, p, year))],
         "unresolved": [link.describe() for link in catalog.unresolved if link.dag_id in dag_ids],
     }

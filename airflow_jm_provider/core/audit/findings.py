@@ -19,6 +19,8 @@ Kind = Literal[
 
 
 class Finding(NamedTuple):
+    """One mistake that an audit found in a DAG."""
+
     dag_id: str
     task: str | None
     kind: Kind
@@ -27,6 +29,7 @@ class Finding(NamedTuple):
     hangs: bool
 
     def describe(self) -> dict[str, Any]:
+        """Return it as the API's JSON."""
         return {
             "dagId": self.dag_id,
             "taskId": self.task,
@@ -37,10 +40,13 @@ class Finding(NamedTuple):
 
 
 class Replacement(NamedTuple):
+    """The code of a checker that replaces a DAG's sensors. It is `equivalent` if nothing would behave differently."""
+
     dag_id: str
-    #: Python, with what differs in its comments.
+    #: Python code, whose comments say what would behave differently.
     code: str
     equivalent: bool
 
     def describe(self) -> dict[str, Any]:
+        """Return it as the API's JSON."""
         return {"dagId": self.dag_id, "code": self.code, "equivalent": self.equivalent}

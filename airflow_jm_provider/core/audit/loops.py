@@ -1,4 +1,4 @@
-"""Tasks that wait for each other, and DAGs that set each other off."""
+"""Finds tasks that wait for each other, and DAGs that start each other."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from airflow_jm_provider.core.cycles.times import DAY, HOUR
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.graph import find_loop, loop_suspects, reachable
 
-#: A loop is looked for from so many cycles of each DAG, among the cycles no further from them than this.
+#: The search starts from this many cycles of each DAG. It goes only `_REACH` away from them, which is further for a
+#: schedule that is daily or slower.
 _STARTS = 8
 _REACH = {True: 35 * DAY, False: 26 * HOUR}
 _WHOLE_RUN = ""
@@ -30,12 +31,13 @@ class _Node(NamedTuple):
     task: str
 
 
-def loops(catalog: Catalog, now: datetime) -> Iterator[Finding]:
+def find_loops(catalog: Catalog, now: datetime) -> Iterator[Finding]:
+    """Yield a finding for each task or DAG that is part of a loop."""
     for link in catalog.unresolved:
-        if link.why == IN_A_LOOP and link.other != link.dag_id:  # a DAG that triggers itself means to
+        if link.why == IN_A_LOOP and link.other != link.dag_id:  # a DAG that triggers itself does so on purpose
             message = f"`{link.dag_id}` and `{link.other}` set each other off: for ever, or not at all."
             yield Finding(link.dag_id, link.name if link.kind == "trigger" else None, "loop", message, False)
-    graph = _Waits(catalog, now).graph
+    graph = _WaitGraph(catalog, now).graph
     while loop := find_loop(graph):
         steps = [(node, other) for node, other in pairwise(loop) if node[:2] != other[:2] or not other.task]
         waiting = list(dict.fromkeys((node.dag_id, node.task) for node, _ in steps if node.task))
@@ -47,8 +49,11 @@ def loops(catalog: Catalog, now: datetime) -> Iterator[Finding]:
             del graph[node]
 
 
-class _Waits:
-    """Among tasks, since two DAGs may well wait for different tasks or dates of each other."""
+class _WaitGraph:
+    """The graph of which task waits for which, by date.
+
+    Two DAGs may rightly wait for other tasks or dates of each other.
+    """
 
     def __init__(self, catalog: Catalog, now: datetime) -> None:
         self.catalog, self.now = catalog, now
@@ -71,11 +76,11 @@ class _Waits:
         todo = [_Node(pipeline.dag_id, date, _WHOLE_RUN) for date in dates]
         while todo:
             if (node := todo.pop()) not in self.graph and dates[0] - reach <= node.logical <= dates[-1] + reach:
-                self.graph[node] = [other for other in self._after(node) if other.dag_id in self.looping]
+                self.graph[node] = [other for other in self._prerequisites(node) if other.dag_id in self.looping]
                 todo += self.graph[node]
 
-    def _after(self, node: _Node) -> Iterator[_Node]:
-        """What has to end before it can."""
+    def _prerequisites(self, node: _Node) -> Iterator[_Node]:
+        """Yield the tasks that must end before this one can."""
         pipeline = self.catalog[node.dag_id]
         before = pipeline.tasks.get(node.task, ()) if node.task else pipeline.tasks
         yield from (node._replace(task=task) for task in before)

@@ -1,4 +1,4 @@
-"""The offsets with which a checker awaits what some sensors do, and where the two differ."""
+"""Finds the offsets with which a checker waits for the same runs as some sensors, and where the two differ."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any, NamedTuple
 
-from airflow_jm_provider.core.audit.year import Year, days_of, when
+from airflow_jm_provider.core.audit.year import AuditYear, count_days, local_time_text
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.cycles.offsets import MAX_AWAITED, Offsets, awaited_cycles, offset_zero
 from airflow_jm_provider.core.cycles.pairing import Pairing
@@ -15,31 +15,34 @@ from airflow_jm_provider.core.cycles.periods import PERIODS
 from airflow_jm_provider.core.cycles.times import EPOCH
 from airflow_jm_provider.core.errors import JmError, short_list
 
-#: Candidates are tried on so many cycles, and the best of them on all.
+#: Each candidate is tried on about this many cycles, and only the best one on all.
 _TRIED = 24
 
 
 class Fit(NamedTuple):
-    #: The keys of a dependency.
+    """The offsets that come closest to what some sensors wait for."""
+
+    #: The dependency's `offsetsType` and `offsets`, where it needs them.
     keys: dict[str, Any]
-    #: For people. Empty if both await the same runs in every cycle.
+    #: A sentence on how they differ. Empty if both wait for the same runs in every cycle.
     difference: str
-    #: The longest from a firing until all that the checker awaits is due.
+    #: The longest time from a firing until all that the checker waits for is due.
     late: timedelta
 
 
-def fit_offsets(year: Year, down: Timing, up: Timing, pairings: Sequence[Pairing]) -> Fit:
-    return year.shared(("fit", *pairings), down, up, lambda: _Fitting(year, down, up, pairings).best())
+def fit_offsets(year: AuditYear, down: Timing, up: Timing, pairings: Sequence[Pairing]) -> Fit:
+    """Find the offsets that best match the sensors with these pairings, over a year of cycles."""
+    return year.cached(("fit", *pairings), down, up, lambda: _OffsetSearch(year, down, up, pairings).best())
 
 
-class _Fitting:
-    def __init__(self, year: Year, down: Timing, up: Timing, pairings: Sequence[Pairing]) -> None:
+class _OffsetSearch:
+    def __init__(self, year: AuditYear, down: Timing, up: Timing, pairings: Sequence[Pairing]) -> None:
         self.down, self.up = down, up
         self.met: dict[datetime, set[datetime]] = {}
         self.missed: dict[datetime, list[datetime]] = {}
-        for ask in (ask for pairing in pairings for ask in year.asks(down, up, pairing)):
-            self.met.setdefault(ask.fire, set()).update(ask.met)
-            self.missed.setdefault(ask.fire, []).extend(ask.missed)
+        for lookup in (lookup for pairing in pairings for lookup in year.lookups(down, up, pairing)):
+            self.met.setdefault(lookup.fire, set()).update(lookup.met)
+            self.missed.setdefault(lookup.fire, []).extend(lookup.missed)
         self.fires = sorted(self.met)
 
     def best(self) -> Fit:
@@ -62,17 +65,18 @@ class _Fitting:
         theirs = self._listed([*map(self.up.logical_date, self.met[fire]), *self.missed[fire]])
         ours = self._listed(list(map(self.up.logical_date, awaits[fire])))
         text = (
-            f"they differ on {days_of(self.down, other)} of {days_of(self.down, self.fires)} days. At "
-            f"{when(self.down, fire)} the sensor awaits {theirs}{', where there is no run' * bool(self.missed[fire])}, "
+            f"they differ on {count_days(self.down, other)} of {count_days(self.down, self.fires)} days. "
+            f"At {local_time_text(self.down, fire)} "
+            f"the sensor awaits {theirs}{', where there is no run' * bool(self.missed[fire])}, "
             f"and the checker {ours}"
         )
         return Fit(keys, text, late)
 
     def _listed(self, dates: list[datetime]) -> str:
-        return short_list((when(self.up, date) for date in sorted(dates)), 3) or "nothing"
+        return short_list((local_time_text(self.up, date) for date in sorted(dates)), 3) or "nothing"
 
     def _meant(self, fire: datetime) -> set[datetime]:
-        """A date that no run has is taken to mean the cycle that holds it."""
+        """Return the cycles that the sensors mean. A date that no run has is taken to mean the cycle that holds it."""
         return self.met[fire] | set(map(self.up.cycle_holding, self.missed[fire]))
 
     def _awaits(self, keys: dict[str, Any], fires: list[datetime]) -> dict[datetime, set[datetime]]:
@@ -89,7 +93,7 @@ class _Fitting:
             return {fire: set() for fire in fires}
 
     def _candidates(self, meant: dict[datetime, set[datetime]]) -> Iterator[dict[str, Any]]:
-        """The plainest first."""
+        """Yield the offsets to try, the simplest first."""
         yield {}
         for offsets in sorted({self._offsets(fire, cycles) for fire, cycles in meant.items()} - {()}):
             if len(offsets) > 2 and offsets[-1] - offsets[0] == len(offsets) - 1:

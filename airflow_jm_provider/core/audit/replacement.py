@@ -1,4 +1,4 @@
-"""The one CheckerSensor that replaces a Python DAG's ExternalTaskSensors, as code."""
+"""Writes the code of one CheckerSensor that replaces a Python DAG's ExternalTaskSensors."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 
 from airflow_jm_provider.core.audit.findings import Replacement
 from airflow_jm_provider.core.audit.offsets import Fit, fit_offsets
-from airflow_jm_provider.core.audit.year import Year
+from airflow_jm_provider.core.audit.year import AuditYear
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.declared import Declared
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
@@ -25,15 +25,15 @@ Target = tuple[str, tuple[str, str] | None]
 _WIDTH = 110
 
 
-def replacement(catalog: Catalog, pipeline: Pipeline, year: Year) -> Replacement | None:
-    """None if it has no such sensor."""
+def replacement_for(catalog: Catalog, pipeline: Pipeline, year: AuditYear) -> Replacement | None:
+    """Return the replacement for the DAG's sensors, or None if it has no ExternalTaskSensor."""
     if pipeline.document or not (sensors := [each for each in pipeline.declared if each.kind == "sensor"]):
         return None
-    return _Replacing(catalog, pipeline, year, sensors).replacement()
+    return _ReplacementWriter(catalog, pipeline, year, sensors).replacement()
 
 
-class _Replacing:
-    def __init__(self, catalog: Catalog, pipeline: Pipeline, year: Year, sensors: list[Declared]) -> None:
+class _ReplacementWriter:
+    def __init__(self, catalog: Catalog, pipeline: Pipeline, year: AuditYear, sensors: list[Declared]) -> None:
         self.catalog, self.down, self.year = catalog, pipeline, year
         self.kept = {sensor.task: why for sensor in sensors if (why := self._why_keep(sensor))}
         self.sensors = [sensor for sensor in sensors if sensor.task not in self.kept]
@@ -91,7 +91,7 @@ class _Replacing:
         return fit_offsets(self.year, down, up, list(dict.fromkeys(s.pairing for s in sensors if s.pairing)))
 
     def _check(self, fits: dict[Target, Fit]) -> None:
-        """By the rules that the checker applies to its arguments."""
+        """Raise `JmError` if CheckerSensor would refuse these dependencies."""
         whole, parts = _dependencies(fits)
         data = {"dependsOn": {"pipelines": whole, "externalActivities": parts}, "projectId": None, "onSkipped": "fail"}
         waits_from_arguments(self.down.dag_id, "wait", data)
@@ -142,7 +142,7 @@ def _targets(sensor: Declared) -> list[Target]:
 
 
 def _dependencies(fits: dict[Target, Fit]) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Those on whole runs, and the others."""
+    """Return the dependencies on whole runs, and those on tasks or task groups."""
     whole = [{"dagId": dag_id, **fit.keys} for (dag_id, part), fit in fits.items() if not part]
     return whole, [{"dagId": dag_id, part[0]: part[1], **fit.keys} for (dag_id, part), fit in fits.items() if part]
 
@@ -156,7 +156,7 @@ def _named(tasks: Any) -> str:
 
 
 def _code(value: Any) -> str:
-    """Texts, numbers, lists and mappings are written alike in JSON and in Python."""
+    """Write a value as Python. Strings, numbers, lists and mappings look the same in JSON."""
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -1,4 +1,4 @@
-"""What sensors ask for over a year of cycles, and which of it the upstream has."""
+"""Works out which logical dates a sensor looks for over a year of cycles, and which of them its upstream has."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ T = TypeVar("T")
 YEAR = 366 * DAY
 
 
-class Ask(NamedTuple):
-    """Of one cycle of the sensor's DAG."""
+class SensorLookup(NamedTuple):
+    """What a sensor looks for in one cycle of its DAG."""
 
     fire: datetime
     #: The upstream's cycles that it finds, and the logical dates that no cycle has.
@@ -27,16 +27,19 @@ class Ask(NamedTuple):
     missed: list[datetime]
 
 
-class Year:
-    """The coming year, or a DAG's last if it ends. Most sensors of a deployment share their schedules with others."""
+class AuditYear:
+    """The year that an audit looks at: the coming one, or a DAG's last if it has ended.
+
+    It caches its results, since most sensors of a deployment share their schedules with others.
+    """
 
     def __init__(self, now: datetime) -> None:
         self.now = now
         self._known: dict[Any, Any] = {}
         self._fires = cache(_fires)
 
-    def shared(self, what: Any, down: Timing, up: Timing, work: Callable[[], T]) -> T:
-        """Does the work once for all pairs of DAGs that are timed alike."""
+    def cached(self, what: Any, down: Timing, up: Timing, work: Callable[[], T]) -> T:
+        """Return the result of `work`, computed once for each `what` and each pair of timings that are alike."""
         key = what, *((t.schedule, t.interval, t.dates, t.delay, self._span(t)) for t in (down, up)), up.end
         if key not in self._known:
             self._known[key] = work()
@@ -44,19 +47,23 @@ class Year:
         return found
 
     def fires(self, down: Timing, up: Timing) -> list[datetime]:
-        """The downstream's cycles."""
+        """Return the downstream's cycles of the year, thinned out if it fires many times a day."""
         first, last = self._span(down)
         if isinstance(up.schedule, Listed) and up.schedule.fires[-1] > first:
             last = min(last, up.schedule.fires[-1])  # what comes after it is not known yet
         fires = self._fires(down.schedule, first, last, up.schedule.tz)
         return [fire for fire in fires if not (down.is_before_start(fire) or down.is_after_end(fire))]
 
-    def asks(self, down: Timing, up: Timing, pairing: Pairing) -> list[Ask]:
-        """What lies before the upstream's start is left out, since that passes; so is the end of two retired DAGs."""
+    def lookups(self, down: Timing, up: Timing, pairing: Pairing) -> list[SensorLookup]:
+        """Return what the sensor finds and misses in each cycle of the year.
+
+        Dates before the upstream's start are left out, since that trouble passes. So are dates after its end if the
+        sensor's DAG has ended too.
+        """
         retired = down.end and down.end < self.now
 
-        def ask(fire: datetime) -> Ask:
-            found = Ask(fire, [], [])
+        def lookup(fire: datetime) -> SensorLookup:
+            found = SensorLookup(fire, [], [])
             for logical in pairing.targets(down.logical_date(fire)):
                 over = up.end and logical > up.end
                 if not (up.start and logical < up.start) and not (over and retired):
@@ -64,10 +71,10 @@ class Year:
                     (found.met if cycle else found.missed).append(cycle or logical)
             return found
 
-        def work() -> list[Ask]:
-            return [found for found in map(ask, self.fires(down, up)) if found.met or found.missed]
+        def work() -> list[SensorLookup]:
+            return [found for found in map(lookup, self.fires(down, up)) if found.met or found.missed]
 
-        return self.shared(pairing, down, up, work)
+        return self.cached(pairing, down, up, work)
 
     def _span(self, timing: Timing) -> tuple[datetime, datetime]:
         end = timing.end or (timing.schedule.fires[-1] if isinstance(timing.schedule, Listed) else None)
@@ -78,7 +85,10 @@ class Year:
 
 
 def _fires(schedule: Schedule, first: datetime, last: datetime, other: tzinfo) -> list[datetime]:
-    """Of a schedule that fires many times a day, every time of day under each offset of the clocks, and every day."""
+    """List a schedule's firings, or a sample if it fires many times a day.
+
+    The sample has all of the first week and of the days around clock changes, and the first and last of each other day.
+    """
     if schedule.by_day:
         return list(schedule.firings(first, last))
     days = date_range(schedule.day_of(first), schedule.day_of(last))
@@ -100,10 +110,11 @@ def _clock_changes(schedule: Schedule, days: list[date], other: tzinfo) -> Itera
     return (day for day in days if offsets(day) != offsets(day + DAY))
 
 
-def when(timing: Timing, moment: datetime) -> str:
-    """For people, on the DAG's own clock."""
+def local_time_text(timing: Timing, moment: datetime) -> str:
+    """Write a moment for a message, in the DAG's own zone."""
     return f"{timing.schedule.local(moment):%Y-%m-%d %H:%M:%S %Z}".replace(":00 ", " ")
 
 
-def days_of(timing: Timing, fires: list[datetime]) -> int:
+def count_days(timing: Timing, fires: list[datetime]) -> int:
+    """Count the calendar days on which these firings fall."""
     return len(set(map(timing.schedule.day_of, fires)))

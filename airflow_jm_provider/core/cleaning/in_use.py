@@ -1,4 +1,4 @@
-"""What the documents use of their warehouses, as plain data that the API server can send to `table clean`."""
+"""What the documents use in their warehouses, as plain data that the API server can send to `table clean`."""
 
 from __future__ import annotations
 
@@ -17,29 +17,35 @@ if TYPE_CHECKING:
     from airflow_jm_provider.core.catalog.catalog import Catalog
 
 
-class Defined(TypedDict):
+class DefinedTable(TypedDict):
+    """A logical table that a document defines, with the physical tables that its nodes write."""
+
     name: str
     formerNames: list[str]
     connection: str
     file: str
-    #: With their former names.
+    #: The names of its fields, present and former.
     fields: list[str]
     physical: list[str]
 
 
 @dataclass
 class InUse:
-    tables: list[Defined]
-    #: Each word that may name a table which a document reads, in lower case, with the DAG of one such document.
+    """The tables that the documents define or may read, none of which `table clean` may drop."""
+
+    tables: list[DefinedTable]
+    #: Each lower-case word that may name a table which a document reads, with the DAG id of one such document.
     read: dict[str, str]
     broken_files: int
-    #: The folder of the documents, which may be only a part of the deployment. None if they are all there are.
+    #: The folder that the documents were read from, which may hold only a part of the deployment. None if they are all
+    #: of the deployment's.
     folder: str | None = None
 
     @staticmethod
     def of(catalog: Catalog, folder: Path | None = None) -> InUse:
+        """Collect what the catalogue's documents use."""
         tables = [
-            Defined(
+            DefinedTable(
                 name=table.name,
                 formerNames=former_names(table.document),
                 connection=table.connection,
@@ -55,13 +61,14 @@ class InUse:
             read |= dict.fromkeys(map(word_of, raw), table.dag_id)
         return InUse(tables, read, catalog.broken_files, str(folder.absolute()) if folder else None)
 
-    def named(self, name: str) -> list[Defined]:
-        """On any connection, since two can lead to one schema."""
+    def tables_named(self, name: str) -> list[DefinedTable]:
+        """Return the tables that have or had this name, on any connection, since two can lead to one schema."""
         wanted = name.lower()
         return [table for table in self.tables if wanted in map(str.lower, (table["name"], *table["formerNames"]))]
 
 
 def _words(document: Document[Any]) -> Iterator[str]:
+    """Yield the words in a pipeline's SQL, variables and `dataInputs`."""
     if isinstance(document.model, PipelineDoc):
         spec = document.model.spec
         for part in (spec, *spec.activities):

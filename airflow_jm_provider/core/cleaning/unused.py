@@ -1,4 +1,4 @@
-"""`table clean`: of the physical tables and views that are on record as ours, those that nothing uses."""
+"""`table clean`: finds and drops the physical tables and views that this provider made and nothing uses."""
 
 from __future__ import annotations
 
@@ -22,8 +22,10 @@ from airflow_jm_provider.core.tables.storage.publishing import Name, is_ours, lo
 
 @dataclass(frozen=True)
 class Leftover:
+    """A physical table or a view that no document needs. With `kept`, it is not safe to drop all the same."""
+
     connection: str
-    #: The schema and the name under which its logical table is on record.
+    #: The schema that holds its logical table's records, and that table's name.
     storage: str
     table: str
     kind: Literal["view", "table"]
@@ -36,35 +38,41 @@ class Leftover:
 
 @dataclass
 class Cleaner:
+    """Finds and drops the leftovers of one connection."""
+
     db: Engine
     connection: str
     use: InUse
-    #: If any, the only logical tables to look at. The user thereby says that their documents are gone for good.
+    #: If not empty, only these logical tables are looked at. By naming one, the user confirms that its document is gone
+    #: for good.
     named: Collection[str] = ()
 
     def survey(self) -> list[Leftover]:
-        """It changes nothing."""
+        """List the leftovers, without changing anything."""
         return [
             leftover
             for schema, found in self._stored.items()
             for name in sorted(found)
-            for leftover in self._of(self.db.at(schema), name, found)
+            for leftover in self._leftovers_of(self.db.at(schema), name, found)
         ]
 
     def drop(self, confirmed: Collection[Leftover]) -> Iterator[Leftover]:
-        """Yields each that is still unused, once it is gone. It takes a new `Cleaner`, which has read nothing yet."""
+        """Drop each confirmed leftover that is still unused, and yield it once it is gone.
+
+        Call this on a new `Cleaner`, so that it does not rely on what the survey read.
+        """
         self.db.prepare_to_write()
         for (storage, table), own in groupby(confirmed, lambda each: (each.storage, each.table)):
             yield from self.db.patiently(partial(self._drop, self.db.at(storage), table, list(own)))
 
     def _drop(self, db: Engine, name: str, confirmed: list[Leftover]) -> list[Leftover]:
-        """Records go last, so that a second try finds whatever a first has left."""
+        """Drop one logical table's leftovers. Its records are changed last, so that a second try finds what is left."""
         with db.transaction(store.structure_lock(name), f"the records of `{name}`"):
             found = store.registrations(db)
-            unused = self._of(db, name, found) if name in found else []
+            unused = self._leftovers_of(db, name, found) if name in found else []
             if not (going := [each for each in unused if each in confirmed]):
                 return []
-            gone = not self.use.named(name)
+            gone = not self.use.tables_named(name)
             if gone and going != unused:
                 return []  # it has run since it was listed
             for each in going:
@@ -78,7 +86,8 @@ class Cleaner:
                 store.write_registration(db, name, known)
             return going
 
-    def _of(self, db: Engine, name: str, found: Mapping[str, Registration]) -> list[Leftover]:
+    def _leftovers_of(self, db: Engine, name: str, found: Mapping[str, Registration]) -> list[Leftover]:
+        """List the leftovers of one logical table."""
         known = found[name]
         ours = known.home_schema == db.home and known.owner[1:] in ([], [self.connection])
         asked = not self.named or any(each in self.named for each in (name, *known.owner[:1]))
@@ -86,24 +95,26 @@ class Cleaner:
             return []
         others = {physical for other, each in found.items() if other != name for physical in each.layouts}
         leftover = partial(Leftover, self.connection, db.schema, name)
-        if self.use.named(name):
-            reasons = {n: why for n, why in self._outdated(db, name, known).items() if n not in others}
+        if self.use.tables_named(name):
+            reasons = {n: why for n, why in self._unneeded_tables(db, name, known).items() if n not in others}
             tables = [leftover("table", db.schema, n, reasons[n]) for n in _our_tables(db, known, reasons)]
-            return [_kept(each, self._reader(each, ())) for each in tables]
+            return [_keep_if(each, self._who_reads(each, ())) for each in tables]
         reason = f"no document defines `{name}`"
         views = [view for view, query in look_up(db, known.views_made()).items() if is_ours(view, query, known)]
         parts = [leftover("view", *view, reason) for view in sorted(views)]
         parts += [
             leftover("table", db.schema, n, reason) for n in _our_tables(db, known, known.layouts.keys() - others)
         ]
-        doubt = self._doubt(name, known) or next(filter(None, (self._reader(each, views) for each in parts)), "")
-        return [_kept(each, doubt) for each in parts]
+        doubt = self._why_document_may_exist(name, known) or next(
+            filter(None, (self._who_reads(each, views) for each in parts)), ""
+        )
+        return [_keep_if(each, doubt) for each in parts]
 
-    def _outdated(self, db: Engine, name: str, known: Registration) -> dict[str, str]:
-        """The physical tables that neither the last definition to run nor the documents' has any use for."""
+    def _unneeded_tables(self, db: Engine, name: str, known: Registration) -> dict[str, str]:
+        """Return the physical tables that neither the last run nor the documents need, each with the reason."""
         if known.format < FORMAT:  # its records do not say which fields the view shows
             return {}
-        defined, held = self.use.named(name), store.fields_by_physical(db, name)
+        defined, held = self.use.tables_named(name), store.fields_by_physical(db, name)
         fields = {*known.columns, *(field for table in defined for field in table["fields"])}
         written = {known.copy, *known.current.values(), *(each for table in defined for each in table["physical"])}
         return {
@@ -112,8 +123,8 @@ class Cleaner:
             if fields.isdisjoint(names := held.get(physical, ()))
         }
 
-    def _doubt(self, name: str, known: Registration) -> str:
-        """Why the document of a table may be there after all."""
+    def _why_document_may_exist(self, name: str, known: Registration) -> str:
+        """Say why the table's document may still exist somewhere. Empty if it is surely gone."""
         if self.use.broken_files:
             return "a broken file may define it; mend that first"
         if self.use.folder and not self.named and not known.file.startswith(self._folders):
@@ -126,13 +137,14 @@ class Cleaner:
 
     @cached_property
     def _folders(self) -> tuple[str, ...]:
-        """A worker has the folder under another path, which the tables that are still in it give away."""
+        """The paths of the documents' folder: here, and on workers, as the records of tables still in it show."""
         stored = (item for found in self._stored.values() for item in found.items())
-        files = ((known.file, table["file"]) for name, known in stored for table in self.use.named(name))
+        files = ((known.file, table["file"]) for name, known in stored for table in self.use.tables_named(name))
         theirs = (path.removesuffix(file) for path, file in files if path.endswith(f"/{file}"))
         return f"{self.use.folder}/", *theirs
 
-    def _reader(self, leftover: Leftover, own: Collection[Name]) -> str:
+    def _who_reads(self, leftover: Leftover, own: Collection[Name]) -> str:
+        """Say which view or document may still read the leftover. Empty if none does."""
         name = leftover.name.lower()
         for schema, view, query in self._views:
             if name in query.lower() and (schema, view) not in own and self._reads(query, leftover.schema, name):
@@ -158,7 +170,7 @@ class Cleaner:
 
 
 def _our_tables(db: Engine, known: Registration, names: Collection[str]) -> list[str]:
-    """After one was dropped by hand, somebody may have made another of that name."""
+    """Return those of the tables that exist with the recorded columns. Someone may have reused a name."""
 
     def has_our_columns(name: str) -> bool:
         columns = db.describe(f"SELECT * FROM {db.ours(name)} WHERE 1 = 0")
@@ -168,5 +180,5 @@ def _our_tables(db: Engine, known: Registration, names: Collection[str]) -> list
     return [name for name in sorted(found) if found[name] is None and has_our_columns(name)]
 
 
-def _kept(leftover: Leftover, reason: str) -> Leftover:
+def _keep_if(leftover: Leftover, reason: str) -> Leftover:
     return replace(leftover, reason=reason, kept=True) if reason else leftover

@@ -1,1 +1,1 @@
-"""The cases that every engine must pass, for our tests and for `doctor --connection`."""
+"""The cases that every engine must pass. The test suite and `doctor --connection` run them."""

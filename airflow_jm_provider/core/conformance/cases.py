@@ -1,4 +1,4 @@
-"""Each case builds small logical tables, and raises if the engine gives a wrong result."""
+"""Each case builds small logical tables in a warehouse, and raises `Mismatch` if the engine gives a wrong result."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _metrics(trial: Trial, fact: str, condition: str, **atomic: str) -> dict[str
 
 
 def _orders(trial: Trial, **spec: Any) -> dict[str, Any]:
-    """Two nodes: `buyer` from the orders, and `paid` from their payments."""
+    """Define a fact table with two nodes: `buyer` from the orders, and `paid` from their payments."""
     orders = [(1, 7, f"{FIRST}"), (2, None, f"{FIRST}"), (3, 7, f"{SECOND}")]
     trial.create("o", {"id": "BIGINT", "buyer": "BIGINT", "sold": "VARCHAR(10)"}, *orders)
     trial.create("p", {"id": "BIGINT", "paid": "BIGINT"}, (1, 10), (2, 20), (3, 30), (4, 40))
@@ -48,6 +48,7 @@ def _shown(trial: Trial, day: date = FIRST) -> list[tuple[Any, ...]]:
 
 
 def types(trial: Trial) -> None:
+    """Values of every common type, and NULL, come back as they went in."""
     values = {
         "BIGINT": 2**53 + 1,
         "INTEGER": -7,
@@ -71,6 +72,7 @@ def types(trial: Trial) -> None:
 
 
 def quoting_and_chinese_names(trial: Trial) -> None:
+    """Reserved words, Chinese names and text full of quotes survive a fact table and a summary."""
     text = 'it\'s 100% \\ "好" `; --'
     trial.create("订单", {"order": "BIGINT", "备注": "VARCHAR(40)"}, (7, text))
     fields = [_field("order", "s.order"), _field("Select", '"order" * 2'), _field("备注", "备注 || '''s'", "TEXT")]
@@ -85,6 +87,7 @@ def quoting_and_chinese_names(trial: Trial) -> None:
 
 
 def null_keys(trial: Trial) -> None:
+    """A NULL key is a key like any other, in a fact table and in a summary over several days."""
     fields = [
         {"name": "orders_1d", "atomicMetric": "orders"},
         {"name": "paid_2d", "atomicMetric": "paid", "businessFilter": "only", "period": "2d"},
@@ -103,6 +106,7 @@ def null_keys(trial: Trial) -> None:
 
 
 def repeated_keys_and_lost_rows(trial: Trial) -> None:
+    """A write that would repeat a key or empty a date is refused, and the old rows stay."""
     _orders(trial)
     trial.build("orders")
     trial.insert("p", (2, 21))
@@ -114,6 +118,7 @@ def repeated_keys_and_lost_rows(trial: Trial) -> None:
 
 
 def edits_and_late_rows(trial: Trial) -> None:
+    """An edit makes its fields stale, and rebuilding one date brings in late rows and leaves other dates alone."""
     orders = _orders(trial, indexes=["buyer"])
     trial.build("orders")
     trial.build("orders", SECOND)
@@ -132,7 +137,7 @@ class _Crash(BaseException):
 
 
 def crashes(trial: Trial) -> None:
-    """An edit with a late row, whose task dies after each of its writes in turn."""
+    """Whichever write a task dies after, readers see either the old date, marked stale, or the whole new one."""
     orders = _orders(trial)
     trial.build("orders")
     old, new = _shown(trial), [(1, 7, 11), (2, None, 21), (4, 9, 41)]
@@ -147,7 +152,7 @@ def crashes(trial: Trial) -> None:
 
 
 def _crashes_once(trial: Trial, node: Node, tried: set[tuple[str, int]]) -> bool:
-    """After the first write that no earlier attempt died at."""
+    """Run the node, and crash after the first write that no earlier attempt died at. False if none is left."""
     with trial.connect() as db:
         run, made, dead = db.run, Counter[str](), False
 
@@ -172,6 +177,7 @@ def _crashes_once(trial: Trial, node: Node, tried: set[tuple[str, int]]) -> bool
 
 
 def twelve_groups_at_once(trial: Trial) -> None:
+    """Twelve dates of one table can be written at the same time."""
     _orders(trial)
     days = [SECOND + DAY * n for n in range(1, 13)]
     trial.insert("o", *((1, n, f"{day}") for n, day in enumerate(days)))
@@ -188,6 +194,7 @@ ALL: list[Case] = [*SHORT, crashes, twelve_groups_at_once]
 
 
 def run_case(case: Case, connect: Connect) -> None:
+    """Run one case on a warehouse, and remove all that it made there even if it fails."""
     trial = Trial(connect)
     try:
         case(trial)

@@ -1,1 +1,1 @@
-"""Which fields each field is made from, and who reads it."""
+"""Which columns each field is made from, and which fields and activities read it."""

@@ -1,4 +1,4 @@
-"""Which columns a statement writes, and which columns each is made from."""
+"""Finds the columns that an SQL statement writes, and the columns that each is made from."""
 
 from __future__ import annotations
 
@@ -13,18 +13,23 @@ from sqlglot.lineage import lineage
 from sqlglot.optimizer import build_scope, traverse_scope
 from sqlglot.optimizer.qualify import qualify
 
-#: The columns of a table, whose name is given as SQL. Empty if they are not known.
+#: Given a table's name as SQL, returns its columns. The list is empty if they are not known.
 ColumnsOf = Callable[[str], list[str]]
 
 
 class Column(NamedTuple):
+    """A column of a table in the warehouse."""
+
     #: Each part of its table's name, with whether it is quoted.
     table: tuple[tuple[str, bool], ...]
     name: str
 
 
 def written_columns(sql: str, dialect: Any, columns_of: ColumnsOf) -> dict[Column, set[Column]]:
-    """Of an INSERT or a CREATE with a query. Any other statement, or one that cannot be read, gives none."""
+    """Map each column that an INSERT or a CREATE with a query writes to the columns that it is made from.
+
+    Any other statement, or one that cannot be parsed, gives an empty result.
+    """
     with suppress(SqlglotError, RecursionError):
         statement = sqlglot.parse_one(sql, dialect=dialect)
         if isinstance(statement, exp.Insert | exp.Create) and isinstance(statement.expression, exp.Query):
