@@ -151,7 +151,7 @@ def test_the_operator_refuses_too_many_groups_when_its_file_is_parsed():
 def test_the_command_tree_imports_only_the_standard_library():
     """Every `airflow` command builds it."""
     script = (
-        "import sys; before = set(sys.modules); import airflow_jm_provider.cli.mount; print(*set(sys.modules) - before)"
+        "import sys; before = set(sys.modules); import airflow_jm_provider.cli.main; print(*set(sys.modules) - before)"
     )
     imported = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
     assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"airflow_jm_provider"}
