@@ -1,1 +1,1 @@
-"""What the product knows of each DAG, whether it came from a document or from Python."""
+"""The catalogue: every DAG as a `Pipeline` with its waits, whether it came from a document or from Python."""

@@ -1,4 +1,4 @@
-"""Which tasks update the assets that a DAG is scheduled on."""
+"""Finds the tasks that update the assets on which a DAG is scheduled."""
 
 from __future__ import annotations
 
@@ -6,18 +6,23 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-#: As Airflow stores it: `all` or `any` with a list of these, or else `asset`, `asset_ref` or `alias`.
+#: A DAG's asset condition as Airflow stores it: `all` or `any` with a list of conditions, or else an `asset`,
+#: `asset_ref` or `alias`.
 Condition = Mapping[str, Any]
 
 
 class Outlet(NamedTuple):
+    """A task that updates an asset."""
+
     dag_id: str
     task: str
-    #: As `Declared.asset`.
+    #: `name:`, `uri:` or `alias:`, followed by that value.
     asset: str
 
 
 class Assets:
+    """The asset condition of each DAG that has one, by DAG id, and the tasks that update each asset."""
+
     def __init__(self, conditions: Mapping[str, Condition], outlets: Iterable[Outlet]) -> None:
         self.conditions = conditions
         self._outlets: defaultdict[str, list[Outlet]] = defaultdict(list)
@@ -25,7 +30,7 @@ class Assets:
             self._outlets[outlet.asset].append(outlet)
 
     def inputs(self, dag_id: str) -> dict[str, list[Outlet]]:
-        """Each asset of its schedule, by name, with the tasks that update it."""
+        """Map the name of each asset in the DAG's condition to the tasks that update it."""
         found = {}
         for leaf in _leaves(self.conditions.get(dag_id) or {"all": []}):
             own = {outlet[:2]: outlet for key in _keys(leaf) for outlet in self._outlets.get(key, ())}
@@ -33,7 +38,7 @@ class Assets:
         return found
 
     def needs(self, dag_id: str, names: set[str]) -> bool:
-        """Whether it cannot start without any of these assets."""
+        """Return whether the DAG could never start if none of these assets were updated."""
 
         def holds(condition: Condition) -> bool:
             ((kind, inner),) = condition.items()

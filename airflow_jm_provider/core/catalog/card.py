@@ -1,4 +1,4 @@
-"""What the page's lists need of a pipeline. It is made when the DAG is stored, so that a list parses no document."""
+"""A pipeline's summary for the page's lists. It is stored with the DAG, so that a list need not parse documents."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from airflow_jm_provider.core.spec.pipeline import Sql
 
 
 class Card(NamedTuple):
-    """It holds only what JSON can."""
+    """A pipeline's row and search text, with what it connects to and waits for. It holds only JSON values."""
 
     row: dict[str, Any]
     words: str
@@ -20,7 +20,7 @@ class Card(NamedTuple):
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> Card:
-        """Of a pipeline that a document defines."""
+        """Make the card of a pipeline that a document defines."""
         assert pipeline.document
         overview, spec = overview_of(pipeline, Labels(None, None, "", None, [])), pipeline.document.model.spec
         if pipeline.table:
@@ -30,7 +30,10 @@ class Card(NamedTuple):
         return cls(overview.row, overview.words, sorted(connections), awaited_by(pipeline))
 
     def overview(self, owners: str) -> Overview:
-        """With the owners that Airflow has recorded, which a policy may have set. A table has its fields' instead."""
+        """Return the overview, with the owners that Airflow has recorded, since a policy may have set them.
+
+        A logical table keeps the owners of its fields instead.
+        """
         names = [] if "tableType" in self.row else owners_of(owners)
         if not names:
             return Overview(self.row, self.words)
@@ -38,5 +41,5 @@ class Card(NamedTuple):
 
 
 def awaited_by(pipeline: Pipeline) -> list[tuple[str, int | None, str | None]]:
-    """As `Card.awaited`."""
+    """List the pipeline's upstreams: each one's DAG id, project, and the broken file that may be meant to define it."""
     return list(dict.fromkeys((wait.dag_id, wait.project_id, wait.broken) for wait in pipeline.waits))

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 from airflow_jm_provider.core.catalog import matching
 from airflow_jm_provider.core.catalog.declared import Unresolved
-from airflow_jm_provider.core.catalog.feeds import Feed, Work
+from airflow_jm_provider.core.catalog.feeds import Feed, TaskGraph
 from airflow_jm_provider.core.catalog.links import Links
 from airflow_jm_provider.core.catalog.pipeline import Pipeline, pipeline_of
 from airflow_jm_provider.core.catalog.waits import Wait
@@ -23,17 +23,17 @@ from airflow_jm_provider.core.spec.renames import heirs_of
 
 
 def build_pipelines(loaded: Loaded) -> list[Pipeline]:
-    """A pipeline for each document that makes a DAG. Faults of logical tables are added to its problems."""
+    """Make a pipeline of each document that becomes a DAG. Errors of logical tables are added to `loaded`."""
     pipelines = [pipeline_of(document) for document in loaded.documents if isinstance(document.model, PipelineDoc)]
     if len(pipelines) < len(loaded.documents):
         from airflow_jm_provider.core.catalog.table_pipelines import table_pipelines  # noqa: PLC0415 (loading)
 
         pipelines += table_pipelines(loaded)
-    return _following_renames(pipelines)
+    return _redirect_renamed_waits(pipelines)
 
 
-def _following_renames(pipelines: list[Pipeline]) -> list[Pipeline]:
-    """A wait for an old name is one for the pipeline that is renamed from it."""
+def _redirect_renamed_waits(pipelines: list[Pipeline]) -> list[Pipeline]:
+    """Redirect each wait for an old DAG id to the pipeline that is renamed from it."""
     if not (heirs := heirs_of(pipeline.document for pipeline in pipelines if pipeline.document)):
         return pipelines
     return [
@@ -45,14 +45,19 @@ def _following_renames(pipelines: list[Pipeline]) -> list[Pipeline]:
 
 
 class Catalog:
+    """All pipelines by DAG id, and the waits between them.
+
+    `remote_projects` are those that run in another deployment. `broken_files` counts the files that failed to load.
+    """
+
     def __init__(
         self, pipelines: Iterable[Pipeline], remote_projects: Collection[int] = (), broken_files: int = 0
     ) -> None:
-        self.pipelines = {pipeline.dag_id: pipeline for pipeline in _following_renames(list(pipelines))}
+        self.pipelines = {pipeline.dag_id: pipeline for pipeline in _redirect_renamed_waits(list(pipelines))}
         self.tables = {p.dag_id: p.table for p in self.pipelines.values() if p.table}
         self.remote_projects = remote_projects
         self.broken_files = broken_files
-        self.work = cache(lambda dag_id: Work(self.pipelines[dag_id]))
+        self.work = cache(lambda dag_id: TaskGraph(self.pipelines[dag_id]))
         self.feeds = cache(self._feeds)
         self.loop_of = cache(self._loop_of)
 
@@ -67,13 +72,13 @@ class Catalog:
         raise NotFound(f"no pipeline is named `{dag_id}`; {advice}")
 
     def upstream(self, wait: Wait) -> Pipeline | None:
-        """The awaited pipeline, if it is in this catalogue and has a schedule."""
+        """Return the awaited pipeline, or None if it is not in this catalogue or has no schedule."""
         pipeline = None if wait.project_id in self.remote_projects else self.pipelines.get(wait.dag_id)
         return pipeline if pipeline and pipeline.timing else None
 
     @cached_property
     def readers(self) -> dict[str, dict[str, dict[str, frozenset[str]]]]:
-        """For each pipeline, the logical tables that it reads: field -> activities."""
+        """Who reads which fields: pipeline -> logical table -> field -> the activities that read it."""
         if not self.tables:
             return {}
         from airflow_jm_provider.core.catalog.readers import readers_of  # noqa: PLC0415 (loading)
@@ -82,7 +87,10 @@ class Catalog:
 
     @cached_property
     def dependencies(self) -> dict[str, list[Wait]]:
-        """What each pipeline follows in a backfill: its waits, its own past, and tables that it reads unguarded."""
+        """Each pipeline's upstreams in this catalogue, as waits.
+
+        Beside its own waits, they include its past if it depends on that, and the tables that it reads without waiting.
+        """
         found = {}
         for dag_id, pipeline in self.pipelines.items():
             reads = self.readers.get(dag_id, {})
@@ -100,6 +108,7 @@ class Catalog:
 
     @cached_property
     def children(self) -> dict[str, dict[str, None]]:
+        """The DAG ids of each pipeline's direct downstreams. The inner dictionary is an ordered set."""
         found: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for dag_id, waits in self.dependencies.items():
             for wait in waits:
@@ -107,7 +116,7 @@ class Catalog:
         return dict(found)
 
     def _loop_of(self, dag_id: str) -> set[str]:
-        """Its upstreams that wait for it in turn, directly or through others. It may be among them itself."""
+        """Return the pipeline's upstreams that wait for it in turn, directly or not. It may be one of them itself."""
         parents = {wait.dag_id for wait in self.dependencies[dag_id]}
         return parents & (reachable(self.children, [dag_id]) if dag_id in self._looping else {dag_id})
 
@@ -117,13 +126,14 @@ class Catalog:
 
     @cached_property
     def links(self) -> Links:
+        """The links between all DAGs, including those to upstreams outside the catalogue."""
         outside = [(p.dag_id, wait) for p in self.pipelines.values() for wait in p.waits if not self.upstream(wait)]
         inside = ((dag_id, wait) for dag_id, waits in self.dependencies.items() for wait in waits)
         return Links([*inside, *outside], self.unresolved)
 
     @cached_property
     def unresolved(self) -> list[Unresolved]:
-        """Every link that `status` and plans cannot follow. A checker reports a missing upstream itself."""
+        """Every link that `status` and plans cannot follow, except a checker's missing upstream, which it reports."""
         return list(dict.fromkeys(each for pipeline in self.pipelines.values() for each in self._unresolved(pipeline)))
 
     def _unresolved(self, pipeline: Pipeline) -> Iterator[Unresolved]:
@@ -142,11 +152,13 @@ class Catalog:
                 yield Unresolved(wait.dag_id, wait.kind, str(wait.activity), pipeline.dag_id, why)
 
     def awaited(self, down: Pipeline, wait: Wait, fire: datetime) -> list[datetime]:
+        """Return the upstream's cycles that this cycle of `down` waits for, in order."""
         up = self.pipelines[wait.dag_id].timing
         assert down.timing and up
         return matching.awaited(down.timing, up, wait, fire)
 
     def awaiting(self, down: Pipeline, wait: Wait, fire: datetime) -> list[datetime]:
+        """Return the cycles of `down` that wait for this cycle of the upstream, in order."""
         up = self.pipelines[wait.dag_id].timing
         assert down.timing and up
         return matching.awaiting(down.timing, up, wait, fire)

@@ -1,4 +1,4 @@
-"""What a task says about other DAGs. It is noted while its file is parsed, so this module imports little."""
+"""What a Python DAG's tasks say about other DAGs. It is noted at every parse, so this module imports little."""
 
 from __future__ import annotations
 
@@ -16,23 +16,26 @@ FIELD = "jm_links"
 
 @dataclass(frozen=True)
 class Declared:
-    """A "wait" is a checker in a Python DAG, or any other sensor that pokes."""
+    """One task's link to another DAG or to an asset.
+
+    The kind "sensor" is an ExternalTaskSensor. The kind "wait" is a CheckerSensor, or any other sensor that pokes.
+    """
 
     kind: Literal["sensor", "marker", "trigger", "asset", "wait"]
     task: str
-    #: None if it is only known at run time.
+    #: The other DAG. None if it is only known at run time.
     dag_id: str | None = None
-    #: Those of the other DAG.
+    #: The tasks, or the task group, that it names in the other DAG.
     tasks: Sequence[str] = ()
     group: str | None = None
-    #: A `Pairing`, and why there is none or it does not cover every date.
+    #: The text of a `Pairing`, and the reason if there is none or it does not cover every date.
     dates: str = ""
     why: str = ""
-    #: `name:`, `uri:` or `alias:`, and then that.
+    #: `name:`, `uri:` or `alias:`, followed by that value.
     asset: str = ""
-    #: It is an alias, so that the task may succeed and update nothing.
+    #: The asset is an alias, so the task may succeed without updating anything.
     optional: bool = False
-    #: Of a sensor: its states, its seconds, and how it waits.
+    #: For a sensor: the states that it accepts, skips on and fails on, its times in seconds, and how it waits.
     allowed: Sequence[str] = ("success",)
     skipped: Sequence[str] = ()
     failed: Sequence[str] = ()
@@ -41,7 +44,7 @@ class Declared:
     pokes: bool = False
     deferrable: bool = False
     soft_fail: bool = False
-    #: Of a trigger: whether it waits for the run, gives it a configuration, and fails if it is already there.
+    #: For a trigger: whether it waits for the run, gives it a conf, and fails if the run already exists.
     waits: bool = False
     conf: bool = False
     once: bool = False
@@ -54,12 +57,12 @@ class Declared:
 
 
 def dump(declarations: Iterable[Declared]) -> str:
-    """As one string: Airflow sorts lists when it looks for a change."""
+    """Write declarations as one string. As a list, Airflow would sort them when it looks for a change."""
     return json.dumps([{name: value for name, value in vars(each).items() if value} for each in declarations])
 
 
 def restore(text: str | None) -> list[Declared]:
-    """The reverse of `dump`."""
+    """Read back the declarations that `dump` wrote."""
     return [Declared(**data) for data in json.loads(text or "[]")]
 
 
@@ -78,9 +81,9 @@ class Unresolved(NamedTuple):
     """A link that `status` and plans cannot follow."""
 
     dag_id: str
-    #: As `Wait.kind`, or "timetable".
+    #: One of the values of `Wait.kind`, or "timetable".
     kind: str
-    #: Of the task, the asset or the timetable.
+    #: The name of the task, the asset or the timetable.
     name: str
     #: The DAG at the other end. None if it may be any, and empty if there is none.
     other: str | None
@@ -88,7 +91,7 @@ class Unresolved(NamedTuple):
 
     @property
     def ends(self) -> tuple[str | None, str | None]:
-        """The upstream and the downstream."""
+        """The DAG ids of the upstream and the downstream."""
         return (self.dag_id, self.other) if self.kind in ("trigger", "marker") else (self.other, self.dag_id)
 
     def __str__(self) -> str:
@@ -99,5 +102,6 @@ class Unresolved(NamedTuple):
         return f"{lead} by the {self.kind} `{self.name}` of `{self.dag_id}` cannot be followed, since {self.why}."
 
     def describe(self) -> dict[str, Any]:
+        """Return it as the API's JSON."""
         task = None if self.kind in ("asset", "timetable") else self.name
         return {"dagId": self.dag_id, "taskId": task, "kind": self.kind, "message": str(self)}

@@ -1,4 +1,4 @@
-"""A wait as a flow of data: which tasks of the upstream write what which tasks of the downstream read."""
+"""Follows data through a wait: which of the upstream's tasks write what the downstream's tasks read."""
 
 from __future__ import annotations
 
@@ -13,12 +13,14 @@ from airflow_jm_provider.core.graph import reachable, reverse
 
 
 class Flow(NamedTuple):
+    """Some tasks of an upstream, and the downstream's tasks that depend on what they write."""
+
     writers: frozenset[str]
     readers: frozenset[str]
 
 
-class Work:
-    """A pipeline's tasks in the direction in which they run."""
+class TaskGraph:
+    """A pipeline's tasks as a graph, for finding those that run after others."""
 
     def __init__(self, pipeline: Pipeline) -> None:
         self.pipeline = pipeline
@@ -31,11 +33,11 @@ class Work:
 
     @cached_property
     def gates(self) -> frozenset[str]:
-        """The checkers that only hold other tasks back. One with nothing behind it stands for its whole run."""
+        """The checkers that only hold other tasks back. A checker with no task after it counts as work of its own."""
         return self.checkers.intersection(self._below)
 
     def from_on(self, tasks: Iterable[str]) -> frozenset[str]:
-        """These tasks and all behind them."""
+        """Return these tasks and every task downstream of them."""
         if (key := frozenset(tasks)) not in self._from_on:
             first = self.pipeline.tasks.keys() & key
             self._from_on[key] = frozenset(first | reachable(self._below, first))
@@ -44,9 +46,11 @@ class Work:
 
 @dataclass(frozen=True, eq=False)
 class Feed:
+    """A wait together with the task graphs at both of its ends."""
+
     wait: Wait
-    down: Work
-    up: Work
+    down: TaskGraph
+    up: TaskGraph
 
     @cached_property
     def flows(self) -> list[Flow]:
@@ -54,26 +58,26 @@ class Feed:
 
     @cached_property
     def named(self) -> frozenset[str] | None:
-        """The upstream's tasks that have to succeed. None is the whole run, also for a group that it lacks."""
+        """The upstream's tasks that must succeed. None means the whole run, as does a group that the upstream lacks."""
         wait = self.wait
         return frozenset([wait.activity]) if wait.activity else self.up.pipeline.groups.get(wait.group or "") or None
 
     def reached(self, rerun: Collection[str] | None) -> frozenset[str]:
-        """The downstream's tasks that read what these tasks of the upstream write. None is all of them."""
+        """Return the downstream's tasks that depend on these upstream tasks, or on any if that is None."""
         hit = (flow.readers for flow in self.flows if rerun is None or not flow.writers.isdisjoint(rerun))
         return frozenset().union(*hit)
 
     def touched_by(self, rerun: Collection[str] | None) -> bool:
-        """Whether rerunning these tasks of the upstream changes what the wait stands for."""
+        """Return whether rerunning these upstream tasks changes what the downstream waits for. None means all tasks."""
         return rerun is None or any(not flow.writers.isdisjoint(rerun) for flow in self.flows)
 
     def read_by(self, tasks: Collection[str] | None) -> frozenset[str]:
-        """The upstream's tasks that write what these tasks of the downstream read."""
+        """Return the upstream's tasks that write what these downstream tasks read, or any if that is None."""
         hit = (flow.writers for flow in self.flows if tasks is None or not flow.readers.isdisjoint(tasks))
         return frozenset().union(*hit)
 
     def _ends(self) -> Iterator[tuple[Collection[str], Collection[str]]]:
-        """Writers, each with the first tasks that read them."""
+        """Yield each set of writers, with the first tasks that read from them."""
         wait, table = self.wait, self.up.pipeline.table
         behind = [first] if (first := wait.checker or wait.reader) else self.down.pipeline.tasks
         if wait.kind in ("marker", "trigger"):  # it writes nothing itself, and stands for the tasks before it
@@ -83,7 +87,7 @@ class Feed:
         if not table or wait.reads is None:
             yield self.named or self.up.pipeline.tasks.keys() - self.up.gates, behind
             return
-        # Every node holds the key. What reads nothing else rests on one of them, as a table's field does.
+        # Every node holds the key. A task that reads only the key is taken to read one node, as a table's field is.
         owned = {name: readers for name, readers in wait.reads.items() if name in table.owned}
         of_keys = frozenset().union(*wait.reads.values()).difference(*owned.values())
         for node in table.nodes:

@@ -1,4 +1,4 @@
-"""A function of the logical date as a `Pairing`, with as few calls as tell its pattern."""
+"""Turns a function of the logical date into a `Pairing`, calling it only as often as is needed to see its pattern."""
 
 from __future__ import annotations
 
@@ -20,13 +20,17 @@ if TYPE_CHECKING:
 Dates = Callable[[Firing], Iterable[datetime]]
 
 _SAMPLED_DAYS = 5 * QUARTER.days
-#: Successive samples are this much later in their day, so that they come upon every time of day.
+#: Each sample is this much later in its day than the one before, so that they cover every time of day.
 _DRIFT = 37 * MINUTE
 _WEEK_OF_FIRINGS = 2400
 
 
 def fitted(dates: Dates, timing: Timing | None, now: datetime) -> tuple[Pairing, datetime | None]:
-    """With the first logical date that it knows, if the DAG has earlier ones."""
+    """Sample the function `dates` on a DAG's firings, and return the pairing that gives the same results.
+
+    The second value is the first logical date that the pairing knows, if the DAG has earlier ones, and otherwise None.
+    Raises `JmError` if no pairing fits.
+    """
 
     @cache
     def shifts(firing: Firing) -> Shifts:
@@ -72,7 +76,7 @@ def _firings(timing: Timing, first: datetime, last: datetime) -> Iterator[Firing
 
 
 def _sample(timing: Timing, begin: datetime) -> list[Firing]:
-    """The first day's firings, one of each day for over a year, and one a month from the start date on."""
+    """Pick the first day's firings, one of each day for over a year, and one a month back to the start date."""
     days = [begin + n * DAY for n in range(_SAMPLED_DAYS)]
     days += [begin - n * DAY for n in range(1, min((begin - (timing.start or begin)).days, 7300), 29)]
     moments = days if timing.schedule.by_day else [day + n * _DRIFT % DAY for n, day in enumerate(days)]

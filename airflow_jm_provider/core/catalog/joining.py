@@ -1,6 +1,6 @@
-"""Turns what tasks declare about other DAGs into waits, and gives cycles to the DAGs that others set off.
+"""Turns what tasks declare about other DAGs into waits, and gives cycles to the DAGs that other DAGs start.
 
-A DAG with no time schedule takes the schedule of the one that sets it off.
+A DAG with no time schedule takes the schedule of the DAG that starts it, which is said to pace it.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from airflow_jm_provider.core.cycles.times import UTC, utcnow
 from airflow_jm_provider.core.graph import loop_suspects, reachable
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 
-#: The DAG of the task, and what the task declares.
+#: A task's DAG id, and what the task declares.
 Incoming = tuple[str, Declared]
 
 IN_A_LOOP = "it is part of a loop of DAGs that set each other off"
@@ -31,8 +31,11 @@ _UNDATED = "the runs of `{}` have no logical date that can be foreseen"
 
 
 def with_declarations(pipeline: Pipeline, declared: Sequence[Declared]) -> Pipeline:
-    """With the waits of its sensors. What its other tasks declare needs the other pipelines."""
-    declared = [each for each in declared if each.dag_id != CONTROLLER_DAG_ID]  # which is no pipeline
+    """Return a copy of the pipeline with these declarations, and with the waits of its sensors.
+
+    Triggers, markers and assets need the other pipelines too, so they are resolved later.
+    """
+    declared = [each for each in declared if each.dag_id != CONTROLLER_DAG_ID]  # the backfill DAG is not a pipeline
     pipeline = replace(pipeline, declared=tuple(declared))
     for sensor in (each for each in declared if each.kind == "sensor"):
         if sensor.why:
@@ -45,19 +48,22 @@ def with_declarations(pipeline: Pipeline, declared: Sequence[Declared]) -> Pipel
 
 
 def joined(pipelines: Iterable[Pipeline], assets: Assets) -> list[Pipeline]:
-    """Those that change are copies, since the others are kept from one catalogue to the next."""
-    return _Joining(pipelines, assets).joined()
+    """Add the waits and schedules that follow from the pipelines' triggers, markers and assets.
+
+    A pipeline that changes is copied first, since the originals are cached from one catalogue to the next.
+    """
+    return _Joiner(pipelines, assets).joined()
 
 
 def retime(pipelines: Iterable[Pipeline]) -> None:
-    """After a delta schedule has been placed anew, so are the copies and the followers of its pipeline."""
+    """Pass a timedelta schedule whose firings have moved on to its pipeline's copies and to the DAGs that it paces."""
     for pipeline in pipelines:
         if (pacer := pipeline.paced_by) and pipeline.timing and pipeline.schedule is not pacer.schedule:
             pipeline.timing = replace(pipeline.timing, schedule=pacer.schedule)
 
 
 class _FollowedDates:
-    """The logical dates of a DAG's runs, which a trigger makes from those of its own DAG."""
+    """The logical dates of a triggered DAG's runs, which the trigger derives from those of its own DAG."""
 
     def __init__(self, source: Pipeline, pairing: Pairing) -> None:
         self.source, self.pairing = source, pairing
@@ -73,7 +79,7 @@ class _FollowedDates:
         return known[0] if known else self.source.timing.cycle_holding(logical)
 
 
-class _Joining:
+class _Joiner:
     def __init__(self, pipelines: Iterable[Pipeline], assets: Assets) -> None:
         self.all, self.assets = {pipeline.dag_id: pipeline for pipeline in pipelines}, assets
         self._copied: set[str] = set()
@@ -83,14 +89,15 @@ class _Joining:
         incoming = self._without_loops(self._incoming())
         for dag_id in TopologicalSorter({d: {up for up, _ in links} for d, links in incoming.items()}).static_order():
             if links := incoming.get(dag_id):
-                self._join(self._own(dag_id), links)
+                self._join(self._editable(dag_id), links)
         for dag_id, marker in list(self._declared("marker")):
-            self._mark(dag_id, marker)
+            self._add_marker(dag_id, marker)
         for dag_id in list(self.all) if self._undated else ():
             self._drop_undated(dag_id)
         return list(self.all.values())
 
-    def _own(self, dag_id: str) -> Pipeline:
+    def _editable(self, dag_id: str) -> Pipeline:
+        """Return the pipeline as a copy that may be changed."""
         if dag_id not in self._copied:
             self._copied.add(dag_id)
             self.all[dag_id] = own = copy(kept := self.all[dag_id])
@@ -100,18 +107,18 @@ class _Joining:
     def _declared(self, kind: str) -> Iterator[Incoming]:
         return ((p.dag_id, each) for p in self.all.values() for each in p.declared if each.kind == kind)
 
-    def _give_up(self, link: Incoming, why: str) -> None:
+    def _leave_unresolved(self, link: Incoming, why: str) -> None:
         up, declared = link
         if declared.kind == "asset":
             assert declared.dag_id
             found = Unresolved(declared.dag_id, "asset", declared.asset, up, why)
         else:
             found = Unresolved(up, declared.kind, declared.task, declared.dag_id, why)
-        self._own(found.dag_id).unresolved += (found,)
+        self._editable(found.dag_id).unresolved += (found,)
 
     def _is_known(self, link: Incoming) -> bool:
         if link[1].dag_id not in self.all:
-            self._give_up(link, "Airflow has no such DAG" if link[1].dag_id else link[1].why)
+            self._leave_unresolved(link, "Airflow has no such DAG" if link[1].dag_id else link[1].why)
         return link[1].dag_id in self.all
 
     def _incoming(self) -> dict[str, list[Incoming]]:
@@ -125,14 +132,16 @@ class _Joining:
                     by_alias = key.startswith("alias:")
                     found[dag_id].append((up, Declared("asset", task, dag_id, asset=name, optional=by_alias)))
                 if not own:
-                    self._give_up(("", Declared("asset", "", dag_id, asset=name)), "no task has it as an outlet")
+                    self._leave_unresolved(
+                        ("", Declared("asset", "", dag_id, asset=name)), "no task has it as an outlet"
+                    )
         return found
 
     def _without_loops(self, incoming: dict[str, list[Incoming]]) -> dict[str, list[Incoming]]:
         parents = {dag_id: {up for up, _ in links} for dag_id, links in incoming.items()}
         for dag_id in sorted(loop_suspects(parents)):
             for link in [link for link in incoming[dag_id] if dag_id in reachable(parents, [link[0]])]:
-                self._give_up(link, IN_A_LOOP)
+                self._leave_unresolved(link, IN_A_LOOP)
                 incoming[dag_id].remove(link)
         return incoming
 
@@ -140,14 +149,14 @@ class _Joining:
         timed = [link for link in links if self.all[link[0]].timing]
         for link in links:
             if link not in timed:
-                self._give_up(link, _NO_SCHEDULE.format(link[0]))
+                self._leave_unresolved(link, _NO_SCHEDULE.format(link[0]))
         pacing: list[Incoming] = []
         if not down.timing:
             pacing = [link for link in timed if link[1].kind == "asset"] or links
             why = self._why_no_pace(down, pacing, timed)
             if why or not timed:
                 for link in timed:
-                    self._give_up(link, why)
+                    self._leave_unresolved(link, why)
                 return
             self._pace(down, pacing)
         for link in timed:
@@ -169,7 +178,10 @@ class _Joining:
         return ""
 
     def _pace(self, down: Pipeline, pacing: list[Incoming]) -> None:
-        """It runs as often as the slowest that it needs, or else as the fastest; of those alike, after the last."""
+        """Give the DAG the schedule of the slowest upstream that it needs or, if it needs none, of the fastest.
+
+        Among upstreams of the same frequency, the one that fires last is taken.
+        """
         candidates = [link for link in pacing if self._is_needed(down, link)]
         sign = 1 if candidates else -1
 
@@ -178,7 +190,7 @@ class _Joining:
             return sign * schedule.frequency, schedule.at_or_after(_A_MONDAY).timestamp()
 
         up, declared = max(candidates or pacing, key=rank)
-        source = self._own(up)
+        source = self._editable(up)
         dates = _FollowedDates(source, declared.pairing) if declared.pairing else None
         down.timing = Timing(source.schedule, manual=True, dates=dates)
         down.paced_by = source.paced_by
@@ -197,33 +209,33 @@ class _Joining:
         up, declared = link
         if declared.kind == "trigger" and not paces and (not declared.pairing or declared.many or up in self._undated):
             why = f"it starts `{down.dag_id}` for the present moment, not for a cycle; give it the run's `logical_date`"
-            self._give_up(link, declared.why or ("it is a mapped task" if declared.many else why))
+            self._leave_unresolved(link, declared.why or ("it is a mapped task" if declared.many else why))
             return
         pairing = None if paces else declared.pairing
         wait = Wait("", up, declared.task, kind="asset" if declared.asset else "trigger", pairing=pairing, paces=paces)
         down.waits += () if wait in down.waits else (wait,)
-        down.setters += (Setter(wait, self._own(up), declared, self._is_needed(down, link)),)
+        down.setters += (Setter(wait, self._editable(up), declared, self._is_needed(down, link)),)
 
-    def _mark(self, dag_id: str, marker: Declared) -> None:
+    def _add_marker(self, dag_id: str, marker: Declared) -> None:
         if not self._is_known((dag_id, marker)):
             return
         down, reader = self.all[str(marker.dag_id)], marker.tasks[0] if marker.tasks else None
         if any(wait.dag_id == dag_id and wait.checker == reader for wait in down.waits):
             return  # that task's own wait says the same, and more exactly
         if marker.why:
-            self._give_up((dag_id, marker), marker.why)
+            self._leave_unresolved((dag_id, marker), marker.why)
         if marker.pairing:
             wait = Wait("", dag_id, marker.task, kind="marker", pairing=marker.pairing, reader=reader)
-            self._own(down.dag_id).waits += (wait,)
+            self._editable(down.dag_id).waits += (wait,)
 
     def _drop_undated(self, dag_id: str) -> None:
-        """A sensor or a marker finds a run by its logical date."""
+        """Give up on sensors and markers between DAGs whose runs have no logical date, by which they find a run."""
         if dag_id in self._undated:
-            self._own(dag_id).undated = True
+            self._editable(dag_id).undated = True
         for wait in self.all[dag_id].waits:
             if wait.kind in ("sensor", "marker") and (undated := self._undated.intersection((dag_id, wait.dag_id))):
-                own = self._own(dag_id)
+                own = self._editable(dag_id)
                 own.waits = tuple(other for other in own.waits if other is not wait)
                 task = wait.checker or str(wait.activity)
                 ends = (dag_id, wait.dag_id) if wait.kind == "sensor" else (wait.dag_id, dag_id)
-                self._give_up((ends[0], Declared(wait.kind, task, ends[1])), _UNDATED.format(min(undated)))
+                self._leave_unresolved((ends[0], Declared(wait.kind, task, ends[1])), _UNDATED.format(min(undated)))

@@ -1,4 +1,4 @@
-"""Faults that only show across the documents of a folder."""
+"""Finds the mistakes that only show when the documents of a folder are read together."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _WHOLE_RUN = ""
 
 
 def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
+    """Add errors and warnings to `problems` for missing upstreams, loops, and checkers that give up too early."""
+
     @cache
     def lag(down: Schedule, up: Schedule, offsets: Offsets) -> timedelta:
         fires = [down.shift(down.after(now), n) for n in range(_SAMPLED_CYCLES)]
@@ -75,14 +77,14 @@ def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
 
 
 def _by_name(pipeline: Pipeline, wait: Wait) -> bool:
-    """Whether the wait names a document. One with `dagId` may mean any DAG."""
+    """Return whether the wait names a document. One that is written with `dagId` may mean any DAG."""
     spec = pipeline.document and pipeline.document.model.spec
     lists = [holder.depends_on for holder in (spec, *getattr(spec, "activities", ())) if holder and holder.depends_on]
     return all(upstream.dag_id != wait.dag_id for depends_on in lists for upstream in depends_on.upstreams)
 
 
 def _loops(catalog: Catalog, now: datetime) -> Iterator[tuple[Pipeline, Finding]]:
-    """Loops among tasks, since two pipelines may well wait for different activities of each other."""
+    """Yield the loops of waits. They are sought among tasks, since pipelines may wait for each other's activities."""
     graph: dict[tuple[str, str], set[tuple[str, str]]] = {}
     waits = {}
     for dag_id, pipeline in catalog.pipelines.items():

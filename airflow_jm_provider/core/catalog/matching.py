@@ -1,4 +1,4 @@
-"""For every kind of link: which upstream cycles a cycle rests on, and in reverse, which cycles rest on one."""
+"""Matches the cycles of two DAGs through any kind of link: a checker, sensor, marker, trigger or asset."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from airflow_jm_provider.core.cycles.times import SECOND
 
 
 def awaited(down: Timing, up: Timing, wait: Wait, fire: datetime) -> list[datetime]:
-    """In order."""
+    """Return the upstream cycles that the downstream cycle `fire` depends on, in order."""
     if wait.kind == "checker":
         return wait.awaited(down.schedule, up.schedule, fire)
     own, pairing = down.schedule, wait.pairing
@@ -27,7 +27,7 @@ def awaited(down: Timing, up: Timing, wait: Wait, fire: datetime) -> list[dateti
 
 
 def awaiting(down: Timing, up: Timing, wait: Wait, fire: datetime) -> list[datetime]:
-    """In order."""
+    """Return the downstream cycles that depend on the upstream cycle `fire`, in order."""
     if wait.kind == "checker":
         return wait.awaiting(down.schedule, up.schedule, fire)
     if not wait.pairing:

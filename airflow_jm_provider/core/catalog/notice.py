@@ -1,7 +1,4 @@
-"""A DAG's timing as a few words in its tags, since a running task can read nothing else about another DAG.
-
-It is written whenever any DAG file is parsed, so this module imports little. `notice_timing.py` reads it.
-"""
+"""Writes a DAG's timing into its tags, since a running task can read little else about another DAG."""
 
 from __future__ import annotations
 
@@ -21,11 +18,13 @@ _NAME, _VALUE = 3, 4  # characters of a parameter's digests
 
 @dataclass(frozen=True)
 class Notice:
-    #: Several are joined by " and ".
+    """What a DAG's tags say about its schedule, dates and parameters. Every value is text, and empty if unset."""
+
+    #: Several crons are joined by " and ".
     cron: str = ""
     #: The arguments of a relativedelta.
     every: str = ""
-    #: The name of any other timetable, its firings if it can list them, and the seconds of `Timing.delay`.
+    #: For any other timetable: its name, its packed firings if it can list them, and `Timing.delay` in seconds.
     custom: str = ""
     firings: str = ""
     delay: str = ""
@@ -40,16 +39,18 @@ class Notice:
     interval: str = ""
     #: For a document: whether a search of its DAG bundle finds it, "inside" or "outside".
     document: str = ""
-    #: The defaults of its parameters, as digests: they can be long, and not all who see a tag may see them.
+    #: Digests of its parameters' defaults. The values can be long, and not everyone who sees a tag may see them.
     params: str = ""
 
     @classmethod
     def of_tags(cls, tags: Iterable[str]) -> Notice | None:
+        """Read the notice from a DAG's tags. Returns None if they hold none."""
         pieces = sorted((int(match[1]), match[2]) for tag in tags if (match := _TAG.fullmatch(tag)))
         given = dict(part.partition("=")[::2] for part in "".join(piece for _, piece in pieces).split(";"))
         return cls(**{f.name: given[f.name] for f in fields(cls) if f.name in given}) if pieces else None
 
     def tags(self) -> list[str]:
+        """Write the notice as numbered tags, each short enough for Airflow."""
         text = ";".join(f"{name}={value}" for name, value in vars(self).items() if value)
         return [f"jm.{n + 1}:{text[at : at + _PIECE]}" for n, at in enumerate(range(0, len(text), _PIECE))]
 
@@ -59,22 +60,27 @@ class Notice:
 
     @property
     def defaults(self) -> dict[str, str] | None:
-        """As `digests` gives them. A Python DAG that declares none may read any key of a run's configuration."""
+        """The digests of the parameters' defaults.
+
+        None for a Python DAG with none, which may read any key of a conf.
+        """
         pairs = re.findall(f"(.{{{_NAME}}})(.{{{_VALUE}}})", self.params)
         return dict(pairs) if pairs or self.document else None
 
 
 def is_notice(tag: str) -> bool:
+    """Return whether the tag is a piece of a notice."""
     return bool(_TAG.fullmatch(tag))
 
 
 def digests(values: Mapping[str, Any]) -> dict[str, str]:
+    """Shorten each parameter's name and value to a digest, so that a run's conf can be compared with a notice."""
     texts = {name: as_text(value) for name, value in values.items()}
     return {_digest(name, _NAME): _digest(f"{name}={text}", _VALUE) for name, text in texts.items()}
 
 
 def packed(defaults: Mapping[str, Any]) -> str:
-    """For `Notice.params`."""
+    """Write the parameters' defaults as the text of `Notice.params`."""
     return "".join(map("".join, sorted(digests(defaults).items())))
 
 

@@ -17,7 +17,10 @@ from airflow_jm_provider.core.cycles.times import EPOCH, zone
 def timing_of_notice(
     notice: Notice, history: FiringHistory = lambda _: None, next_run: datetime | None = None, paused: bool = False
 ) -> Timing | None:
-    """None if there is no schedule to step along. The arguments place a schedule that is a delta."""
+    """Return the timing that a notice describes, or None if it has no schedule that can be read.
+
+    The other arguments are needed only for a timedelta schedule, whose firings depend on when the DAG really ran.
+    """
     start, end = (datetime.fromisoformat(text) if text else None for text in (notice.start, notice.end))
     interval: Any = "cycle" if notice.interval == "cycle" else timedelta(seconds=float(notice.interval or 0))
     try:
@@ -38,7 +41,7 @@ def timing_of_notice(
             if paused and not notice.catchup and interval != "cycle":
                 coming = None
             on_grid = notice.catchup or (interval == "cycle" and not step.fixed)
-            rule = Delta(step, _with(history, start if on_grid else None, coming), start or EPOCH)
+            rule = Delta(step, _extend_history(history, start if on_grid else None, coming), start or EPOCH)
             schedule = Schedule((rule,), zone(notice.tz))
             interval = step.length if interval == "cycle" and step.fixed else interval
         elif " and " in notice.cron:
@@ -54,8 +57,8 @@ def timing_of_notice(
     return Timing(schedule, start, end, not (notice.cron or notice.every), interval, catchup=bool(notice.catchup))
 
 
-def _with(history: FiringHistory, first: datetime | None, coming: datetime | None) -> FiringHistory:
-    """A history that begins with one firing, unless it has earlier ones, and ends with another."""
+def _extend_history(history: FiringHistory, first: datetime | None, coming: datetime | None) -> FiringHistory:
+    """Extend a history with a `first` firing, unless it has earlier ones, and with the `coming` one."""
 
     def before(moment: datetime) -> datetime | None:
         fired = history(moment) or (first if first and first < moment else None)

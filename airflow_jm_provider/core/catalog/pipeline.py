@@ -22,10 +22,13 @@ if TYPE_CHECKING:
 
 
 class Dates(Protocol):
-    """Logical dates that lie at no fixed distance from their firings."""
+    """Converts between firings and logical dates where the two are no fixed time apart."""
 
-    def logical_date(self, fire: datetime) -> datetime: ...
-    def cycle_holding(self, logical: datetime) -> datetime: ...
+    def logical_date(self, fire: datetime) -> datetime:
+        """Return the logical date of the run that this firing makes."""
+
+    def cycle_holding(self, logical: datetime) -> datetime:
+        """Return the fire time of the cycle that a run with this logical date belongs to."""
 
 
 @dataclass(frozen=True)
@@ -41,18 +44,19 @@ class Timing:
     #: The defaults of its parameters. None if unknown, so that any configuration of a manual run may change one.
     parameters: dict[str, Any] | None = None
     catchup: bool = False
-    #: In place of `interval`.
+    #: If set, it gives the logical dates in place of `interval`.
     dates: Dates | None = None
     #: The longest that its timetable lets a run wait after its firing.
     delay: timedelta = timedelta()
 
     def logical_date(self, fire: datetime) -> datetime:
+        """Return the logical date that Airflow gives the run of this cycle."""
         if self.dates:
             return self.dates.logical_date(fire)
         return self.schedule.before(fire) if self.interval == "cycle" else fire - self.interval
 
     def cycle_holding(self, logical: datetime) -> datetime:
-        """The cycle of a run with this logical date."""
+        """Return the fire time of the cycle that a run with this logical date belongs to."""
         if self.dates:
             return self.dates.cycle_holding(logical)
         if self.interval == "cycle":
@@ -60,7 +64,7 @@ class Timing:
         return self.schedule.cycle_at(logical + self.interval)
 
     def cycle_with(self, logical: datetime) -> datetime | None:
-        """The cycle that has exactly this logical date."""
+        """Return the fire time of the cycle that has exactly this logical date, or None."""
         if self.dates or self.interval == "cycle":
             fire = self.cycle_holding(logical)
         else:
@@ -68,21 +72,25 @@ class Timing:
         return fire if self.logical_date(fire) == logical else None
 
     def is_before_start(self, fire: datetime) -> bool:
+        """Return whether the cycle's logical date is before the DAG's start date."""
         return self.start is not None and self.logical_date(fire) < self.start
 
     def is_after_end(self, fire: datetime) -> bool:
+        """Return whether the cycle's logical date is after the DAG's end date."""
         return self.end is not None and self.logical_date(fire) > self.end
 
 
 @dataclass(frozen=True)
 class Budget:
+    """How a checker waits: the seconds between checks, the most checks, and whether it defers."""
+
     interval: int = CHECK_INTERVAL
     times: int = MAX_CHECK_TIMES
     deferrable: bool | None = None
 
     @classmethod
     def of(cls, *levels: CheckSettings) -> Budget:
-        """From the nearest level that sets each value."""
+        """Take each value from the first of these levels that sets it, or else use the default."""
         return cls(
             next(filter(None, (level.check_interval_in_seconds for level in levels)), CHECK_INTERVAL),
             next(filter(None, (level.max_check_times for level in levels)), MAX_CHECK_TIMES),
@@ -91,7 +99,7 @@ class Budget:
 
 
 class Setter(NamedTuple):
-    """Another pipeline's task that sets a pipeline off, by a trigger or an asset."""
+    """Another pipeline's task that starts runs of a pipeline, through a trigger or an asset."""
 
     wait: Wait
     source: Pipeline
@@ -102,30 +110,32 @@ class Setter(NamedTuple):
 
 @dataclass
 class Pipeline:
+    """Any DAG with its timing, tasks and waits. It has a `document` unless it is a Python DAG."""
+
     dag_id: str
-    #: None for a Python DAG that has no time schedule, and is not set off by a DAG that has one.
+    #: None for a Python DAG that has no time schedule, and is not started by a DAG that has one.
     timing: Timing | None
-    #: Each task with its direct upstream tasks.
+    #: Maps each task to its direct upstream tasks.
     tasks: dict[str, tuple[str, ...]] = field(default_factory=dict)
     waits: tuple[Wait, ...] = ()
     budgets: dict[str, Budget] = field(default_factory=dict)
-    #: The checker that was added in front of a task, and reruns with it.
+    #: Maps a task to the checker that was added in front of it, and that reruns with it.
     guards: dict[str, str] = field(default_factory=dict)
     #: The setup and teardown tasks that a task cannot run without.
     setups: dict[str, frozenset[str]] = field(default_factory=dict)
     #: Each task group with its tasks, those of the groups within it included.
     groups: dict[str, frozenset[str]] = field(default_factory=dict)
     depends_on_past: bool = False
-    #: The tasks that it is set on, unless it is set on all.
+    #: The tasks that have `depends_on_past`. Empty if all of them have it, or none.
     past_tasks: frozenset[str] = frozenset()
     #: The logical dates outside which Airflow gives a run no tasks.
     task_dates: tuple[datetime | None, datetime | None] = (None, None)
     unresolved: tuple[Unresolved, ...] = ()
     declared: tuple[Declared, ...] = ()
-    #: Of a Python DAG's tasks.
+    #: What an audit needs to know of each task of a Python DAG.
     traits: dict[str, Traits] = field(default_factory=dict)
     setters: tuple[Setter, ...] = ()
-    #: The pipeline whose schedule it has, if it is a copy of that one or is set off by it.
+    #: The pipeline whose schedule it shares, if it is a copy of that one or is started by it.
     paced_by: Pipeline | None = None
     #: Its runs have no logical date, or just the time at which they were triggered.
     undated: bool = False
@@ -146,32 +156,36 @@ class Pipeline:
 
     @property
     def follows(self) -> bool:
-        """Whether it runs when others set it off, and at no time of its own."""
+        """Whether it runs only when other DAGs start it, and has no time schedule of its own."""
         return bool(self.setters and self.timing and self.timing.manual)
 
     def waits_by_checker(self) -> dict[str, list[Wait]]:
+        """Group its waits by the checker or sensor that does the waiting. Waits that have none come under ""."""
         found: dict[str, list[Wait]] = {}
         for wait in self.waits:
             found.setdefault(wait.checker, []).append(wait)
         return found
 
     def has_tasks_on(self, fire: datetime) -> bool:
+        """Return whether Airflow would give the run of this cycle any tasks."""
         assert self.timing
         (first, last), logical = self.task_dates, self.timing.logical_date(fire)
         return (first is None or first <= logical) and (last is None or logical <= last)
 
     def add_checker(self, task: str, waits: tuple[Wait, ...], budget: Budget) -> None:
+        """Record that this task is a checker with these waits, and add the task if it is new."""
         self.tasks.setdefault(task, ())
         self.waits += waits
         self.budgets[task] = budget
 
     def add_guard(self, task: str, checker: str, waits: tuple[Wait, ...], budget: Budget) -> None:
-        """A checker between the task and its upstream tasks, so that it starts counting at the task's turn."""
+        """Insert a checker right before the task, so that it starts counting checks only at the task's turn."""
         self.tasks[checker], self.tasks[task] = self.tasks[task], (checker,)
         self.guards[task] = checker
         self.add_checker(checker, waits, budget)
 
     def add_gate(self, spec: DagSpec, project: int | None) -> None:
+        """Add a checker in front of all tasks, if the document has a `dependsOn` of its own."""
         if spec.depends_on and spec.depends_on.upstreams:
             self.tasks = {task: upstream or (GATE,) for task, upstream in self.tasks.items()}
             waits = waits_of(GATE, spec.depends_on, project, spec.on_skipped or "fail", ("spec", "dependsOn"))
@@ -179,6 +193,7 @@ class Pipeline:
 
 
 def timing_of(spec: DagSpec) -> Timing:
+    """Return the timing that a document's `trigger` and parameters describe."""
     trigger = spec.trigger
     parameters = spec.defaults if isinstance(spec, PipelineSpec) else {}
     return Timing(
@@ -187,21 +202,24 @@ def timing_of(spec: DagSpec) -> Timing:
 
 
 def start_pipeline(document: Document[Any]) -> Pipeline:
-    """What pipelines and logical tables share, before any task is added."""
+    """Make the pipeline of a Pipeline or LogicalTable document, with no tasks yet."""
     spec: DagSpec = document.model.spec
-    past = bool(spec.airflow and (_looks_back(spec.airflow) or _looks_back(spec.airflow.default_args)))
+    past = bool(spec.airflow and (_depends_on_past(spec.airflow) or _depends_on_past(spec.airflow.default_args)))
     timing = timing_of(spec)
     deadline = Deadline.parse(spec.deadline, timing.schedule.tz) if spec.deadline else None
     return Pipeline(document.dag_id, timing, depends_on_past=past, deadline=deadline, document=document)
 
 
 def pipeline_of(document: Document[PipelineDoc]) -> Pipeline:
+    """Make the pipeline of a Pipeline document: a task for each activity, and the checkers that `dependsOn` adds."""
     spec, project = document.model.spec, document.model.metadata.project_id
     pipeline, looking_back = start_pipeline(document), set()
     for n, activity in enumerate(spec.activities):
         name, depends_on, at = activity.name, activity.depends_on, ("spec", "activities", n, "dependsOn")
         pipeline.tasks[name] = tuple([sibling.name for sibling in depends_on.activities]) if depends_on else ()
-        if _looks_back(activity.airflow) or (isinstance(activity, Operator) and activity.args.get("depends_on_past")):
+        if _depends_on_past(activity.airflow) or (
+            isinstance(activity, Operator) and activity.args.get("depends_on_past")
+        ):
             looking_back.add(name)
         if not depends_on:
             continue
@@ -220,5 +238,5 @@ def pipeline_of(document: Document[PipelineDoc]) -> Pipeline:
     return pipeline
 
 
-def _looks_back(settings: TaskSettings | None) -> bool:
+def _depends_on_past(settings: TaskSettings | None) -> bool:
     return bool(settings and (settings.depends_on_past or settings.wait_for_downstream))

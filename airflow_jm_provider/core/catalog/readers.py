@@ -1,4 +1,4 @@
-"""Which fields of logical tables the activities of pipelines read."""
+"""Finds the fields of logical tables that the activities of pipelines read."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ _UNPARSED = "its SQL cannot be parsed"
 
 
 @dataclass(frozen=True)
-class Read:
+class ActivityRead:
+    """The fields of one logical table that one activity reads."""
+
     activity: str
     table: Table
     fields: frozenset[str]
@@ -32,7 +34,7 @@ class Read:
 
 
 class _Query(NamedTuple):
-    #: With variables and defaults written in.
+    #: The SQL, with variables and parameters' defaults written in.
     text: str
     #: The logical tables that it names.
     tables: dict[str, Table]
@@ -40,6 +42,7 @@ class _Query(NamedTuple):
 
 
 def readers_of(pipelines: Collection[Pipeline]) -> dict[str, dict[str, dict[str, frozenset[str]]]]:
+    """Return who reads which fields: pipeline -> logical table -> field -> the activities that read it."""
     found: dict[str, dict[str, dict[str, frozenset[str]]]] = {}
     for pipeline, reads in reads_by_pipeline(pipelines):
         for read in reads:
@@ -51,7 +54,8 @@ def readers_of(pipelines: Collection[Pipeline]) -> dict[str, dict[str, dict[str,
 
 def reads_by_pipeline(
     pipelines: Collection[Pipeline], problems: Loaded | None = None
-) -> Iterator[tuple[Pipeline, list[Read]]]:
+) -> Iterator[tuple[Pipeline, list[ActivityRead]]]:
+    """Yield each pipeline that has a Pipeline document with its reads, and report mistakes to `problems`."""
     tables = {pipeline.dag_id: pipeline.table for pipeline in pipelines if pipeline.table}
     by_name: defaultdict[str, list[Table]] = defaultdict(list)
     for table in tables.values():
@@ -69,7 +73,7 @@ def reads_by_pipeline(
 
 
 class _Reader:
-    """An activity that is not known to leave an awaited table alone is taken to read all of it."""
+    """Finds one pipeline's reads. Unless it is known what an activity reads, it reads all of each awaited table."""
 
     def __init__(
         self, document: Document[PipelineDoc], by_name: Mapping[str, list[Table]], awaited: list[Table]
@@ -78,7 +82,7 @@ class _Reader:
         self.findings: list[Finding] = []
         self.queries = {a.name: self._parse(a) for a in self.spec.activities if isinstance(a, Sql)}
 
-    def reads(self) -> list[Read]:
+    def reads(self) -> list[ActivityRead]:
         reads = []
         for n, activity in enumerate(self.spec.activities):
             at = ("spec", "activities", n)
@@ -94,7 +98,7 @@ class _Reader:
             reads += found
         return reads
 
-    def _of(self, activity: Activity) -> Iterable[Read]:
+    def _of(self, activity: Activity) -> Iterable[ActivityRead]:
         if isinstance(activity, Checker | Empty):
             return ()
         if isinstance(activity, Sql) and not activity.data_inputs:
@@ -103,7 +107,7 @@ class _Reader:
             return _declared(self.document, activity.name, inputs, self.by_name)
         return self._everything(activity, self.awaited, "it has no `dataInputs`")
 
-    def _of_query(self, activity: Sql) -> Iterator[Read]:
+    def _of_query(self, activity: Sql) -> Iterator[ActivityRead]:
         _, tables, usage = self.queries[activity.name]
         if usage is None:
             yield from self._everything(activity, [*tables.values(), *self.awaited], _UNPARSED)
@@ -111,13 +115,13 @@ class _Reader:
         for name, read in usage.columns.items():
             table = tables[name]
             fields = {field for field in table.fields if field.lower() in read or EVERY in read}
-            yield Read(activity.name, table, frozenset(fields or (key.name for key in table.keys)))
+            yield ActivityRead(activity.name, table, frozenset(fields or (key.name for key in table.keys)))
         own = {name for query in self.queries.values() if query.usage for name in query.usage.written}
         if not usage.columns and (others := usage.others - own):
             yield from self._everything(activity, self.awaited, f"`{min(others)}` may be a view of the table")
 
-    def _everything(self, activity: Activity, tables: list[Table], note: str) -> list[Read]:
-        return [Read(activity.name, table, frozenset(table.fields), note) for table in dict.fromkeys(tables)]
+    def _everything(self, activity: Activity, tables: list[Table], note: str) -> list[ActivityRead]:
+        return [ActivityRead(activity.name, table, frozenset(table.fields), note) for table in dict.fromkeys(tables)]
 
     def _parse(self, activity: Sql) -> _Query:
         connection, known = self.spec.connection_of(activity), self.spec.variables | self.spec.defaults
@@ -130,7 +134,7 @@ class _Reader:
         schema = tuple(sorted((name, (*map(str.lower, table.fields), DS)) for name, table in tables.items()))
         return _Query(text, tables, usage_of(sql, schema) if tables or self.awaited else Usage())
 
-    def _warnings(self, reads: list[Read]) -> Iterator[str]:
+    def _warnings(self, reads: list[ActivityRead]) -> Iterator[str]:
         for read in reads:
             if read.note == _UNPARSED:
                 every = f"every field of `{read.table.dag_id}`"
@@ -147,7 +151,7 @@ class _Reader:
                 yield self._in_sql(activity, at, message, column)
 
     def old_names(self, renamed: Mapping[str, Table]) -> Iterator[Finding]:
-        """A query is sent as it is written, and a renamed table's view has only its new name."""
+        """Report queries that use a table's old name. They are sent as written, and the view has only the new one."""
         for n, activity in enumerate(self.spec.activities if renamed else ()):
             if isinstance(activity, Sql) and (usage := self.queries[activity.name].usage):
                 for name in sorted(usage.others & renamed.keys()):
@@ -162,7 +166,7 @@ class _Reader:
 
 def _declared(
     document: Document[Any], activity: str, inputs: Iterable[Dataset], by_name: Mapping[str, list[Table]]
-) -> Iterator[Read]:
+) -> Iterator[ActivityRead]:
     project = document.model.metadata.project_id
     for dataset in inputs:
         name, fields = dataset.name.lower(), dataset.fields
@@ -171,4 +175,4 @@ def _declared(
         tables = by_name.get(name, [])
         for table in [t for t in tables if t.document.model.metadata.project_id == project] or tables:
             every = not fields or EVERY in fields
-            yield Read(activity, table, frozenset(table.fields if every else map(table.column, fields)) - {DS})
+            yield ActivityRead(activity, table, frozenset(table.fields if every else map(table.column, fields)) - {DS})

@@ -1,4 +1,4 @@
-"""Each logical table as a pipeline: a task for each node, behind the waits that its fields imply."""
+"""Makes a pipeline of each logical table: a task for each node, behind checkers for what its fields read."""
 
 from __future__ import annotations
 
@@ -26,11 +26,12 @@ from airflow_jm_provider.core.tables.resolve.lookups import borrowed
 from airflow_jm_provider.core.tables.resolve.metric_fields import metric_reads
 from airflow_jm_provider.core.tables.resolve.resolver import Resolver
 
-#: A table's name -> the pipelines that write it, each with the activity if one claims it.
+#: Maps a raw table's name to the pipelines that write it, each with the activity that lists it, if one does.
 Producers = dict[str, list[tuple[Document[PipelineDoc], str | None]]]
 
 
 def table_pipelines(loaded: Loaded) -> list[Pipeline]:
+    """Build every logical table, and return the pipelines of the valid ones. Errors are added to `loaded`."""
     resolver, producers, pipelines = TableBuilder(loaded), _producers(loaded.documents), []
     for document in loaded.documents:
         if isinstance(document.model, TableDoc) and (table := resolver.build(document)):
@@ -54,7 +55,7 @@ def _pipeline(table: Table, producers: Producers, claims: dict[str, str]) -> Pip
 
 @dataclass(frozen=True)
 class TableWait(Wait):
-    """Awaits exactly the dates that the node reads."""
+    """A node's wait for another logical table. It covers exactly the dates that the node reads."""
 
     read: Read = field(kw_only=True)
 
@@ -64,13 +65,16 @@ class TableWait(Wait):
         return str(self.read.dates) if self.read.dates or daily else "latest cycle"
 
     def awaited(self, down: Schedule, up: Schedule, fire: datetime) -> list[datetime]:
+        """Return the other table's cycles that this cycle reads, in order."""
         return self.read.cycles(down.business_date(fire))
 
     def awaiting(self, down: Schedule, up: Schedule, fire: datetime) -> list[datetime]:
+        """Return the cycles that read this cycle of the other table, in order."""
         day, found = up.business_date(fire), []
         if period := self.read.dates.period:
             return list(down.cycles_of_dates(day, day + DAY * (period - 1)))
-        # A range from a fixed date has readers for ever, and those that are not due yet concern nobody.
+        # A range that starts at a fixed date is read by every later cycle for ever, so the search has to stop
+        # somewhere.
         for cycle in down.cycles_of_dates(day, max(day + 400 * DAY, utcnow().date())):
             if self.read.dates.to_date:  # it has every date from its first on
                 if (self.read.dates.bounds(down.business_date(cycle))[0] or day) > day:
@@ -91,7 +95,7 @@ def _table_waits(node: Node) -> list[Wait]:
         for read, names in node.table.reads(own).items():
             for name in sorted(names):
                 readers[read, read.table.node_of[name]][name].add(own.name)
-    for read, names in node.reads.items():  # what only a test needs, or a query in order to run
+    for read, names in node.reads.items():  # fields that only a test needs, or a query needs in order to run
         for name in sorted(names):
             fields = readers[read, read.table.node_of[name]]
             fields[name] = fields[name] or set(node.names)
@@ -120,7 +124,8 @@ def _producer_waits(node: Node, producers: Producers, claims: dict[str, str]) ->
     for name, at in places.items():
         for document, activity in producers.get(_plain(name), []):
             waits[document.dag_id, activity] = Wait(node.checker, document.dag_id, activity, location=at)
-        # A typo upstream must not let the node run early, on data that is not there yet.
+        # If the file that writes a source is broken, the node waits. Otherwise it would run on data that is not there
+        # yet.
         if file := claims.get(word_of(name)):
             waits[file, name] = Wait(node.checker, name, broken=file, location=at)
     return list(waits.values())

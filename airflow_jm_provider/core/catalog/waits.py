@@ -21,6 +21,11 @@ from airflow_jm_provider.core.spec.validation import validate
 
 @dataclass(frozen=True)
 class Wait:
+    """One dependency of a pipeline on the upstream `dag_id`.
+
+    `checker` is the task that waits, and `activity` the upstream's task that it waits for, if not the whole run.
+    """
+
     checker: str
     dag_id: str
     activity: str | None = None
@@ -29,20 +34,23 @@ class Wait:
     cron: str | None = None
     timezone: str | None = None
     on_skipped: OnSkipped = "fail"
-    #: Between logical tables, the last so many business dates take the place of offsets.
+    #: Between logical tables: how many of the latest business dates are awaited, in place of offsets.
     days: int | None = None
-    #: On a logical table: each field that is read, with the fields or activities that read it. None is all.
+    #: For a wait on a logical table: each field that is read, with the fields or activities that read it. None means
+    #: all.
     reads: Mapping[str, frozenset[str]] | None = None
-    #: A file that seems to define or write the source in `dag_id`. The wait lasts until that file is mended.
+    #: A broken file that seems to define or write the source named in `dag_id`. The wait lasts until the file is fixed.
     broken: str | None = None
     location: Location = ("spec",)
-    #: In place of an activity: the tasks of this task group.
+    #: The task group that is awaited, in place of an activity.
     group: str | None = None
-    #: The last three have no `checker`. Their `activity` is the upstream's task that marks, triggers or updates.
+    #: A marker, trigger or asset has no `checker`. Its `activity` is the upstream's task that marks, triggers or
+    #: updates.
     kind: Literal["checker", "sensor", "marker", "trigger", "asset"] = "checker"
-    #: In place of offsets: from a sensor's logical date to the upstream's, or from a marker's or a trigger's to ours.
+    #: Takes the place of offsets. It maps a sensor's logical date to the upstream's, and a marker's or a trigger's to
+    #: the downstream's.
     pairing: Pairing | None = None
-    #: The downstream has no schedule of its own, and a firing of the upstream belongs to its next cycle.
+    #: The downstream takes its schedule from its upstreams, and a firing of this one belongs to its next cycle.
     paces: bool = False
     #: The downstream's task that a marker names.
     reader: str | None = None
@@ -54,33 +62,42 @@ class Wait:
 
     @property
     def part(self) -> str | None:
-        """The activity, or `group.*` for a task group, which no task can be named. None is the whole run."""
+        """The awaited activity, or `group.*` for a task group, which cannot be a task's name.
+
+        None for the whole run.
+        """
         return self.activity or (self.group and f"{self.group}.*")
 
     @property
     def label(self) -> str:
+        """What is awaited, as logs and messages show it."""
         return f"{self.dag_id} / {self.part}" if self.part else self.dag_id
 
     @property
     def span(self) -> str:
+        """Which cycles are awaited, in a few words."""
         if self.days:
             return "same date" if self.days == 1 else f"last {self.days} days"
         return {"checker": str(self.offsets), "sensor": str(self.pairing)}.get(self.kind, self.kind)
 
     def stated_schedule(self, down: Schedule) -> Schedule | None:
+        """Return the upstream's schedule as the dependency's `cronExpression` states it, or None."""
         return cron_schedule(self.cron, self.timezone or zone_name(down.tz)) if self.cron else None
 
     def assumed_schedule(self, down: Schedule) -> Schedule:
+        """Return the schedule to assume for an upstream that has none: the downstream's own, without its lag."""
         tz = zone(self.timezone) if self.timezone else down.tz
         return Schedule(down.rules, tz, down.frequency) if self.timezone or down.lag else down
 
     def awaited(self, down: Schedule, up: Schedule, fire: datetime) -> list[datetime]:
+        """Return the upstream cycles that a checker waits for in the downstream cycle `fire`, in order."""
         if self.days:
             day = down.business_date(fire)
             return list(up.cycles_of_dates(day - DAY * (self.days - 1), day))
         return awaited_cycles(down, up, self.offsets, fire)
 
     def awaiting(self, down: Schedule, up: Schedule, fire: datetime) -> list[datetime]:
+        """Return the downstream cycles in which a checker waits for the upstream cycle `fire`, in order."""
         if self.days:
             day = up.business_date(fire)
             return list(down.cycles_of_dates(day, day + DAY * (self.days - 1)))
@@ -88,13 +105,14 @@ class Wait:
 
 
 def group_in(part: str) -> str | None:
-    """The task group that a wait's `part` names."""
+    """Return the task group that a wait's `part` names, or None if it names an activity."""
     return part[:-2] if part.endswith(".*") else None
 
 
 def waits_of(
     checker: str, depends_on: ExternalDependsOn, own_project: int | None, on_skipped: OnSkipped, at: Location = ()
 ) -> tuple[Wait, ...]:
+    """Make a checker's waits from a `dependsOn`, which is written at the location `at`."""
     waits = []
     for place, up in depends_on.located():
         (dag_id, project), here = up.target(own_project), (*at, *place)
@@ -122,7 +140,7 @@ class _Arguments(Model):
 
 
 def waits_from_arguments(dag_id: str, checker: str, data: dict[str, Any]) -> tuple[Wait, ...]:
-    """The waits of a checker in a Python DAG, held to the same rules as a document's."""
+    """Make the waits of a CheckerSensor, under the same rules as a document's. Raises `JmError` if they break one."""
     arguments, findings = validate(_Arguments, data)
     if arguments:
         findings += check_self_waits(dag_id, arguments.project_id, arguments.depends_on, ())

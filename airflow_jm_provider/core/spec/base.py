@@ -13,16 +13,18 @@ from pydantic.alias_generators import to_camel
 from airflow_jm_provider.core.cycles.rules import parse_cron
 from airflow_jm_provider.core.cycles.times import parse_time, zone
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.spec.reader import typed
+from airflow_jm_provider.core.spec.reader import convert_scalars
 
 _NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 
 
 class Model(BaseModel):
-    # Built on first use: a task's start validates one kind of document and should not pay for the others.
+    """A part of a document. It is immutable, its keys are written in camelCase, and unknown keys are errors."""
+
+    # A model's validator is built on first use, so a task that reads one kind of document does not pay for the others.
     model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel, defer_build=True)
 
-    #: Keys that people carry over from elsewhere, each with what to write instead.
+    #: Keys that people know from other tools, each with advice on what to write here instead.
     instead: ClassVar[dict[str, str]] = {}
 
 
@@ -48,8 +50,8 @@ def _json_types(*types: str) -> WithJsonSchema:
     return WithJsonSchema({"type": list(types)})
 
 
-def named(value: Any) -> Any:
-    """Lets a plain name stand for `{name: ...}`."""
+def name_as_mapping(value: Any) -> Any:
+    """Expand a plain name into `{name: ...}`, before validation."""
     return {"name": value} if isinstance(value, str) else value
 
 
@@ -64,6 +66,6 @@ ProjectId = Annotated[int, Field(ge=0, lt=2**63)]
 CronText = Annotated[str, _checked(parse_cron)]
 ZoneName = Annotated[str, _checked(zone)]
 Moment = Annotated[datetime, BeforeValidator(lambda value: parse_time(str(value))), _json_types("string", "integer")]
-Data = Annotated[dict[str, Any], AfterValidator(typed)]
+Data = Annotated[dict[str, Any], AfterValidator(convert_scalars)]
 ImportPath = Annotated[str, Field(pattern=r"^\w+(\.\w+)*[.:]\w+$")]
 Tags = Annotated[list[Annotated[Text, Field(min_length=1, max_length=100)]], OneOrMany]

@@ -1,4 +1,7 @@
-"""A batched pipeline must read its range. What names one cycle would do that one, and turn them all green."""
+"""Checks that a batched pipeline uses its whole range of dates.
+
+Code that names a single cycle would process only that one, while every cycle of the batch turned green.
+"""
 
 from __future__ import annotations
 
@@ -20,13 +23,13 @@ _WORD = re.compile(r"""(?<=\[)["'](\w+)["']|"[^"]*"|'[^']*'|(\w+)""")
 
 
 def single_cycle_names(spec: PipelineSpec) -> frozenset[str]:
-    """The names in templates and Python functions that speak of one cycle."""
+    """Return the names that give templates and Python functions a value of a single cycle."""
     own = {**spec.variables, **spec.defaults}
     return _OF_ONE_CYCLE - own.keys() | {name for name, text in own.items() if any(single_cycle_variables(text))}
 
 
 def check_batched(spec: PipelineSpec, data: Any, at: Location) -> Iterator[Finding]:
-    """A command, a query, or each text of an activity's `args`."""
+    """Report each use of a single cycle's value in a command, a query or `args`, if the pipeline is batched."""
     if not spec.is_batched:
         return
     if isinstance(data, dict | list):

@@ -1,4 +1,7 @@
-"""The names that a document offers to logical tables, and those that a broken file may be meant to offer."""
+"""The names of tables and metrics that a document defines or writes, and that a broken file may be meant to.
+
+A table that reads such a name must not run while the file is broken.
+"""
 
 from __future__ import annotations
 
@@ -13,14 +16,17 @@ from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
 
 _TABLE = r"\.table\.ya?ml|tabletype"
 _KEYS = "data_?outputs?|atomic_?metrics|business_?filters"  # the fault may be in the key itself
-#: A file offers nothing unless its name or its text, in lower case, has this.
-OFFERS = f"{_TABLE}|{_KEYS}"
-#: A key's own line, and the lines that are indented below it.
+#: A file defines or writes no such name unless its name or its text, in lower case, matches this.
+MAY_DEFINE_NAMES = f"{_TABLE}|{_KEYS}"
+#: Matches a key's own line, and the lines that are indented below it.
 _BLOCK = r"^([ \t]*)(?=\S).*?\b(?:{})\b(.*(?:\r?\n(?:\1[ \t-].*|#.*)?)*)"
 
 
 def claimed(file: str, text: str) -> set[str]:
-    """Judged on the bare text, which need not be YAML. It errs on the side of too many."""
+    """Guess the names that a file is meant to define or write, from text that need not be valid YAML.
+
+    It may return too many.
+    """
     is_table = re.search(_TABLE, f"{file} {text}".lower())
     keys = f"{_KEYS}|metadata" if is_table else _KEYS
     blocks = [block for _, block in re.findall(_BLOCK.format(keys), text, re.MULTILINE | re.IGNORECASE)]
@@ -28,6 +34,7 @@ def claimed(file: str, text: str) -> set[str]:
 
 
 def defined(document: Document[Any]) -> set[str]:
+    """Return the names of the tables, metrics and filters that a valid document defines or writes."""
     model = document.model
     if isinstance(model, TableDoc):
         return words([model.metadata.name, *former_names(document)])
@@ -41,5 +48,5 @@ def words(names: Iterable[str]) -> set[str]:
 
 
 def word_of(name: str) -> str:
-    """Without a schema or a project, so that every spelling of a name meets the others."""
+    """Return a name in lower case without its quotes, schema or project, so that all its spellings are equal."""
     return name.lower().rpartition(".")[2].strip('"` ')

@@ -1,4 +1,4 @@
-"""What the date variables and templates in a command or a query must satisfy."""
+"""Checks the date variables and templates in a command or a query."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from airflow_jm_provider.core.cycles.variables import explain_unknown_variable, 
 from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.spec.problems import Finding, Location
 
-#: The names that Airflow gives every template, and ours.
+#: The names that Airflow and this provider give every template.
 TEMPLATE_NAMES = frozenset(
     """asset_state_store business_date business_dates business_time conn dag dag_run data_interval_end
     data_interval_start ds ds_nodash exception expanded_ti_count inlet_events inlets logical_date loop macros
@@ -20,13 +20,16 @@ TEMPLATE_NAMES = frozenset(
     task_instance task_instance_key_str task_reschedule_count task_state_store templates_dict test_mode ti
     triggering_asset_events try_number ts ts_nodash ts_nodash_with_tz var""".split()  # noqa: SIM905
 )
-#: Jinja's `{#` would swallow a shell's `${#array[@]}`, so its comments are put out of reach.
+#: Jinja would take a shell's `${#array[@]}` for the start of a comment, so comments get a marker that no text has.
 JINJA_SYNTAX: dict[str, Any] = {"comment_start_string": "\0{#", "keep_trailing_newline": True}
 _PLAIN_NAME = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
 
 
 def check_code(code: str, at: Location, known: set[str], strict: bool = False) -> Iterator[Finding]:
-    """Date variables and `{{ }}` in a command or a query. `strict` makes any unknown `${...}` an error."""
+    """Report bad date variables, invalid templates, and names in `{{ }}` that are not `known`.
+
+    `strict` makes any unknown `${...}` an error, for text that no shell will expand.
+    """
     if "{" not in code and "$[" not in code:
         return
     yield from check_variables(code, at, strict)
@@ -36,7 +39,8 @@ def check_code(code: str, at: Location, known: set[str], strict: bool = False) -
         import jinja2.meta  # noqa: PLC0415 (commands)
 
         environment = jinja2.Environment(extensions=["jinja2.ext.do"], **JINJA_SYNTAX)
-        environment.filters.update(dict.fromkeys(TEMPLATE_NAMES, str))  # Airflow's `ds` and its kin
+        # Airflow also has filters named `ds`, `ts` and so on.
+        environment.filters.update(dict.fromkeys(TEMPLATE_NAMES, str))
         try:
             names = jinja2.meta.find_undeclared_variables(environment.parse(code))
         except (jinja2.TemplateSyntaxError, RecursionError) as error:
@@ -48,6 +52,7 @@ def check_code(code: str, at: Location, known: set[str], strict: bool = False) -
 
 
 def check_variables(text: str, at: Location, strict: bool = False) -> Iterator[Finding]:
+    """Report what looks like a mistyped date variable or, with `strict`, any unknown `${...}`."""
     unknown = {f"${{{expression}}}": expression for expression in unknown_variables(text)} if strict else {}
     for written, expression in unknown.items():
         yield Finding(at, explain_unknown_variable(expression), near=written)
@@ -57,7 +62,7 @@ def check_variables(text: str, at: Location, strict: bool = False) -> Iterator[F
 
 
 def check_arguments(data: Any, at: Location) -> Iterator[Finding]:
-    """The date variables in each text of an activity's `args`."""
+    """Report mistyped date variables in every string of an activity's `args`."""
     if isinstance(data, str):
         yield from check_variables(data, at)
     elif isinstance(data, dict | list):

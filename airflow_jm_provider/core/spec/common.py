@@ -37,6 +37,8 @@ RenamedFrom = Annotated[
 
 
 class Metadata(Model):
+    """The name and project of a document, which together make its DAG id."""
+
     name: Name
     project_id: ProjectId | None = Field(None, description="Default: that of project.yml.")
     renamed_from: RenamedFrom = ()
@@ -45,6 +47,8 @@ class Metadata(Model):
 
 
 class Head(Model):
+    """The keys that every kind of document has."""
+
     api_version: Literal["jm/v1", "newide.studio.dataleap.volc/v1"] | None = None
     metadata: Metadata
 
@@ -54,12 +58,16 @@ class Head(Model):
 
 
 class Calendar(Model):
+    """The dates between which a schedule fires."""
+
     start_date: Moment | None = Field(None, description="No scheduled firing is earlier. A backfill may be.")
     end_date: Moment | None = Field(None, description="No scheduled firing is later. A plain date is included.")
     catchup: bool = False
 
 
 class Asset(Model):
+    """An Airflow asset whose updates start runs."""
+
     uri: Annotated[str, Field(pattern=r"\S", max_length=1500)]
     name: Annotated[str, Field(pattern=r"\S", max_length=1500)] | None = Field(None, description="Default: the URI.")
 
@@ -69,6 +77,8 @@ def _asset(value: object) -> object:
 
 
 class Trigger(Calendar):
+    """What starts a run: a cron, assets, or only a person."""
+
     type: Annotated[Literal["scheduled", "manual"], Lower] = "scheduled"
     cron_expression: CronText | None = None
     frequency: Annotated[Literal["minutely", "hourly", "daily", "weekly", "monthly"], Lower] | None = None
@@ -91,20 +101,24 @@ class Trigger(Calendar):
 
     @property
     def triggering_assets(self) -> tuple[Asset, ...]:
+        """The assets that start runs. A manual trigger has none."""
         return () if self.type == "manual" else self.assets
 
     @property
     def schedule(self) -> Schedule:
+        """The schedule that gives runs their cycles. Without a cron, each day is one cycle."""
         if self.manual or not self.cron_expression:
             return cron_schedule(MANUAL_CRON, self.timezone, None, self.lag_days)
         return cron_schedule(self.cron_expression, self.timezone, self.frequency, self.lag_days)
 
     @property
     def start(self) -> datetime | None:
+        """`startDate` in UTC."""
         return self.start_date and in_zone(self.start_date, zone(self.timezone))
 
     @property
     def end(self) -> datetime | None:
+        """`endDate` in UTC. A date with no time of day means the end of that day."""
         if (end := self.end_date) and not end.tzinfo and not (end.hour or end.minute):
             end += DAY - SECOND
         return end and in_zone(end, zone(self.timezone))
@@ -124,6 +138,8 @@ class Trigger(Calendar):
 
 
 class RetryPolicy(Model):
+    """How often a failed task is tried again, and how long each try may take."""
+
     max_retries: Annotated[int, Field(ge=0, le=10_000)] | None = None
     min_retry_interval_millis: Annotated[int, Field(ge=0, le=10**12)] | None = None
     timeout_seconds: Annotated[int, Field(ge=0, le=10**9)] | None = Field(None, description="0 is no limit.")
@@ -131,7 +147,7 @@ class RetryPolicy(Model):
 
 
 class Inherited(CheckSettings):
-    """What a document takes from its project's `defaults` unless it says otherwise."""
+    """The settings that a document takes from its project's `defaults` unless it sets them itself."""
 
     owner: Owner | None = None
     tags: Tags = []
@@ -173,12 +189,14 @@ class DagSpec(Inherited):
 
 
 class Defaults(Inherited, Schemas):
+    """The settings that every document in the project's folder starts from."""
+
     variables: dict[Identifier, Text] = {}
     trigger: Calendar | None = None
 
 
 class Project(Model):
-    """project.yml"""
+    """A project.yml, which applies to the documents in its folder and the folders below it."""
 
     project_id: ProjectId | None = None
     timezone: ZoneName | None = None

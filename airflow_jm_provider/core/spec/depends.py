@@ -17,7 +17,7 @@ from airflow_jm_provider.core.spec.base import (
     ProjectId,
     Upper,
     ZoneName,
-    named,
+    name_as_mapping,
 )
 
 CHECK_INTERVAL = 60
@@ -30,10 +30,13 @@ CheckTimes = Annotated[int, Field(ge=1, le=10_000_000)]
 
 
 def dag_id_of(name: str, project_id: int | None) -> str:
+    """Return the DAG id of a document: `<projectId>.<name>`, or just the name if it has no project."""
     return name if project_id is None else f"{project_id}.{name}"
 
 
 class Upstream(Model):
+    """The keys that every dependency on another pipeline has."""
+
     project_id: ProjectId | None = Field(None, description="Default: this pipeline's project.")
     dag_id: Name | None = Field(None, description="Any DAG, instead of a pipeline's name and project.")
     offsets_type: Annotated[Literal["NEAREST", "SET", "INTERVAL", "ALL", "LAST_WEEK", "LAST_MONTH"], Upper] | None = (
@@ -59,10 +62,11 @@ class Upstream(Model):
 
     @property
     def awaited(self) -> Offsets:
+        """Which of the upstream's cycles are waited for."""
         return Offsets.of(self.offsets_type, self.offsets)
 
     def target(self, own_project: int | None) -> tuple[str, int | None]:
-        """Its DAG id and its project. A bare `dagId` is in this Airflow, whatever the pipeline's own project."""
+        """Return the upstream's DAG id and project. A bare `dagId` has no project, so it is in this Airflow."""
         project = own_project if self.project_id is None and not self.dag_id else self.project_id
         return self.dag_id or dag_id_of(str(self.pipeline), project), project
 
@@ -77,6 +81,8 @@ class Upstream(Model):
 
 
 class PipelineDependency(Upstream):
+    """A wait for whole runs of another pipeline or DAG."""
+
     name: Name | None = None
 
     instead = {**PROJECT_NAME, "pipelineName": "write `name` here (`pipelineName` belongs to `externalActivities`)"}
@@ -87,6 +93,8 @@ class PipelineDependency(Upstream):
 
 
 class ActivityDependency(Upstream):
+    """A wait for one activity or task group of another pipeline or DAG."""
+
     pipeline_name: Name | None = None
     name: Name | None = None
     group: Name | None = Field(None, description="A task group, instead of one activity's `name`.")
@@ -113,15 +121,22 @@ class ActivityDependency(Upstream):
 
 
 class Sibling(Model):
+    """An activity or group of the same pipeline that must finish first."""
+
     name: Name
 
     instead = {"activityName": "write `name`", "pipelineName": "list it under `externalActivities`"}
 
 
 class ExternalDependsOn(Model):
+    """The other pipelines, and activities of other pipelines, to wait for."""
+
     pipelines: Annotated[
         tuple[
-            Annotated[PipelineDependency, BeforeValidator(named, json_schema_input_type=PipelineDependency | str)], ...
+            Annotated[
+                PipelineDependency, BeforeValidator(name_as_mapping, json_schema_input_type=PipelineDependency | str)
+            ],
+            ...,
         ],
         OneOrMany,
     ] = ()
@@ -132,22 +147,31 @@ class ExternalDependsOn(Model):
         return (*self.pipelines, *self.external_activities)
 
     def located(self) -> list[tuple[tuple[str, int], Upstream]]:
+        """Return each dependency with the key and index at which it is written."""
         lists = {"pipelines": self.pipelines, "externalActivities": self.external_activities}
         return [((key, n), upstream) for key, upstreams in lists.items() for n, upstream in enumerate(upstreams)]
 
 
 def _siblings(value: Any) -> Any:
-    return [named(item) for item in value] if isinstance(value, list) else [named(value)] if value else []
+    return (
+        [name_as_mapping(item) for item in value]
+        if isinstance(value, list)
+        else [name_as_mapping(value)]
+        if value
+        else []
+    )
 
 
 class DependsOn(ExternalDependsOn):
+    """What an activity waits for, in its own pipeline and in others."""
+
     activities: Annotated[
         tuple[Sibling, ...], BeforeValidator(_siblings, json_schema_input_type=list[Sibling | str])
     ] = ()
 
 
 class CheckSettings(Model):
-    """How checkers wait. Each level falls back to the one above: activity, pipeline, project."""
+    """How checkers wait. An activity's settings override its pipeline's, which override the project's."""
 
     check_interval_in_seconds: CheckInterval | None = Field(None, description=f"Default: {CHECK_INTERVAL}.")
     max_check_times: CheckTimes | None = Field(None, description=f"Default: {MAX_CHECK_TIMES}.")

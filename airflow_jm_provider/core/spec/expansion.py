@@ -1,4 +1,4 @@
-"""Task groups and `forEach` as the flat list of activities that they stand for, made before a pipeline is validated.
+"""Expands task groups and `forEach` into a flat list of activities, before a pipeline is validated.
 
 An activity in a group is named `group.activity`, as Airflow names it.
 """
@@ -20,11 +20,11 @@ from airflow_jm_provider.core.spec.reader import MAX_BYTES
 from airflow_jm_provider.core.spec.validation import M, validate
 
 _MAX_SIZE = 4 * MAX_BYTES
-#: What a value counts for beside its text, so that the limit on size also limits the work.
+#: Each value counts for this many bytes beside its text, so that the limit on size also limits the work.
 _VALUE_SIZE = 20
 
 
-class _Unsound(Exception):
+class _ExpansionError(Exception):
     def __init__(self, *findings: Finding) -> None:
         self.findings = list(findings)
 
@@ -56,12 +56,17 @@ class _Written:
         return found if isinstance(found, list) else [found]
 
     def follow(self, names: list[Any]) -> None:
+        """Set the siblings that it waits for."""
         if names and isinstance(self.data, dict) and isinstance(self.data.get("dependsOn") or {}, dict):
             self.data["dependsOn"] = {**self.depends_on, "activities": names}
 
 
 def expand(raw: Any) -> tuple[Any, list[Location], list[Finding]]:
-    """The document, where each of its activities is written if that has changed, and what keeps it from expanding."""
+    """Expand a document's groups and `forEach`.
+
+    Returns the document, the location at which each resulting activity is written (empty if nothing was expanded), and
+    the errors that prevented the expansion.
+    """
     spec = raw.get("spec") if isinstance(raw, dict) else None
     activities = spec.get("activities") if isinstance(spec, dict) else None
     if not isinstance(activities, list) or not any(map(_expands, activities)):
@@ -71,7 +76,7 @@ def expand(raw: Any) -> tuple[Any, list[Location], list[Finding]]:
         top = expansion.read(activities, ("spec", "activities"), ("",), {})
         flat = [activity for each in top for activity in each.activities()]
         expansion.connect(flat)
-    except _Unsound as error:
+    except _ExpansionError as error:
         return raw, [], error.findings
     groups = {name: group.data.get("description") for name, group in expansion.groups.items()}
     spec = {**raw["spec"], "activities": [each.data for each in flat], GROUPS_KEY: groups}
@@ -84,28 +89,31 @@ def _expands(activity: Any) -> bool:
 
 class _Expansion:
     def __init__(self) -> None:
-        #: The inner ones first.
+        #: The groups by their full names, the inner ones first.
         self.groups: dict[str, _Written] = {}
         self._count = self._size = 0
 
     def read(
         self, activities: list[Any], at: Location, scopes: tuple[str, ...], items: dict[str, Any]
     ) -> list[_Written]:
-        """`scopes` are the prefixes of the groups around them, the innermost first."""
+        """Expand a list of activities. `scopes` are the prefixes of the groups around it, the innermost first."""
         found = []
         for n, data in enumerate(activities):
             if isinstance(data, dict) and "forEach" in data:
                 found += self._repeat(data, (*at, n), scopes, items)
             else:
-                found.append(self._one(data, (*at, n), scopes, items, scopes[0]))
+                found.append(self._read_one(data, (*at, n), scopes, items, scopes[0]))
         return found
 
     def connect(self, flat: list[_Written]) -> None:
-        """What depends on a group follows its last activities, and its first ones follow what it depends on."""
+        """Turn dependencies on and of groups into dependencies between activities.
+
+        What depends on a group follows its last activities, and its first activities follow what the group depends on.
+        """
         names = {each.name for each in flat} | self.groups.keys()
         for each in flat:
             if each.name in self.groups:
-                raise _Unsound(Finding((*each.at, "name"), f"a group is named `{each.name}` too; rename one"))
+                raise _ExpansionError(Finding((*each.at, "name"), f"a group is named `{each.name}` too; rename one"))
         for each in (*flat, *self.groups.values()):
             each.follow([_resolved(sibling, each, names) for sibling in each.siblings])
         ends: dict[str, list[str]] = {}
@@ -114,7 +122,7 @@ class _Expansion:
             for n, sibling in enumerate(group.siblings):
                 if sibling not in names:
                     message = f"no activity is named `{sibling}`{suggest(sibling, names)}"
-                    raise _Unsound(Finding((*group.at, "dependsOn", "activities", n), message))
+                    raise _ExpansionError(Finding((*group.at, "dependsOn", "activities", n), message))
             followed = {end for each in inside for sibling in each.siblings for end in _ends(sibling, ends)}
             ends[name] = [each.name for each in inside if each.name not in followed] or [inside[-1].name]
             for each in inside:
@@ -133,18 +141,22 @@ class _Expansion:
         repeated = _valid(Repeated, self._filled(head, items, at), at)
         body, word, name = {k: v for k, v in data.items() if k not in head}, repeated.as_, data.get("name")
         if repeated.for_each is None:
-            return [self._one(body, at, scopes, items, scopes[0])]
+            return [self._read_one(body, at, scopes, items, scopes[0])]
         if word in items:
-            raise _Unsound(Finding((*at, "forEach"), f"`{word}` is taken by the `forEach` around this one; add `as`"))
+            raise _ExpansionError(
+                Finding((*at, "forEach"), f"`{word}` is taken by the `forEach` around this one; add `as`")
+            )
         if not isinstance(name, str) or any(match[1] == word for match in PLACEHOLDER.finditer(name)):
-            return [self._one(body, at, scopes, {**items, word: each}, scopes[0]) for each in repeated.for_each]
+            return [self._read_one(body, at, scopes, {**items, word: each}, scopes[0]) for each in repeated.for_each]
         group = self._group({"name": self._filled(name, items, at), "type": "group", "activities": [body]}, at, scopes)
         for each in repeated.for_each:
             copy = {**body, "name": _label(each)}
-            group.members.append(self._one(copy, at, scopes, {**items, word: each}, f"{group.name}."))
+            group.members.append(self._read_one(copy, at, scopes, {**items, word: each}, f"{group.name}."))
         return [self._register(group)]
 
-    def _one(self, data: Any, at: Location, scopes: tuple[str, ...], items: dict[str, Any], prefix: str) -> _Written:
+    def _read_one(
+        self, data: Any, at: Location, scopes: tuple[str, ...], items: dict[str, Any], prefix: str
+    ) -> _Written:
         if type_of(data) == "group":
             head = self._filled({k: v for k, v in data.items() if k != "activities"}, items, at)
             group = self._group({**head, "activities": data.get("activities")}, at, scopes, prefix)
@@ -154,7 +166,9 @@ class _Expansion:
             return self._register(group)
         self._count += 1
         if self._count > MAX_ACTIVITIES:
-            raise _Unsound(Finding(at, f"this makes more than {MAX_ACTIVITIES:,} activities; split the pipeline"))
+            raise _ExpansionError(
+                Finding(at, f"this makes more than {MAX_ACTIVITIES:,} activities; split the pipeline")
+            )
         if not isinstance(data, dict):
             return _Written(data, at, "", scopes)
         data = self._filled(data, items, at) | ({ITEMS_KEY: items} if items else {})
@@ -170,18 +184,18 @@ class _Expansion:
 
     def _register(self, group: _Written) -> _Written:
         if self.groups.setdefault(group.name, group) is not group:
-            raise _Unsound(Finding((*group.at, "name"), f"two groups are named `{group.name}`; rename one"))
+            raise _ExpansionError(Finding((*group.at, "name"), f"two groups are named `{group.name}`; rename one"))
         return group
 
     def _add_gate(self, group: _Written) -> None:
-        """A checker before the group's activities, as a pipeline's own `dependsOn` adds one."""
+        """Add a checker in front of the group's activities, as a pipeline's own `dependsOn` does."""
         name, waits = f"{group.name}.{GATE}", {k: v for k, v in group.depends_on.items() if k != "activities"}
         for member in group.members:
             member.follow([*member.siblings, name])
         group.members.insert(0, _Written({"name": name, "type": "checker", "dependsOn": waits}, group.at, name, ("",)))
 
     def _filled(self, data: Any, items: Mapping[str, Any], at: Location) -> Any:
-        """A copy with the items written in. A placeholder that stands alone gives the item as it is, even a list."""
+        """Return a copy with the items written in. A placeholder that stands alone gives its item, even a list."""
         if isinstance(data, dict):
             return {self._filled(key, items, at): self._filled(value, items, (*at, key)) for key, value in data.items()}
         if isinstance(data, list):
@@ -199,13 +213,13 @@ class _Expansion:
     def _grow(self, size: int, at: Location) -> None:
         self._size += size
         if self._size > _MAX_SIZE:
-            raise _Unsound(Finding(at, f"the activities expand past {_MAX_SIZE >> 20} MB; split the pipeline"))
+            raise _ExpansionError(Finding(at, f"the activities expand past {_MAX_SIZE >> 20} MB; split the pipeline"))
 
 
 def _valid(model: type[M], data: Any, at: Location) -> M:
     valid, findings = validate(model, data)
     if findings or not valid:
-        raise _Unsound(*(Finding((*at, *finding.location), finding.message) for finding in findings))
+        raise _ExpansionError(*(Finding((*at, *finding.location), finding.message) for finding in findings))
     return valid
 
 
@@ -214,18 +228,18 @@ def _faults_at(at: Location) -> Iterator[None]:
     try:
         yield
     except JmError as error:
-        raise _Unsound(Finding(at, str(error))) from None
+        raise _ExpansionError(Finding(at, str(error))) from None
 
 
 def _label(item: Any) -> str:
-    """The name of an item's copy: the item itself, or of a mapping its `name` or else its first value."""
+    """Name the copy for an item: after the item itself or, for a mapping, after its `name` or first value."""
     if isinstance(item, dict):
         return _label(item.get("name") or next(iter(item.values()), ""))
     return re.sub(r"[^\w-]+", "_", str(item)).strip("_")
 
 
 def _resolved(sibling: Any, follower: _Written, names: set[str]) -> Any:
-    """A name is looked for in the follower's own group first, then in each one around it."""
+    """Find a sibling's full name, looking in the follower's own group first and then in each group around it."""
     name = sibling["name"] if isinstance(sibling, dict) and sibling.keys() == {"name"} else sibling
     if not isinstance(name, str):
         return sibling

@@ -1,4 +1,4 @@
-"""Notes on a worker's disk of where documents were found. They may be stale, deleted or read-only."""
+"""Remembers on a worker's disk where documents were found, so that later tasks need not search."""
 
 from __future__ import annotations
 
@@ -9,15 +9,19 @@ from pathlib import Path
 
 
 class Hints:
+    """Lists of strings, stored by key. They may be out of date or missing, so callers must check what they read."""
+
     def __init__(self, directory: Path | None) -> None:
         self.directory = directory
 
     def read(self, key: str) -> list[str]:
-        with suppress(OSError, ValueError):  # half a note is not JSON
+        """Return the note under this key, or an empty list if there is none."""
+        with suppress(OSError, ValueError):  # a half-written note is not JSON
             return list(json.loads(self._path(key).read_bytes())) if self.directory else []
         return []
 
     def write(self, key: str, note: list[str]) -> None:
+        """Store a note, unless there is no directory or it cannot be written."""
         with suppress(OSError):
             if self.directory:
                 self.directory.mkdir(parents=True, exist_ok=True)

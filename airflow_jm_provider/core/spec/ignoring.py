@@ -1,4 +1,4 @@
-"""`.airflowignore` files, read as Airflow reads them."""
+"""Applies `.airflowignore` files as Airflow does."""
 
 from __future__ import annotations
 
@@ -11,20 +11,20 @@ from posixpath import dirname
 
 IGNORE_FILE = ".airflowignore"
 
-#: Given a path, which ends in a slash if it is a folder: whether to ignore it, or None if the rule says nothing.
+#: Given a path, which ends in a slash if it is a folder, says whether to ignore it. None if the rule does not match.
 Rule = Callable[[str], "bool | None"]
 
 
 class Ignoring:
-    """The files above the root count too, so that a document is ignored from whichever root it is seen."""
+    """The ignore rules for a folder. Files above the root count too, so the choice of root changes nothing."""
 
     def __init__(self, root: Path, syntax: str, top: Path | None = None) -> None:
-        """`top` is the DAG folder, from which regular expressions read a path. Default: that of their own file."""
+        """`top` is the DAG folder. Regular expressions match paths relative to it, or else to their own file."""
         self._root, self._syntax, self._top = root.as_posix().rstrip("/"), syntax, top
         self._rules, self._ignores = cache(self._rules_in), cache(self._judge)
 
     def ignores(self, name: str, is_folder: bool = False) -> bool:
-        """Of a path below the root. All that is in an ignored folder is ignored."""
+        """Return whether a path below the root is ignored, itself or through a folder that it is in."""
         return self._ignores(f"{self._root}/{name}", is_folder)
 
     def _judge(self, path: str, is_folder: bool) -> bool:

@@ -1,4 +1,4 @@
-"""The documents that logical tables are built from, for a process that loads only a part of the folder."""
+"""Finds the documents that logical tables are built from, for a process that loads only a part of the folder."""
 
 from __future__ import annotations
 
@@ -6,44 +6,44 @@ import re
 from hashlib import sha256
 from typing import Any
 
-from airflow_jm_provider.core.spec.claims import OFFERS, defined, words
+from airflow_jm_provider.core.spec.claims import MAY_DEFINE_NAMES, defined, words
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.folder import Folder
 from airflow_jm_provider.core.spec.table import LATEST, MetricsDoc, TableDoc
 
 
 def with_inputs(folder: Folder, loaded: Loaded) -> Loaded:
-    """The loaded documents, with the tables, the metrics and the producers of raw tables that they name."""
+    """Return the loaded documents, with the tables, metrics and producers of raw tables that they name."""
     own = loaded.documents
-    if loaded.complete or not any(map(_needs, own)):
+    if loaded.complete or not any(map(_needed_names, own)):
         return Loaded(own, claims=loaded.claims)
     if len(own) > 1:
         return _search(folder, own, folder.names)[0]
-    # Any file could come to define a source, so the note only holds for as long as none has changed.
+    # An edit of any file could make it define a source, so the note is valid only while no file has changed.
     key, signature = f"inputs of {own[0].dag_id}", folder.signature()
     if (note := folder.hints.read(key))[:1] == [signature]:
         found = _search(folder, own, note[2:])[0]
-        if note[1:2] == [_asked(found)]:
+        if note[1:2] == [_needs_digest(found)]:
             return found
     found, files = _search(folder, own, folder.names)
-    folder.hints.write(key, [signature, _asked(found), *sorted(files)])
+    folder.hints.write(key, [signature, _needs_digest(found), *sorted(files)])
     return found
 
 
-def _asked(loaded: Loaded) -> str:
-    """An SQL file or a project's variable can name another table while no document's file changes."""
-    return sha256(repr(sorted(set().union(*map(_needs, loaded.documents)))).encode()).hexdigest()
+def _needs_digest(loaded: Loaded) -> str:
+    """Hash the names that the documents need. An SQL file or a project's variable can change them on its own."""
+    return sha256(repr(sorted(set().union(*map(_needed_names, loaded.documents)))).encode()).hexdigest()
 
 
 def _search(folder: Folder, own: list[Document[Any]], among: list[str]) -> tuple[Loaded, set[str]]:
-    """Also gives the files that mattered, the broken ones among them."""
+    """Find the inputs among these files. Also returns the files that mattered, broken ones included."""
     found, claims = {id(document): document for document in own}, dict[str, str]()
     files, asked = set[str](), set[str]()
-    while wanted := {word for document in found.values() for word in _needs(document)} - asked:
+    while wanted := {word for document in found.values() for word in _needed_names(document)} - asked:
         asked |= wanted
         names = [
             name
-            for name in folder.mentioning(wanted, among, beside=OFFERS)
+            for name in folder.mentioning(wanted, among, beside=MAY_DEFINE_NAMES)
             if folder.file(name).errors or any(defined(d) & wanted for d in folder.file(name).documents)
         ]
         files.update(names)
@@ -53,7 +53,7 @@ def _search(folder: Folder, own: list[Document[Any]], among: list[str]) -> tuple
     return Loaded(list(found.values()), claims=claims), files
 
 
-def _needs(document: Document[Any]) -> set[str]:
+def _needed_names(document: Document[Any]) -> set[str]:
     model = document.model
     if isinstance(model, TableDoc):
         spec = model.spec

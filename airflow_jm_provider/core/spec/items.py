@@ -1,4 +1,4 @@
-"""`{{item}}`: what an activity with `forEach` calls the entry that each of its copies stands for."""
+"""Fills in `{{item}}`, the entry of `forEach` that one copy of an activity stands for."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d]\w*)((?:\.[\w-]+)*)\s*\}\}")
 
 
 def value_of(match: re.Match[str], items: Mapping[str, Any]) -> Any:
-    """Of a placeholder whose name is among the items."""
+    """Return the value of a matched placeholder such as `{{item.name}}`. Its first name must be in `items`."""
     value = items[match[1]]
     for key in match[2].split(".")[1:]:
         if not isinstance(value, dict) or key not in value:
@@ -23,7 +23,7 @@ def value_of(match: re.Match[str], items: Mapping[str, Any]) -> Any:
 
 
 def fill_items(text: str, items: Mapping[str, Any]) -> str:
-    """Any other template stays as it is."""
+    """Replace the placeholders of these items in a text, and leave any other template as it is."""
 
     def written(match: re.Match[str]) -> str:
         if match[1] not in items:

@@ -23,7 +23,7 @@ Days = Annotated[str, Lower, AfterValidator(_days), WithJsonSchema({"type": "str
 
 
 class Lifetime(Model):
-    """Neither key is inherited from a project or from another table."""
+    """How long a table's dates are rewritten and kept. Neither is inherited from a project or another table."""
 
     lookback: Days | None = Field(None, description="As in 3d: each run also rewrites so many earlier dates.")
     retention: Days | None = Field(None, description="As in 400d: older dates are removed unless a reader needs them.")

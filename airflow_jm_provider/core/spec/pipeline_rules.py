@@ -1,4 +1,4 @@
-"""What a pipeline must satisfy beyond the shape of its keys."""
+"""Checks the rules of a pipeline that its models cannot: names, dependencies, templates and date variables."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from airflow_jm_provider.core.spec.pipeline import (
 )
 from airflow_jm_provider.core.spec.problems import Finding, Location
 
-#: The checker that stands before a whole run, and the suffix of one that stands before an activity.
+#: The name of the checker that is added in front of a whole run, and the suffix of one in front of an activity.
 GATE = "wait_for_upstreams"
 GUARD_SUFFIX = "__wait"
 
@@ -33,6 +33,7 @@ _IGNORED = frozenset(Ignored.model_fields)
 
 
 def check_pipeline(doc: PipelineDoc) -> Iterator[Finding]:
+    """Yield the errors and warnings of a pipeline whose keys have been validated."""
     spec = doc.spec
     yield from _ignored(spec, ("spec",))
     yield from check_self_waits(doc.dag_id, doc.metadata.project_id, spec.depends_on, ("spec", "dependsOn"))
@@ -52,6 +53,7 @@ def check_pipeline(doc: PipelineDoc) -> Iterator[Finding]:
 def check_self_waits(
     dag_id: str, own_project: int | None, depends_on: ExternalDependsOn | None, at: Location
 ) -> Iterator[Finding]:
+    """Report each wait of a pipeline for its own present or future cycles, which would never end."""
     for place, upstream in depends_on.located() if depends_on else ():
         if upstream.target(own_project)[0] == dag_id and upstream.awaited.spans[-1][1] >= 0:
             yield Finding(
@@ -96,7 +98,7 @@ def _check_graph(spec: PipelineSpec) -> Iterator[Finding]:
 
 
 def _between_groups(graph: dict[str, list[str]], groups: Collection[str]) -> dict[str, set[str]]:
-    """Each dependency as one between two members of the same group, which may be groups themselves."""
+    """Lift each dependency to the level where both ends are members of one group. Members may be groups."""
 
     def way_to(name: str) -> list[str]:
         return [*(prefix for prefix in accumulate(name.split("."), "{}.{}".format) if prefix in groups), name]

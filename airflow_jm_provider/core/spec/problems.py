@@ -1,4 +1,4 @@
-"""A fault in a document, and the place in its file where it stands."""
+"""Errors and warnings in documents, and how to find the line that each is about."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ Location = tuple[str | int, ...]
 
 @dataclass(frozen=True, order=True)
 class Problem:
+    """An error or a warning at a place in a file. `source` is the text of that line."""
+
     file: str
     line: int
     column: int
@@ -35,7 +37,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Finding:
-    """A problem by its path of keys, before it is given a line."""
+    """An error or a warning at a path of keys. `SourceFile.locate` turns it into a `Problem` with a line."""
 
     location: Location
     message: str
@@ -46,17 +48,19 @@ class Finding:
 
 @dataclass
 class SourceFile:
+    """The text of a file, with what is needed to find the line of a key in it."""
+
     name: str
     text: str = ""
     #: The line, counted from 0, on which each of its documents starts. Reading the YAML fills it.
     starts: list[int] = field(default_factory=list)
     #: For a document with groups or `forEach`: where each activity of its expanded list is written.
     places: dict[int, list[Location]] = field(default_factory=dict)
-    #: With the folder that it was read from, if it was.
+    #: Its full path. Empty if it was not read from disk.
     path: str = ""
 
     def text_of(self, index: int) -> str:
-        """One document's lines. Comments that stand right before the next document may be about that one."""
+        """Return one document's lines, without the comments right before the next, which may be about that one."""
         if len(self.starts) == 1:
             return self.text
         end = self.starts[index + 1] if index + 1 < len(self.starts) else None
@@ -66,11 +70,12 @@ class SourceFile:
         return "\n".join([*lines, ""])
 
     def problem(self, line: int, column: int, message: str) -> Problem:
+        """Make a problem at this line and column, both counted from 1."""
         source = self._lines[line - 1].rstrip() if 0 < line <= len(self._lines) else ""
         return Problem(self.name, line, column, message, source if len(source) <= 240 else "")
 
     def locate(self, index: int, location: Location, message: str, near: str = "") -> Problem:
-        """Point at the deepest part of the location that document number `index` really has."""
+        """Make a problem that points at the location in document number `index`, or as close as it has keys."""
         if index >= len(self._trees):
             return self.problem(1, 1, message)
         if (places := self.places.get(index)) and location[:2] == ("spec", "activities") and len(location) > 2:
@@ -97,12 +102,12 @@ class SourceFile:
 
     @cached_property
     def _trees(self) -> list[yaml.Node]:
-        # Positions are only needed for problems, so a sound file never pays for them.
+        # Positions are needed only for problems, so a valid file is never parsed for them.
         return list(yaml.compose_all(self.text, yaml.CSafeLoader))
 
 
 def find_words(lines: Iterable[str], words: str) -> tuple[int, int] | None:
-    """The line and the column, counted from 1, where the words first stand outside a comment."""
+    """Return the line and column, counted from 1, where the words first occur outside a comment line."""
     pattern = re.compile(re.sub(r"^(?=\w)|(?<=\w)$", r"\\b", re.escape(words)), re.IGNORECASE)
     matches = (not line.lstrip().startswith(("--", "#")) and pattern.search(line) for line in lines)
     return next(((number, match.start() + 1) for number, match in enumerate(matches, 1) if match), None)
@@ -114,17 +119,21 @@ def _entry(mapping: yaml.MappingNode, key: str | int) -> tuple[yaml.Node, yaml.N
 
 
 class Findings(list[Finding]):
+    """Collects findings whose locations are given relative to `spec`."""
+
     @contextmanager
     def at(self, *location: str | int) -> Iterator[None]:
-        """Record a refusal of the block under `spec`, and go on."""
+        """Record a `JmError` that the block raises as a finding at this location, and go on after the block."""
         try:
             yield
         except JmError as error:
             self.add(location, str(error))
 
     def add(self, location: Location, message: str, warning: bool = False) -> None:
+        """Record a finding at this location."""
         self.append(Finding(("spec", *location), message, warning))
 
 
 def sound(findings: Iterable[Finding]) -> bool:
+    """Return whether the findings hold no error, only warnings."""
     return all(finding.warning for finding in findings)

@@ -16,12 +16,18 @@ from airflow_jm_provider.core.spec.validation import validate
 
 
 class Projects:
+    """Reads each `project.yml` once, and merges those that apply to a folder."""
+
     def __init__(self, root: Path, timezone: str) -> None:
         self.root, self.timezone = root, timezone
         self._read: dict[str, tuple[dict[str, Any], list[Problem]]] = {}
 
     def of(self, directory: str) -> tuple[dict[str, Any], list[Problem]]:
-        """The settings of the nearest project.yml over those above it, so the same from whichever root it is seen."""
+        """Return a folder's settings, and the errors of the files that they come from.
+
+        A nearer project.yml overrides those above it. Files above the root count too, so the choice of root changes
+        nothing.
+        """
         if directory not in self._read:
             above = not directory or directory.startswith("..")
             at_top = above and directory.count("..") == len(self.root.parents)

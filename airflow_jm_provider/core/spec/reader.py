@@ -1,4 +1,4 @@
-"""YAML text to plain data, within limits, with every scalar kept as the text that was written.
+"""Reads YAML into plain data, within limits on size and depth, and keeps every scalar as the text that was written.
 
 The models decide what a scalar means, so `name: no` and `name: 007` stay names.
 """
@@ -40,16 +40,18 @@ class Quoted(str):
 
 
 class Unreadable(Exception):
+    """A file cannot be read any further. `problem` says where and why."""
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
 
 
-def typed(value: Any) -> Any:
-    """Data with its unquoted numbers and flags converted, for places that no model describes."""
+def convert_scalars(value: Any) -> Any:
+    """Convert the unquoted numbers and booleans in data that no model describes, such as `args`."""
     if isinstance(value, dict):
-        return {str(key): typed(item) for key, item in value.items()}
+        return {str(key): convert_scalars(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [typed(item) for item in value]
+        return [convert_scalars(item) for item in value]
     if type(value) is not str:
         return str(value) if isinstance(value, Quoted) else value
     if number := _NUMBER.fullmatch(value):
@@ -58,7 +60,10 @@ def typed(value: Any) -> Any:
 
 
 def read_documents(source: SourceFile) -> tuple[list[Any], list[Problem]]:
-    """Every document of the file, and its duplicate keys. Raises `Unreadable` at a fault that ends the reading."""
+    """Return the data of each document in the file, and a problem for each duplicate key.
+
+    Raises `Unreadable` if the file is not valid YAML or passes a limit.
+    """
     try:
         return _build(source)
     except yaml.MarkedYAMLError as error:

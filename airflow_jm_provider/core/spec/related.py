@@ -1,4 +1,4 @@
-"""The tables that can bear on an answer about a few DAGs. Building a table parses its SQL, which takes most time."""
+"""Leaves out the tables that cannot affect an answer about a few DAGs, since building a table is slow."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ _ESCAPE = re.compile(r"\\.")
 
 
 def related_to(loaded: Loaded, names: Collection[str]) -> Loaded:
-    """Without the tables and metrics that neither these DAGs nor those behind them rest on.
+    """Keep only the tables and metrics that these DAGs, or those downstream of them, depend on.
 
-    A document is taken to rest on each one whose name it holds anywhere, which errs on the side of too many.
+    A document is taken to depend on every document whose name occurs anywhere in it, so too many may be kept.
     """
     documents = loaded.documents
     roots = {name: [n for n, d in enumerate(documents) if name in (d.dag_id, d.model.metadata.name)] for name in names}

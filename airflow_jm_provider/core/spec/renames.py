@@ -1,4 +1,4 @@
-"""`renamedFrom`: the ids that a document's DAG had, and the rule that nothing else may use an old name."""
+"""`renamedFrom`: the earlier ids of a document's DAG, and the rule that nothing else may use an old name."""
 
 from __future__ import annotations
 
@@ -17,7 +17,11 @@ _ONE_AT_A_TIME = "deploy the rename alone and let it run, then remove `renamedFr
 
 
 def former_ids(document: Document[Any]) -> list[str]:
-    """The latest first. A name is in the document's project, unless it has its own or only the project is new."""
+    """Return the DAG ids that the document is renamed from, the latest first.
+
+    An old name gets the document's project, unless it has its own. The document's own name means that it had no
+    project.
+    """
     model = document.model
     if isinstance(model, MetricsDoc):
         return []
@@ -29,24 +33,27 @@ def former_ids(document: Document[Any]) -> list[str]:
 
 
 def former_names(document: Document[Any]) -> list[str]:
-    """As `former_ids`, without their projects and without its present name."""
+    """Return the names that the document had before, without their projects and without its present name."""
     names = dict.fromkeys(split_id(dag_id)[1] for dag_id in former_ids(document))
     return [name for name in names if name != document.model.metadata.name]
 
 
 def split_id(dag_id: str) -> tuple[int | None, str]:
-    """Its project, if it has one, and its name."""
+    """Split a DAG id into its project, or None, and its name."""
     name = _PROJECT.sub("", dag_id)
     return None if name == dag_id else int(dag_id.partition(".")[0]), name
 
 
 def heirs_of(documents: Iterable[Document[Any]]) -> dict[str, str]:
-    """Each DAG id that one of them had, with the one that it has now."""
+    """Map each DAG id that one of the documents had to the id that it has now."""
     return {old: document.dag_id for document in documents for old in former_ids(document)}
 
 
 def drop_contested(loaded: Loaded) -> None:
-    """History under an old name must have one heir. Neither of two rivals may run, or it would take that history."""
+    """Turn documents into errors if one is renamed from a name that another also has or had.
+
+    Both are dropped, because whichever ran would take over the history of that name.
+    """
     if not any(map(former_ids, loaded.documents)):
         return
     users: defaultdict[tuple[str | None, str], dict[int, Document[Any]]] = defaultdict(dict)
@@ -69,7 +76,7 @@ def drop_contested(loaded: Loaded) -> None:
 
 
 def contested_fields(spec: TableSpec) -> Iterator[Finding]:
-    """The same rule within a table. A field may change the case of its own name."""
+    """Report each field that is renamed from a name that another column has or had. A change of case is allowed."""
     users = {name.lower(): name for name in ("ds", *spec.primary_key, *(field.name for field in spec.fields))}
     for n, field in enumerate(spec.fields):
         for old in field.renamed_from:
@@ -81,7 +88,10 @@ def contested_fields(spec: TableSpec) -> Iterator[Finding]:
 
 
 def _claims(document: Document[Any], present: bool = True) -> Iterator[tuple[str | None, str]]:
-    """Its DAG ids, and for a table the names of its view, each with the connection."""
+    """Yield the DAG ids and view names that the document had, and with `present` has.
+
+    A view comes with its connection.
+    """
     model = document.model
     if isinstance(model, TableDoc):
         names = [model.metadata.name] * present + former_names(document)

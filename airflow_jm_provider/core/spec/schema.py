@@ -1,4 +1,4 @@
-"""A JSON Schema for editors, from the models that load the documents."""
+"""Generates the JSON Schema for editors from the models that load the documents."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
 
 
 def json_schema() -> dict[str, Any]:
+    """Return one schema that accepts every kind of document, and project.yml."""
     schema = TypeAdapter(PipelineDoc | TableDoc | MetricsDoc | Project | Group).json_schema()
     # A group is no document, but stands wherever an activity can.
     activity = schema["$defs"]["PipelineSpec"]["properties"]["activities"]["items"]
@@ -21,7 +22,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _allow_quoted(node: Any) -> Any:
-    """Numbers may be quoted, as DataLeap writes positions."""
+    """Let every number be quoted too, as DataLeap writes positions."""
     if isinstance(node, list):
         return [_allow_quoted(item) for item in node]
     if not isinstance(node, dict):

@@ -12,7 +12,7 @@ SchemaName = Annotated[str, Field(pattern=r"^\w+$", max_length=63)]
 
 
 class Schemas(Model):
-    """Each is the connection's own schema unless it is stated."""
+    """The warehouse schemas of a logical table. Each defaults to the connection's own."""
 
     view_schema: SchemaName | None = Field(None, alias="schema", description="Of a logical table's views.")
     storage_schema: SchemaName | None = Field(None, description="Of a logical table's physical tables and records.")

@@ -1,4 +1,4 @@
-"""Airflow's own settings, as `airflow:` takes them. Durations are seconds."""
+"""Airflow's own DAG and task settings, as a document's `airflow:` key takes them. Durations are in seconds."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from airflow_jm_provider.core.spec.base import Data, ImportPath, Lower, Model, O
 
 
 class Notifier(Model):
+    """An Airflow notifier: its class, and the arguments to create it with."""
+
     class_: ImportPath = Field(alias="class")
     args: Data = {}
 
@@ -28,14 +30,15 @@ def _import_path() -> TypeAdapter[str]:
     return TypeAdapter(ImportPath)
 
 
-# No union of types: building one for each callback of each model would slow every task's start.
+# This is not a union type, because building one for each callback of each model would slow every task's start.
 Callbacks = Annotated[
     list[Annotated[Any, AfterValidator(_callback)]],
     BeforeValidator(_one_or_many),
     WithJsonSchema({"type": ["string", "object", "array"], "description": "An import path, or `{class, args}`."}),
 ]
 Seconds = Annotated[float, Field(ge=0, le=10**9)]
-# What Airflow's database can hold. A value beyond it would fail the transaction that stores all of a loader's DAGs.
+# The limits below are those of Airflow's database. A value beyond them would fail the transaction that stores all of a
+# loader's DAGs.
 _LARGEST = 2**31 - 1
 PositiveInt = Annotated[int, Field(ge=1, le=_LARGEST)]
 NonNegativeInt = Annotated[int, Field(ge=0, le=_LARGEST)]
@@ -64,6 +67,8 @@ SHARED = frozenset(("on_success_callback", "on_failure_callback"))
 
 
 class TaskSettings(Model):
+    """Arguments of Airflow's operators, under Airflow's own names."""
+
     model_config = ConfigDict(alias_generator=None)
 
     owner: Owner | None = None
@@ -99,7 +104,7 @@ class TaskSettings(Model):
 
 
 class DagSettings(TaskSettings):
-    """A task's settings here are the defaults of every activity."""
+    """Arguments of Airflow's DAG. A task's setting that is given here is the default of every activity."""
 
     max_active_runs: PositiveInt | None = None
     max_active_tasks: PositiveInt | None = None

@@ -1,4 +1,4 @@
-"""The LogicalTable and Metrics documents."""
+"""The models of the LogicalTable and Metrics documents."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from airflow_jm_provider.core.spec.schemas import Schemas
 from airflow_jm_provider.core.spec.table_tests import Tests
 
 MAX_FIELDS = 1000
-#: Ends the name of a snapshot's second view.
+#: The suffix of a snapshot's second view, which shows only its latest date.
 LATEST = "_latest"
 
 Word = Annotated[str, Field(pattern=r"^\w+$", max_length=63)]
@@ -40,7 +40,7 @@ KeyName = Annotated[str, _matching(r"(\w{1,63}\.)?\w{1,63}", "a field's name, or
 Period = Annotated[
     str, _matching(r"[1-9][0-9]{0,3}d|[wmy]td|all", "a period; write days such as `7d`, or wtd, mtd, ytd or all"), Lower
 ]
-#: One alone is dumped as a plain name: a stored digest of the definition rests on that.
+#: A single filter is dumped as a plain name, because a stored digest of the definition depends on that.
 Filters = Annotated[
     tuple[Word, ...],
     Field(max_length=30),
@@ -52,6 +52,7 @@ DIALECTS = tuple(BUILT_IN)
 
 
 def known_dialect(name: str) -> str:
+    """Return the name if an engine has it, and otherwise raise `JmError`."""
     if not has_engine(name):
         raise JmError(f"`{name}` is not a dialect of ours{suggest(name, engines())}")
     return name
@@ -61,6 +62,8 @@ Dialect = Annotated[str, Lower, AfterValidator(known_dialect), Field(examples=li
 
 
 class Source(Model):
+    """A table or a query that fields are computed from. The first is the main one, and the others are joined to it."""
+
     name: Word = Field(description="The alias that expressions use.")
     table: Code = Field("", description="A table of the warehouse, or a logical table's name.")
     sql: Code | None = Field(None, description="A SELECT, in place of `table`.")
@@ -75,16 +78,18 @@ class Source(Model):
 
     @property
     def key(self) -> str:
-        """The key that says what it reads."""
+        """The YAML key that says what it reads: `path`, `sql` or `table`."""
         return "path" if self.path else "sql" if self.sql else "table"
 
     @property
     def label(self) -> str:
-        """What messages call it."""
+        """The name by which messages refer to it."""
         return self.table or self.path or self.name
 
 
 class FieldSpec(Model):
+    """A field of a logical table: an expression or, in a summary, a metric over a period."""
+
     name: Word
     renamed_from: Annotated[tuple[Word, ...], OneOrMany] = Field((), max_length=20, description="Its earlier names.")
     description: Text | None = None
@@ -102,6 +107,8 @@ class FieldSpec(Model):
 
 
 class TableSpec(DagSpec, Schemas, Lifetime):
+    """A logical table's schedule, key, sources and fields."""
+
     table_type: Annotated[Literal["dimension", "fact", "summary"], Lower]
     business_unit: Text | None = None
     priority: Priority | None = None
@@ -119,15 +126,20 @@ class TableSpec(DagSpec, Schemas, Lifetime):
 
     @property
     def key_names(self) -> list[str]:
+        """The names of the key's fields, without the dimension that a summary may put in front."""
         return [key.rpartition(".")[2] for key in self.primary_key]
 
 
 class TableDoc(Head):
+    """A logical table: fields that are defined one by one, computed for each business date, and read as one view."""
+
     kind: Literal["LogicalTable"] = "LogicalTable"
     spec: TableSpec
 
 
 class AtomicMetric(Model):
+    """An aggregate over a fact table's fields, which summaries use by name."""
+
     name: Word
     type: Code
     expression: Code
@@ -135,12 +147,16 @@ class AtomicMetric(Model):
 
 
 class BusinessFilter(Model):
+    """A condition on a fact table's rows, which summaries apply to a metric by name."""
+
     name: Word
     condition: Code
     description: Text | None = None
 
 
 class MetricsSpec(Model):
+    """A fact table, and the metrics and filters on it."""
+
     table: Name
     description: Text | None = None
     variables: dict[Identifier, Text] = {}
@@ -149,5 +165,7 @@ class MetricsSpec(Model):
 
 
 class MetricsDoc(Head):
+    """Named metrics and filters on one fact table, for summary tables to use."""
+
     kind: Literal["Metrics"] = "Metrics"
     spec: MetricsSpec

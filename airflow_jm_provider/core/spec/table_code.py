@@ -1,4 +1,4 @@
-"""Writes the files and the variables that a table's SQL names into its document, which then needs neither."""
+"""Writes SQL files and variables into the table's document that names them, so that it is complete by itself."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from airflow_jm_provider.core.spec.table import MetricsDoc, Source, TableDoc, Ta
 #: The alias of the one source of a table that is a query.
 WHOLE_QUERY = "query"
 _CODE_KEYS = ("table", "sql", "where", "join", "expression", "condition", "references")
-#: Other braces are SQL's own, as in '{{1,2},{3,4}}' or LIKE '{%'.
+#: Matches the start of a template. Other braces belong to the SQL, as in '{{1,2},{3,4}}' or LIKE '{%'.
 _TEMPLATE = re.compile(r"\{\{-?\s*([^\W\d]\w*)\s*(-?\}\}|[|.(\[])|\{%-?\s*(for|if|set|raw|macro)\b")
 
 Part = TypeVar("Part", bound=Model)
@@ -23,7 +23,10 @@ Doc = TypeVar("Doc", bound=TableDoc | MetricsDoc)
 
 
 def with_code(doc: Doc, read: Callable[[str], str], findings: Findings) -> Doc:
-    """`read` gives the text of a file."""
+    """Return the document with its SQL files and variables written in. `read` gives the text of a file.
+
+    A table that is one query gets that query as its only source.
+    """
     variables = doc.spec.variables
     for name, value in variables.items():
         findings += check_variables(value, ("spec", "variables", name))

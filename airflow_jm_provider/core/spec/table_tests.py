@@ -14,6 +14,8 @@ _ALWAYS_UNIQUE = (
 
 
 class TestSpec(Model):
+    """A test that the rows of each date must pass before they are published."""
+
     __test__ = False
 
     not_null: bool = False
@@ -27,7 +29,7 @@ class TestSpec(Model):
 
 
 def _spelt_out(value: Any) -> Any:
-    """A plain text is `notNull` or a condition."""
+    """Expand a test that is written as plain text: `notNull`, or else a condition."""
     if not isinstance(value, str):
         return value
     word = value.strip().lower().replace("_", "")

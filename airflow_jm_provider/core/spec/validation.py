@@ -1,4 +1,4 @@
-"""Data to a model, with every fault worded for the author."""
+"""Validates data against a model, and words each error for the document's author."""
 
 from __future__ import annotations
 
@@ -42,7 +42,11 @@ _PATTERNS = {
 
 
 def validate(model: type[M], data: Any) -> tuple[M | None, list[Finding]]:
-    """The model and its faults. With faults, the model holds what was sound, so that later checks can add theirs."""
+    """Return the model and the errors in the data.
+
+    If there are errors, the model is built without the faulty parts where possible, so that later checks can add
+    theirs.
+    """
     result, errors = _attempt(model, data)
     if not errors:
         return result, []
@@ -68,7 +72,7 @@ def _attempt(model: type[M], data: Any) -> tuple[M | None, list[ErrorDetails]]:
 
 
 def _causes(root: type[Model], errors: list[ErrorDetails]) -> Iterator[ErrorDetails]:
-    """Without the errors that only follow from another, such as the missing key of a misspelt one."""
+    """Leave out the errors that only follow from another, such as the missing key of a misspelt one."""
     advice = [(e["loc"][:-1], _finding(root, e).message) for e in errors if e["type"] == "extra_forbidden"]
     inner = {error["loc"][:depth] for error in errors for depth in range(len(error["loc"]))}
     for error in errors:
@@ -81,7 +85,7 @@ def _causes(root: type[Model], errors: list[ErrorDetails]) -> Iterator[ErrorDeta
 
 
 def _walk(root: type[Model], loc: Location) -> tuple[Location, type[Model]]:
-    """The location without pydantic's union tags, and the model that holds its last part."""
+    """Return the location without pydantic's union tags, and the model that holds its last part."""
     path: list[str | int] = []
     holder = model = root
     for n, part in enumerate(loc):

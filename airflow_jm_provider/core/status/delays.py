@@ -1,4 +1,4 @@
-"""What a waiting checker is really waiting for."""
+"""Traces each waiting checker back to the cycles that really hold it up."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ _MAX_ROOTS = 50
 
 
 class Delays:
-    """A checker is its tally, with `dagId` and `checker`. Only a tally knows of upstreams outside the catalogue."""
+    """Explains waiting checkers. Each is given as its tally, with `dagId` and `checker` added.
+
+    Upstreams outside the catalogue are known only from these tallies.
+    """
 
     def __init__(self, report: Report, checkers: Iterable[Row]) -> None:
         self.report, self.verdicts, self.catalog = report, report.verdicts, report.verdicts.catalog
@@ -30,6 +33,7 @@ class Delays:
                 self._outside[self._cycle(checker)] += outside
 
     def describe(self, checkers: list[Row]) -> list[Row]:
+        """Return each checker with the roots of its delay, and the repair that would end it if there is one."""
         cycles = [self._cycle(checker) for checker in checkers]
         self.verdicts.load(filter(None, cycles))
         return [{**checker, **self._delay(checker, cycle)} for checker, cycle in zip(checkers, cycles, strict=True)]
@@ -42,20 +46,20 @@ class Delays:
         return (pipeline.dag_id, fire) if fire else None
 
     def _delay(self, checker: Row, cycle: Cycle | None) -> Row:
-        """A tally is as old as its last check, which for a paused DAG may be long ago. The verdict is not."""
+        """Explain one checker from the present verdicts, since its tally is as old as its last check."""
         verdicts, is_paused = self.verdicts, self.verdicts.history.records.is_paused
         if not cycle:
             return {"roots": list(map(_as_root, checker["awaits"])), "repair": None}
         unready = {other for _, other in verdicts.unready(cycle, [checker["checker"]])}
         behind = unready | walk(lambda other: verdicts.of(other).via, unready)
-        # A paused DAG stays where it is even once its own upstream is there.
+        # A paused DAG is a root too, since it will not go on even when its own upstream is ready.
         roots = [other for other in behind if not verdicts.of(other).via or is_paused(other[0])]
         roots.sort(key=lambda root: (STATES.index(verdicts.of(root).state), root[1], root[0]))
         awaits = [row for row in checker["awaits"] if (other := self._cycle(row)) is None or other in unready]
         outside = [row for row in awaits if not self._cycle(row)]
         outside += [row for other in sorted(behind) for row in self._outside.get(other, ())]
         shown = [root for root in roots if root not in self._outside or is_paused(root[0])]
-        rows = [*map(self._root, _in_turns(shown)[:_MAX_ROOTS]), *map(_as_root, outside[:_MAX_ROOTS])]
+        rows = [*map(self._root, _interleave(shown)[:_MAX_ROOTS]), *map(_as_root, outside[:_MAX_ROOTS])]
         if is_paused(cycle[0]):
             rows.insert(0, {**self.report.cause(cycle), "state": "paused", "reason": "It checks again once unpaused."})
         day = checker["businessTime"][:10] if self.catalog[cycle[0]].schedule.by_day else checker["businessTime"]
@@ -81,8 +85,8 @@ def _fire_of(schedule: Schedule, business_time: str) -> datetime | None:
     return next(Span.parse(business_time).cycles(schedule), None)
 
 
-def _in_turns(roots: list[Cycle]) -> list[Cycle]:
-    """One of each pipeline first, so that many of one do not push another out of sight."""
+def _interleave(roots: list[Cycle]) -> list[Cycle]:
+    """Interleave the roots by pipeline, so that many of one pipeline do not push another's off the list."""
     turns: defaultdict[str, Iterator[int]] = defaultdict(count)
     return sorted(roots, key=lambda root: next(turns[root[0]]))
 

@@ -1,4 +1,4 @@
-"""Verdicts folded for the page: cycles into their business date, and roots that follow each other into one."""
+"""Condenses verdicts for the page: cycles by business date, and consecutive roots into one."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from airflow_jm_provider.core.status.verdicts import Verdicts
 
 
 def cells_of(verdicts: Verdicts, cycles: Iterable[Cycle]) -> dict[str, dict[str, Counter[str]]]:
-    """For each pipeline and business date, how many cycles are in each state."""
+    """Count the cycles in each state, for each pipeline and business date."""
 
     @cache
     def day(schedule: Schedule, fire: datetime) -> str:
@@ -28,8 +28,11 @@ def cells_of(verdicts: Verdicts, cycles: Iterable[Cycle]) -> dict[str, dict[str,
 
 
 def folded_roots(report: Report, cycles: Iterable[Cycle]) -> list[Row]:
-    """Those that hold up most come first. Each has the note, run and log of its first cycle."""
-    verdicts, held = report.verdicts, report.held(cycles)
+    """List the roots of these cycles, joining a pipeline's consecutive roots that are in the same state.
+
+    Those that hold up the most cycles come first. Each has the note, run and log of its first cycle.
+    """
+    verdicts, held = report.verdicts, report.cycles_by_root(cycles)
     stretches: list[list[Cycle]] = []
     for root in sorted(held):
         before = root[0], verdicts.catalog[root[0]].schedule.before(root[1])

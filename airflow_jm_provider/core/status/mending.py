@@ -1,4 +1,4 @@
-"""The fewest tasks that make a cycle right."""
+"""Finds the fewest tasks that must run again to make a cycle right."""
 
 from __future__ import annotations
 
@@ -9,12 +9,15 @@ from airflow_jm_provider.core.graph import reachable
 from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.core.status.verdicts import Verdicts
 
-#: The tasks of a cycle that run again; None is all of them.
+#: The tasks of a cycle that run again. None means all of them.
 Tasks = frozenset[str] | None
 
 
 def mending(verdicts: Verdicts, cycle: Cycle, only: Collection[str] | None = None, strict: bool = False) -> Tasks:
-    """For the whole cycle, or for `only` these of its tasks. With `strict`, a failure in a green run counts too."""
+    """Return the tasks to rerun: those that are stale or did not succeed, and all that come after them.
+
+    `only` limits this to what those tasks need. With `strict`, a failed task in a green run counts too.
+    """
     run, graph = verdicts.history.runs.get(cycle), verdicts.catalog[cycle[0]].tasks
     if not run:
         return None
@@ -38,7 +41,7 @@ def mending(verdicts: Verdicts, cycle: Cycle, only: Collection[str] | None = Non
 
 
 def to_come(verdicts: Verdicts, cycle: Cycle) -> frozenset[str]:
-    """The tasks that a run in flight has yet to start, and its checkers that have yet to pass."""
+    """Return the tasks that an unfinished run has yet to start, and its checkers that have yet to pass."""
     if not (run := verdicts.history.runs.get(cycle)) or run.finished:
         return frozenset()
     checkers = verdicts.catalog.work(cycle[0]).checkers

@@ -1,4 +1,4 @@
-"""What Airflow and the warehouse have recorded, as a verdict asks about it."""
+"""The interface through which verdicts read what Airflow and the warehouse have recorded."""
 
 from __future__ import annotations
 
@@ -23,36 +23,40 @@ Stretch = tuple[Pipeline, datetime, datetime]
 
 @dataclass
 class Records:
-    """With no deployment to ask: every cycle has a run that succeeded at its firing."""
+    """Reads runs and task instances. The API server's subclass reads them from Airflow's database.
+
+    This base class is for when there is no deployment: every cycle has a run that succeeded at its firing.
+    """
 
     now: datetime
     table_records: RecordsReader
 
     def run(self, pipeline: Pipeline, fire: datetime) -> Run | None:
-        """The cycle's deciding run, in the state that `judge` gives it."""
+        """Return the cycle's deciding run, in the state that `judge` gives it, or None if it has none."""
         return Run("", "success", fire, fire)
 
     def runs(self, stretches: Iterable[Stretch]) -> dict[str, dict[datetime, Run | None]]:
-        """As `run`, for many at once, and with the times of their tasks."""
+        """Return the deciding runs of many cycles at once, by DAG id and fire time, with the times of their tasks."""
         return {
             pipeline.dag_id: {fire: self.run(pipeline, fire) for fire in pipeline.schedule.firings(first, last)}
             for pipeline, first, last in stretches
         }
 
     def instances(self, runs: Collection[tuple[Pipeline, Run]]) -> list[list[Instance]]:
-        """Of each run in turn."""
+        """Return the task instances of each of these runs, in the same order."""
         return [[Instance(task, run.state, EPOCH, EPOCH) for task in pipeline.tasks] for pipeline, run in runs]
 
     def first_run(self, dag_id: str) -> datetime | None:
-        """The earliest logical date that has a run."""
+        """Return the earliest logical date at which the DAG has a run, or None."""
         return EPOCH
 
     def is_paused(self, dag_id: str) -> bool:
+        """Return whether the DAG is paused in Airflow."""
         return False
 
 
 def is_scheduled(pipeline: Pipeline, fire: datetime) -> bool:
-    """Whether the firing lies within the dates that the pipeline states."""
+    """Return whether the pipeline has a time schedule, and the firing lies between its start and end dates."""
     timing = pipeline.timing
     assert timing
     return not (timing.manual or timing.is_before_start(fire) or timing.is_after_end(fire))

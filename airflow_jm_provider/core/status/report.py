@@ -1,4 +1,4 @@
-"""Verdicts as JSON, with sentences for people."""
+"""Turns verdicts into JSON, with sentences for users."""
 
 from __future__ import annotations
 
@@ -28,6 +28,8 @@ _DOING = {
 
 
 class Report:
+    """Describes cycles and their roots. It leaves out the id, run and notes of any root whose DAG `is_hidden`."""
+
     def __init__(self, verdicts: Verdicts, is_hidden: Callable[[str], bool] = lambda dag_id: False) -> None:
         self.verdicts, self.is_hidden = verdicts, is_hidden
         self._times = cache(_times)
@@ -35,9 +37,10 @@ class Report:
 
     @gc_paused()
     def describe(self, cycles: Iterable[Cycle]) -> Row:
+        """Return the answer of `status`: whether all is well, each cycle, and the roots of what is wrong."""
         verdicts = self.verdicts
         shown = list(filter(verdicts.exists, cycles))
-        roots = [self.root(root, own) for root, own in self.held(shown).items()]
+        roots = [self.root(root, own) for root, own in self.cycles_by_root(shown).items()]
         return {
             "ok": not verdicts.stale.errors and not any(verdicts.of(cycle).state in WRONG for cycle in shown),
             "errors": verdicts.stale.errors,
@@ -45,8 +48,11 @@ class Report:
             "roots": sorted(roots, key=lambda root: (-root["holds"], root["dagId"] or "", root["businessTime"])),
         }
 
-    def held(self, cycles: Iterable[Cycle]) -> dict[Cycle, list[Cycle]]:
-        """By each of their roots, the cycles that are wrong or wait for one that is. One may be its own root."""
+    def cycles_by_root(self, cycles: Iterable[Cycle]) -> dict[Cycle, list[Cycle]]:
+        """Map each root to the cycles that it holds up: those that are wrong, or wait for one that is.
+
+        A cycle whose trouble starts with itself is its own root.
+        """
         verdicts = self.verdicts
         held: defaultdict[Cycle, list[Cycle]] = defaultdict(list)
         for cycle in cycles:
@@ -57,6 +63,7 @@ class Report:
         return held
 
     def cycle(self, cycle: Cycle) -> Row:
+        """Describe one cycle: its times, state and run, and the reason if it is not ok."""
         verdict = self.verdicts.of(cycle)
         roots = self.verdicts.roots(cycle) if verdict.via else ()
         row = self._cause(cycle)
@@ -75,6 +82,7 @@ class Report:
         }
 
     def root(self, root: Cycle, held: list[Cycle]) -> Row:
+        """Describe a root, with how many cycles it holds up and the repair that covers them."""
         verdict, hidden = self.verdicts.of(root), self.is_hidden(root[0])
         days = {self._times(self.verdicts.catalog[dag_id].schedule, fire)["businessDate"] for dag_id, fire in held}
         return {

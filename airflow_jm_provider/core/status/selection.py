@@ -1,4 +1,4 @@
-"""The cycles that `status` and `repair` are asked about."""
+"""Selects the cycles that `status` and `repair` are asked about."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ MAX_CYCLES = 500_000
 
 
 def pipelines_named(catalog: Catalog, names: Iterable[str], may_read: Callable[[str], bool]) -> list[Pipeline]:
-    """With no names, every one that has business dates."""
+    """Return the named pipelines or, with no names, all that have a schedule and that the user may read."""
     named = [catalog[name] for name in dict.fromkeys(names)]
     for pipeline in named:
         if not pipeline.timing:
@@ -31,7 +31,7 @@ def pipelines_named(catalog: Catalog, names: Iterable[str], may_read: Callable[[
 
 
 def recent_span(pipelines: Collection[Pipeline], first: Bound | None, last: Bound | None, now: datetime) -> Span:
-    """Where an end is left open, the range holds the last dates that are due of every pipeline."""
+    """Fill in a range's missing ends, so that it holds the latest due dates of every pipeline."""
     latest: list[date] = [latest_date(s, now) for s in {p.schedule for p in pipelines}] or [now.date() - DAY]
     end = min(latest) if last is None else day_of(last)
     first = first or end - DAY * (RECENT_DATES - 1)
@@ -39,6 +39,8 @@ def recent_span(pipelines: Collection[Pipeline], first: Bound | None, last: Boun
 
 
 def due_cycles(pipelines: Iterable[Pipeline], spans: Sequence[Span], now: datetime) -> list[Cycle]:
+    """List the pipelines' cycles in these spans that have fired by now. Raises `JmError` if there are too many."""
+
     @cache
     def fires(schedule: Schedule) -> list[datetime]:
         return sorted({fire for span in spans for fire in islice(span.cycles(schedule, now), MAX_CYCLES + 1)})

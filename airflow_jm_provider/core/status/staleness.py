@@ -1,4 +1,4 @@
-"""Which tasks hold results that were computed from data that has since been replaced, or is stale itself."""
+"""Finds stale tasks: those whose results came from data that has since been rewritten, or that is stale itself."""
 
 from __future__ import annotations
 
@@ -23,19 +23,24 @@ if TYPE_CHECKING:
 
 @dataclass
 class Stale:
+    """What is stale in one cycle, and why."""
+
     tasks: set[str] = field(default_factory=set)
-    #: The awaited cycles that make it so, each with whether it was rerun. If not, it is stale itself.
+    #: The upstream cycles that make it stale. The flag is True if that cycle was rerun, and False if it is stale
+    #: itself.
     via: dict[Cycle, bool] = field(default_factory=dict)
     fields: list[str] = field(default_factory=list)
-    #: The latest rerun behind it. A mark that was set after that accepts the data as it is.
+    #: When the latest rerun that caused it wrote. Marking a task successful after that time accepts its data as it is.
     since: datetime = EPOCH
 
 
 class StaleTasks:
+    """Finds the stale tasks among a history's cycles. `of` has an entry for each cycle that has any."""
+
     def __init__(self, history: History) -> None:
         self.history = history
         self.of: dict[Cycle, Stale] = {}
-        #: Why the fields of some tables are unknown.
+        #: The errors that kept some warehouses' records from being read.
         self.errors: list[str] = []
         self._table_records: dict[Cycle, TableRecords] = {}
 
@@ -62,13 +67,16 @@ class StaleTasks:
             self._spread()
 
     def holding(self, cycle: Cycle, tasks: Collection[str], since: datetime | None = None) -> set[str]:
-        """Those of these tasks that hold what they once read, unless a mark has accepted that after `since`."""
+        """Return those of these tasks that really ran, and so hold results that can be stale.
+
+        A task that was marked successful after `since` is left out, because its data has been accepted.
+        """
         if (run := self.history.runs[cycle]) and run.plain:
             return set(tasks)
         return {i.task for i in self._holders(cycle, tasks) if not (since and i.marked and i.marked > since)}
 
     def prepare(self, cycles: Iterable[Cycle]) -> None:
-        """Read at once what `holding` needs for these."""
+        """Read at once the task instances that `holding` will need for these cycles."""
         self.history.load_instances(cycle for cycle in cycles if (run := self.history.runs[cycle]) and not run.plain)
 
     def _holders(self, cycle: Cycle, tasks: Collection[str]) -> list[Instance]:
@@ -76,14 +84,15 @@ class StaleTasks:
         return [i for i in instances if i.task in tasks and i.started and i.state not in ("skipped", "removed")]
 
     def _compare(self, feed: Feed, awaited: Cycle, cycle: Cycle) -> None:
+        """Mark the cycle's tasks as stale that read before the awaited cycle last wrote."""
         run, written = self.history.runs[awaited], self.history.instances(awaited)
         assert run
         # An ExternalTaskSensor may pass while the run goes on, as when it waits for a task group.
         first_try = feed.wait.kind != "checker" and not run.cleared and run.started
         down = feed.down.pipeline
         if first_try and feed.wait.sets_off and not down.follows and first_try < down.schedule.end(cycle[1]):
-            return  # a run on its own schedule need not wait for what sets it off later in its cycle
-        if feed.wait.kind == "trigger":  # which may end after the run that it has started
+            return  # a run on its own schedule need not wait for a trigger or asset that comes later in its cycle
+        if feed.wait.kind == "trigger":  # the trigger's own task may end after the run that it started
             written = [instance for instance in written if instance.task != feed.wait.activity]
         for writers, readers in feed.flows:
             times = [moment for i in written if i.task in writers for moment in (i.started, i.ended) if moment]
@@ -95,22 +104,22 @@ class StaleTasks:
                 if (read := (holder.task in feed.down.checkers and holder.ended) or holder.started)
                 and max(read, self._reread(cycle, feed, holder.task)) < max(first_try or last, rewritten)
             ]
-            self._taint(cycle, feed.down.from_on(early) - feed.down.gates, last, awaited, rerun=True)
+            self._mark_stale(cycle, feed.down.from_on(early) - feed.down.gates, last, awaited, rerun=True)
 
     def _last_write(self, cycle: Cycle) -> datetime:
-        """A node's rows also change outside its own task: in a later run's lookback, or when the keys have moved."""
+        """Return when the cycle's data last changed. A later run's lookback or moved keys can rewrite a node's rows."""
         run, entries = self.history.runs[cycle], self._entries(cycle, self.history.catalog[cycle[0]].tasks)
         return max(filter(None, [EPOCH, run.last_write if run else None, *(entry.written for entry in entries)]))
 
     def _reread(self, cycle: Cycle, feed: Feed, task: str) -> datetime:
-        """When a later run's lookback last read what the wait names. Only the node behind its checker does."""
+        """Return when a later run's lookback last read the feed's data for this task, which only nodes do."""
         if cycle not in self._table_records:
             return EPOCH
         guarded = [node for node, checker in feed.down.pipeline.guards.items() if checker == feed.wait.checker]
         return min((entry.reread or EPOCH for entry in self._entries(cycle, guarded or [task])), default=EPOCH)
 
     def _entries(self, cycle: Cycle, tasks: Collection[str]) -> list[Entry]:
-        """What the warehouse has on record of these nodes."""
+        """Return the warehouse's records of these nodes' fields for the cycle."""
         pipeline, table_records = self.history.catalog[cycle[0]], self._table_records.get(cycle)
         if not (pipeline.table and table_records):
             return []
@@ -118,8 +127,8 @@ class StaleTasks:
         nodes = (node for node in pipeline.table.nodes if node.task in tasks)
         return [entries[name] for node in nodes for name in node.names & entries.keys()]
 
-    def _taint(self, cycle: Cycle, tasks: Collection[str], since: datetime, via: Cycle, rerun: bool) -> bool:
-        """True if that is news for what waits for the cycle."""
+    def _mark_stale(self, cycle: Cycle, tasks: Collection[str], since: datetime, via: Cycle, rerun: bool) -> bool:
+        """Mark tasks as stale. Returns True if that changes anything for the cycle's downstreams."""
         if not (hit := self.holding(cycle, tasks, since)):
             return False
         stale = self.of.get(cycle) or self.of.setdefault(cycle, Stale())
@@ -129,13 +138,14 @@ class StaleTasks:
         return news
 
     def _spread(self) -> None:
+        """Pass staleness on to every loaded cycle downstream."""
         consumers = self.history.consumers()
         self.prepare(walk(lambda cycle: (other for _, other in consumers.get(cycle, ())), self.of))
         todo = deque(sorted(self.of, key=lambda cycle: self.of[cycle].since, reverse=True))
         while todo:
             stale = self.of[source := todo.popleft()]
             for feed, cycle in consumers.get(source, ()):
-                if self._taint(cycle, feed.reached(stale.tasks), stale.since, source, rerun=False):
+                if self._mark_stale(cycle, feed.reached(stale.tasks), stale.since, source, rerun=False):
                     todo.appendleft(cycle)
 
     def _add_fields(self, cycle: Cycle, causes: dict[str, Cause]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, get_args
 
-#: The gravest first.
+#: The states, from the worst to the best.
 State = Literal["failed", "missing", "blocked", "stale", "waiting", "running", "ok"]
 
 STATES: tuple[State, ...] = get_args(State)

@@ -1,4 +1,4 @@
-"""The one verdict on a cycle, and the roots of what is wrong with it."""
+"""Gives each cycle its state, and finds the roots: the cycles at which its trouble starts."""
 
 from __future__ import annotations
 
@@ -23,12 +23,14 @@ _TO_START = MINUTE
 
 
 class Verdict(NamedTuple):
+    """The state of one cycle, and the reason for it."""
+
     state: State
-    #: The awaited cycles that make it so.
+    #: The upstream cycles that cause this state.
     via: tuple[Cycle, ...] = ()
-    #: What it has to say for itself, apart from those.
+    #: A phrase for users about any cause within the cycle itself.
     note: str | None = None
-    #: The task whose log says most.
+    #: The task whose log best explains the state.
     task: str | None = None
 
 
@@ -36,6 +38,8 @@ _OK = Verdict("ok")
 
 
 class Verdicts:
+    """Judges cycles and caches the results. Call `load` with the cycles before asking about them."""
+
     def __init__(self, catalog: Catalog, records: Records) -> None:
         self.catalog, self.history = catalog, History(catalog, records)
         self.stale = StaleTasks(self.history)
@@ -44,7 +48,7 @@ class Verdicts:
 
     @gc_paused()
     def load(self, cycles: Iterable[Cycle]) -> None:
-        """Before any of these is judged."""
+        """Read all that is needed to judge these cycles and their ancestors, in a few queries."""
         history = self.history
         if new := history.load(cycles):
             self.stale.add(new)
@@ -54,17 +58,18 @@ class Verdicts:
             history.load_instances([*open_, *named_tasks])
 
     def exists(self, cycle: Cycle) -> bool:
-        """A cycle that has no run and is not owed is neither right nor wrong."""
-        return self.history.runs.get(cycle) is not None or self.history.owes(cycle)
+        """Return whether the cycle has a run or should have one. Any other cycle is neither right nor wrong."""
+        return self.history.runs.get(cycle) is not None or self.history.is_owed(cycle)
 
     def of(self, cycle: Cycle) -> Verdict:
+        """Return the verdict on a loaded cycle."""
         if cycle not in self._verdicts:
             self._verdicts[cycle] = self._judge(cycle)
         return self._verdicts[cycle]
 
     def roots(self, cycle: Cycle) -> tuple[Cycle, ...]:
-        """The ancestors at which its trouble starts, the gravest first. Empty if it starts with the cycle itself."""
-        # Without recursion, since a pipeline's own past can be thousands of cycles deep.
+        """Return the ancestors at which the cycle's trouble starts, the worst first. Empty if it starts here."""
+        # This does not recurse, since a pipeline's own past can be thousands of cycles deep.
         todo, entered = [] if cycle in self._roots else [cycle], set()
         while todo:
             via = self.of(top := todo[-1]).via
@@ -78,7 +83,7 @@ class Verdicts:
         return self._roots[cycle]
 
     def unready(self, cycle: Cycle, checkers: Collection[str]) -> Iterator[tuple[Feed, Cycle]]:
-        """The cycles that these checkers would not pass on now."""
+        """Yield the upstream cycles that would keep these checkers from passing now, each with its feed."""
         for feed in self.catalog.feeds(cycle[0]):
             for other in self.history.awaited(cycle, feed) if feed.wait.checker in checkers else ():
                 state = result.state if (result := self.history.result(feed, other)) else None
@@ -88,16 +93,16 @@ class Verdicts:
 
     def _judge(self, cycle: Cycle) -> Verdict:
         if not (run := self.history.runs.get(cycle)):
-            if self.catalog[cycle[0]].follows and (held := self._not_set_off(cycle)):
+            if self.catalog[cycle[0]].follows and (held := self._judge_unstarted(cycle)):
                 return held
             return Verdict("missing", note="its DAG is paused" if self.history.records.is_paused(cycle[0]) else None)
         if run.state == "success":
-            return self._outdated(stale) if (stale := self.stale.of.get(cycle)) else _OK
+            return self._judge_stale(stale) if (stale := self.stale.of.get(cycle)) else _OK
         instances = self.history.instances(cycle)
-        return self._failed(cycle, instances) if run.finished else self._under_way(cycle, run, instances)
+        return self._judge_failed(cycle, instances) if run.finished else self._judge_unfinished(cycle, run, instances)
 
-    def _not_set_off(self, cycle: Cycle) -> Verdict | None:
-        """If it has no run because of those that should have set it off."""
+    def _judge_unstarted(self, cycle: Cycle) -> Verdict | None:
+        """Return the verdict on a cycle with no run, if the DAGs that should have started it are the cause."""
         history = self.history
         sources = [(feed, other) for feed, other in history.inputs(cycle) if feed.wait.sets_off]
         results = {other: history.result(feed, other) for feed, other in sources if self.exists(other)}
@@ -111,11 +116,11 @@ class Verdicts:
             return Verdict("waiting", via, None if via else "Airflow has yet to start it")
         return None
 
-    def _outdated(self, stale: Stale) -> Verdict:
+    def _judge_stale(self, stale: Stale) -> Verdict:
         note = f"{quoted_names(stale.fields)} must be computed again" if stale.fields else None
         return Verdict("stale", tuple(stale.via), note, min(stale.tasks))
 
-    def _failed(self, cycle: Cycle, instances: list[Instance]) -> Verdict:
+    def _judge_failed(self, cycle: Cycle, instances: list[Instance]) -> Verdict:
         failed = [instance for instance in instances if instance.state == "failed"]
         checkers = {instance.task for instance in failed} & self.catalog.work(cycle[0]).checkers
         if own := [instance.task for instance in failed if instance.task not in checkers]:
@@ -123,14 +128,14 @@ class Verdicts:
         if not checkers:
             return Verdict("failed", (), "its run timed out or was marked failed")
         via = self._due(other for _, other in self.unready(cycle, checkers))
-        if not via:  # what held it up has been mended, and nothing has told it to go on
+        if not via:  # the upstream has been repaired since, but the checker was not rerun
             gave_up = min(instance.ended or EPOCH for instance in failed)
             awaited = (other for feed, other in self.history.inputs(cycle) if feed.wait.checker in checkers)
             runs = self.history.runs
             via = self._due(other for other in awaited if (run := runs.get(other)) and (run.ended or EPOCH) > gave_up)
         return Verdict("blocked", via, None if via else f"its checker {quoted_names(checkers)} failed", min(checkers))
 
-    def _under_way(self, cycle: Cycle, run: Run, instances: list[Instance]) -> Verdict:
+    def _judge_unfinished(self, cycle: Cycle, run: Run, instances: list[Instance]) -> Verdict:
         active = {instance.task for instance in instances if instance.state and instance.state not in FINISHED_TASK}
         paused = "its DAG is paused" if self.history.records.is_paused(cycle[0]) else None
         if working := active - self.catalog.work(cycle[0]).checkers:
