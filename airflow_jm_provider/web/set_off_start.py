@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 from airflow.models.asset import AssetEvent
 from airflow.models.dagrun import DagRun
@@ -13,7 +13,7 @@ from sqlalchemy import delete
 
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import Claim
-from airflow_jm_provider.core.backfill.steps import run_id_for, time_text
+from airflow_jm_provider.core.backfill.steps import claim_new_run, time_text
 from airflow_jm_provider.core.catalog.pipeline import Setter
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
@@ -86,10 +86,7 @@ class SetOffStart:
             # A run that Airflow made for asset events has no logical date, and may belong to other cycles too.
             if row.logical_date or not self._has_new_events:
                 return Claim(row.run_id, time_text(row.queued_at))
-        shift = 0
-        while is_taken(self.session, step.dag_id, step.moment(step.logical + shift)):
-            shift += 1
-        return Claim(run_id_for(step.moment(step.logical + shift)), shift=shift)
+        return claim_new_run(step, partial(is_taken, self.session, step.dag_id))
 
     def must_be_found(self) -> None:
         """Refuse to create a run if a trigger has just started one, which would then run twice."""

@@ -1,4 +1,8 @@
-"""Drives a stored plan to its end, one poll at a time. It may die between any two calls and be started again."""
+"""Drives a stored plan to its end, one poll at a time.
+
+The process may die between any two calls. So each step is first claimed, then the claim is saved, and only then does
+the step act. The next controller compares the claims with the runs, and so repeats nothing.
+"""
 
 from __future__ import annotations
 
@@ -13,29 +17,35 @@ from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.times import SECOND, utcnow
 from airflow_jm_provider.core.errors import JmError
 
-#: Keeps a poll short, whatever the plan's width.
+#: This limit keeps a poll short, however many groups the plan has.
 MAX_IN_FLIGHT = 256
-#: How often a step is tried again whose task Airflow could not start.
+#: How often a step is tried again when Airflow could not start one of its tasks.
 MAX_RESTARTS = 3
-_KEPT_HOLDS = 100
-_SLOW_POLL = 3 * SECOND
+_MAX_STORED_HOLDS = 100
+_FULL_POLL_INTERVAL = 3 * SECOND
 
 
 class Store(Protocol):
-    """A backfill's record. Once another controller has taken the lease, saving and acting raise `Superseded`."""
+    """The stored record of one backfill.
+
+    Only the controller that holds its lease may change it. For any other, saving and acting raise `Superseded`.
+    """
 
     def take(self) -> Mapping[str, Any]:
         """Take the lease, and read the record."""
 
-    def stop_request(self) -> str | None: ...
-    def save(self, progress: dict[str, Any]) -> None: ...
+    def stop_request(self) -> str | None:
+        """Whether someone has asked to stop the backfill: "soft", "kill" or None."""
+
+    def save(self, progress: dict[str, Any]) -> None:
+        """Store the progress, as `record.dump_progress` gives it."""
 
     def extend(self) -> None:
-        """Add a step for each cycle that has read old data, where the plan could not foresee that."""
+        """Add a step for each cycle that has read old data in a way that the plan could not foresee."""
 
 
 class Superseded(Exception):
-    """Another process has taken the backfill over, as happens when a triggerer only seemed dead."""
+    """Another controller holds the lease now. Airflow may start a second trigger while the first is still alive."""
 
 
 class Interrupted(Exception):
@@ -43,67 +53,77 @@ class Interrupted(Exception):
 
 
 class Controller:
-    """After any exception the instance is spent: make a new one, which reads what was last stored."""
+    """Starts each step in its turn, and records how it ended.
+
+    After any exception, make a new instance: it goes on from what was last stored.
+    """
 
     def __init__(
         self, airflow: steps.Airflow, store: Store, log: Callable[[str], object], now: Callable[[], datetime] = utcnow
     ) -> None:
         self.airflow, self.store, self.log, self.now = airflow, store, log, now
         self._acted: set[int] = set()
-        self._behind: dict[int, str] = {}  # the run in flight that a step waits for
+        self._awaited_runs: dict[int, str] = {}  # by step, the id of a run in flight that must end first
         self._stop: str | None = None
         self._limits: dict[str, steps.DagLimits] = {}
-        self._open()
+        self._load_record()
 
-    def _open(self) -> None:
+    def _load_record(self) -> None:
         values = self.store.take()
         self.plan, self.stored = record.read_plan(values.__getitem__), values[record.PROGRESS]
         self.progress: Progress = record.read_progress(self.stored)
         self.last_change = self.now()
         self._cursors: dict[tuple[str, int], int] = {}
-        self._looked_at: datetime | None = None
+        self._last_full_poll: datetime | None = None
 
     def poll(self) -> Outcome | None:
-        """With nothing to start or judge this makes one call, and a few more every few seconds."""
+        """Move the backfill on as far as it can go now. Returns the outcome once it has ended.
+
+        While nothing changes, a poll makes one call to Airflow, and a few more every few seconds.
+        """
         progress, plan = self.progress, self.plan
         if progress.outcome:
             return progress.outcome
         heads = list(progress.heads(plan, self._cursors))
         active = self.airflow.active_runs({plan.steps[head].dag_id for head in heads}) if heads else {}
-        left = [i for i, claim in progress.claims.items() if claim.run_id not in active.get(plan.steps[i].dag_id, ())]
-        if left or not self._looked_at or self.now() - self._looked_at >= _SLOW_POLL:
-            self._looked_at = self.now()
-            self._advance(active, left)
+        inactive = [
+            i for i, claim in progress.claims.items() if claim.run_id not in active.get(plan.steps[i].dag_id, ())
+        ]
+        if inactive or not self._last_full_poll or self.now() - self._last_full_poll >= _FULL_POLL_INTERVAL:
+            self._last_full_poll = self.now()
+            self._advance(active, inactive)
         return self.progress.outcome
 
-    def _advance(self, active: dict[str, set[str]], left: list[int]) -> None:
+    def _advance(self, active: dict[str, set[str]], inactive: list[int]) -> None:
+        """Settle the claims whose runs are inactive, claim the steps that may start, save, and then act."""
         progress, plan = self.progress, self.plan
         self._stop, self._limits, progress.holds = self.store.stop_request(), {}, {}
-        unacted = [index for index in left if self._collect(index)]
-        self._make_up(active)
+        to_act = [index for index in inactive if self._settle_claim(index)]
+        self._make_up_firings(active)
         if self._stop == "kill":
             for index, claim in progress.claims.items():
-                if index not in left:
+                if index not in inactive:
                     self.airflow.kill(index, claim.run_id)
         heads = list(progress.heads(plan, self._cursors))
         in_flight = Counter(plan.steps[index].dag_id for index in progress.claims)
         for index in heads:
             if progress.states[index] == RUNNING or (not self._stop and progress.is_ready(plan, index)):
-                unacted += self._consider(index, active, in_flight)
+                to_act += self._try_to_start(index, active, in_flight)
         if not progress.claims and not progress.last_slot_taken_at and (self._stop or not heads):
             self._end()
             return
         self._save()
-        for index in unacted:
+        for index in to_act:
             if index in progress.claims:
                 self._act(index)
 
     def _end(self) -> None:
+        """Store the outcome, unless more steps turn out to be needed."""
         done, count = all(state == SUCCESS for state in self.progress.states), len(self.plan.steps)
         if done and (self.plan.request.downstream or self.plan.request.mends) and not self._stop:
             self._save()
             self.store.extend()
-            self._open()
+            self._load_record()
             if added := len(self.plan.steps) - count:
                 self.log(f"Added {added} step(s) for cycles that read old data")
                 return
@@ -111,8 +131,8 @@ class Controller:
         self.progress.ended_at = self.now().isoformat()
         self._save()
 
-    def _collect(self, index: int) -> bool:
-        """Settle a claim whose run is not active. True if it has yet to act."""
+    def _settle_claim(self, index: int) -> bool:
+        """Settle a claim whose run is not active. Returns True if the step has yet to act."""
         step, claim = self.plan.steps[index], self.progress.claims[index]
         run = self.airflow.run(step.dag_id, claim.run_id)
         if run is None and (claim.shift is None or index in self._acted):
@@ -120,9 +140,9 @@ class Controller:
         elif run and not run.finished:
             pass
         elif run and steps.has_acted(claim, run):
-            return self._conclude(index, claim, run)
+            return self._settle_ended_run(index, claim, run)
         elif run and index in self._acted:
-            expected = self.plan.request.only_failed_tasks  # with none failed, there is nothing to clear
+            expected = self.plan.request.only_failed_tasks  # if no task had failed, there was rightly nothing to clear
             self._finish(index, self.airflow.ending(index, claim).failure if expected else "it has no task to clear")
         elif self._stop:
             self.progress.release(index)
@@ -130,13 +150,13 @@ class Controller:
             return True
         return False
 
-    def _conclude(self, index: int, claim: Claim, run: Run) -> bool:
-        """True if the step is to act again."""
+    def _settle_ended_run(self, index: int, claim: Claim, run: Run) -> bool:
+        """Record how a step's run ended. Returns True if the step is to act again."""
         failure, unstarted, alone = self.airflow.ending(index, claim)
         if alone:
             self.progress.leave_batch(index)
         elif failure and claim.others and self._stop != "kill":
-            self.log(f"Failed {self._named(index)}: {failure}. It runs again in halves, to find the date at fault")
+            self.log(f"Failed {self._describe(index)}: {failure}. It runs again in halves, to find the date at fault")
             self.progress.split(index)
             self._acted.discard(index)
             return False
@@ -150,8 +170,8 @@ class Controller:
         self.log(f"Airflow could not start a task of {named(self.plan.steps[index])}; trying again")
         return True
 
-    def _consider(self, index: int, active: dict[str, set[str]], in_flight: Counter[str]) -> list[int]:
-        """Claim the step if nothing holds it back."""
+    def _try_to_start(self, index: int, active: dict[str, set[str]], in_flight: Counter[str]) -> list[int]:
+        """Claim the step and return `[index]`. If something holds it back, record what, and return nothing."""
         step, progress = self.plan.steps[index], self.progress
         runs = active.setdefault(step.dag_id, set())
         try:
@@ -164,10 +184,10 @@ class Controller:
             hold = f"`{step.dag_id}` cannot run: {limits.halted}"
         elif progress.states[index] == RUNNING:
             return []
-        elif self._behind.get(index) in runs:
+        elif self._awaited_runs.get(index) in runs:
             hold = None
         else:
-            hold = self._lack_of_room(index, limits, len(runs), in_flight[step.dag_id]) or self._claim(index, limits)
+            hold = self._why_no_room(index, limits, len(runs), in_flight[step.dag_id]) or self._claim(index, limits)
         if isinstance(hold, Claim):
             progress.start(index, hold)
             runs.add(hold.run_id)
@@ -176,17 +196,18 @@ class Controller:
                 progress.last_slot_taken_at.setdefault(step.dag_id, self.now().isoformat())
             return [index]
         if isinstance(hold, Run):
-            self._behind[index] = hold.run_id
-        if len(progress.holds) < _KEPT_HOLDS:
+            self._awaited_runs[index] = hold.run_id
+        if len(progress.holds) < _MAX_STORED_HOLDS:
             progress.holds[index] = hold if isinstance(hold, str) else "a run of this date is in flight and ends first"
         return []
 
     def _claim(self, index: int, limits: steps.DagLimits) -> Claim | Run | str | None:
+        """The step's claim; or else the run in flight that it waits for, or the reason why it failed."""
         step, firing = self.plan.steps[index], limits.next_firing
         if step.linked:
             return self._claim_linked(index)
         batch = [self.plan.steps[each] for each in self.progress.batch_at(self.plan, index)]
-        size = sum(not firing or each.fire <= firing for each in batch)  # as in `_lack_of_room`
+        size = sum(not firing or each.fire <= firing for each in batch)  # as in `_why_no_room`
         claim = self.airflow.batch(index, size) if size > 1 else None
         return claim or steps.claim_for(self.airflow.runs, step, self.plan.parameters[step.dag_id])
 
@@ -203,7 +224,8 @@ class Controller:
             self._limits[dag_id] = self.airflow.limits(dag_id)
         return self._limits[dag_id]
 
-    def _lack_of_room(self, index: int, limits: steps.DagLimits, active: int, ours: int) -> str | None:
+    def _why_no_room(self, index: int, limits: steps.DagLimits, active: int, ours: int) -> str | None:
+        """Why the step may not take a run slot now. `active` counts its DAG's runs, and `ours` those of this plan."""
         step, firing = self.plan.steps[index], limits.next_firing
         cap = min(self.plan.request.max_active_runs or MAX_IN_FLIGHT, MAX_IN_FLIGHT)
         if len(self.progress.claims) >= cap:
@@ -214,15 +236,15 @@ class Controller:
         # The last slot is the scheduler's, unless the backfill could not move at all without it.
         if free < 1 or (free == 1 and firing and ours):
             return f"`{step.dag_id}` has no free slot of its max_active_runs ({limits.max_active_runs})"
-        # Airflow goes on from a DAG's latest backfill run, so one ahead of the scheduler makes it skip those between.
+        # The scheduler goes on from a DAG's latest backfill run. A step ahead of it would make it skip some cycles.
         if firing and firing < step.fire:
             return f"the scheduler has earlier runs of `{step.dag_id}` to make first"
         if free == 1 and firing and (step.dag_id in self.progress.last_slot_taken_at or firing <= self.now() + SECOND):
             return f"a scheduled run of `{step.dag_id}` is due and goes first"
         return None
 
-    def _make_up(self, active: dict[str, set[str]]) -> None:
-        """Queue each firing as it falls due, from when a step takes the last slot until the backlog is gone."""
+    def _make_up_firings(self, active: dict[str, set[str]]) -> None:
+        """Queue the scheduled runs that the scheduler cannot make while a step holds a pipeline's last slot."""
         busy = {self.plan.steps[index].dag_id for index in self.progress.claims}
         for dag_id, since in list(self.progress.last_slot_taken_at.items()):
             made, backlog = self.airflow.make_up(dag_id, since)
@@ -242,20 +264,20 @@ class Controller:
             return
         if act == "started":
             self._acted.add(index)
-            self.log(f"Started {self._named(index)} (group {step.group})")
+            self.log(f"Started {self._describe(index)} (group {step.group})")
         elif act == "mended":
             self._finish(index, None)
-            self._looked_at = None
+            self._last_full_poll = None
         else:
             progress.release(index)
 
     def _finish(self, index: int, failure: str | None) -> None:
-        name = self._named(index)
+        name = self._describe(index)
         self.progress.finish(self.plan, index, failure)
         self._acted.discard(index)
         self.log(f"Failed {name}: {failure}" if failure else f"Succeeded {name}")
 
-    def _named(self, index: int) -> str:
+    def _describe(self, index: int) -> str:
         others = claim.others if (claim := self.progress.claims.get(index)) else ()
         return named(*(self.plan.steps[each] for each in (index, *others)))
 

@@ -1,7 +1,7 @@
-"""The cycles that a backfill has made stale and its plan could not foresee.
+"""Finds the cycles that a backfill has made stale in a way that its plan could not foresee.
 
-One may have fallen due meanwhile, and read what was yet to be replaced. Or a table's node has found that the date's
-keys had moved, and rewritten the other nodes too.
+There are two such ways. A cycle may fall due while the backfill runs, and read data that is replaced afterwards. Or a
+table's node may find that the keys of a date have changed, and rewrite the other nodes too.
 """
 
 from __future__ import annotations
@@ -23,43 +23,45 @@ from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.core.status.selection import due_cycles, pipelines_named
 from airflow_jm_provider.core.status.world import World
 
-#: A pipeline that waits for its own past may fire faster than it is rerun, and then there would be no end.
+#: How often steps are added. A pipeline that waits for its own past may fire faster than it is rerun, without end.
 MAX_EXTENSIONS = 10
-#: A plan is stored a little after it is made.
-_PLANNING = 300 * SECOND
+#: A plan is made a little before its backfill starts, so the search goes back this much further.
+_PLANNING_MARGIN = 300 * SECOND
 
 
 def with_latecomers(
     catalog: Catalog, plan: Plan, world: World, started: datetime, may_run: Callable[[str], bool]
 ) -> Plan:
-    """The plan, all of whose steps have succeeded, with a step more for each such cycle."""
+    """Given a plan whose steps have all succeeded, return it with one more step for each cycle that it made stale."""
     scope = Scope(catalog, plan.request.model_copy(update={"groups": 1, "order": "ascending"}), world, [])
-    for cycle in _outdated(scope, plan, started):
+    for cycle in _outdated_cycles(scope, plan, started):
         tasks = mending(scope.verdicts, cycle)
-        if tasks is not None and not tasks:  # its run has yet to come to them
+        if tasks is not None and not tasks:  # its run is in flight, and has yet to start the tasks that read
             continue
         if may_run(cycle[0]):
-            scope.add_if_able(cycle, tasks)
+            scope.add_if_runnable(cycle, tasks)
         else:
-            scope.unable.add(cycle)
-            scope.remark(cycle, "is left out on {dates}: whoever started the backfill may not run it.")
+            scope.unrunnable.add(cycle)
+            scope.add_note(cycle, "is left out on {dates}: whoever started the backfill may not run it.")
     waits, first = StepWaits(scope), len(plan.steps)
-    steps = [step.moved(first) for step in StepBuilder(scope, waits.of).steps()]
+    steps = [step.with_indexes_shifted(first) for step in StepBuilder(scope, waits.of).steps()]
     for step in steps:
-        scope.remark((step.dag_id, step.fire), "was added on {dates}, since it has read replaced data.")
+        scope.add_note((step.dag_id, step.fire), "was added on {dates}, since it has read replaced data.")
     timings = {step.dag_id: catalog[step.dag_id].timing for step in steps}
     parameters = {**plan.parameters, **{dag_id: timing.parameters for dag_id, timing in timings.items() if timing}}
     notes = list(dict.fromkeys([*plan.notes, *scope.notes]))
     return replace(plan, steps=[*plan.steps, *steps], parameters=parameters, notes=notes)
 
 
-def _outdated(scope: Scope, plan: Plan, started: datetime) -> list[Cycle]:
+def _outdated_cycles(scope: Scope, plan: Plan, started: datetime) -> list[Cycle]:
+    """The cycles that are stale or blocked because a planned step was rerun, and those behind them."""
     verdicts, planned = scope.verdicts, {(step.dag_id, to_utc(step.fire)) for step in plan.steps}
-    suspects = _suspects(scope, plan, started)
-    verdicts.load(suspects)
-    # What is only behind a stale step stays so however often it runs. The step must be among those found.
+    candidates = _candidates(scope, plan, started)
+    verdicts.load(candidates)
+    # A cycle that is stale only because its input is would stay stale after a rerun. So it counts only if that input
+    # is found here too.
     direct, causes = set(), {}
-    for cycle in suspects:
+    for cycle in candidates:
         stale, verdict = verdicts.stale.of.get(cycle), verdicts.of(cycle)
         via = dict(stale.via) if stale and stale.since >= started else {}
         if verdict.state == "blocked":
@@ -70,13 +72,14 @@ def _outdated(scope: Scope, plan: Plan, started: datetime) -> list[Cycle]:
     return sorted(direct | reachable(reverse(causes), direct))
 
 
-def _suspects(scope: Scope, plan: Plan, started: datetime) -> set[Cycle]:
+def _candidates(scope: Scope, plan: Plan, started: datetime) -> set[Cycle]:
+    """The cycles that the backfill may have made stale, and whose verdicts are therefore worth reading."""
     catalog, request, now = scope.catalog, plan.request, scope.world.now
     followed = reachable(catalog.children, plan.parameters) if request.downstream else set()
     if request.downstream != ("all",):
         followed &= between(catalog.children, plan.parameters, request.downstream)
     timed = (catalog[dag_id] for dag_id in followed if catalog[dag_id].timing)
-    found = {(p.dag_id, fire) for p in timed for fire in p.schedule.firings(started - _PLANNING, now)}
+    found = {(p.dag_id, fire) for p in timed for fire in p.schedule.firings(started - _PLANNING_MARGIN, now)}
     partial = [(s.dag_id, to_utc(s.fire)) for s in plan.steps if s.tasks and s.dag_id in catalog.tables]
 
     def readers(cycle: Cycle) -> Iterator[Cycle]:

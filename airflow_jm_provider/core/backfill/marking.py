@@ -19,11 +19,13 @@ MAX_MARKED = 10_000
 
 
 class Mark(DatedRequest):
+    """A request to declare the cycles of one pipeline done, without running them."""
+
     target: Code
     reason: Annotated[Code, Field(max_length=500)]
 
     def cycles(self, pipeline: Pipeline, now: datetime) -> list[Cycle]:
-        """One end alone means that date: nothing is declared done by default."""
+        """The due cycles of its dates. `from` or `to` alone means that one date, and there is no default."""
         spans = self.spans or [Span(bound, bound) for bound in (self.first, self.last) if bound]
         if not spans:
             raise JmError("say which dates to mark, with `from` and `to`, or with `datesIn`")

@@ -1,4 +1,4 @@
-"""Which of a table's expired dates a reader or a backfill still needs."""
+"""Finds the dates of a table that are past its retention, but that a reader or a backfill still needs."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from airflow_jm_provider.core.status.records import is_scheduled
 from airflow_jm_provider.core.status.world import World
 from airflow_jm_provider.core.tables.model.reach import earlier_cycles
 
-#: A wait may name no cycle at all on most dates, as one on a single date of a monthly table does.
+#: How far to look for a reader's next read. A daily wait on a monthly table may name no cycle on most dates.
 _CYCLES_AHEAD = 800
 
 
 def needed_dates(catalog: Catalog, world: World, table: Pipeline, days: Collection[date]) -> dict[date, str]:
-    """Those of these dates that must stay, each with the DAG that needs it."""
+    """Of these dates of the table, those that must not be removed, each with the id of a DAG that needs it."""
     last = last_expired(table, world.now)
     needed = {day: table.dag_id for day in days if not last or not EPOCH.date() < day <= last}
     if not (old := set(days) - needed.keys()):
@@ -32,45 +32,45 @@ def needed_dates(catalog: Catalog, world: World, table: Pipeline, days: Collecti
     needed |= dict.fromkeys(old.intersection(own), table.dag_id)
     for dag_id in catalog.children.get(table.dag_id, ()):
         reader = _Reader(catalog, world, catalog[dag_id], table)
-        coming, unfinished = reader.first_to_come(), reader.of_unfinished(min(old))
+        coming, unfinished = reader.earliest_future_read(), reader.dates_of_unfinished_cycles(min(old))
         needed = {day: dag_id for day in old if day >= coming or day in unfinished} | needed
     return needed
 
 
 class _Reader:
-    """The dates of a table that a DAG's cycles read."""
+    """Works out which dates of a table the cycles of one DAG read."""
 
     def __init__(self, catalog: Catalog, world: World, pipeline: Pipeline, table: Pipeline) -> None:
-        # With no time schedule, its checkers take each day for a cycle.
+        # The checkers of a DAG with no time schedule treat each day as a cycle.
         self.timing = pipeline.timing or Timing(cron_schedule(MANUAL_CRON, zone_name(table.schedule.tz)), manual=True)
         self.catalog, self.world, self.table = catalog, world, table
         self.pipeline, self.schedule = replace(pipeline, timing=self.timing), self.timing.schedule
         self.waits = [wait for wait in catalog.dependencies[pipeline.dag_id] if wait.dag_id == table.dag_id]
 
-    def first_to_come(self) -> date:
-        """The earliest that its latest cycle or a later one reads, lookbacks included."""
+    def earliest_future_read(self) -> date:
+        """The earliest date that the DAG's latest cycle or a later one reads, lookbacks included."""
         now = self.world.now
         if self.timing.is_after_end(self.schedule.after(now)):
             return date.max
-        first = self._written_by(self.schedule.at_or_before(max(now, self.timing.start or now)))[0]
+        first = self._cycles_written_by(self.schedule.at_or_before(max(now, self.timing.start or now)))[0]
 
         def earliest(wait: Wait) -> date:
-            ahead = (self._read(wait, self.schedule.shift(first, n)) for n in range(_CYCLES_AHEAD))
+            ahead = (self._dates_read(wait, self.schedule.shift(first, n)) for n in range(_CYCLES_AHEAD))
             return min(next(filter(None, ahead), [date.max]))
 
         return min(map(earliest, self.waits))
 
-    def of_unfinished(self, since: date) -> set[date]:
-        cycles = {each for fire in self._unfinished(since) for each in self._written_by(fire)}
-        return {day for fire in cycles for wait in self.waits for day in self._read(wait, fire)}
+    def dates_of_unfinished_cycles(self, since: date) -> set[date]:
+        cycles = {each for fire in self._unfinished_cycles(since) for each in self._cycles_written_by(fire)}
+        return {day for fire in cycles for wait in self.waits for day in self._dates_read(wait, fire)}
 
-    def _unfinished(self, since: date) -> Iterator[datetime]:
-        """Its cycles that are due and have not succeeded, or that a backfill is about to run again."""
+    def _unfinished_cycles(self, since: date) -> Iterator[datetime]:
+        """The DAG's cycles that are due and have not succeeded, or that a backfill is about to run again."""
         world, pipeline = self.world, self.pipeline
         if not (fires := list(self.schedule.firings(self.schedule.midnight(since) - DAY, world.now))):
             return
         runs = world.runs([(pipeline, fires[0], fires[-1])])[pipeline.dag_id]
-        # Runs before its first are not missed, since `airflow db clean` may have deleted them.
+        # Cycles before its first run do not count as missing, since `airflow db clean` may have deleted them.
         begun = world.first_run(pipeline.dag_id) or self.timing.start or world.now
         for fire in fires:
             if run := runs.get(fire):
@@ -80,9 +80,9 @@ class _Reader:
             if wrong or world.is_promised(pipeline, fire):
                 yield fire
 
-    def _written_by(self, fire: datetime) -> list[datetime]:
+    def _cycles_written_by(self, fire: datetime) -> list[datetime]:
         table = self.pipeline.table
         return [*(earlier_cycles(table, self.schedule.business_date(fire)) if table else ()), fire]
 
-    def _read(self, wait: Wait, fire: datetime) -> list[date]:
+    def _dates_read(self, wait: Wait, fire: datetime) -> list[date]:
         return list(map(self.table.schedule.business_date, self.catalog.awaited(self.pipeline, wait, fire)))

@@ -1,4 +1,4 @@
-"""A plan: frozen data that the preview shows and the controller runs."""
+"""A plan is frozen data. The preview shows it and the controller runs it."""
 
 from __future__ import annotations
 
@@ -14,22 +14,23 @@ from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.core.tables.records.choice import LOCKED, Reason
 
 MAX_STEPS = 100_000
-_INDEXES = ("waits", "set_off_by", "behind")
+_INDEX_ATTRIBUTES = ("waits", "set_off_by", "behind")
 
 
 class Step(NamedTuple):
-    """One cycle of one pipeline."""
+    """One cycle of one pipeline. A record stores its attributes by position, so add new ones at the end."""
 
     dag_id: str
-    #: With the pipeline's own UTC offset, fixed.
+    #: The fire time, with the UTC offset that the pipeline's zone has at that moment.
     fire: datetime
     #: As ISO 8601, in the pipeline's zone.
     business_time: str
     group: int
-    #: None is the whole run.
+    #: The tasks to run. None is the whole run.
     tasks: tuple[str, ...] | None
-    #: The indexes of the steps whose new success it needs, and of the one before it in its group.
+    #: The indexes of the steps that must succeed first.
     waits: tuple[int, ...]
+    #: The index of the step before it in its group.
     previous: int | None
     #: The cycle's start, its end and the run's logical date, in seconds from the firing.
     start: int
@@ -37,39 +38,46 @@ class Step(NamedTuple):
     logical: int
     #: Whether it runs in one batch with the step before it in its group.
     joins: bool = False
-    #: Whether a trigger or an asset starts runs of its pipeline, and those of `waits` that do so for this step.
+    #: Whether other DAGs start runs of its pipeline, by a trigger or an asset.
     linked: bool = False
+    #: The steps among `waits` that start this step's run in that way.
     set_off_by: tuple[int, ...] = ()
-    #: The steps that end first, as `previous` does, so that the runs which this one triggers start in their turn.
+    #: More steps that must end first, as `previous` must, so that the runs which this step triggers start in order.
     behind: tuple[int, ...] = ()
 
     @property
     def id(self) -> str:
+        """Its DAG id and fire time, by which the API names it."""
         return f"{self.dag_id}@{self.fire.isoformat()}"
 
     @property
     def business_date(self) -> date:
+        """The date of its business time, in the pipeline's zone."""
         return date.fromisoformat(self.business_time[:10])
 
     @property
     def cycle(self) -> tuple[str, float]:
-        """The same in two plans even if the cron's minute moved between them."""
+        """A key for its cycle. It is the same in two plans, even if the cron's minute was changed between them."""
         return self.dag_id, self.fire.timestamp() + self.start
 
     @property
     def after(self) -> list[int]:
+        """The indexes of all the steps that end before it starts."""
         return sorted({*self.waits, *self.behind, *(() if self.previous is None else (self.previous,))})
 
-    def moved(self, places: int) -> Step:
-        """As it is with so many more steps at the start of its plan."""
-        lists = {name: tuple(places + other for other in getattr(self, name)) for name in _INDEXES}
+    def with_indexes_shifted(self, places: int) -> Step:
+        """The same step in a plan that has so many more steps at its start."""
+        lists = {name: tuple(places + other for other in getattr(self, name)) for name in _INDEX_ATTRIBUTES}
         return self._replace(previous=None if self.previous is None else places + self.previous, **lists)  # type: ignore[arg-type]
 
     def moment(self, seconds: int) -> datetime:
+        """The time so many seconds after the firing. Pass it `start`, `end` or `logical`."""
         return self.fire + timedelta(seconds=seconds)
 
 
 class FieldChoice(NamedTuple):
+    """A field of a logical table that the plan computes, and why."""
+
     table: str
     field: str
     reason: Reason
@@ -77,7 +85,9 @@ class FieldChoice(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    #: With its dates filled in.
+    """The steps that a request comes to, and what the user should know about them."""
+
+    #: The request, with its dates filled in.
     request: Request
     #: Every step comes after its predecessors.
     steps: list[Step]
@@ -85,12 +95,12 @@ class Plan:
     parameters: dict[str, dict[str, Any] | None]
     fields: list[FieldChoice]
     notes: list[str]
-    #: How many of the cycles that were asked for are no steps, since their waits would never end.
+    #: How many of the targets' cycles were left out, because what they wait for would never run.
     left_out: int = 0
 
     @cached_property
     def groups(self) -> dict[tuple[str, int], list[int]]:
-        """The steps of each group of each pipeline, in running order."""
+        """The indexes of the steps of each group, by DAG id and group number, in running order."""
         groups: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
         for index, step in enumerate(self.steps):
             groups[step.dag_id, step.group].append(index)
@@ -109,7 +119,7 @@ class Plan:
 
     @cached_property
     def sets_off(self) -> dict[int, list[int]]:
-        """The reverse of `Step.set_off_by`."""
+        """For each step, the steps whose runs it starts. This is the reverse of `Step.set_off_by`."""
         found: defaultdict[int, list[int]] = defaultdict(list)
         for index, step in enumerate(self.steps):
             for other in step.set_off_by:
@@ -118,15 +128,17 @@ class Plan:
 
     @cached_property
     def ids(self) -> list[str]:
+        """The id of each step, by its index."""
         return [step.id for step in self.steps]
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for two plans that run the same tasks in the same order."""
+        """A hash that is the same for two plans that run the same tasks in the same order."""
         work = [(s.dag_id, s.fire.timestamp(), s.group, s.tasks, s.waits, s.previous, s.joins) for s in self.steps]
         return hashlib.sha256(json.dumps(work).encode()).hexdigest()[:16]
 
     def describe_step(self, index: int) -> dict[str, Any]:
+        """One step as the API gives it."""
         step = self.steps[index]
         return {
             "id": self.ids[index],
@@ -142,7 +154,11 @@ class Plan:
         }
 
     def describe(self, per_group: int | None = None, skip: dict[tuple[str, int], int] | None = None) -> dict[str, Any]:
-        """With `per_group`, only that many steps of each group are listed, after the number that `skip` gives it."""
+        """The plan as the API gives it.
+
+        :param per_group: List only this many steps of each group.
+        :param skip: How many steps to pass over first, by group.
+        """
         skip = skip or {}
         shown = {key: group[skip.get(key, 0) :][:per_group] for key, group in self.groups.items()}
         return {
@@ -169,6 +185,7 @@ class Plan:
         return {"dagId": first.dag_id, "group": first.group, **dates, "stepCount": len(indexes)}
 
     def dump(self) -> dict[str, Any]:
+        """The plan as it is stored."""
         return {
             "request": self.request.dump(),
             "steps": [[s.dag_id, s.fire.isoformat(), *s[2:]] for s in self.steps],
@@ -180,12 +197,13 @@ class Plan:
 
     @classmethod
     def restore(cls, data: dict[str, Any]) -> Plan:
-        steps = [Step(dag, datetime.fromisoformat(fire), *map(_frozen, rest)) for dag, fire, *rest in data["steps"]]
+        """Read what `dump` wrote, in this release or an earlier one."""
+        steps = [Step(dag, datetime.fromisoformat(fire), *map(_as_tuple, rest)) for dag, fire, *rest in data["steps"]]
         fields = [FieldChoice(*choice) for choice in data["fields"]]
         return cls(
             Request.parse(data["request"]), steps, data["parameters"], fields, data["notes"], data.get("leftOut", 0)
         )
 
 
-def _frozen(value: Any) -> Any:
+def _as_tuple(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value

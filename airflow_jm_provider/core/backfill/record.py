@@ -1,6 +1,7 @@
-"""A backfill as it is stored.
+"""The stored record of a backfill: a few JSON values, each under its own key.
 
-The plan only ever gains steps at its end. The controller writes the progress, and people write the control.
+The plan only ever gains steps at its end. Only the controller writes the progress, and only people's actions write the
+control, so neither overwrites the other.
 """
 
 from __future__ import annotations
@@ -19,18 +20,20 @@ from airflow_jm_provider.core.errors import JmError
 
 FORMAT = 2
 HEADER, PROGRESS, CONTROL, LEASE = "jm.backfill", "jm.progress", "jm.control", "jm.lease"
-#: In the controller task's own state store: why it gave up.
+#: The key under which the controller task says why it gave up. It lies in that task's own state store.
 TROUBLE = "jm.trouble"
-#: As `Control.attempt`: that of a record from format 1, whose task nobody has been checked for yet.
+#: The `Control.attempt` of a record from format 1. The rights of whoever started it have yet to be checked.
 UNCHECKED = -1
-_PLAN = "jm.plan.{}"
+_PLAN_KEY = "jm.plan.{}"
 #: The stored key of `Progress.last_slot_taken_at`.
 _LAST_SLOT_KEY = "crowded"
-_PIECE = 60_000  # Airflow's own limit on a value is 64 KB
+_PIECE_LENGTH = 60_000  # Airflow's own limit on a value is 64 KB
 
 
 @dataclass
 class Control:
+    """What people have asked of a backfill, and on whose rights it runs."""
+
     stop: Literal["soft", "kill"] | None = None
     #: The controller task's `max_tries` when it took the backfill on. A retry keeps it and a clear changes it.
     attempt: int | None = None
@@ -43,13 +46,15 @@ class Control:
 
 
 def first_record(plan: Plan, name: str, control: Control) -> dict[str, Any]:
+    """The values of a new record, by key. All its steps are pending."""
     progress = dump_progress(Progress([PENDING] * len(plan.steps)))
     return {**dump_plan(plan, name), PROGRESS: progress, CONTROL: asdict(control)}
 
 
 def dump_plan(plan: Plan, name: str) -> dict[str, Any]:
+    """The values that hold a plan: the header, and the packed plan in pieces."""
     packed = pack(plan.dump())
-    pieces = [packed[start : start + _PIECE] for start in range(0, len(packed), _PIECE)]
+    pieces = [packed[start : start + _PIECE_LENGTH] for start in range(0, len(packed), _PIECE_LENGTH)]
     header = {"format": FORMAT, "name": name, "request": plan.request.dump(), "dags": list(plan.parameters)}
     return {
         HEADER: {
@@ -58,25 +63,27 @@ def dump_plan(plan: Plan, name: str) -> dict[str, Any]:
             "leftOut": plan.left_out,
             "pieces": len(pieces),
         },
-        **{_PLAN.format(n): piece for n, piece in enumerate(pieces)},
+        **{_PLAN_KEY.format(n): piece for n, piece in enumerate(pieces)},
     }
 
 
 def read_plan(get: Callable[[str], Any]) -> Plan:
+    """Read a record's plan. `get` returns the record's value for a key."""
     header = get(HEADER)
     if header["format"] > FORMAT:
         raise JmError(f"this backfill was stored in format {header['format']}; upgrade airflow-jm-provider to read it")
-    return Plan.restore(unpack("".join(get(_PLAN.format(n)) for n in range(header["pieces"]))))
+    return Plan.restore(unpack("".join(get(_PLAN_KEY.format(n)) for n in range(header["pieces"]))))
 
 
 def dump_progress(progress: Progress) -> dict[str, Any]:
-    """What a list of backfills shows is kept readable; the rest is packed."""
+    """The value that holds the progress. What a list of backfills shows stays readable, and the rest is packed."""
     details = {**vars(progress), "states": "".join(progress.states)}
     details[_LAST_SLOT_KEY] = details.pop("last_slot_taken_at")
     return {"outcome": progress.outcome, "endedAt": progress.ended_at, "counts": progress.counts, "all": pack(details)}
 
 
 def read_progress(value: dict[str, Any]) -> Progress:
+    """Read what `dump_progress` wrote, in this release or an earlier one."""
     data = unpack(value["all"])
     data["last_slot_taken_at"] = data.pop(_LAST_SLOT_KEY)
     by_step = {key: {int(index): item for index, item in data[key].items()} for key in ("claims", "failures", "holds")}
@@ -85,7 +92,7 @@ def read_progress(value: dict[str, Any]) -> Progress:
 
 
 class Task(NamedTuple):
-    """A controller task instance."""
+    """Identifies the task instance of the `BackfillOperator` that controls a backfill."""
 
     dag_id: str
     run_id: str
@@ -94,4 +101,5 @@ class Task(NamedTuple):
 
     @property
     def backfill_id(self) -> str:
+        """The id that users see. It stays the same when the task is retried or cleared."""
         return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:10]

@@ -1,4 +1,4 @@
-"""Why a plan must not start, each with the way out."""
+"""The reasons why a plan must not start. Each message says what to do about it."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from airflow_jm_provider.core.errors import Conflict, short_list
 
 
 def refusals(scope: Scope) -> Iterator[str]:
+    """Yield a message for each reason to refuse the scope."""
     for dag_id, cycles in scope.cycles.items():
         pipeline, state, world = scope.catalog[dag_id], scope.world.dag(dag_id), scope.world
         assert pipeline.timing
@@ -43,6 +44,7 @@ def refusals(scope: Scope) -> Iterator[str]:
 
 
 def refuse_overlap(plan: Plan, other: Plan, other_name: str) -> None:
+    """Raise `Conflict` if the plan shares a cycle with that of an active backfill."""
     taken = {step.cycle for step in other.steps}
     if shared := [step for step in plan.steps if step.cycle in taken]:
         days = sorted({step.business_date for step in shared if step.dag_id == shared[0].dag_id})
@@ -53,7 +55,10 @@ def refuse_overlap(plan: Plan, other: Plan, other_name: str) -> None:
 
 
 def _slot_holders(scope: Scope, pipeline: Pipeline) -> list[datetime]:
-    """Runs in flight that wait for planned cycles of their own pipeline, if they leave it no slot to run those."""
+    """The fire times of runs that would deadlock the plan.
+
+    They wait for planned cycles of their own pipeline, and hold all the slots that those cycles would need.
+    """
     planned, schedule = scope.cycles[pipeline.dag_id], pipeline.schedule
     own = [w for w in scope.catalog.dependencies[pipeline.dag_id] if w.dag_id == pipeline.dag_id]
     stuck: list[datetime] = []

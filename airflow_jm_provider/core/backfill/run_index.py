@@ -1,4 +1,4 @@
-"""A deployment's runs by cycle, fetched in stretches."""
+"""Looks up the run that decides a cycle, with few queries."""
 
 from __future__ import annotations
 
@@ -13,28 +13,30 @@ from airflow_jm_provider.core.cycles.rules import Frequency
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import DAY, EPOCH, HOUR
 
-_BATCH = {Frequency.MINUTELY: 12 * HOUR, Frequency.HOURLY: 30 * DAY}
+_STRETCH = {Frequency.MINUTELY: 12 * HOUR, Frequency.HOURLY: 30 * DAY}
 
 
 class RunIndex:
-    """Deciding runs by cycle, fetched for a stretch of time at once."""
+    """A cache of deciding runs. It fetches a long stretch of a pipeline's cycles at once."""
 
     def __init__(self, fetch: Callable[[Pipeline, datetime, datetime], dict[datetime, Run | None]]) -> None:
         """`fetch` gives the deciding runs of the cycles from one firing to another."""
         self._fetch = fetch
-        self._batches: dict[tuple[str, int], dict[datetime, Run | None]] = {}
+        self._stretches: dict[tuple[str, int], dict[datetime, Run | None]] = {}
 
     def deciding(self, pipeline: Pipeline, fire: datetime) -> Run | None:
+        """The run that decides the cycle, or None if it has none."""
         schedule = pipeline.schedule
-        length: timedelta = _BATCH.get(schedule.frequency, 400 * DAY)
+        length: timedelta = _STRETCH.get(schedule.frequency, 400 * DAY)
         key = pipeline.dag_id, (fire - EPOCH) // length
-        if key not in self._batches:
+        if key not in self._stretches:
             first, last = (schedule.cycle_at(EPOCH + length * n) for n in (key[1], key[1] + 1))
-            self._batches[key] = self._fetch(pipeline, first, last)
-        return self._batches[key].get(fire)
+            self._stretches[key] = self._fetch(pipeline, first, last)
+        return self._stretches[key].get(fire)
 
 
 def by_cycle(pipeline: Pipeline, runs: Iterable[Run]) -> dict[datetime, Run | None]:
+    """Sort a pipeline's runs into cycles, and return the deciding run of each by its fire time."""
     assert pipeline.timing
     schedule, defaults = pipeline.schedule, pipeline.timing.parameters
     found: defaultdict[datetime, list[Run]] = defaultdict(list)

@@ -1,4 +1,7 @@
-"""Cycles that Airflow starts by itself when another's task runs: by a trigger, or by an asset."""
+"""Plans for the runs that Airflow starts by itself when another DAG's task runs, by a trigger or by an asset.
+
+We say that such a task "sets off" the run, and call it a setter.
+"""
 
 from __future__ import annotations
 
@@ -12,8 +15,8 @@ from airflow_jm_provider.core.graph import reachable
 from airflow_jm_provider.core.status.records import Cycle
 
 
-def setting_off(scope: Scope, cycle: Cycle) -> Iterator[tuple[Setter, Cycle]]:
-    """The cycles in scope that rerun a task which sets this one off."""
+def planned_setters(scope: Scope, cycle: Cycle) -> Iterator[tuple[Setter, Cycle]]:
+    """Yield each setter of this cycle that the plan reruns, with the setter's own cycle."""
     pipeline = scope.catalog.pipelines[cycle[0]]
     for setter in pipeline.setters:
         planned = scope.cycles.get(setter.source.dag_id, {})
@@ -23,7 +26,10 @@ def setting_off(scope: Scope, cycle: Cycle) -> Iterator[tuple[Setter, Cycle]]:
 
 
 def add_triggered(scope: Scope) -> None:
-    """A trigger that finds its run there fails, unless that run is a step too. The others get a note."""
+    """Add the cycles whose existing run a planned task triggers again, since that task would otherwise fail.
+
+    Any other cycle that a planned task may set off only gets a note.
+    """
     triggers = [(p, s) for p in scope.catalog.pipelines.values() for s in p.setters]
     seen: set[Cycle] = set()
     while fresh := [
@@ -38,36 +44,41 @@ def add_triggered(scope: Scope) -> None:
             seen.add(cycle)
             source, down = setter.source.dag_id, scope.catalog[cycle[0]]
             if not (setter.declared.once and scope.world.run(down, cycle[1])):
-                scope.remark(cycle, f"is no step on {{dates}}, but `{source}` may set it off, as at any rerun.")
-            elif scope.add_if_able(cycle, None):
-                scope.remark(cycle, f"is rerun too on {{dates}}, since `{source}` triggers that very run.")
+                scope.add_note(cycle, f"is not planned on {{dates}}, but rerunning `{source}` may start it.")
+            elif scope.add_if_runnable(cycle, None):
+                scope.add_note(cycle, f"is rerun too on {{dates}}, since `{source}` triggers that very run.")
 
 
-def lacks_start(scope: Scope, cycle: Cycle) -> bool:
-    """Whether a cycle that only others start has never run, and neither they nor the plan give it what it needs."""
+def has_nothing_to_start_it(scope: Scope, cycle: Cycle) -> bool:
+    """Whether the cycle never ran, starts only from its setters, and these have neither succeeded nor been planned."""
     pipeline, world = scope.catalog.pipelines[cycle[0]], scope.world
     if not pipeline.follows or world.run(pipeline, cycle[1]) or (pipeline.document and cycle in scope.asked):
         return False
-    planned = [setter for setter, _ in setting_off(scope, cycle)]
+    planned = [setter for setter, _ in planned_setters(scope, cycle)]
 
-    def gives(setter: Setter) -> bool:
+    def is_satisfied(setter: Setter) -> bool:
         if any(setter is other for other in planned):
             return True
         fires, task = scope.catalog.awaited(pipeline, setter.wait, cycle[1]), frozenset([setter.declared.task])
-        # Only the trigger itself knows the configuration.
+        # Only the trigger task knows the conf that it passes, so one with a conf has to run again.
         return not setter.declared.conf and any(world.state(setter.source, f, task) == "success" for f in fires)
 
-    return not (any(map(gives, pipeline.setters)) and all(gives(each) for each in pipeline.setters if each.needed))
+    return not (
+        any(map(is_satisfied, pipeline.setters)) and all(is_satisfied(each) for each in pipeline.setters if each.needed)
+    )
 
 
-def lockstep(
+def cycles_to_end_first(
     scope: Scope, waits: Mapping[Cycle, Sequence[Cycle]], previous: Mapping[Cycle, Cycle]
 ) -> dict[Cycle, set[Cycle]]:
-    """A triggered run starts at once. So the step that triggers it goes behind all that the run should come after."""
+    """For each cycle that triggers others, the cycles that must end before it starts.
+
+    A triggered run starts at once, so its trigger has to wait for everything that the run should come after.
+    """
     triggers = {
         cycle: source
         for cycle in waits
-        for setter, source in setting_off(scope, cycle)
+        for setter, source in planned_setters(scope, cycle)
         if setter.wait.kind == "trigger"
     }
     below = cache(lambda dag_id: {dag_id} | reachable(scope.catalog.children, [dag_id]))
@@ -84,5 +95,5 @@ def lockstep(
                 behind[root].add(other)
             else:
                 late = f"is triggered on {{dates}} before `{other[0]}` is rerun; if it reads old data, it runs again."
-                scope.remark(cycle, late)
+                scope.add_note(cycle, late)
     return behind

@@ -1,4 +1,4 @@
-"""What a scope needs before it: the awaited cycles that are wrong, and in each only the tasks that need it."""
+"""Adds to a scope the awaited cycles that are wrong, and of each only the tasks that need to run again."""
 
 from __future__ import annotations
 
@@ -12,68 +12,73 @@ from airflow_jm_provider.core.status.records import Cycle
 
 
 class Upstream:
-    """Adds ancestors, and then whatever their reruns would leave stale on the way back to what was asked for."""
+    """Adds ancestors to a scope, and then whatever their reruns would leave stale on the way back to the targets."""
 
     def __init__(self, scope: Scope) -> None:
         self.scope, self.verdicts, self.history = scope, scope.verdicts, scope.verdicts.history
         self._visited: set[tuple[Cycle, Tasks]] = set()
 
     def add(self) -> None:
-        self._pull([(cycle, to_come(self.verdicts, cycle)) for cycle in self.scope.under_way])
+        """Go up and down in turn, until the scope stops growing."""
+        self._add_ancestors([(cycle, to_come(self.verdicts, cycle)) for cycle in self.scope.under_way])
         while True:
-            self._pull(list(self.scope.items()))
-            if not self._push():
+            self._add_ancestors(list(self.scope.items()))
+            if not self._add_readers():
                 return
 
-    def _pull(self, todo: list[tuple[Cycle, Tasks]]) -> None:
+    def _add_ancestors(self, todo: list[tuple[Cycle, Tasks]]) -> None:
         """Add what these tasks of these cycles need, level by level."""
         scope, history = self.scope, self.history
         while todo := [item for item in dict.fromkeys(todo) if item not in self._visited]:
             self._visited.update(todo)
             self.verdicts.load(cycle for cycle, _ in todo)
             self.verdicts.load(other for cycle, _ in todo for _, other in history.inputs(cycle))
-            needs, todo = [need for item in todo for need in self._needs(*item)], []
+            needs, todo = [need for item in todo for need in self._needed_by(*item)], []
             for cycle, tasks in needs:
-                if (tasks is None or tasks) and scope.add_if_able(cycle, tasks):
+                if (tasks is None or tasks) and scope.add_if_runnable(cycle, tasks):
                     todo.append((cycle, scope.cycles[cycle[0]][cycle[1]]))
                 if coming := to_come(self.verdicts, cycle):
                     todo.append((cycle, coming))
 
-    def _needs(self, cycle: Cycle, tasks: Tasks) -> Iterator[tuple[Cycle, Tasks]]:
+    def _needed_by(self, cycle: Cycle, tasks: Tasks) -> Iterator[tuple[Cycle, Tasks]]:
         for feed in self.scope.catalog.feeds(cycle[0]):
             checker, read = feed.wait.checker, feed.read_by(tasks)
             checked = tasks is None or checker in tasks
             for other in self.history.awaited(cycle, feed) if checked or read else ():
                 if other[1] <= self.scope.world.now and self._may_run(feed, other, checked):
-                    yield other, self._tasks(feed, other, read, checked)
+                    yield other, self._tasks_to_rerun(feed, other, read, checked)
                 if checker and not checked and to_come(self.verdicts, other) and cycle in self.scope:
                     yield cycle, feed.down.from_on([checker])
 
     def _may_run(self, feed: Feed, other: Cycle, checked: bool) -> bool:
-        """A cycle that nobody owes runs only for a checker, and never so as to lead a loop back without end."""
+        """Whether an awaited cycle may be added.
+
+        One that is neither scheduled nor has a run is added only if a checker waits for it. In a loop of waits, the
+        search also stops at the pipeline's first cycle, or it would go back without end.
+        """
         if self.verdicts.exists(other) or self.history.is_removed(other):
             return True
         timing, first = feed.up.pipeline.timing, self.history.first(other[0])
         if not checked or (timing and timing.manual and EVERYTHING in self.scope.request.targets):
             return False
-        return not self._loops(feed) or bool(first and other[1] >= first)
+        return not self._is_in_loop(feed) or bool(first and other[1] >= first)
 
-    def _tasks(self, feed: Feed, other: Cycle, read: frozenset[str], checked: bool) -> Tasks:
-        if self.scope.request.upstream == "all" and not self._loops(feed):
+    def _tasks_to_rerun(self, feed: Feed, other: Cycle, read: frozenset[str], checked: bool) -> Tasks:
+        if self.scope.request.upstream == "all" and not self._is_in_loop(feed):
             return None
         if feed.wait.kind in ("marker", "trigger"):
             return mending(self.verdicts, other, read, strict=True)
         if feed.named:
             return mending(self.verdicts, other, feed.named, strict=True)
-        # A checker needs the whole run green, but only what is read has to be fresh.
+        # A checker needs the whole run to succeed, but only the tasks that are read have to be up to date.
         red = checked and (run := self.history.runs.get(other)) and run.state == "failed"
         return mending(self.verdicts, other, None if red else read)
 
-    def _loops(self, feed: Feed) -> bool:
+    def _is_in_loop(self, feed: Feed) -> bool:
         return feed.up.pipeline.dag_id in self.scope.catalog.loop_of(feed.down.pipeline.dag_id)
 
-    def _push(self) -> bool:
-        """Add the tasks that read what the scope rewrites. True if there were any."""
+    def _add_readers(self) -> bool:
+        """Add the tasks that read what the scope rewrites. Returns whether there were any."""
         scope, history = self.scope, self.history
         consumers, todo, grown = history.consumers(), dict(scope.items()), False
         while reached := [(source, *pair) for source in todo for pair in consumers.get(source, ())]:
@@ -82,9 +87,9 @@ class Upstream:
             for source, feed, cycle in reached:
                 readers, coming = feed.reached(rerun[source]), to_come(self.verdicts, cycle)
                 tasks = self.verdicts.stale.holding(cycle, readers) - coming
-                # A run in flight will read what is green now. On anything else its checker waits for our rerun.
+                # If the source is successful now, a run in flight reads its old data. Otherwise its checker waits.
                 if coming and (result := history.result(feed, source)) and result.state == "success":
                     tasks |= readers & coming
-                if tasks and scope.add_if_able(cycle, feed.down.from_on(tasks)):
+                if tasks and scope.add_if_runnable(cycle, feed.down.from_on(tasks)):
                     todo[cycle], grown = scope.cycles[cycle[0]][cycle[1]], True
         return grown

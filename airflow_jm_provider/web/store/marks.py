@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from datetime import datetime
+from functools import partial
 
 from airflow.models.dagrun import DagRun
 from airflow.models.log import Log
@@ -12,9 +13,10 @@ from airflow.utils.types import DagRunType
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from airflow_jm_provider.core.backfill.steps import seconds_to_free_date
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.cycles.times import SECOND, utcnow
+from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.web.store import cycle_runs
 from airflow_jm_provider.web.store.instances import MARK_EVENT
 
@@ -41,9 +43,8 @@ def mark_cycle(session: Session, pipeline: Pipeline, fire: datetime, run: Run | 
 
 def _new_run(session: Session, pipeline: Pipeline, fire: datetime, user: str) -> DagRun:
     assert pipeline.timing
-    dag, logical, shift = cycle_runs.lock_dag(session, pipeline.dag_id), pipeline.timing.logical_date(fire), 0
-    while cycle_runs.is_taken(session, pipeline.dag_id, logical + shift * SECOND):
-        shift += 1
+    dag, logical = cycle_runs.lock_dag(session, pipeline.dag_id), pipeline.timing.logical_date(fire)
+    shift = seconds_to_free_date(logical, partial(cycle_runs.is_taken, session, pipeline.dag_id))
     run = cycle_runs.create_run(session, pipeline.dag_id, logical, fire, user, shift=shift)
     if dag and dag.next_dagrun and logical >= dag.next_dagrun:
         # The scheduler goes on from the latest backfill run, and would pass over the cycles before this one.
