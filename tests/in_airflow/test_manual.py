@@ -1,37 +1,77 @@
-"""The manual's examples: each block that starts with a file's name is written, and each console session replayed."""
+"""The manual's examples load, its commands parse and print what it shows, and its links lead somewhere."""
 
 import re
 import shlex
 
 import pytest
+from airflow.cli.cli_parser import get_parser
 from airflow.dag_processing.dagbag import DagBag
 
 from airflow_jm_provider.core.spec.settings import DagSettings
+from tests.manual import PAGES, TUTORIAL, Command, File, blocks, steps
 from tests.support import ROOT, cli, cli_json, write
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
 
 
-def blocks(page, languages):
-    return re.findall(rf"^```(?:{languages})\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+def pages_with(pattern):
+    pages = [page for page in PAGES if re.search(pattern, page.read_text("utf-8"), re.M)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "yaml|python")], ids=lambda page: page.name)
+def steps_of(page, kind):
+    return [step for step in steps(page.read_text("utf-8")) if isinstance(step, kind)]
+
+
+@pages_with(r"^```(yaml|python)")
 def test_the_examples_work(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    written = {re.match(r"# (\S+)\n", block)[1]: block for block in blocks(page, "yaml|python")}
+    written = dict(steps_of(page, File))
     write(tmp_path, written)
     if any(name.endswith(".yml") for name in written):
         assert cli_json("validate", "dags")["errors"] == []
     if any(name.endswith(".py") for name in written):
         bag = DagBag(tmp_path / "dags")
         assert bag.dags and not bag.import_errors
-    for session in blocks(page, "console"):
-        command, _, expected = session.partition("\n")
-        assert cli(*shlex.split(command)[2:])[1] == expected
+    if page != TUTORIAL:  # its commands need a running Airflow: see tests/deployment
+        for command in steps_of(page, Command):
+            assert cli(*shlex.split(command.line)[1:])[1] == command.shown
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_readme_shows_what_the_tutorial_prints():
+    shown = steps_of(README, Command)
+    assert shown and set(shown) <= set(steps_of(TUTORIAL, Command))
+
+
+@pages_with(r"^(\$ |docker compose exec \w+ )?airflow(-jm)? [a-z]")
+def test_the_commands_parse(page, mocker):
+    run = mocker.patch("airflow_jm_provider.cli.main.run")
+    code = "".join(blocks(page.read_text("utf-8"), "sh|console|text"))
+    lines = re.findall(r"^(?:\$ |docker compose exec \w+ )?(airflow(?:-jm)? [^>\n]*)", code, re.M)
+    assert lines
+    for program, *arguments in (shlex.split(line, comments=True) for line in lines):
+        if program == "airflow":
+            assert get_parser().parse_args(arguments).func
+        else:
+            run.reset_mock()
+            assert (cli(*arguments)[0], run.call_count) == (0, 1), arguments
+
+
+@pytest.mark.parametrize(
+    ("shown", "printed", "matches"),
+    [
+        ("70\n", "570\n", False),
+        ("", "an error\n", False),
+        ("plan\n...\n...: success\n", "plan\none\ntwo\nname: success\n", True),
+        ("plan\n...\n...: success\n", "plan\nname: failed\n", False),
+        ("Password: ...\n", "Password: secret\nan error\n", False),
+    ],
+)
+def test_only_dots_stand_for_other_output(shown, printed, matches):
+    assert Command("", shown).matches(printed) is matches
+
+
+@pages_with(r"\]\(")
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -39,6 +79,23 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_index_lists_every_page():
+    index = (ROOT / "docs/README.md").read_text("utf-8")
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"]({page.name})" not in index] == ["README.md"]
+
+
+def test_the_contributing_guide_names_what_exists():
+    text = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
+    paths = re.findall(r"`(\w+/[\w/.]*)`", text)
+    assert paths
+    assert [
+        path for path in paths if not ((ROOT / path).exists() or (ROOT / "airflow_jm_provider" / path).exists())
+    ] == []
+    assert set(re.findall(r"`make ([\w-]+)", text)) <= set(
+        re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.M)
+    )
 
 
 def test_every_airflow_setting_is_listed():

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.manual import blocks, tutorial_parts
 from tests.support import ROOT, unavailable
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("AIRFLOW", "PYTHON"))}
@@ -23,6 +24,14 @@ def install(folder, *requirements, python=sys.executable, pinned=True):
     return folder / "venv/bin"
 
 
+def install_as_the_tutorial_does(clone):
+    subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+    script = "\n".join(command.line for command in tutorial_parts()[0])
+    environment = {**ENVIRONMENT, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    subprocess.run(["bash", "-ec", script], cwd=clone, env=environment, check=True)
+    return clone / ".venv-tutorial/bin"
+
+
 def left_behind(folder):
     return [p.info for p in psutil.process_iter(["cwd", "cmdline"]) if str(p.info["cwd"]).startswith(str(folder))]
 
@@ -33,8 +42,7 @@ def has_the_weeks_rows(printed):
 
 def walk_through(programs, home):
     """The manual's own commands, but for the first, which says where `make demo` keeps things."""
-    section = (ROOT / "docs/changing.md").read_text("utf-8").partition("## Walk-through")[2]
-    _, edit, try_it, deploy, repair = re.findall(r"```sh\n(.*?)```", section.partition("\n## ")[0], re.S)
+    _, edit, try_it, deploy, repair = blocks((ROOT / "docs/change-a-column.md").read_text("utf-8"), "sh")
     environment = {**ENVIRONMENT, "AIRFLOW_HOME": str(home), "PATH": f"{programs}:{os.environ['PATH']}"}
 
     def run(script):
@@ -70,7 +78,7 @@ def test_the_demo_from_a_wheel_and_from_git(tmp_path):
         [],
     )
 
-    from_git = install(tmp_path / "git", f"git+{ROOT.as_uri()}")
+    from_git = install_as_the_tutorial_does(tmp_path / "clone")
     second = subprocess.run([from_git / "airflow-jm", "demo", "--exit"], timeout=900, **options)
     assert (second.returncode, has_the_weeks_rows(second.stdout), left_behind(tmp_path)) == (0, True, [])
 
