@@ -70,7 +70,8 @@ def _names_python(spec: DagSpec) -> bool:
     activities = spec.activities if isinstance(spec, PipelineSpec) else []
     settings = (spec.airflow, spec.airflow and spec.airflow.default_args, *(a.airflow for a in activities))
     keys = (key for own in settings if own for key in own.model_fields_set)
-    return any(isinstance(a, Operator) for a in activities) or any(key.endswith("_callback") for key in keys)
+    has_callbacks = spec.notify or any(key.endswith("_callback") for key in keys)
+    return bool(has_callbacks) or any(isinstance(a, Operator) for a in activities)
 
 
 def schema(arguments: Namespace, output: Output) -> None:

@@ -9,3 +9,7 @@ DEFAULT_CONN_ID = "jm_default"
 RENAMED_TAG = "jm-renamed"
 #: Airflow's OpenLineage provider adds this key to the conf of a run that a task triggers. It is not a parameter.
 LINEAGE_CONF_KEY = "openlineage"
+#: How the id starts of each DAG that sends messages about deadlines.
+SENDER_PREFIX = "jm_notify."
+#: The attribute of such a DAG's task that says which DAGs each destination hears about.
+ROUTES_FIELD = "jm_routes"

@@ -38,6 +38,9 @@ def get_provider_info() -> dict[str, Any]:
                         "A function with no arguments that returns a token for a jm_default with no login or password.",
                         "company.auth.airflow_token",
                     ),
+                    "deadline_check_interval": _option(
+                        "The seconds between two checks of the deadlines, for messages and metrics. Default: 30.", "60"
+                    ),
                     "edit_url": _option(
                         "Where the operations page links to edit a document. `{path}` is its file.",
                         "https://git.example.com/warehouse/edit/main/dags/{path}",

@@ -30,6 +30,10 @@ class Trial:
         self._passed: set[Hashable] = set()
 
     def findings(self, dag: DAG, spec: DagSpec) -> Iterator[Finding]:
+        if spec.notify:
+            from airflow_jm_provider.factory.notifiers import notifier_findings  # noqa: PLC0415 (loading)
+
+            yield from notifier_findings(spec.notify)
         # Serialising costs several times as much as building, so each kind of unusual part is tried once.
         if not (kinds := dict(_unusual_parts(spec))).keys() - self._passed:
             return
@@ -56,11 +60,7 @@ class Admission(Trial):
 
     @cached_property
     def _bag(self) -> Any:
-        """The DagBag that is importing the loader. Only it knows the bundle, whose team has executors of its own."""
-        frame = inspect.currentframe()
-        while frame and not hasattr(type(frame.f_locals.get("self")), "bag_dag"):
-            frame = frame.f_back
-        return frame and frame.f_locals["self"]
+        return importing_bag()
 
     def findings(self, dag: DAG, spec: DagSpec) -> Iterator[Finding]:
         if other := self._rival(dag):
@@ -79,7 +79,7 @@ class Admission(Trial):
                 except FAULTS as error:
                     at = next((at for kind, at in parts.items() if repr(key) in str(kind)), ("spec",))
                     yield Finding((*at, key), cause_of(error))
-            yield from super().findings(dag, spec)
+        yield from super().findings(dag, spec)
 
     def _rival(self, dag: DAG) -> str | None:
         if (beside := self._beside.get(dag.dag_id)) and _file_of(beside) != _file_of(dag):
@@ -92,6 +92,14 @@ class Admission(Trial):
             from airflow.dag_processing.dagbag import _validate_executor_fields  # noqa: PLC0415 (loading)
 
             _validate_executor_fields(dag, self._bag and self._bag.bundle_name)
+
+
+def importing_bag() -> Any:
+    """The DagBag that is importing the DAG file, or None. Only it knows the file's bundle."""
+    frame = inspect.currentframe()
+    while frame and not hasattr(type(frame.f_locals.get("self")), "bag_dag"):
+        frame = frame.f_back
+    return frame and frame.f_locals["self"]
 
 
 def _file_of(dag: DAG) -> str | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from typing import Any
 
 from airflow.sdk import Asset
@@ -37,19 +37,20 @@ def _converted(settings: TaskSettings | None, spec: DagSpec) -> dict[str, Any]:
         if key in DURATIONS:
             values[key] = timedelta(seconds=value)
         elif key.endswith("_callback"):
-            values[key] = [_callback(callback, spec) for callback in getattr(settings, key)]
+            values[key] = [build_callback(callback, zone(spec.trigger.timezone)) for callback in getattr(settings, key)]
         elif key in ("inlets", "outlets"):
             values[key] = [Asset(uri) for uri in value]
     return values
 
 
-def _callback(callback: str | Notifier, spec: DagSpec) -> Callable[..., Any]:
+def build_callback(callback: str | Notifier, timezone: tzinfo) -> Callable[..., Any]:
+    """Import a function, or build a notifier from its `args`. A time among those is in `timezone`."""
     path, args = (callback, None) if isinstance(callback, str) else (callback.class_, callback.args)
     found = import_callable(path)
     if args is None and not (isinstance(found, type) and hasattr(found, "notify")):
         return found
     if isinstance(found, type):
-        args = _as_jinja(converted_arguments(found, args or {}, zone(spec.trigger.timezone)))
+        args = _as_jinja(converted_arguments(found, args or {}, timezone))
     if not callable(made := found(**args or {})):
         raise JmError(f"`{path}` makes no callback; name a notifier, or write a function's path without `class`")
     return made  # type: ignore[no-any-return]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, MutableMapping
+from collections.abc import MutableMapping
 from functools import partial
 from pathlib import Path
 from posixpath import basename
@@ -15,7 +15,7 @@ from airflow.sdk import DAG, get_parsing_context
 from airflow_jm_provider.core.catalog.catalog import build_pipelines
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.memory import gc_paused
-from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, SENDER_PREFIX
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.folder import Folder
 from airflow_jm_provider.core.spec.inputs import with_inputs
@@ -56,30 +56,42 @@ def load_airflow_dags(
 
 
 def _read(folder: Folder, wanted: str | None, shard: tuple[int, int]) -> Loaded:
-    if wanted is None or wanted.startswith(BROKEN_PREFIX):
+    if _needs_every_document(wanted):
         return folder.load(n for n in folder.names if crc32(basename(n).encode()) % shard[1] == shard[0] - 1)
     document = None if wanted == CONTROLLER_DAG_ID else folder.find(wanted)
     return Loaded([document] if document else [])
 
 
-def _build(folder: Folder, loaded: Loaded, wanted: str | None, namespace: Mapping[str, Any]) -> list[DAG]:
+def _build(folder: Folder, loaded: Loaded, wanted: str | None, namespace: MutableMapping[str, Any]) -> list[DAG]:
     own = {id(document) for document in loaded.documents}
     files = {document.source.name for document in loaded.documents}
     found = with_inputs(folder, loaded)
     admission = None
-    if wanted is None or wanted.startswith(BROKEN_PREFIX):  # the DAG of any other task has been admitted
+    if _needs_every_document(wanted):  # the DAG of any other task has been admitted
         from airflow_jm_provider.factory.admission import Admission  # noqa: PLC0415 (loading)
 
         admission = Admission(namespace)
-    dags = []
+    dags, notify = [], {}
     for pipeline in build_pipelines(found):
         if (document := pipeline.document) and id(document) in own:
             dag = build_dag(pipeline, folder.root, found, admission)
+            if dag and pipeline.deadline and document.model.spec.notify:
+                notify[dag.dag_id] = document.model.spec.notify
             if dag and _is_wanted(wanted, document.source.name, dag.dag_id):
                 make_rejectable(dag, partial(document.problem, ("metadata", "name")))
                 dags.append(dag)
     errors = loaded.errors + [error for error in found.errors if error.file in files]
+    # A broken document's own `notify` cannot be read, so its project's hears about its deadline.
+    notify |= {placeholder_id(e.file): default for e in errors if (default := folder.default_notify(e.file))}
+    if notify and admission:
+        from airflow_jm_provider.factory.sender import route_documents  # noqa: PLC0415 (loading)
+
+        route_documents(namespace, notify)
     return dags + [dag for dag in broken_dags(errors) if wanted in (None, dag.dag_id)]
+
+
+def _needs_every_document(wanted: str | None) -> bool:
+    return wanted is None or wanted.startswith((BROKEN_PREFIX, SENDER_PREFIX))
 
 
 def _is_wanted(wanted: str | None, file: str, dag_id: str) -> bool:

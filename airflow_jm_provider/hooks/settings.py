@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlsplit
@@ -10,9 +11,12 @@ from urllib.parse import quote, urlsplit
 from airflow.sdk import conf, timezone
 
 from airflow_jm_provider.core.cycles.times import UTC, zone_name
+from airflow_jm_provider.core.errors import JmError
 
 if TYPE_CHECKING:
     from airflow_jm_provider.core.spec.folder import Folder
+
+DEFAULT_CHECK_INTERVAL = timedelta(seconds=30)
 
 
 def default_timezone() -> str:
@@ -43,6 +47,24 @@ def ui_prefix() -> str:
 
 def run_url(base: str, dag_id: str, run_id: str | None) -> str:
     return f"{base}/dags/{quote(dag_id)}" + (f"/runs/{quote(run_id, safe='')}" if run_id else "")
+
+
+def deadlines_url() -> str:
+    """The whole address of the page's Deadlines view, for a message."""
+    base = conf.get("api", "base_url", fallback="") or ""
+    if "://" not in base:  # Airflow's own links fall back to this too
+        base = f"http://localhost:{conf.get('api', 'port', fallback='8080')}{base}"
+    return f"{base.rstrip('/')}/plugin/jm#/deadlines"
+
+
+def deadline_check_interval() -> timedelta:
+    """How often the API server checks the deadlines."""
+    text = conf.get("jm", "deadline_check_interval", fallback="")
+    if not text:
+        return DEFAULT_CHECK_INTERVAL
+    if not (text.isdecimal() and 1 <= int(text) <= 3600):
+        raise JmError(f"`[jm] deadline_check_interval` is `{text}`; write a whole number of seconds from 1 to 3600")
+    return timedelta(seconds=int(text))
 
 
 def shortest_pause() -> float:

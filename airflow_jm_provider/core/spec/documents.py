@@ -106,7 +106,7 @@ def merge(base: dict[str, Any], own: Any) -> Any:
         return base if own is None else own
     merged = dict(own)
     for key, value in base.items():
-        if isinstance(value, dict) and not key.endswith("_callback"):  # two notifiers share no arguments
+        if isinstance(value, dict) and not key.endswith(("_callback", "notify")):  # two notifiers share no arguments
             merged[key] = merge(value, own.get(key))
         elif key == "tags" and isinstance(own.get(key), list | str):
             merged[key] = [tag for tags in (own[key], value) for tag in ([tags] if isinstance(tags, str) else tags)]

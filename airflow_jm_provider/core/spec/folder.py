@@ -17,6 +17,7 @@ from typing import Any
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.core.spec.claims import claimed, defined
+from airflow_jm_provider.core.spec.common import Defaults
 from airflow_jm_provider.core.spec.documents import KIND_OF_SUFFIX, Document, Loaded, load_file
 from airflow_jm_provider.core.spec.hints import Hints
 from airflow_jm_provider.core.spec.ignoring import Ignoring
@@ -24,6 +25,7 @@ from airflow_jm_provider.core.spec.problems import Problem
 from airflow_jm_provider.core.spec.projects import Projects
 from airflow_jm_provider.core.spec.reader import MAX_BYTES
 from airflow_jm_provider.core.spec.renames import drop_contested, heirs_of
+from airflow_jm_provider.core.spec.settings import Notifier
 from airflow_jm_provider.core.spec.table import MetricsDoc
 
 SUFFIXES = tuple(f".{kind}.{ending}" for kind in KIND_OF_SUFFIX for ending in ("yml", "yaml"))
@@ -126,6 +128,11 @@ class Folder:
             project, errors = self._projects.of(dirname(name))
             self._files[name] = Loaded(errors=errors) if errors else load_file(self.root, name, project)
         return self._files[name]
+
+    def default_notify(self, name: str) -> list[str | Notifier]:
+        """The `notify` that this file's project gives its documents."""
+        defaults = self._projects.of(dirname(name))[0].get("defaults") or {}
+        return Defaults.model_validate({"notify": defaults.get("notify")}).notify or []
 
     def _text(self, name: str) -> str:
         """For searching, so even of a file that cannot be loaded."""

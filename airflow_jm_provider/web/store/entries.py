@@ -18,7 +18,7 @@ from sqlalchemy.orm import Session
 from airflow_jm_provider.core.catalog.card import Card
 from airflow_jm_provider.core.catalog.declared import Declared
 from airflow_jm_provider.core.catalog.pipeline import Pipeline, pipeline_of
-from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
+from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, SENDER_PREFIX
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.pipeline import Operator, PipelineDoc
 from airflow_jm_provider.timetable import PipelineTimetable
@@ -123,7 +123,7 @@ def _carried(session: Session, dag_ids: Collection[str], key: str) -> Iterator[t
 
 def _entry(model: SerializedDagModel) -> Entry:
     data = (model.data or {})["dag"]
-    if model.dag_id == CONTROLLER_DAG_ID:
+    if model.dag_id == CONTROLLER_DAG_ID or model.dag_id.startswith(SENDER_PREFIX):
         return Entry(model.dag_hash)
     if data["timetable"]["__type"] != _OUR_TIMETABLE:
         pipeline, notice = read_python_dag(model.data or {})

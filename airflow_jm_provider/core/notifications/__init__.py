@@ -1,0 +1,1 @@
+"""Which messages about deadlines are due, and what they say."""

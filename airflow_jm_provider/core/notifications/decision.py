@@ -1,0 +1,178 @@
+"""Which messages one destination is due, given what it has been sent and how its deadlines stand."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from airflow_jm_provider.core.notifications.incidents import Delivery, Incident, Knowledge
+from airflow_jm_provider.core.notifications.message import Kind, Message, Outlook, RootCause
+from airflow_jm_provider.core.status.records import Cycle
+
+#: A message, and for how long it must have been called for before it is sent.
+_Candidate = tuple[Message, timedelta]
+
+
+@dataclass(frozen=True)
+class Delays:
+    """How long each kind of message is held back."""
+
+    warning: timedelta
+    #: For a closing message that rests on an estimate. A finished cycle is reported at once.
+    closing: timedelta
+    between_updates: timedelta
+    after_failure: timedelta
+
+    @classmethod
+    def for_interval(cls, interval: timedelta) -> Delays:
+        """For a watcher that checks this often. A warning goes out at the second check that sees the risk."""
+        return cls(interval / 2, 10 * interval, 30 * interval, 10 * interval)
+
+
+class Decider:
+    """Decides for one destination. It keeps only timers, so a restart may delay a message, and does nothing worse."""
+
+    def __init__(self, delays: Delays) -> None:
+        self.delays = delays
+        self._first_seen: dict[tuple[str, Kind], datetime] = {}
+
+    def due_messages(
+        self, deliveries: Sequence[Delivery], outlooks: Sequence[Outlook], watched_since: datetime, now: datetime
+    ) -> list[Message]:
+        """The messages to send now. Until they are among the deliveries, each call returns them again.
+
+        :param deliveries: The oldest first.
+        :param watched_since: When the destination was set up. Of the misses before that, it only hears of each DAG's
+            last one, and only if that is still unfinished.
+        """
+        situation = _Situation(Knowledge(deliveries), outlooks, watched_since)
+        candidates = [*self._warnings(situation, now), *self._closings(situation), *_late_without_warning(situation)]
+        timers = [(message.at_fault, message.kind) for message, _ in candidates]
+        self._first_seen = {timer: self._first_seen.get(timer, now) for timer in timers}
+        undelivered = [
+            message
+            for message, state, time in deliveries
+            if state == "pending" or (state == "failed" and now - time < self.delays.after_failure)
+        ]
+        return [
+            message
+            for timer, (message, delay) in zip(timers, candidates, strict=True)
+            if now - self._first_seen[timer] >= delay and not any(_must_follow(message, each) for each in undelivered)
+        ]
+
+    def _warnings(self, situation: _Situation, now: datetime) -> Iterator[_Candidate]:
+        for at_fault, threat in situation.threats.items():
+            incident = situation.known.incidents.get(at_fault)
+            if threat.news and (not incident or self._is_update_due(incident, threat.news, now)):
+                causes = [*threat.news, *threat.causes]
+                yield _message("update" if incident else "warning", causes, threat.outlooks), self.delays.warning
+
+    def _is_update_due(self, incident: Incident, news: Sequence[RootCause], now: datetime) -> bool:
+        """A new kind of fault cannot wait, since it changes what there is to do."""
+        is_urgent = any(cause.needs_action and not incident.has_told_kind(cause.kind) for cause in news)
+        return is_urgent or now - incident.deliveries[-1].time >= self.delays.between_updates
+
+    def _closings(self, situation: _Situation) -> Iterator[_Candidate]:
+        for at_fault in situation.known.incidents:
+            if message := situation.closing_message(at_fault):
+                yield message, timedelta() if all(each.done for each in message.deadlines) else self.delays.closing
+
+
+@dataclass
+class _Threat:
+    """What one DAG is at fault for at present."""
+
+    outlooks: list[Outlook] = field(default_factory=list)
+    causes: list[RootCause] = field(default_factory=list)
+    #: The causes that call for a message.
+    news: list[RootCause] = field(default_factory=list)
+
+
+class _Situation:
+    """The present outlooks, sorted by what they mean to a destination."""
+
+    def __init__(self, known: Knowledge, outlooks: Sequence[Outlook], watched_since: datetime) -> None:
+        self.known = known
+        self.current: dict[Cycle, Outlook] = {outlook.cycle: outlook for outlook in outlooks}
+        #: Both are by the DAG at fault. The second holds the cycles that finished late before a message listed them.
+        self.threats: defaultdict[str, _Threat] = defaultdict(_Threat)
+        self.untold_late: defaultdict[str, list[Outlook]] = defaultdict(list)
+        #: The incidents whose late DAGs are working off later cycles.
+        self._catching_up: set[str] = set()
+        in_order = sorted(outlooks, key=lambda outlook: outlook.deadline)
+        last_old = {outlook.dag_id: outlook for outlook in in_order if outlook.deadline < watched_since}
+        for outlook in (each for each in in_order if each.cycle not in known.told_done):
+            is_open, is_old = outlook.cycle in known.open_cycles, outlook.deadline < watched_since
+            if outlook.is_threatened and (is_open or not is_old or outlook is last_old[outlook.dag_id]):
+                self._add_threat(outlook, is_open)
+            elif outlook.has_finished_late and not (is_open or is_old):
+                self.untold_late[known.incident_with(outlook.dag_id) or _causes_of(outlook)[0].dag_id].append(outlook)
+
+    def _add_threat(self, outlook: Outlook, is_open: bool) -> None:
+        causes = _causes_of(outlook)
+        # A delay moves down the chain as each cycle ends late. It is news only for a deadline that nothing else is.
+        is_delay_news = not (is_open or any(cause.needs_action for cause in causes))
+        if is_delay_news and outlook.state == "missed" and (at_fault := self.known.incident_with(outlook.dag_id)):
+            self._catching_up.add(at_fault)
+            return
+        for cause in causes:
+            threat, incident = self.threats[cause.dag_id], self.known.incidents.get(cause.dag_id)
+            threat.outlooks.append(outlook)
+            threat.causes.append(cause)
+            is_told = incident and incident.has_told(outlook.dag_id, cause)
+            if not is_told and (cause.needs_action or (is_delay_news and cause is causes[0])):
+                threat.news.append(cause)
+
+    def closing_message(self, at_fault: str) -> Message | None:
+        """The last message of an incident, unless that DAG still threatens a deadline or a listed one is in doubt."""
+        incident = self.known.incidents[at_fault]
+        listed = [self.current[cycle] for cycle in incident.deadlines if cycle in self.current]
+        if at_fault in self.threats or at_fault in self._catching_up or not all(map(self._is_settled, listed)):
+            return None
+        listed += self.untold_late.get(at_fault, ())
+        gone = [
+            told.model_copy(update={"state": "unwatched", "estimate": None})
+            for cycle, told in incident.deadlines.items()
+            if cycle not in self.current
+        ]
+        kind: Kind = "unwatched" if gone else "late" if any(each.has_finished_late for each in listed) else "clear"
+        return _message(kind, incident.deliveries[-1].message.causes, [*listed, *gone])
+
+    def _is_settled(self, outlook: Outlook) -> bool:
+        """An estimate clears a cycle only once, so that one which hovers around the deadline cannot go on sending."""
+        is_expected_in_time = outlook.state == "onTime" and outlook.estimate is not None
+        return outlook.done or (is_expected_in_time and outlook.cycle not in self.known.relapsed)
+
+
+def _late_without_warning(situation: _Situation) -> Iterator[_Candidate]:
+    """For a miss that came too suddenly for a warning, or while nothing was watching."""
+    for at_fault, outlooks in situation.untold_late.items():
+        threat = situation.threats.get(at_fault)
+        if at_fault not in situation.known.incidents and not (threat and threat.news):
+            yield _message("late", [_causes_of(outlook)[0] for outlook in outlooks], outlooks), timedelta()
+
+
+def _causes_of(outlook: Outlook) -> Sequence[RootCause]:
+    """A cycle for which the estimate blames nothing is its own cause."""
+    if outlook.causes:
+        return outlook.causes
+    dag_id, reason = outlook.dag_id, f"`{outlook.dag_id}` did not finish in time on {outlook.business_date}."
+    own_id = f"{dag_id}@{outlook.fire_time.isoformat()}"
+    return [RootCause(id=own_id, kind="late", dag_id=dag_id, reason=reason, owners=outlook.owners)]
+
+
+def _message(kind: Kind, causes: Iterable[RootCause], outlooks: Iterable[Outlook]) -> Message:
+    """With each cause and each cycle once, the faults before the delays, and the earliest deadline first."""
+    faults_first = sorted({cause.id: cause for cause in causes}.values(), key=lambda cause: not cause.needs_action)
+    deadlines = sorted({each.cycle: each for each in outlooks}.values(), key=lambda each: (each.deadline, each.dag_id))
+    return Message(kind=kind, causes=tuple(faults_first), deadlines=tuple(deadlines))
+
+
+def _must_follow(message: Message, earlier: Message) -> bool:
+    """Whether the message would mislead if it overtook the earlier one."""
+    if message.at_fault == earlier.at_fault:
+        return True
+    cycles = {outlook.cycle for outlook in earlier.deadlines}
+    return message.reports_risk != earlier.reports_risk and any(each.cycle in cycles for each in message.deadlines)

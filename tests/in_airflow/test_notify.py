@@ -1,0 +1,148 @@
+"""`notify` through Airflow's own DagBag and serialiser, and the SMTP provider's notifier."""
+
+import json
+import sys
+
+import pytest
+from airflow.dag_processing.dagbag import BundleDagBag
+from airflow.serialization.serialized_objects import DagSerialization
+
+from airflow_jm_provider.core.notifications.message import Message
+from airflow_jm_provider.core.notifications.wording import word_message
+from airflow_jm_provider.core.spec.settings import Notifier
+from airflow_jm_provider.factory.notifiers import build_destination
+from tests.mailbox import SMTP_NOTIFIER, mailbox
+from tests.support import LOADER, cli_json, files, pipeline
+from tests.unit.test_notifications import cause, outlook
+
+MAIL = {"class": SMTP_NOTIFIER, "args": {"to": "oncall@example.com"}}
+ALERTS = """
+    from airflow.sdk import BaseNotifier
+    SEEN = []
+
+    def page(context):
+        SEEN.append(context["jm"]["subject"])
+
+    async def page_later(context):
+        page(context)
+
+    def takes_two(context, message):
+        pass
+
+    class Chat(BaseNotifier):
+        template_fields = ("text",)
+        def __init__(self, text: str, channel: str = "ops"):
+            super().__init__()
+            self.text, self.channel = text, channel
+        async def async_notify(self, context):
+            SEEN.append(self.text)
+"""
+ODD = "<b>{{ 6 * 7 }}</b> & {% raw %}"
+WORDING = word_message(
+    Message(kind="warning", causes=(cause(reason=ODD),), deadlines=(outlook("atRisk", owners=(ODD,)),)),
+    "http://airflow",
+)
+
+
+@pytest.fixture
+def deploy(folder, monkeypatch):
+    def make(contents):
+        root = folder({"notify_alerts.py": ALERTS, **contents})
+        monkeypatch.setattr(sys, "path", [*sys.path, str(root)])
+        return root
+
+    yield make
+    sys.modules.pop("notify_alerts", None)
+
+
+def senders(root):
+    """For the file of each sender DAG, its routes as the API server reads them."""
+    bag = BundleDagBag(dag_folder=root, bundle_path=root, bundle_name="main")
+    assert not bag.import_errors
+    stored = [DagSerialization.to_dict(dag)["dag"] for dag in bag.dags.values() if dag.dag_id.startswith("jm_notify.")]
+    assert len({dag["dag_id"] for dag in stored}) == len(stored)
+    return {dag["relative_fileloc"]: json.loads(dag["tasks"][0]["__var"]["jm_routes"]) for dag in stored}
+
+
+def test_there_is_no_sender_without_a_deadline_or_without_notify(deploy):
+    documents = files(pipeline("a", notify=MAIL), pipeline("b", deadline="2h"))
+    assert senders(deploy({"load.py": LOADER, **documents})) == {}
+
+
+def test_a_document_replaces_its_project_s_notify_or_switches_it_off(deploy):
+    own = {"class": "notify_alerts.Chat", "args": {"channel": "sales"}}
+    documents = files(
+        *(pipeline(n, deadline="2h", **k) for n, k in {"a": {}, "b": {"notify": own}, "c": {"notify": []}}.items())
+    )
+    routes = senders(deploy({"load.py": LOADER, "project.yml": {"defaults": {"notify": MAIL}}, **documents}))
+    assert sorted(routes["load.py"].values()) == [["a"], ["b"]]
+
+
+def test_a_broken_document_is_routed_to_its_project_s_notify(deploy):
+    root = deploy({"load.py": LOADER, "project.yml": {"defaults": {"notify": MAIL}}, "a.pipeline.yml": "spec: ["})
+    [[dag_id]] = senders(root)["load.py"].values()
+    assert dag_id.startswith("jm_broken.a_pipeline_yml")
+
+
+def test_one_destination_has_one_key_in_every_loader_and_in_python(deploy):
+    python = """
+        from airflow.providers.smtp.notifications.smtp import SmtpNotifier
+        from airflow.sdk import DAG, TaskGroup
+        from airflow_jm_provider import notify
+        from notify_alerts import page
+
+        def local(context): ...
+
+        for name in "pq":
+            with DAG(name, schedule="@daily", tags=["jm-deadline:2h"]) as dag, TaskGroup("group"):
+                notify(dag, SmtpNotifier(to="oncall@example.com"), page, local)
+        notify(dag, lambda context: 1)
+        notify(dag, lambda context: 2)
+    """
+    loader = LOADER.replace("globals()", "globals(), backfill_dag=False")
+    contents = {"own.py": python, "x/load.py": loader, "y/load.py": loader}
+    for name in "xy":
+        contents[f"{name}/a.pipeline.yml"] = pipeline(name, deadline="2h", notify=[MAIL, "notify_alerts.page"])
+    routes = senders(deploy(contents))
+    assert routes["x/load.py"].keys() == routes["y/load.py"].keys() < routes["own.py"].keys()
+    assert sorted(routes["own.py"].values()) == [["p", "q"]] * 3 + [["q"]] * 2
+
+
+@pytest.mark.parametrize(
+    ("notify", "message"),
+    [
+        ("notify_alerts.pager", "`notify` cannot use `notify_alerts.pager`: module 'notify_alerts' has no attribute"),
+        ("notify_alerts.takes_two", "it must take one argument, the context"),
+        (SMTP_NOTIFIER, "missing 1 required positional argument: 'to'"),
+        ({"class": "notify_alerts.Chat", "args": {"chanel": "x"}}, "unexpected keyword argument 'chanel'"),
+        ({"class": "notify_alerts.Chat", "args": {"text": "{{ jm.txt }}"}}, "did you mean `text`?"),
+        ({"class": "notify_alerts.Chat", "args": {"text": "{{ jm.text"}}, "`text` is not a valid template"),
+        ({"class": "notify_alerts.Chat", "args": {"text": "${DATE}"}}, "it has no date variables"),
+    ],
+)
+def test_validate_names_a_bad_notifier(deploy, notify, message):
+    [error] = cli_json("validate", deploy(files(pipeline("a", deadline="2h", notify=notify))))["errors"]
+    assert message in error["message"] and error["line"] > 1
+
+
+def test_mail_needs_only_an_address_and_text_stays_text(monkeypatch):
+    own = {
+        "to": "own@example.com",
+        "subject": "[{{ jm.kind }}]",
+        "html_content": "<i>{{ jm.cause.reason }}</i>{{ jm.html }}",
+    }
+    with mailbox() as (connection, mails):
+        monkeypatch.setenv("AIRFLOW_CONN_SMTP_DEFAULT", json.dumps(connection))
+        for args in (MAIL["args"], own, MAIL["args"]):
+            build_destination(Notifier.model_validate({**MAIL, "args": args})).send(WORDING, {})
+    escaped = "&lt;b&gt;{{ 6 * 7 }}&lt;/b&gt; &amp; {% raw %}"
+    assert mails[0] == mails[2] == ("oncall@example.com", "Deadline at risk: report, because of feed", WORDING.html)
+    assert mails[1] == ("own@example.com", "[warning]", f"<i>{escaped}</i>{WORDING.html}")
+    assert WORDING.html.count(escaped) == 2 and "<b>" not in WORDING.html
+
+
+def test_functions_and_asynchronous_notifiers_get_the_message(deploy):
+    deploy({})
+    for name in ("page", "page_later", "Chat"):
+        build_destination(f"notify_alerts.{name}").send(WORDING, {})
+    assert [WORDING.subject, WORDING.subject, WORDING.text] == sys.modules["notify_alerts"].SEEN
