@@ -89,6 +89,8 @@ def explain(arguments: Namespace, output: Output) -> None:
 
 def _explanation(data: dict[str, Any]) -> Iterator[str]:
     yield f"{data['dagId']} ({data['frequency']}) fires at {data['fireTime']} for business time {data['businessTime']}."
+    for wait in data["waits"]:
+        yield f"It waits for {' / '.join(filter(None, (wait['dagId'], wait['activity'])))}: {wait['cycles']}."
     rows = [
         (
             a["checker"],

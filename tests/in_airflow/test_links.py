@@ -146,7 +146,7 @@ def test_a_link_that_cannot_be_followed_says_why(catalog):
         ("outside", "days", "daily"): "comes at no known time",
     }
     assert whys.keys() == expected.keys() and all(part in whys[key] for key, part in expected.items()), whys
-    assert catalog.links.describe("daily", "clock")["waits"][0]["offsets"] == "not followed"
+    assert catalog.links.describe("daily", "clock", lambda *_: "")["waits"][0]["cycles"] == "not followed"
     notes = "\n".join(plan(catalog, "daily", 2, downstream="all").notes)
     assert all(f"`{name}`" in notes for name in ("clock", "network", "broken", "shared", "outside"))
     assert "no run has the logical date" in plan(catalog, "other", 2, downstream="all").notes[-1]

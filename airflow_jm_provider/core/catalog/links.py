@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from airflow_jm_provider.core.catalog.declared import Unresolved
@@ -37,7 +37,8 @@ class Links:
                 found |= reached
         return list(found)
 
-    def describe(self, parent: str, child: str) -> dict[str, Any]:
+    def describe(self, parent: str, child: str, words: Callable[[str, Wait], str]) -> dict[str, Any]:
+        """The edge between two pipelines as JSON. `words` says which cycles a pipeline's wait is for."""
         unresolved = self._unresolved.get((parent, child), ())
         rows = [
             {
@@ -45,6 +46,7 @@ class Links:
                 "checker": wait.checker or wait.reader or "",
                 "activity": wait.part,
                 "offsets": wait.span,
+                "cycles": words(child, wait),
                 "fields": sorted(wait.reads or ()),
                 "unresolved": None,
             }
@@ -57,9 +59,11 @@ class Links:
                 "checker": link.name if link.kind in ("checker", "sensor") else "",
                 "activity": link.name if link.kind in ("marker", "trigger") else None,
                 "offsets": "not followed",
+                "cycles": "not followed",
                 "fields": [],
                 "unresolved": str(link),
             }
             for link in unresolved
         ]
-        return {"from": parent, "to": child, "waits": rows}
+        looks_back = all(wait.offsets.spans[-1][1] < 0 for wait in self.parents[child][parent])
+        return {"from": parent, "to": child, "waits": rows, "looksBack": looks_back}

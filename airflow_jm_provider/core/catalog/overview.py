@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.cycles.times import zone_name
-from airflow_jm_provider.core.spec.pipeline import PipelineSpec, Sql
+from airflow_jm_provider.core.spec.documents import Document
+from airflow_jm_provider.core.spec.pipeline import BaseActivity, PipelineSpec, Shell, Sql
 
 #: Near enough for a search, and far quicker than parsing every query.
 _TABLE_IN_SQL = re.compile(
@@ -109,14 +111,31 @@ def _tables_named(pipeline: Pipeline) -> Iterator[str]:
                 yield from _TABLE_IN_SQL.findall(document.sql_of(part))
 
 
-def activities(pipeline: Pipeline) -> list[dict[str, Any]]:
+def activities(pipeline: Pipeline, words: Callable[[Wait], str], with_code: bool) -> list[dict[str, Any]]:
+    """The pipeline's tasks as JSON. `words` says which cycles a wait is for."""
     spec = pipeline.document.model.spec if pipeline.document else None
     written = {activity.name: activity for activity in spec.activities} if isinstance(spec, PipelineSpec) else {}
-    waits = {name: [f"{w.label} {w.span}" for w in own] for name, own in pipeline.waits_by_checker().items()}
+    waits = {name: [f"{w.label}: {words(w)}" for w in own] for name, own in pipeline.waits_by_checker().items()}
     rows = []
     for name, upstream in pipeline.tasks.items():
         activity = written.get(name)
         kind = activity.type if activity else "checker" if name in waits else "node" if pipeline.table else "task"
         position = activity and activity.position and activity.position.model_dump()
-        rows.append({"name": name, "type": kind, "after": upstream, "position": position, "waits": waits.get(name, [])})
+        code = _code_of(activity, pipeline.document) if with_code and pipeline.document else None
+        rows.append(
+            {
+                "name": name,
+                "type": kind,
+                "after": upstream,
+                "position": position,
+                "waits": waits.get(name, []),
+                "code": code,
+            }
+        )
     return rows
+
+
+def _code_of(activity: BaseActivity | None, document: Document[Any]) -> str | None:
+    if isinstance(activity, Sql):
+        return document.sql_of(activity)
+    return activity.command if isinstance(activity, Shell) else None

@@ -36,9 +36,19 @@ class Pairing:
         return cls.of(1, {0: (float(seconds) or 0.0,)})
 
     def __str__(self) -> str:
-        if self._unpacked[0] == 1 and len(self.shifts) == 1:
+        if self.is_constant and len(self.shifts) == 1:
             return f"delta {-self.shifts[0].total_seconds() or 0:.10g} s"
         return "by function"
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether every logical date gets the same shifts."""
+        return self._unpacked[0] == 1
+
+    @property
+    def repeats(self) -> bool:
+        """Whether the shifts follow a pattern. If not, they are listed date by date."""
+        return self._unpacked[0] > 0
 
     @cached_property
     def shifts(self) -> list[timedelta]:

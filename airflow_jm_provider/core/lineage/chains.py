@@ -64,12 +64,19 @@ class Lineage:
             "field": ".".join(start),
             "upstream": sorted(".".join(vertex) for vertex in upstream if vertex != start),
             "downstream": sorted(".".join(vertex) for vertex in downstream if vertex != start),
+            "parts": {".".join(vertex): self._describe(vertex) for vertex in sorted({*upstream, *downstream})},
             "production": chains,
             "consumption": _named([(vertex, reader) for vertex, readers in downstream.items() for reader in readers]),
             "notes": sorted(
                 f"{'.'.join(vertex)}: {self.notes[vertex]}" for vertex in downstream if vertex in self.notes
             ),
         }
+
+    def _describe(self, vertex: _Vertex) -> dict[str, str]:
+        """A name may hold dots on either side, so its two halves are given apart."""
+        owner, name = vertex
+        kind = "column" if vertex not in self.inputs else "field" if owner in self.catalog.tables else "activity"
+        return {"kind": kind, "owner": owner, "name": name}
 
 
 def _part(graph: dict[_Vertex, set[_Vertex]], start: _Vertex, hidden: Collection[str]) -> dict[_Vertex, set[_Vertex]]:

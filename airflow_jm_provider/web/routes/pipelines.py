@@ -1,13 +1,14 @@
-"""Pipelines: the list, one in detail, and the graph around one."""
+"""Pipelines: the list, one in detail, and what one of its cycles waits for."""
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse
 
-from airflow_jm_provider.core.catalog.explain import explain
+from airflow_jm_provider.core.catalog.explain import describe_cycles, explain
 from airflow_jm_provider.core.catalog.overview import activities
 from airflow_jm_provider.core.cycles.times import parse_time, utcnow
 from airflow_jm_provider.core.tables.preview import describe
@@ -16,10 +17,6 @@ from airflow_jm_provider.web.access import VisitorDep
 from airflow_jm_provider.web.listing import FilterDep, Limit, Listing, Offset, page_of
 
 router = APIRouter()
-
-_MAX_NODES = 300
-
-Levels = Annotated[int, Query(ge=0, le=50)]
 
 
 @router.get("/pipelines")
@@ -42,13 +39,17 @@ def show(visitor: VisitorDep, dag_id: str, broken: bool = False) -> JSONResponse
     listing = Listing(visitor, broken and dag_id not in visitor.dags)
     pipeline, code = listing.pipeline(dag_id), visitor.may_read_code(dag_id)
     document, timing = pipeline.document, pipeline.timing
+    words = partial(describe_cycles, listing.catalog, dag_id, year=utcnow().year)
     return JSONResponse(
         {
             **listing.rows([dag_id])[0],
+            "mayReadCode": code,
             "definition": document.text if document and document.text and code else None,
             "parameters": timing and timing.parameters,
             "yesterday": timing and str(timing.schedule.yesterday(utcnow())),
-            "activities": [{**row, "waits": visitor.redact_json(row["waits"])} for row in activities(pipeline)],
+            "activities": [
+                {**row, "waits": visitor.redact_json(row["waits"])} for row in activities(pipeline, words, code)
+            ],
             "unresolved": visitor.redact_json(
                 [str(each) for each in listing.catalog.unresolved if each.dag_id == dag_id]
             ),
@@ -62,27 +63,3 @@ def explain_cycle(visitor: VisitorDep, dag: str, at: str | None = None) -> JSONR
     Listing(visitor, broken=False).pipeline(dag)
     explained = explain(visitor.catalog, dag, parse_time(at) if at else utcnow(), remote_schedule)
     return JSONResponse(visitor.redact_json(explained))
-
-
-@router.get("/graph")
-def graph(visitor: VisitorDep, dag: str, up: Levels = 1, down: Levels = 1) -> JSONResponse:
-    """The pipelines within so many levels, and every edge at one of them, so that answers can be laid together."""
-    listing = Listing(visitor)
-    links, hidden = listing.catalog.links, visitor.hidden
-    found = links.around(listing.pipeline(dag).dag_id, up, down, hidden)
-    shown = found[:_MAX_NODES]
-    pairs = {(other, node) for node in shown for other in links.parents.get(node, ())}
-    pairs |= {(node, other) for node in shown for other in links.children.get(node, ())}
-    known = [node for node in shown if node in listing.catalog.pipelines]
-    outside = [
-        {"dagId": node, "name": node, "type": "external", "broken": listing.fault(node)}
-        for node in shown
-        if node not in known
-    ]
-    return JSONResponse(
-        {
-            "nodes": [*listing.rows(known), *outside],
-            "edges": [links.describe(*pair) for pair in sorted(pairs) if hidden.isdisjoint(pair)],
-            "truncated": len(found) > len(shown),
-        }
-    )
