@@ -3,12 +3,11 @@ import { heading, showCode } from "./actions.js";
 import { go, route, settings } from "./address.js";
 import { get, getPipeline, region } from "./api.js";
 import { brokenFile } from "./broken.js";
-import { arrows, at, canvas, course } from "./canvas.js";
-import { badge, button, empty, fill, h, icon, labelled, legend, notes, notice, select, table } from "./dom.js";
+import { showChains } from "./chains.js";
+import { badge, button, empty, fill, h, icon, labelled, legend, notice, table } from "./dom.js";
 import { session } from "./host.js";
-import { layered, textWidth } from "./layout.js";
 
-const CAUSES = {
+const STALE_CAUSES = {
   missing: "never computed",
   changed: "its definition changed",
   inputStale: "an input is stale",
@@ -31,21 +30,21 @@ export function fieldsView(dagId) {
   }
 
   function showTools({ stale, dates: shown }) {
-    const form = (query) => () => go(route("new", dagId, query));
+    const openForm = (query) => () => go(route("new", dagId, query));
     const range = { from: values.from || shown[0], to: values.to || shown.at(-1) };
     const days = Object.values(stale).flatMap(Object.keys).sort();
     fill(tools, session.mayRun && [
-      button("Backfill what is stale", form({ mode: "stale", from: days[0], to: days.at(-1) }), { disabled: !days.length, "data-key": "stale" }),
-      button(chosen.size ? `Backfill ${chosen.size} selected` : "Backfill selected", form({ mode: "chosen", parts: [...chosen], ...range }), { class: "primary", "data-key": "selected", disabled: !chosen.size }),
+      button("Backfill what is stale", openForm({ mode: "stale", from: days[0], to: days.at(-1) }), { disabled: !days.length, "data-key": "stale" }),
+      button(chosen.size ? `Backfill ${chosen.size} selected` : "Backfill selected", openForm({ mode: "chosen", parts: [...chosen], ...range }), { class: "primary", "data-key": "selected", disabled: !chosen.size }),
     ]);
   }
 
   function render({ fields, broken, report }) {
-    if (!fields) return broken ? brokenFile(broken, true) : empty("This is no logical table", "Only logical tables have fields.");
+    if (!fields) return broken ? brokenFile(broken, true) : empty("This is not a logical table", "Only logical tables have fields.");
     [report.dates[0], report.dates.at(-1)].forEach((day, n) => day && !values[n ? "to" : "from"] && (dates[n].value = day));
     if (broken) fill(tools);
     else showTools(report);
-    const follow = (name) => {
+    const openChains = (name) => {
       remember({ field: name });
       showChains(chains, dagId, name, true);
     };
@@ -62,15 +61,15 @@ export function fieldsView(dagId) {
           showTools(report);
         },
       }),
-      [button(field.name, () => follow(field.name), { class: "name", "data-key": `field ${field.name}` }), field.key && [" ", badge("key", "plain")], field.description && h("small", field.description)],
+      [button(field.name, () => openChains(field.name), { class: "name", "data-key": `field ${field.name}` }), field.key && [" ", badge("key", "plain")], field.description && h("small", field.description)],
       field.type,
       field.definition ? h("code", field.definition) : h("span.muted", "not shown"),
       field.nodes.map((node) => h("div", button(node, () => showCode(dagId, node), { class: "link", "data-key": `${node} of ${field.name}` }))),
       field.owner,
       h("span.strip.wrap", report.dates.map((day) => staleCell(day, report.stale[field.name]?.[day]))),
     ]);
-    const others = fields.filter((field) => !field.key);
-    const first = fields.find((field) => field.name === values.field) ?? others.find((field) => report.stale[field.name]) ?? others[0] ?? fields[0];
+    const nonKeys = fields.filter((field) => !field.key);
+    const first = fields.find((field) => field.name === values.field) ?? nonKeys.find((field) => report.stale[field.name]) ?? nonKeys[0] ?? fields[0];
     if (!chains.hasChildNodes()) showChains(chains, dagId, first.name);
     return [
       broken && [brokenFile(broken, true), h("p.muted", "These are its fields as they last loaded.")],
@@ -85,42 +84,6 @@ export function fieldsView(dagId) {
 }
 
 function staleCell(day, cause) {
-  const text = `${day}: ${CAUSES[cause] ?? "up to date"}`;
+  const text = `${day}: ${STALE_CAUSES[cause] ?? "up to date"}`;
   return h("span.tile", { role: "img", "data-state": !cause ? "ok" : cause === "missing" ? "missing" : "stale", title: text, "aria-label": text }, icon());
-}
-
-function showChains(section, dagId, name, reveal) {
-  region(section, () => get("lineage", { field: `${dagId}.${name}`, broken: true }), (lineage) => {
-    const production = h("div");
-    const choose = (n) => fill(production, chain(lineage.production[n].edges, lineage, "It reads no column", "Its value is a constant."));
-    choose(0);
-    const nodes = lineage.production.map(({ node }, n) => [n, node]);
-    if (reveal) requestAnimationFrame(() => section.scrollIntoView({ block: "nearest", behavior: "smooth" }));
-    return [
-      Object.entries(lineage.broken).map(([id, file]) => id !== dagId && brokenFile(file)),
-      notes(lineage.notes),
-      h(
-        "div.columns",
-        h("div", h("div.toolbar.subhead", h("h2", `Production chain of ${name}`), nodes.length > 1 && select(nodes, 0, choose, { "aria-label": "Production chain" })), production),
-        h("div", h("div.toolbar.subhead", h("h2", `Consumption chain of ${name}`)), chain(lineage.consumption, lineage, "Nothing reads it", "A shell or Python activity can name it under `dataInputs`.")),
-      ),
-    ];
-  });
-}
-
-function chain(pairs, { field: own, broken }, ...ifEmpty) {
-  if (!pairs.length) return empty(...ifEmpty);
-  const split = (id) => [id.slice(0, id.lastIndexOf(".")), id.slice(id.lastIndexOf(".") + 1)];
-  const widthOf = (id) => Math.max(...split(id).map((text) => textWidth(text))) + (broken[split(id)[0]] ? 84 : 22);
-  const boxes = new Map(pairs.flat().map((id) => [id, { id, width: widthOf(id), height: 42 }]));
-  const edges = pairs.map(([from, to]) => ({ from, to }));
-  const size = layered([...boxes.values()], edges, 48);
-  const surface = canvas("Lineage");
-  const card = (box) => {
-    const [owner, name] = split(box.id);
-    const label = [h("span", name, broken[owner] && [" ", badge("broken")]), h("small", owner)];
-    return h(`div.part.${box.id === own ? "selected" : ""}`, { style: at(box), title: box.id }, label);
-  };
-  surface.draw({ ...size, focus: boxes.get(own) }, arrows(edges.map((edge) => course(boxes.get(edge.from), boxes.get(edge.to), edge.via))), [...boxes.values()].map(card));
-  return surface.element;
 }
