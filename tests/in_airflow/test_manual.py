@@ -2,14 +2,20 @@
 
 import re
 import shlex
+from datetime import date
 
 import pytest
 from airflow.cli.cli_parser import get_parser
 from airflow.dag_processing.dagbag import DagBag
 
+from airflow_jm_provider.core.cycles.dates import Span
 from airflow_jm_provider.core.spec.settings import DagSettings
+from airflow_jm_provider.core.status.report import Report
+from airflow_jm_provider.core.status.selection import due_cycles
+from airflow_jm_provider.core.status.verdicts import Verdicts
 from tests.manual import PAGES, TUTORIAL, Command, File, blocks, steps
-from tests.support import ROOT, cli, cli_json, write
+from tests.support import ROOT, catalog_of, chain, cli, cli_json, files, pipeline, utc, write
+from tests.unit.simulated import Simulated
 
 README = ROOT / "README.md"
 
@@ -41,6 +47,29 @@ def test_the_examples_work(page, tmp_path, monkeypatch):
 def test_the_readme_shows_what_the_tutorial_prints():
     shown = steps_of(README, Command)
     assert shown and set(shown) <= set(steps_of(TUTORIAL, Command))
+
+
+def test_the_bad_night_is_shown_as_status_prints_it(folder, mocker):
+    start = {"startDate": "2026-03-02"}  # the firing for March 1
+    documents = [
+        pipeline("clicks", "0 * * * *", trigger={"startDate": "2026-03-01T01:00"}),
+        pipeline("orders", activities=chain("load"), trigger=start),
+        pipeline("report", "0 5 * * *", waits=["clicks", "orders"], trigger=start),
+    ]
+    world = Simulated(catalog_of(folder(files(*documents))))
+    cycles = due_cycles(world.catalog.pipelines.values(), [Span(date(2026, 3, 1), date(2026, 3, 3))], world.now)
+    outage = [("clicks", utc(f"2026-03-02T0{hour}:00")) for hour in (6, 7, 8)]
+    for cycle in sorted(set(cycles) - set(outage), key=lambda cycle: cycle[1]):
+        world.execute(cycle, failing=["load"] if cycle == ("orders", utc("2026-03-04T02:00")) else [])
+    world.execute(("orders", utc("2026-03-02T02:00")))
+    verdicts = Verdicts(world.catalog, world)
+    verdicts.load(cycles)
+    answer = {"from": "2026-03-01", "to": "2026-03-03", "unresolved": [], **Report(verdicts).describe(cycles)}
+    mocker.patch("airflow_jm_provider.cli.deployment.get", return_value=answer)
+
+    [session] = blocks((ROOT / "docs/mend-a-bad-night.md").read_text("utf-8"), "text")
+    line, _, shown = session.partition("\n")
+    assert cli(*shlex.split(line)[2:]) == (1, shown)
 
 
 @pages_with(r"^(\$ |docker compose exec \w+ )?airflow(-jm)? [a-z]")
