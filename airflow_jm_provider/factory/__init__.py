@@ -1,1 +1,1 @@
-"""Documents become DAGs."""
+"""Builds Airflow's DAGs from documents. `loader` is the way in."""

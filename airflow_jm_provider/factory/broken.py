@@ -1,4 +1,4 @@
-"""A broken file as a placeholder DAG. Raising would make Airflow drop every DAG of the loader."""
+"""Shows a broken file as a placeholder DAG. Raising an error would make Airflow drop every DAG of the loader."""
 
 from __future__ import annotations
 
@@ -18,22 +18,28 @@ from airflow_jm_provider.parsing.faults import REJECT
 from airflow_jm_provider.timetable import PipelineTimetable
 
 BROKEN_PREFIX = "jm_broken."
-SHOWN_CHARACTERS = 15_000  # with four bytes each, they still fit MySQL's TEXT
+SHOWN_CHARACTERS = 15_000  # even at four bytes each, they fit MySQL's TEXT
 
 
 def broken_dags(errors: list[Problem]) -> list[DAG]:
+    """One placeholder DAG for each file that has errors."""
     by_file = groupby(sorted(set(errors)), lambda error: error.file)
     return [_placeholder(placeholder_id(file), list(own)) for file, own in by_file]
 
 
 def placeholder_id(file: str, dag_id: str = "") -> str:
-    """Of a file, or of one of its DAGs that Airflow turned away after the import."""
+    """The DAG id of a file's placeholder. With `dag_id`, that of one DAG which Airflow rejected after the import."""
     slug = re.sub(r"\W+", "_", file)[-180:]
     return f"{BROKEN_PREFIX}{slug}_{crc32((file + dag_id).encode(errors='replace')):08x}"
 
 
 def make_rejectable(dag: DAG, locate: Callable[[str], Problem]) -> None:
-    """Let the DAG turn into a placeholder in Airflow's hands, since no DAG can be added after the import."""
+    """Prepare the DAG to turn into a placeholder if a cluster policy rejects it.
+
+    Policies run after the import, when no DAG can be added, so the DAG is changed in place.
+
+    :param locate: Gives the cause of a rejection its place in a file.
+    """
 
     def reject(cause: str) -> None:
         problem = locate(cause)
@@ -61,7 +67,7 @@ def _placeholder(dag_id: str, errors: list[Problem]) -> DAG:
         auto_register=False,
     )
     BrokenDocument(task_id="show_errors", errors=text, dag=dag)
-    setattr(dag, REJECT, lambda cause: None)  # it runs nothing, and is the only sign of the fault
+    setattr(dag, REJECT, lambda cause: None)  # never rejected: it is the only sign of the fault
     return dag
 
 
@@ -73,9 +79,12 @@ def _fenced(text: str) -> str:
 
 
 class BrokenDocument(BaseOperator):
+    """The only task of a placeholder DAG."""
+
     def __init__(self, *, errors: str, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.errors = errors
 
     def execute(self, context: Any) -> None:
+        """Fail with the file's errors."""
         raise AirflowFailException(self.errors)

@@ -1,4 +1,4 @@
-"""YAML has only text, numbers and flags. A constructor's annotations say what its `args` are meant to be."""
+"""Converts an activity's `args` from YAML's texts, numbers and flags to the types that the constructor declares."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from airflow_jm_provider.core.cycles.times import in_zone, parse_time
 from airflow_jm_provider.core.cycles.variables import has_date_variable
 from airflow_jm_provider.core.errors import JmError
 
-#: The names in an annotation under which a value is right as it is.
+#: For each type that YAML gives, the annotations for which it needs no conversion.
 _FITS: dict[type, set[str]] = {
     str: {"str", "Literal"},
     int: {"int", "float", "Literal"},
@@ -39,13 +39,15 @@ _WANTED = {
 
 
 class BadArgument(JmError):
+    """An argument cannot be converted. `key` lets the error point at its line."""
+
     def __init__(self, key: str, message: str) -> None:
         super().__init__(f"`{key}` {message}")
         self.key = key
 
 
 def converted_arguments(kind: type, args: Mapping[str, Any], zone: tzinfo) -> dict[str, Any]:
-    """A time without an offset is in `zone`."""
+    """The `args` as the constructor of `kind` wants them. A time with no offset is read in `zone`."""
     arguments, fields = dict(args), getattr(kind, "template_fields", ())
     for key, value in args.items():
         dated = has_date_variable(str(value))
@@ -55,17 +57,18 @@ def converted_arguments(kind: type, args: Mapping[str, Any], zone: tzinfo) -> di
         if key == "python_callable" and isinstance(value, str):
             arguments[key] = import_callable(value)
         elif not (key in fields and (dated or "{{" in str(value))):
-            arguments[key] = _converted(key, value, _annotations(kind).get(key, {}), zone)
+            arguments[key] = _convert_value(key, value, _annotations(kind).get(key, {}), zone)
     return arguments
 
 
 def import_callable(path: str) -> Callable[..., Any]:
+    """Import a function or a class by its path, such as `package.module.name`."""
     if not callable(found := resolve_name(path)):
         raise JmError(f"`{path}` cannot be called; name a function")
     return found  # type: ignore[no-any-return]
 
 
-def _converted(key: str, value: Any, types: dict[str, Any], zone: tzinfo) -> Any:
+def _convert_value(key: str, value: Any, types: dict[str, Any], zone: tzinfo) -> Any:
     if type(value) not in _FITS or not types.keys().isdisjoint({"Any", "object", *_FITS[type(value)]}):
         return value
     if isinstance(value, list):
@@ -83,7 +86,7 @@ def _converted(key: str, value: Any, types: dict[str, Any], zone: tzinfo) -> Any
     names = [name for name in _WANTED if name in map(str.lower, types)]
     for name in names:
         try:
-            return _read(name, value, zone)
+            return _parse_as(name, value, zone)
         except (ValueError, OverflowError):
             continue
     if names and all(name.lower() in _WANTED for name in types):
@@ -91,13 +94,13 @@ def _converted(key: str, value: Any, types: dict[str, Any], zone: tzinfo) -> Any
     return value
 
 
-def _read(name: str, value: Any, zone: tzinfo) -> Any:
+def _parse_as(name: str, value: Any, zone: tzinfo) -> Any:
     text = str(value)
     if name == "timedelta":
         if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text):
             return timedelta(seconds=float(text))
         if text.count(":") == 1:
-            raise ValueError("hours and minutes, or minutes and seconds")
+            raise ValueError("this could be hours and minutes, or minutes and seconds")
         return TypeAdapter(timedelta).validate_python(text)
     if name == "time":
         return time.fromisoformat(re.sub(r"^(?=[0-9]:)", "0", text if ":" in text else ""))
@@ -109,9 +112,9 @@ def _read(name: str, value: Any, zone: tzinfo) -> Any:
 
 @cache
 def _annotations(kind: type) -> dict[str, dict[str, Any]]:
-    """For each argument, the names of the types that it takes, each with what its module knows by that name.
+    """For each argument of the constructor, its types by name. A type that its module has not imported is None.
 
-    They are read as text: most are imported only for type checkers, so `get_type_hints` fails on most operators.
+    Annotations are read as text. Most operators import their types only for type checkers, so `get_type_hints` fails.
     """
     found: dict[str, dict[str, Any]] = {}
     for base in reversed(kind.__mro__):

@@ -1,4 +1,8 @@
-"""A task as a copy of another. Airflow's constructor takes seven times as long, and most of a folder's load."""
+"""Makes a task by copying a similar one, because Airflow's constructor is slow.
+
+With the constructor, a folder takes more than twice as long to load (benchmark `loading`).
+tests/in_airflow/test_stand_ins.py checks that a copy has the state that the constructor would give it.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,7 @@ _CONTAINERS = frozenset((list, dict, set))
 
 
 def add_copy(prototype: BaseOperator, group: TaskGroup, **attributes: Any) -> None:
-    """Add a task to the prototype's DAG that differs from it in these attributes. It must have no edges yet."""
+    """Add a copy of the prototype to its DAG, with these attributes changed. The prototype must have no edges yet."""
     task = object.__new__(type(prototype))
     state = vars(task)
     state.update(vars(prototype))

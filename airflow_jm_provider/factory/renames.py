@@ -1,4 +1,4 @@
-"""What a DAG tells the API server about the names that it and its tasks had. The server then moves their history."""
+"""Records in a DAG the names that it and its tasks used to have, so that the API server can move their history."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from airflow_jm_provider.timetable import PipelineTimetable
 
 
 def announce_renames(dag: DAG, pipeline: Pipeline) -> None:
-    """A renamed DAG starts paused, or the scheduler would run its cycles again before their runs have arrived."""
+    """Put the former names into the DAG's timetable, and tag it.
+
+    A renamed DAG starts paused. Otherwise the scheduler would run its cycles again before their runs have been moved.
+    """
     assert pipeline.document and isinstance(dag.timetable, PipelineTimetable)
     renames: dict[str, Any] = {"dags": former_ids(pipeline.document), "tasks": _former_tasks(pipeline)}
     if any(renames.values()) or (pipeline.table and pipeline.table.renamed):
@@ -24,7 +27,7 @@ def announce_renames(dag: DAG, pipeline: Pipeline) -> None:
 
 
 def _former_tasks(pipeline: Pipeline) -> dict[str, str]:
-    """Old ids with their new ones. A node's tasks are named after the tables that it reads, unless it has aliases."""
+    """The new task id for each old one. A node's tasks are named after the tables that it reads, or their aliases."""
     found = {}
     for upstream in pipeline.table.upstreams.values() if pipeline.table else ():
         for name in former_names(upstream.document):

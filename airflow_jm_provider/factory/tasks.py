@@ -1,4 +1,4 @@
-"""The tasks of a DAG: one builder for each type of activity, and for nodes and checkers."""
+"""Builds the tasks of a DAG: one for each activity, node and checker."""
 
 from __future__ import annotations
 
@@ -26,25 +26,29 @@ from airflow_jm_provider.sensors.checker import CheckerSensor
 if TYPE_CHECKING:
     from airflow_jm_provider.core.tables.model.table import Node
 
-#: An operator, and its arguments beside Airflow's own.
+#: An operator's class, and those of its arguments that are not `BaseOperator`'s.
 Recipe = tuple[Callable[..., BaseOperator], dict[str, Any]]
 
 
 class TaskBuilder:
+    """Adds a pipeline's task groups and tasks to its DAG."""
+
     def __init__(self, dag: DAG, pipeline: Pipeline) -> None:
         assert pipeline.document
         self.dag, self.pipeline, self.document = dag, pipeline, pipeline.document
         self.spec = self.document.model.spec
         self._waits = pipeline.waits_by_checker()
-        #: What a checker takes over from the task that it stands in front of.
-        self._handed_over: dict[str, dict[str, Any]] = {}
+        #: The arguments that a checker takes over from the task that it stands in front of.
+        self._checker_arguments: dict[str, dict[str, Any]] = {}
+        #: The first task of each type and retry policy. Later ones are copied from it.
         self._prototypes: dict[tuple[str, RetryPolicy | None], BaseOperator] = {}
         self._groups: dict[str, TaskGroup] = {}
         for name, description in sorted(self.spec.groups.items()) if isinstance(self.spec, PipelineSpec) else ():
-            parent, own = self._place(name)
+            parent, own = self._group_and_own_name(name)
             self._groups[name] = TaskGroup(own, parent_group=parent, dag=dag, tooltip=description or "")
 
     def add_all(self) -> list[Finding]:
+        """Add every task and edge. Returns a finding for each activity that cannot be built."""
         findings = []
         for n, activity in enumerate(self.spec.activities if isinstance(self.spec, PipelineSpec) else ()):
             try:
@@ -60,7 +64,7 @@ class TaskBuilder:
         tasks = self.dag.task_dict
         for name in self.pipeline.budgets:
             if name not in tasks:
-                self._add(name, self._checker(name), self._handed_over.get(name, {}))
+                self._add(name, self._checker_recipe(name), self._checker_arguments.get(name, {}))
         # The graph is already checked, and `set_upstream` would cost as much again as making the tasks.
         for name, upstream in self.pipeline.tasks.items():
             tasks[name].upstream_task_ids.update(upstream)
@@ -69,11 +73,11 @@ class TaskBuilder:
         return []
 
     def _add(self, name: str, recipe: Recipe, arguments: dict[str, Any]) -> BaseOperator:
-        group, own = self._place(name)
+        group, own = self._group_and_own_name(name)
         return recipe[0](task_id=own, dag=self.dag, task_group=group, **{**arguments, **recipe[1]})
 
-    def _place(self, name: str) -> tuple[TaskGroup, str]:
-        """The innermost group whose name it starts with, and the rest of the name."""
+    def _group_and_own_name(self, name: str) -> tuple[TaskGroup, str]:
+        """The innermost task group that the task's name starts with, and the rest of that name."""
         prefix = name
         while self._groups and (prefix := prefix.rpartition(".")[0]):
             if prefix in self._groups:
@@ -81,13 +85,13 @@ class TaskBuilder:
         return self.dag.task_group, name
 
     def _add_activity(self, activity: Activity) -> None:
-        recipe, likeness = self._recipe(activity), (activity.type, activity.retry_policy)
-        # These keep each argument as the attribute of that name, and do nothing else with it.
-        plain = not activity.airflow and not isinstance(activity, Checker | Operator)
-        if plain and (prototype := self._prototypes.get(likeness)):
+        recipe, prototype_key = self._recipe(activity), (activity.type, activity.retry_policy)
+        # The constructors of these types only store each argument under its own name, so a copy can set it too.
+        is_copyable = not activity.airflow and not isinstance(activity, Checker | Operator)
+        if is_copyable and (prototype := self._prototypes.get(prototype_key)):
             add_copy(
                 prototype,
-                self._place(activity.name)[0],
+                self._group_and_own_name(activity.name)[0],
                 task_id=activity.name,
                 doc_md=activity.description,
                 **recipe[1],
@@ -97,10 +101,10 @@ class TaskBuilder:
         if activity.description:
             arguments["doc_md"] = activity.description
         if (guard := self.pipeline.guards.get(activity.name)) and "trigger_rule" in arguments:
-            self._handed_over[guard] = {"trigger_rule": arguments.pop("trigger_rule")}
+            self._checker_arguments[guard] = {"trigger_rule": arguments.pop("trigger_rule")}
         task = self._add(activity.name, recipe, arguments)
-        if plain:
-            self._prototypes[likeness] = task
+        if is_copyable:
+            self._prototypes[prototype_key] = task
 
     def _recipe(self, activity: Activity) -> Recipe:
         match activity:
@@ -116,13 +120,13 @@ class TaskBuilder:
             case Python():
                 return PythonActivity, {"function": activity.callable, "args": activity.args}
             case Checker():
-                return self._checker(activity.name)
+                return self._checker_recipe(activity.name)
             case Empty():
                 return EmptyOperator, {}
             case Operator():
-                return _any_operator(activity, self.spec.trigger.timezone)
+                return _operator_recipe(activity, self.spec.trigger.timezone)
 
-    def _checker(self, name: str) -> Recipe:
+    def _checker_recipe(self, name: str) -> Recipe:
         budget = self.pipeline.budgets[name]
         return CheckerSensor, {
             "waits": self._waits.get(name, []),
@@ -137,11 +141,11 @@ class TaskBuilder:
         arguments: dict[str, Any] = {} if node.priority is None else {"priority_weight": node.priority}
         if owners := sorted({field.owner for field in node.fields if field.owner}):
             arguments["owner"] = ", ".join(owners)
-        self._handed_over[node.checker] = arguments
+        self._checker_arguments[node.checker] = arguments
         self._add(node.task, (MaterialiseOperator, {"node": node}), arguments)
 
 
-def _any_operator(activity: Operator, timezone: str) -> Recipe:
+def _operator_recipe(activity: Operator, timezone: str) -> Recipe:
     kind = resolve_name(activity.class_)
     if not (isinstance(kind, type) and issubclass(kind, BaseOperator)):
         raise JmError(f"`{activity.class_}` is not an operator; name a subclass of Airflow's BaseOperator")

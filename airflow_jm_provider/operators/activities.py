@@ -20,11 +20,14 @@ if TYPE_CHECKING:
 
 
 class ShellActivity(BashOperator, Templated):
+    """Runs a `shell` activity's command in its document's folder."""
+
     # Airflow would take a command that ends in `.sh` for the name of a template file.
     template_ext = ()
     custom_operator_name = "shell"
 
     def fill(self, field: str, rendered: Rendered) -> str:
+        """Quote the values in the command. Those in `env` need no quoting, but are checked too."""
         from airflow_jm_provider.core.templates.shell import fill_shell  # noqa: PLC0415 (loading)
 
         if field == "env":
@@ -33,12 +36,13 @@ class ShellActivity(BashOperator, Templated):
         return fill_shell(rendered, self.origin.directory)
 
     def execute(self, context: Context) -> Any:
+        """Run the command. Its last line of output is the task's result."""
         self.cwd = str(self.origin.directory)
         return super().execute(context)
 
 
 class SqlActivity(Templated):
-    """Runs its statements in one transaction, as far as the database allows."""
+    """Runs a `sql` activity's statements in one transaction, as far as the database allows."""
 
     template_fields = ("sql",)
     template_fields_renderers = {"sql": "sql"}
@@ -50,9 +54,11 @@ class SqlActivity(Templated):
         self.conn_id = conn_id
 
     def renders(self, field: str, value: Any) -> bool:
+        """Always, since a script with no template must be split into statements too."""
         return True
 
     def fill(self, field: str, rendered: Rendered) -> list[str]:
+        """The script as a list of statements, with their values quoted for its database."""
         from airflow_jm_provider.core.templates.sql import fill_sql  # noqa: PLC0415 (loading)
         from airflow_jm_provider.core.templates.statements import split_statements  # noqa: PLC0415 (loading)
         from airflow_jm_provider.hooks.scripts import syntax_of  # noqa: PLC0415 (loading)
@@ -67,6 +73,7 @@ class SqlActivity(Templated):
         return script_lineage(self.conn_id, self.sql if isinstance(self.sql, list) else [])
 
     def execute(self, context: Context) -> None:
+        """Run the statements that rendering has left in `sql`."""
         from airflow_jm_provider.hooks.scripts import run_script  # noqa: PLC0415 (loading)
         from airflow_jm_provider.runtime.clocks import clock_of  # noqa: PLC0415 (loading)
 
@@ -74,7 +81,7 @@ class SqlActivity(Templated):
 
 
 class PythonActivity(Templated):
-    """Imports its function only when it runs, and passes it whichever values its signature names."""
+    """Calls a `python` activity's function. It is imported only when the task runs."""
 
     template_fields = ("args",)
     custom_operator_name = "python"
@@ -85,13 +92,15 @@ class PythonActivity(Templated):
         self.args = args
 
     def fill(self, field: str, rendered: Rendered) -> str:
+        """Values go in as they are, since a function's arguments are not code."""
         return rendered.plain()
 
     def execute(self, context: Context) -> Any:
+        """Call the function with `args`, and with whichever values of the context its signature names."""
         sys.path.insert(0, str(self.origin.directory))
         function = resolve_name(self.function)
         ours: dict[str, Any] = {
-            name: str(v) if isinstance(v, str) else v for name, v in self.our_names(context).items()
+            name: str(v) if isinstance(v, str) else v for name, v in self.template_names(context).items()
         }
         ours["params"] = {name: ours.get(name, value) for name, value in ours["params"].items()}
         offered: dict[str, Any] = {**context, **ours}

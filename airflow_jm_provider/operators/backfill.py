@@ -1,4 +1,4 @@
-"""BackfillOperator."""
+"""`BackfillOperator`: the task that controls a backfill."""
 
 from __future__ import annotations
 
@@ -39,6 +39,7 @@ class BackfillOperator(BackfillArguments):
     link: str | None = None
 
     def execute(self, context: Context) -> None:
+        """Have the API server plan and store the backfill, or find it again. Then defer to the trigger."""
         from airflow_jm_provider.core.backfill.controller import Interrupted, Superseded  # noqa: PLC0415 (loading)
         from airflow_jm_provider.hooks.airflow_api import JmHook  # noqa: PLC0415 (loading)
         from airflow_jm_provider.triggers.backfill import BackfillTrigger  # noqa: PLC0415 (loading)
@@ -60,15 +61,16 @@ class BackfillOperator(BackfillArguments):
             self.log.info("%s", note)
         self._set_link(status)
         trigger = BackfillTrigger(self.jm_conn_id, task)
-        # The first steps need not wait for a triggerer to take this up, and that deals with whatever goes wrong here.
+        # Start the first steps now, without waiting for a triggerer. If that fails, the trigger meets the same fault.
         with suppress(Unavailable, JmError, Interrupted, Superseded):
             trigger.controller(self.log.info).poll()
         self.defer(trigger=trigger, method_name="conclude")
 
     def conclude(self, context: Context, event: dict[str, Any]) -> None:
+        """End the task with the backfill's outcome, which `event` holds."""
         self._set_link(event)
         if trouble := event.get("trouble"):
-            context["task_state_store"].set(TROUBLE, trouble)  # this needs no login, and the status shows it
+            context["task_state_store"].set(TROUBLE, trouble)  # the status shows it, and this needs no login
             raise AirflowFailException(f"The backfill cannot go on: {trouble}. Mend that, and clear this task.")
         if refusal := event.get("refusal"):
             raise AirflowFailException(f"The backfill is refused, and nothing has changed: {refusal}")
@@ -76,15 +78,17 @@ class BackfillOperator(BackfillArguments):
         if event["outcome"] != "success":
             ending, failures = "was stopped" if event["outcome"] == "stopped" else "failed", event.get("failures", ())
             raise AirflowFailException(
-                f"The backfill {ending}: {counts}. Clear this task to resume it.{_lines(failures)}"
+                f"The backfill {ending}: {counts}. Clear this task to resume it.{_indented_lines(failures)}"
             )
         if left_out := event.get("leftOut"):
-            raise AirflowFailException(f"The backfill left {left_out} cycle(s) out ({counts}):{_lines(event['notes'])}")
+            raise AirflowFailException(
+                f"The backfill left {left_out} cycle(s) out ({counts}):{_indented_lines(event['notes'])}"
+            )
         self.log.info("The backfill succeeded: %s", counts)
 
     def _set_link(self, status: dict[str, Any]) -> None:
         self.link = f"{ui_prefix()}/jm/#/backfills/{status['id']}"
 
 
-def _lines(texts: Sequence[str]) -> str:
+def _indented_lines(texts: Sequence[str]) -> str:
     return "".join(f"\n  {text}" for text in texts)

@@ -14,8 +14,12 @@ class _TaskLink(BaseOperatorLink):
 
 
 class UpstreamRunLink(_TaskLink):
+    """The button on a checker that opens the run which it waits for."""
+
     name = "Upstream run"
 
 
 class BackfillLink(_TaskLink):
+    """The button on a backfill's task that opens its progress on our page."""
+
     name = "Progress"

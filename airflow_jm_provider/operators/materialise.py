@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class MaterialiseOperator(BaseOperator):
+    """Computes one node of a logical table, for the run's date or for all the dates of its batch."""
+
     custom_operator_name = "node"
     ui_color = "#e3effb"
 
@@ -35,6 +37,7 @@ class MaterialiseOperator(BaseOperator):
         return node_lineage(self.node, clocks_of(task_instance.get_template_context()))
 
     def execute(self, context: Context) -> None:
+        """A backfill's run computes just its own dates. Any other also computes the lookback and applies retention."""
         from airflow_jm_provider.core.tables.compute.materialise import materialise  # noqa: PLC0415 (loading)
         from airflow_jm_provider.core.tables.compute.upkeep import keep_up  # noqa: PLC0415 (loading)
         from airflow_jm_provider.hooks.warehouse import connect  # noqa: PLC0415 (loading)
@@ -48,7 +51,7 @@ class MaterialiseOperator(BaseOperator):
                 with warehouse() as engine:
                     materialise(engine, self.node, clocks, allows_loss(context), version)
             else:
-                keep_up(warehouse, self.node, clocks[0], self._release, version)
+                keep_up(warehouse, self.node, clocks[0], self._release_expired_dates, version)
         except JmError as error:  # a retry would meet the same data
             raise AirflowFailException(str(error)) from None
         if len(self.node.table.nodes) > 1:
@@ -62,17 +65,18 @@ class MaterialiseOperator(BaseOperator):
             days = [*map(table.spec.trigger.schedule.business_date, earlier_cycles(table, days[0])), *days]
         try:
             with warehouse() as engine:
-                refresh_copy(engine, table, days, version, partial(self._unfinished, context))
+                refresh_copy(engine, table, days, version, partial(self._unfinished_nodes, context))
         except Exception:  # the node's rows are published, and the view is right without the copy
             self.log.exception("The wide copy was not brought up to date, so queries on these dates are slower.")
 
-    def _unfinished(self, context: Context) -> dict[Node, datetime]:
+    def _unfinished_nodes(self, context: Context) -> dict[Node, datetime]:
+        """The other nodes whose tasks in this run have not ended, each with the run's start."""
         run, others = context["dag_run"], {node.task: node for node in self.node.table.nodes if node is not self.node}
         states = context["ti"].get_task_states(self.dag_id, task_ids=list(others), run_ids=[run.run_id])
         tasks = [task for task, state in states.get(run.run_id, {}).items() if state not in FINISHED_TASK]
         return {others[task]: run.start_date or run.run_after for task in tasks}
 
-    def _release(self, days: list[date]) -> list[date]:
+    def _release_expired_dates(self, days: list[date]) -> list[date]:
         from airflow_jm_provider.hooks.retention import release  # noqa: PLC0415 (loading)
 
         return release(self.dag_id, days)

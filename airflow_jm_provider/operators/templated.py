@@ -29,13 +29,17 @@ _CODE = ("cmdlet", "code", "commands", "powershell", "script")
 
 
 class Templated(BaseOperator):
+    """A base class that renders an operator's fields by the documents' rules, in place of Airflow's."""
+
     @property
     def origin(self) -> Origin:
+        """The document that this task comes from, and its folder."""
         timetable = self.dag.timetable
         assert isinstance(timetable, PipelineTimetable) and timetable.origin, "only a document makes this operator"
         return timetable.origin
 
-    def our_names(self, context: Mapping[str, Any]) -> dict[str, Any]:
+    def template_names(self, context: Mapping[str, Any]) -> dict[str, Any]:
+        """What a template can use beyond Airflow's context: business times, variables, parameters and items."""
         from airflow_jm_provider.core.templates.render import template_values  # noqa: PLC0415 (loading)
         from airflow_jm_provider.runtime.clocks import clock_of, clocks_of  # noqa: PLC0415 (loading)
 
@@ -48,11 +52,12 @@ class Templated(BaseOperator):
         return {**times, "params": params, **values, **items}
 
     def render_template_fields(self, context: Context, jinja_env: jinja2.Environment | None = None) -> None:
+        """Render the fields that hold a template, and leave the others to Airflow."""
         from airflow_jm_provider.core.templates.render import render, supplied_names  # noqa: PLC0415 (loading)
         from airflow_jm_provider.runtime.clocks import clock_of  # noqa: PLC0415 (loading)
 
         environment, clock = jinja_env or self.get_template_env(), clock_of(context)
-        names = {**context, **self.our_names(context)}
+        names = {**context, **self.template_names(context)}
         ours = {field: value for field in self.template_fields if self.renders(field, value := getattr(self, field))}
         spec = self.origin.documents[0].model.spec
         if batch_of(context) and not spec.is_batched:
@@ -61,26 +66,28 @@ class Templated(BaseOperator):
             raise AirflowFailException(finding.message)
         supplied = supplied_names(spec.defaults, context["dag_run"].conf or {}) - {KEY}
         self._unrendered = {field: getattr(self, field, None) for field in _WORDS}
-        for field in ours:  # out of Jinja's reach, which would read a rendered value as a template again
+        for field in ours:  # hidden from Airflow, which would read a rendered value as a template again
             setattr(self, field, None)
         super().render_template_fields(context, environment)
 
-        def filled(field: str, value: Any) -> Any:
+        def render_value(field: str, value: Any) -> Any:
             if isinstance(value, dict):
-                return {key: filled(field, item) for key, item in value.items()}
+                return {key: render_value(field, item) for key, item in value.items()}
             if isinstance(value, list):
-                return [filled(field, item) for item in value]
+                return [render_value(field, item) for item in value]
             if isinstance(value, str):
                 return self.fill(field, render(value, clock, environment, names, supplied))
             return value
 
         for field, value in ours.items():
-            setattr(self, field, filled(field, value))
+            setattr(self, field, render_value(field, value))
 
     def renders(self, field: str, value: Any) -> bool:
+        """Whether we render this field, and not Airflow."""
         return isinstance(value, str | list | dict) and any(mark in str(value) for mark in ("${", "{{", "{%", "{#"))
 
     def fill(self, field: str, rendered: Rendered) -> Any:
+        """Put the values into a field's text, quoted for bash or SQL if that is the field's language."""
         from airflow_jm_provider.core.templates.shell import fill_shell  # noqa: PLC0415 (loading)
         from airflow_jm_provider.core.templates.sql import fill_sql  # noqa: PLC0415 (loading)
 
@@ -98,21 +105,29 @@ class Templated(BaseOperator):
         return rendered.plain()
 
     def check_supplied(self, field: str, rendered: Rendered, directory: Path | None = None) -> None:
-        """In the other fields of an operator that feed a command. `directory` is where that runs, if it runs here."""
-        from airflow_jm_provider.core.templates.programs import Reach, Use, reach_of_environment, reach_of_words  # noqa: PLC0415 (loading)
+        """Refuse a supplied value that could run as code, in a field that feeds a command.
+
+        :param directory: Where that command runs, if that is on this machine.
+        """
+        from airflow_jm_provider.core.templates.programs import (  # noqa: PLC0415 (loading)
+            Use,
+            WorstUse,
+            worst_use_in_environment,
+            worst_use_in_words,
+        )
         from airflow_jm_provider.core.templates.supplied import check_supplied  # noqa: PLC0415 (loading)
 
         commands = list(self._unrendered.values())
         if field in _CODE:
-            reach = Reach(Use.CODE, self.task_type)
+            worst = WorstUse(Use.CODE, self.task_type)
         elif field in _WORDS:
-            reach = reach_of_words([self.task_type, *_texts(commands)], "{{")
+            worst = worst_use_in_words([self.task_type, *_texts(commands)], "{{")
         elif field in _ENVIRONMENTS:
-            reach = reach_of_environment(list(_texts(commands)), directory)
+            worst = worst_use_in_environment(list(_texts(commands)), directory)
         else:
             return
         for slot in rendered.slot.finditer(rendered.text):
-            check_supplied(rendered.values[int(slot[1])], reach, f"{field} {rendered.text[: slot.start()]}")
+            check_supplied(rendered.values[int(slot[1])], worst, f"{field} {rendered.text[: slot.start()]}")
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -125,7 +140,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 @cache
 def with_our_templates(kind: type[BaseOperator]) -> type[BaseOperator]:
-    """The same operator under the same name."""
+    """A subclass of an operator that is also `Templated`. It keeps the name, so that Airflow shows the same type."""
 
     def resolve_template_files(self: BaseOperator) -> None:  # Airflow calls it after the import
         try:

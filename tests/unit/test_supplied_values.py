@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.templates.bash import Script
-from airflow_jm_provider.core.templates.programs import reach_of
+from airflow_jm_provider.core.templates.programs import worst_use_in_script
 from airflow_jm_provider.core.templates.shell import fill_shell
 from airflow_jm_provider.core.templates.sql import fill_sql
 from airflow_jm_provider.core.templates.statements import Syntax
@@ -213,4 +213,4 @@ def test_sql_that_evaluates_a_string_refuses_it_too(engine, query):
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from([*"'\"`()\\\n;|&<>#$ x=", "$(", "((", "<<E\n", "E\n", "case ", "[[ ", "sh ", "SLOT"])))
 def test_any_text_can_be_judged(parts):
-    assert reach_of(Script("".join(parts)), "SLOT", None).use in (0, 1, 2)
+    assert worst_use_in_script(Script("".join(parts)), "SLOT", None).use in (0, 1, 2)

@@ -1,4 +1,4 @@
-"""A script of SQL as its engine reads it: its tokens, and where each statement ends."""
+"""Reads a script of SQL as its engine would: into tokens, and into statements."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 from airflow_jm_provider.core.engines.lexicon import DOLLAR_QUOTES, Lexicon
 from airflow_jm_provider.core.engines.registry import engine_class, has_engine
 
-#: For connections that have no adapter.
+#: The lexicon for connections that have no adapter.
 _ANY_ENGINE = Lexicon(name_quotes='"`', opaque=DOLLAR_QUOTES)
 _BACKSLASH_ENGINES = frozenset(
     "clickhouse databricks gcpbigquery hive_cli hiveserver2 impala redshift snowflake spark_sql".split()  # noqa: SIM905
@@ -29,6 +29,8 @@ _BEFORE_COLUMN = frozenset((".", ",", "=", "<", ">", "@", "SELECT", "WHERE", "AN
 
 
 class Token(NamedTuple):
+    """A piece of SQL text, and the position at which it starts."""
+
     #: `comment`, `string`, `escaped` (a string in which a backslash escapes), `name`, `opaque`, `word` or `sign`.
     kind: str
     text: str
@@ -37,6 +39,8 @@ class Token(NamedTuple):
 
 @dataclass(frozen=True)
 class Syntax:
+    """How one connection's database reads quotes and comments."""
+
     lexicon: Lexicon
     #: Whether a backslash escapes in a plain string.
     backslash: bool
@@ -45,12 +49,13 @@ class Syntax:
 
     @classmethod
     def of(cls, engine: str | None) -> Syntax:
-        """For this type of connection, with its default settings."""
+        """The syntax of a type of connection, with that database's default settings."""
         if engine and has_engine(engine) and (lexicon := engine_class(engine).lexicon):
             return cls(lexicon, lexicon.backslash)
         return cls(_ANY_ENGINE, engine in _BACKSLASH_ENGINES, known=False)
 
     def tokens(self, sql: str, position: int = 0) -> Iterator[Token]:
+        """Yield the tokens from a position on. White space is skipped."""
         pattern = _token_pattern(self)
         while match := pattern.search(sql, position):
             position = match.end()
@@ -60,7 +65,7 @@ class Syntax:
 
 
 def split_statements(sql: str, syntax: Syntax) -> list[str]:
-    """Each as it was written, without its `;`. One that is only a comment is left out."""
+    """The script's statements, each as it was written but without its `;`. One that is only a comment is left out."""
     if not syntax.known:
         return _split_for_any_engine(sql, syntax)
     statements, position, delimiter = [], 0, ";"
@@ -76,7 +81,7 @@ def split_statements(sql: str, syntax: Syntax) -> list[str]:
 
 
 def _end_of_statement(sql: str, start: int, syntax: Syntax, delimiter: str) -> int:
-    blocks, is_complete = _Blocks(syntax.lexicon), syntax.lexicon.is_complete
+    blocks, is_complete = _BlockTracker(syntax.lexicon), syntax.lexicon.is_complete
     for token in syntax.tokens(sql, start):
         if token.kind not in ("word", "sign"):
             blocks.feed("'" if token.kind != "comment" else None)
@@ -90,7 +95,7 @@ def _end_of_statement(sql: str, start: int, syntax: Syntax, delimiter: str) -> i
     return len(sql)
 
 
-class _Blocks:
+class _BlockTracker:
     """Follows the words of one statement, to tell a `;` within a routine's body from the one that ends it."""
 
     def __init__(self, lexicon: Lexicon) -> None:
@@ -168,7 +173,7 @@ def _end_of_nested_comment(sql: str, start: int) -> int:
 
 
 def _split_for_any_engine(sql: str, syntax: Syntax) -> list[str]:
-    """Not by the hook's own method, which reformats each statement and gives up on a long one."""
+    """Split with sqlparse. The hook's own method would reformat each statement, and give up on a long one."""
     from sqlparse.engine import FilterStack  # noqa: PLC0415 (loading)
 
     mask = "\\" if syntax.backslash else "\ue000"  # sqlparse takes every backslash for an escape
