@@ -14,6 +14,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.notice import Notice
+from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.checks.runs import fire_time
 from airflow_jm_provider.core.cycles.times import to_utc
@@ -42,7 +43,8 @@ def place(session: Session, placements: Mapping[str, Placement], rows: Mapping[s
         fired[dag_id].append(to_utc(fire_time(*times)))
     for dag_id, fires in fired.items():
         placement, (next_run, paused) = placements[dag_id], now[dag_id]
-        timing = placement.notice.timing(partial(_last_before, sorted(fires)), next_run and to_utc(next_run), paused)
+        history = partial(_last_before, sorted(fires))
+        timing = timing_of_notice(placement.notice, history, next_run and to_utc(next_run), paused)
         if timing and placement.pipeline.timing:
             placement.pipeline.timing = replace(placement.pipeline.timing, schedule=timing.schedule)
         placement.placed_at = now[dag_id]
