@@ -1,1 +1,1 @@
-"""Hooks, and the sources of upstream states that they reach."""
+"""Access to whatever lies outside the process: Airflow's APIs and settings, warehouses and status services."""

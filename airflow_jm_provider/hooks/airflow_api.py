@@ -15,7 +15,10 @@ from airflow_jm_provider.hooks.rest import RestHook
 
 
 class JmHook(RestHook, ApiClient):
-    """Logs in with a password or by client credentials, or takes a fixed token or one from a callable."""
+    """A client for an Airflow's REST API, built from an Airflow connection.
+
+    It logs in with a password or client credentials, or uses a fixed token or one that a callable returns.
+    """
 
     conn_name_attr = "conn_id"
     default_conn_name = DEFAULT_CONN_ID
@@ -51,4 +54,5 @@ class JmHook(RestHook, ApiClient):
 
 
 def dag_path(dag_id: str, run_id: str | None = None) -> str:
+    """The path of a DAG, or of one of its runs, below `/api/v2/`."""
     return f"dags/{quote(dag_id, safe='')}" + (f"/dagRuns/{quote(run_id, safe='')}" if run_id else "")

@@ -19,28 +19,31 @@ _PLANNING_TIMEOUT = 300
 
 
 class WrongUrl(Unavailable):
-    """Something answers, but not what was asked for. A proxy does so too, while the server behind it restarts."""
+    """A server answers, but it is not Airflow's API. A proxy also answers like that while Airflow restarts."""
 
 
 class ApiClient(RestClient):
-    """Gets a token in the connection's way, and a new one whenever that may have expired."""
+    """Calls Airflow's APIs with a token, and logs in again whenever that token may have expired."""
 
     _token: str | None = None
 
     @cached_property
     def way(self) -> Way:
+        """How this connection gets its token."""
         return Way.of(self)
 
     def api(self, method: str, path: str, **options: Any) -> Any:
+        """Call Airflow's public REST API at a path below `/api/v2/`, and return the JSON of its answer."""
         return self._call(method, f"/api/v2/{path}", **options)
 
     def plugin(self, method: str, path: str, **options: Any) -> Any:
+        """Call this provider's API at a path below `/jm/api/`, and return the JSON of its answer."""
         return self._call(method, f"/jm/api/{path}", **{"timeout": _PLANNING_TIMEOUT, **options})
 
     def pages(
         self, path: str, key: str, body: dict[str, Any] | None = None, size: int = _PAGE, **params: Any
     ) -> Iterator[Any]:
-        """Every item of a list, fetched as needed. The server may cut a page shorter than asked."""
+        """Yield every item of a paged list, fetching each page when it is needed. The server may send shorter pages."""
         offset = 0
         while True:
             if body is None:
@@ -55,11 +58,11 @@ class ApiClient(RestClient):
     def _call(self, method: str, path: str, **options: Any) -> Any:
         earlier = self._token
         response = self.send(method, path, earlier or self._log_in(), **options)
-        # Keycloak answers an expired token as it does a missing right, so only a new token's 403 is believed.
+        # Keycloak answers 403 both to an expired token and to a missing right. A new token tells which it is.
         if _rejects_token(response) or (earlier and response.status_code == 403 and self.way is not Way.FIXED):
             response = self.send(method, path, self._log_in(), **options)
         status = response.status_code
-        # A token that Airflow has issued just now can only be rejected through its own fault.
+        # If Airflow rejects a token that it has just issued, the fault is Airflow's, and the call is worth repeating.
         if _rejects_token(response) and self.way not in (Way.PASSWORD, Way.CLIENT):
             raise LoginRefused(self.conn_id, status, "token")
         if _rejects_token(response) or status in (408, 429) or status >= 500 or 300 <= status < 400:
@@ -86,7 +89,7 @@ class ApiClient(RestClient):
         else:
             token = called_token() if self.way is Way.CALLABLE else self._issued_token()
         self._token = token.strip().removeprefix("Bearer ")
-        if not re.fullmatch(r"[!-~]+", self._token):  # the HTTP library would show it in its error
+        if not re.fullmatch(r"[!-~]+", self._token):  # the HTTP library would print such a token in its error
             raise JmError(f"the token of `{self.conn_id}` holds a space or a character that no token has; replace it")
         return self._token
 

@@ -1,4 +1,4 @@
-"""Table and column lineage for Airflow's OpenLineage provider. Only that provider's calls lead here."""
+"""Table and column lineage for Airflow's OpenLineage provider. It is imported only when that provider asks."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _Parts = Sequence[tuple[str | None, bool]]
 
 
 class _Warehouse:
-    """Names tables as the provider does for Airflow's own SQL operators, so that the two join up."""
+    """Names tables as the provider does for Airflow's own SQL operators, so that both appear in one lineage graph."""
 
     def __init__(self, conn_id: str) -> None:
         self._hook = hook = sql_hook(conn_id)
@@ -34,11 +34,11 @@ class _Warehouse:
         if info := hook.get_openlineage_database_info(connection):
             own = None if connection.schema == info.database else connection.schema
             self._info, self._schema = info, hook.get_openlineage_default_schema() or own
-        else:  # the hook of a database in a file knows nothing of OpenLineage
+        else:  # the hooks of SQLite and DuckDB do not support OpenLineage
             self._info, self._schema = DatabaseInfo(hook.conn_type, connection.host), None
         self.dialect = engine_class(hook.conn_type).dialect if has_engine(hook.conn_type) else None
         self.columns_of = cache(self._read_columns)
-        self._folds = self._info.normalize_name_method("A") == "a"
+        self._lowers_names = self._info.normalize_name_method("A") == "a"
         self.parser = SQLParser(hook.get_openlineage_database_dialect(connection))
 
     def dataset(self, parts: _Parts) -> _Id:
@@ -47,10 +47,10 @@ class _Warehouse:
         return SQLParser.create_namespace(self._info), ".".join(filter(None, name))
 
     def name(self, written: str, quoted: bool = False) -> str:
-        return written.lower() if self._folds and not quoted else written
+        return written.lower() if self._lowers_names and not quoted else written
 
     def _read_columns(self, table: str) -> list[str]:
-        # A temporary table is gone by now, and each driver has errors of its own.
+        # This fails for a temporary table, which is gone by now. Each driver raises its own kind of error.
         with suppress(Exception), closing(self._hook.get_conn()) as connection:
             cursor = connection.cursor()
             cursor.execute(f"SELECT * FROM {table} WHERE 1 = 0")
@@ -63,7 +63,7 @@ class _Warehouse:
         return self.dataset([(getattr(table, part), bool(getattr(table.quote_style, part, None))) for part in parts])
 
     def of_logical(self, table: Table) -> _Id:
-        """Its view, which is what people read."""
+        """A logical table is known by its view, which is what people read."""
         return self.dataset([(table.spec.view_schema, False), (table.name, False)])
 
     def of_raw(self, written: str, clock: Clock) -> _Id:
@@ -72,7 +72,11 @@ class _Warehouse:
 
 
 def script_lineage(conn_id: str, statements: Sequence[str]) -> OperatorLineage[Any, Any]:
-    """The provider's parser finds the tables. It would name the columns of an INSERT as its query does."""
+    """The tables and columns that a script reads and writes.
+
+    The provider's parser finds the tables. We find the columns ourselves, because it would give the columns of an
+    INSERT the names that they have in its SELECT.
+    """
     warehouse, inputs = _Warehouse(conn_id), set[_Id]()
     outputs: dict[_Id, dict[str, set[tuple[_Id, str]]]] = {}
     for statement in statements:
@@ -91,7 +95,10 @@ def script_lineage(conn_id: str, statements: Sequence[str]) -> OperatorLineage[A
 
 
 def node_lineage(node: Node, clocks: Sequence[Clock]) -> OperatorLineage[Any, Any]:
-    """The node's key and fields, as columns of its logical table. A batch can read a table for each month."""
+    """The lineage of a node's keys and fields, as columns of its logical table.
+
+    There is a clock for each date of a batch, since a source's table name may depend on the date.
+    """
     table, warehouse = node.table, _Warehouse(node.table.connection)
     upstreams = {upstream.dag_id: upstream for upstream in table.upstreams.values()}
     read = {upstream.table.dag_id for upstream in node.reads}

@@ -1,4 +1,4 @@
-"""Upstreams in this Airflow, through the channel that every task has: no connection is needed.
+"""Upstreams in this Airflow, read through the channel that every task has to it. That needs no connection.
 
 This is the one module that uses the Task SDK's internal messages.
 """
@@ -33,11 +33,13 @@ from airflow_jm_provider.hooks.settings import run_url, ui_prefix
 if TYPE_CHECKING:
     from airflow_jm_provider.hooks.remote import RemoteSource
 
-_IDS_PER_CALL = 100  # they travel in the URL
+_IDS_PER_CALL = 100  # run ids are sent in the URL, whose length is limited
 _PARSE_TIME = 30 * SECOND
 
 
 class LocalSource(AirflowSource):
+    """Answers a check about DAGs in the Airflow that runs the checker. It caches answers for as long as it lives."""
+
     counts_cheaply = True
 
     def __init__(self, documents: Documents | None = None) -> None:
@@ -47,11 +49,12 @@ class LocalSource(AirflowSource):
         self._in_backfill = cache(self._read_in_backfill)
 
     def upstream(self, wait: Wait) -> Upstream | None:
+        """Find the awaited DAG's timing: in its document if that is at hand, and otherwise in its tags."""
         assert self.documents
         if found := self.documents.upstream(wait.dag_id, search=False):
             return found
         facts = self.facts(wait.dag_id)
-        # A search reads every file, so it is not made for what is known to be a Python DAG.
+        # A search reads every file, so it is skipped for a DAG that is known to be written in Python.
         if not (facts and facts.notice and not facts.notice.document):
             if found := self.documents.upstream(wait.dag_id, search=True):
                 return found
@@ -61,15 +64,18 @@ class LocalSource(AirflowSource):
         return replace(found, file=bundle.path / self._dag(wait.dag_id).relative_fileloc) if found and bundle else found
 
     def facts(self, dag_id: str) -> DagFacts | None:
+        """Read whether the DAG is paused, its next run and its timing. None if Airflow has no such DAG."""
         dag = self._dag(dag_id)
         return dag and DagFacts(dag.is_paused, dag.next_dagrun and to_utc(dag.next_dagrun), Notice.of_tags(dag.tags))
 
     def runs_before(self, dag_id: str, moment: datetime) -> Iterator[Run]:
+        """Yield the DAG's runs whose logical date is before this moment, the latest first."""
         while run := self._previous(dag_id, moment):
             yield run
             moment = run.logical_date
 
     def asset_runs(self, dag_id: str, assets: Collection[str], since: datetime) -> Iterator[Run]:
+        """Yield the DAG's runs that events of these assets have started since that time."""
         for name in assets:
             for event in _ask(comms.GetAssetEventByAsset(name=name, uri=None, after=since)).asset_events:
                 for run in event.created_dagruns:
@@ -78,35 +84,47 @@ class LocalSource(AirflowSource):
                         yield Run(run.run_id, run.state, fire, fire, started=started, cleared=False)
 
     def forget_runs(self) -> None:
+        """Drop the cached runs, so that they are read again."""
         self._previous.cache_clear()
 
     def task_states(self, dag_id: str, run_ids: list[str], activity: str) -> dict[str, list[str | None]]:
+        """For each of these runs, read the states of the activity's task instances."""
         found: dict[str, list[str | None]] = {}
         group = group_in(activity)
         which: dict[str, Any] = {"task_group_id": group} if group else {"task_ids": [activity]}
-        for some in _batches(run_ids):
-            answer = _ask(comms.GetTaskStates(dag_id=dag_id, run_ids=some, **which), optional=bool(group))
+        for batch in _batches(run_ids):
+            answer = _ask(comms.GetTaskStates(dag_id=dag_id, run_ids=batch, **which), optional=bool(group))
             states = answer.task_states if answer else {}
             found |= {run_id: list(of_run.values()) for run_id, of_run in states.items()}
         return found
 
     def instances(self, dag_id: str, run: Run) -> list[Instance]:
+        """Read the run's task instances with their end times. The list is empty if none of them has failed."""
         states = _ask(comms.GetTaskStates(dag_id=dag_id, run_ids=[run.run_id])).task_states.get(run.run_id, {})
         if "failed" not in states.values():
             return []
         return [_instance(dag_id, run, name, state) for name, state in states.items()]
 
     def runs_not_in(self, dag_id: str, run_ids: list[str], ready: bool) -> list[str]:
-        def others(some: list[str]) -> list[str]:
-            count = _count(dag_id, run_ids=some, states=["success"] if ready else ACTIVE_RUN)
-            half = len(some) // 2
-            return [] if count == len(some) else others(some[:half]) + others(some[half:]) if count else some
+        """Pick the runs that are no longer successful (if `ready`), or no longer active (if not)."""
 
-        return [run_id for some in _batches(run_ids) for run_id in others(some)]
+        def find_changed(batch: list[str]) -> list[str]:
+            count = _count(dag_id, run_ids=batch, states=["success"] if ready else ACTIVE_RUN)
+            half = len(batch) // 2
+            return (
+                []
+                if count == len(batch)
+                else find_changed(batch[:half]) + find_changed(batch[half:])
+                if count
+                else batch
+            )
+
+        return [run_id for batch in _batches(run_ids) for run_id in find_changed(batch)]
 
     def doubtful(
         self, dag_id: str, start: datetime, end: datetime, activity: str | None, sample_run: str
     ) -> list[datetime] | None:
+        """Find the logical dates in the range whose runs may not have succeeded. None if that cannot be asked."""
         asks: list[Callable[..., Any]] = [
             partial(comms.GetPreviousDagRun, state=state) for state in (*ACTIVE_RUN, "failed")
         ]
@@ -121,25 +139,32 @@ class LocalSource(AirflowSource):
         return [logical_date for ask in asks for logical_date in _dates_of(partial(ask, dag_id=dag_id), start, end)]
 
     def signal(self, dag_id: str) -> int:
+        """Count the DAG's runs, so that a deferred checker notices a new one."""
         return _count(dag_id)
 
     def trouble(self, dag_id: str, overdue: bool) -> Trouble | None:
-        """A task cannot ask Airflow whether a DAG is still there, so it looks at the files, and at REST if it can."""
+        """Say why the DAG cannot run, if its file is broken or gone.
+
+        A task cannot ask Airflow whether a DAG still exists. So this looks at the files, and asks the REST API too if
+        `jm_default` is defined.
+        """
         if not (facts := self.facts(dag_id)):
             return None
-        seen = self._trouble_in_files(dag_id, facts.notice)
-        # A DAG that Airflow still has may be on its way to this worker, and one that it lost may have left its file.
+        in_files = self._trouble_in_files(dag_id, facts.notice)
+        # The files can mislead: a new one may not have reached this worker, and a dropped DAG's may still be here.
         is_late = overdue and not facts.paused and facts.next_run and facts.next_run < utcnow()
-        if (seen == DELETED or (not seen and is_late)) and self._rest:
+        if (in_files == DELETED or (not in_files and is_late)) and self._rest:
             with suppress(JmError, Unavailable):
-                told = self._rest.trouble(dag_id, overdue)
-                return told if not seen else DELETED if told else MISSING
-        return seen
+                by_rest = self._rest.trouble(dag_id, overdue)
+                return by_rest if not in_files else DELETED if by_rest else MISSING
+        return in_files
 
     def in_backfill(self, dag_id: str) -> bool:
+        """Whether a backfill that may rerun this DAG is active."""
         return self._in_backfill(dag_id)
 
     def url(self, dag_id: str, run_id: str | None) -> str:
+        """The address of the run, or else of the DAG, in Airflow's UI."""
         return run_url(self._prefix, dag_id, run_id)
 
     @cached_property
@@ -148,7 +173,7 @@ class LocalSource(AirflowSource):
 
     @cached_property
     def _rest(self) -> RemoteSource | None:
-        """This Airflow through `jm_default`, if that is defined."""
+        """This Airflow's REST API, if the connection `jm_default` is defined."""
         from airflow_jm_provider.hooks.remote import RemoteSource  # noqa: PLC0415 (checker)
 
         with suppress(JmError):
@@ -157,7 +182,7 @@ class LocalSource(AirflowSource):
 
     def _read_in_backfill(self, dag_id: str) -> bool:
         try:
-            with suppress(JmError):  # a backfill could not log in either
+            with suppress(JmError):  # if this login fails, so does a backfill's
                 if self._rest:
                     return self._rest.in_backfill(dag_id)
         except Unavailable:
@@ -165,7 +190,7 @@ class LocalSource(AirflowSource):
         return bool(_count(CONTROLLER_DAG_ID, states=ACTIVE_RUN))
 
     def _bundle_of(self, dag_id: str) -> Bundle | None:
-        """The task's own bundle, if Airflow last found the DAG in these very files."""
+        """The task's own bundle, if Airflow last found the DAG in the same version of it."""
         dag, bundle = self._dag(dag_id), self.documents and self.documents.bundle
         return bundle if dag and bundle and bundle[:2] == (dag.bundle_name, dag.bundle_version) else None
 
@@ -177,7 +202,7 @@ class LocalSource(AirflowSource):
             return None
         if broken := self.documents.broken(dag_id):
             return Trouble(broken)
-        if notice and is_document:  # and no search has found it
+        if notice and is_document:  # it was a document, and no search has found it
             return DELETED if bundle and notice.document == "inside" else None
         assert bundle
         unparsed_since = (
@@ -209,11 +234,12 @@ class LocalSource(AirflowSource):
 
 
 def is_in_task() -> bool:
+    """Whether this process has a channel to Airflow, as a task or a trigger has."""
     return hasattr(task_runner, "SUPERVISOR_COMMS")
 
 
 def firing_behind(event: Any) -> datetime:
-    """Of the run that made an asset's event. An event from elsewhere has only its own time."""
+    """The fire time of the run that made an asset's event, or the event's own time if no run made it."""
     source = {"dag_id": event.source_dag_id, "run_id": event.source_run_id}
     if not all(source.values()) or not (run := _ask(comms.GetDagRun(**source), optional=True)):
         return to_utc(event.timestamp)
@@ -221,7 +247,7 @@ def firing_behind(event: Any) -> datetime:
 
 
 def _instance(dag_id: str, run: Run, name: str, state: str | None) -> Instance:
-    """With its end time. A mapped one is named `task_0`, which may just as well be a task's own name."""
+    """Look up the end time of a task instance. The name `task_0` can mean a mapped instance or a plain task."""
     base, _, index = name.rpartition("_")
     readings = [(name, -1), *([(base, int(index))] if index.isdecimal() else [])]
     limit = run.logical_date + timedelta.resolution
@@ -233,7 +259,7 @@ def _instance(dag_id: str, run: Run, name: str, state: str | None) -> Instance:
 
 
 def _dates_of(previous: Callable[..., Any], start: datetime, end: datetime) -> Iterator[datetime]:
-    """The logical dates in the range of the runs or task instances that a message finds, the latest first."""
+    """Yield the logical dates in the range that a `GetPrevious...` message finds, the latest first."""
     while True:
         answer = _ask(previous(logical_date=end))
         found: Any = answer.dag_run if isinstance(answer, comms.PreviousDagRunResult) else answer.task_instance

@@ -28,12 +28,14 @@ from airflow_jm_provider.hooks.runs import RunsHook, moment, run_of
 from airflow_jm_provider.hooks.settings import run_url
 from airflow_jm_provider.timetable.notices import delta_text, time_text
 
-#: Twice the time in which an Airflow finds a moved file, by default.
+#: A DAG that has been gone for this long counts as deleted. By default, Airflow finds a moved file in half that time.
 _FOUND_AGAIN_WITHIN = 10 * MINUTE
 _TIMEDELTA = re.compile(r"(?:(\d+) days?, )?(\d+):(\d\d):(\d\d)")
 
 
 class RemoteSource(AirflowSource):
+    """Answers a check about DAGs in another Airflow. It caches answers for as long as it lives."""
+
     def __init__(self, hook: RunsHook) -> None:
         self.hook = hook
         self._details = cache(self._read_details)
@@ -43,35 +45,42 @@ class RemoteSource(AirflowSource):
 
     @classmethod
     def of(cls, conn_id: str) -> RemoteSource:
+        """Make the source for the Airflow behind this connection."""
         return cls(RunsHook(conn_id, timeout=15, connection=find_connection(conn_id)))
 
     def upstream(self, wait: Wait) -> Upstream | None:
-        with self._answering():
+        """Find the awaited DAG's timing: in its tags if that Airflow has this provider, or else in its details."""
+        with self._unavailable_on_fault():
             dag = self._details(wait.dag_id)
             if not dag or dag["notice"]:
                 return super().upstream(wait)
             return self._without_notice(wait, dag)
 
     def observe(self, question: Question) -> list[Observation]:
-        with self._answering():
+        """Return the state of each awaited cycle. Raises `Unavailable` if the other Airflow cannot answer."""
+        with self._unavailable_on_fault():
             return super().observe(question)
 
     def facts(self, dag_id: str) -> DagFacts | None:
+        """Read whether the DAG is paused, its next run and its timing. None if Airflow has no such DAG."""
         if not (dag := self._details(dag_id)):
             return None
         return DagFacts(dag["is_paused"], moment(dag["next_dagrun_logical_date"]), dag["notice"] or _notice_of(dag))
 
     def runs_before(self, dag_id: str, moment: datetime) -> Iterator[Run]:
-        with self._answering():
+        """Yield the DAG's runs whose logical date is before this moment, the latest first."""
+        with self._unavailable_on_fault():
             if self._details(dag_id):
                 path, before = f"{dag_path(dag_id)}/dagRuns", moment.isoformat()
                 runs = self.hook.pages(path, "dag_runs", size=30, logical_date_lt=before, order_by="-logical_date")
                 yield from map(run_of, runs)
 
     def forget_runs(self) -> None:
+        """Drop the cached runs, so that they are read again."""
         self._with_failures.cache_clear()
 
     def task_states(self, dag_id: str, run_ids: list[str], activity: str) -> dict[str, list[str | None]]:
+        """For each of these runs, read the states of the activity's task instances."""
         found: dict[str, list[str | None]] = {}
         if group := group_in(activity):  # the list across runs cannot filter by group
             with suppress(NotFound):
@@ -86,12 +95,14 @@ class RemoteSource(AirflowSource):
         return found
 
     def instances(self, dag_id: str, run: Run) -> list[Instance]:
+        """Read the run's task instances with their end times. The list is empty if none of them has failed."""
         if run.run_id not in self._with_failures(dag_id, run.logical_date - (run.logical_date - EPOCH) % DAY):
             return []
         rows = self.hook.pages(f"{dag_path(dag_id, run.run_id)}/taskInstances", "task_instances", order_by="id")
         return [Instance(row["task_id"], row["state"], ended=moment(row["end_date"])) for row in rows]
 
     def runs_not_in(self, dag_id: str, run_ids: list[str], ready: bool) -> set[str]:
+        """Pick the runs that are no longer successful (if `ready`), or no longer active (if not)."""
         # REST has no filter for a list of ids, but few runs are active or have just failed.
         lately = {"updated_at_gte": (utcnow() - DAY).isoformat()}
         filters: dict[str, Any] = {"state": [*ACTIVE_RUN, "failed"], **lately} if ready else {"state": ACTIVE_RUN}
@@ -99,14 +110,16 @@ class RemoteSource(AirflowSource):
         return found.intersection(run_ids) if ready else set(run_ids) - found
 
     def signal(self, dag_id: str) -> int:
-        with self._answering():
+        """Count the DAG's runs, so that a deferred checker notices a new one."""
+        with self._unavailable_on_fault():
             try:
                 return int(self.hook.api("GET", f"{dag_path(dag_id)}/dagRuns", params={"limit": 1})["total_entries"])
             except NotFound:
                 return 0
 
     def trouble(self, dag_id: str, overdue: bool) -> Trouble | None:
-        with self._answering():
+        """Say why the DAG cannot run, if the other Airflow has lost its file or cannot import it."""
+        with self._unavailable_on_fault():
             if not (dag := self._details(dag_id)) or not dag["is_stale"]:
                 return None
             if dag["has_import_errors"] or self._has_broken_document(dag):
@@ -115,20 +128,25 @@ class RemoteSource(AirflowSource):
             return DELETED if parsed + _FOUND_AGAIN_WITHIN < utcnow() else MISSING
 
     def in_backfill(self, dag_id: str) -> bool:
+        """Whether a backfill that may rerun this DAG is active."""
         return self._in_backfill(dag_id)
 
     def url(self, dag_id: str, run_id: str | None) -> str:
+        """The address of the run, or else of the DAG, in Airflow's UI."""
         return run_url(self.hook.base_url, dag_id, run_id)
 
     def _without_notice(self, wait: Wait, dag: dict[str, Any]) -> Upstream | None:
-        """REST shows the DAG's zone, but a timetable can have its own: the next firing tells which it is."""
-        notice, coming = _notice_of(dag), moment(dag["next_dagrun_run_after"])
-        zones = filter(None, (notice.tz, wait.timezone)) if coming else [wait.timezone or notice.tz]
+        """Work out the timing from the DAG's details. They show the DAG's zone, which may not be its timetable's.
+
+        So each possible zone is tried against the DAG's next firing.
+        """
+        notice, next_fire = _notice_of(dag), moment(dag["next_dagrun_run_after"])
+        zones = filter(None, (notice.tz, wait.timezone)) if next_fire else [wait.timezone or notice.tz]
         timings = [timing for zone in zones if (timing := self.timing(wait.dag_id, replace(notice, tz=zone)))]
         if not timings:
             return super().upstream(wait)
         for timing in timings:
-            if notice.every or not coming or timing.schedule.at_or_after(coming) == coming:
+            if notice.every or not next_fire or timing.schedule.at_or_after(next_fire) == next_fire:
                 return Upstream(timing)
         raise JmError(f"the schedule of `{wait.dag_id}` is not in its DAG's zone; state `timezone` in the dependency")
 
@@ -164,8 +182,11 @@ class RemoteSource(AirflowSource):
             raise Unavailable(f"`{self.hook.conn_id}` does not answer as Airflow 3 does; check its URL") from None
 
     @contextmanager
-    def _answering(self) -> Iterator[None]:
-        """A refusal or a malformed reply is a check that waits. A silent server is asked only once in a check."""
+    def _unavailable_on_fault(self) -> Iterator[None]:
+        """Turn a refusal or a malformed reply into `Unavailable`, so that the check waits.
+
+        A server that gave no answer at all is not asked again in the same check.
+        """
         if self._fault:
             raise self._fault
         try:
@@ -184,7 +205,7 @@ class RemoteSource(AirflowSource):
 
 
 def _notice_of(dag: dict[str, Any]) -> Notice:
-    """From what REST shows of a DAG in an Airflow that does not have this provider."""
+    """Build the notice for a DAG whose Airflow lacks this provider, from the details that REST shows."""
     summary = (dag["timetable_summary"] or "").removeprefix("Asset or ")
     params = packed({name: param["value"] for name, param in (dag["params"] or {}).items()})
     if not dag.get("timetable_periodic", summary not in ("", "Asset", "@once", "@continuous")):

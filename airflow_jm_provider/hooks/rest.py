@@ -1,4 +1,4 @@
-"""JSON over HTTP by an Airflow connection."""
+"""An HTTP client whose address and login come from an Airflow connection."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from airflow_jm_provider.hooks.rest_client import RestClient
 
 
 def find_connection(conn_id: str) -> Connection:
+    """Look up an Airflow connection. Raises `JmError`, with the way to add it, if it is not defined."""
     try:
         return BaseHook.get_connection(conn_id)
     except AirflowNotFoundException:
@@ -22,10 +23,13 @@ def find_connection(conn_id: str) -> Connection:
 
 
 class RestHook(RestClient, BaseHook):
+    """A `RestClient` as an Airflow hook."""
+
     def __init__(self, conn_id: str, timeout: float, connection: Connection | None = None) -> None:
         super().__init__()
         self.conn_id, self.timeout, self._connection = conn_id, timeout, connection
 
     @cached_property
     def connection(self) -> Connection:
+        """The connection that was given, or else the one that Airflow has under `conn_id`."""
         return self._connection or find_connection(self.conn_id)

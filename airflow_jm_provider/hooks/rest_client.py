@@ -15,7 +15,7 @@ from airflow_jm_provider.core.names import DEFAULT_CONN_ID
 if TYPE_CHECKING:
     from airflow.sdk import Connection
 
-# Only reads are repeated. A write that may have arrived is for its caller to look into.
+# Only reads are retried. A write that failed may still have arrived, so its caller must find out.
 _RETRY = Retry(
     total=2,
     backoff_factor=0.3,
@@ -65,14 +65,17 @@ class RestClient:
 
     @cached_property
     def connection(self) -> Connection | PlainConnection:
+        """The address and the login. Each subclass says where they come from."""
         raise NotImplementedError
 
     @cached_property
     def extra(self) -> dict[str, Any]:
+        """The connection's extra settings."""
         return self.connection.extra_dejson
 
     @cached_property
     def base_url(self) -> str:
+        """The address with its scheme, port and path prefix, from whichever fields of the connection hold them."""
         host, schema = (self.connection.host or "").rstrip("/"), self.connection.schema or ""
         if not host:
             raise JmError(
@@ -82,18 +85,21 @@ class RestClient:
         scheme, _, rest = (host if "://" in host else f"{scheme}://{host}").partition("://")
         address, slash, path = rest.partition("/")
         port = f":{self.connection.port}" if self.connection.port and ":" not in address.rpartition("]")[2] else ""
-        prefix = f"/{schema.strip('/')}" if schema not in ("", "http", "https") else ""  # a URI's path lands there
+        prefix = (
+            f"/{schema.strip('/')}" if schema not in ("", "http", "https") else ""
+        )  # Airflow keeps a URI's path there
         return f"{scheme}://{address}{port}{slash}{path}{prefix}"
 
     @cached_property
     def session(self) -> requests.Session:
+        """The HTTP session, which retries a read that fails."""
         session = requests.Session()
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=_RETRY))
         return session
 
     def send(self, method: str, path: str, token: str | None = None, **options: Any) -> requests.Response:
-        """`path` is below the connection's address, or else a whole URL."""
+        """Send one request. `path` is below the connection's address, or else a whole URL. Raises `Unreachable`."""
 
         def authorise(request: requests.PreparedRequest) -> requests.PreparedRequest:
             request.headers["Authorization"] = f"Bearer {token}"

@@ -15,7 +15,10 @@ log = logging.getLogger(__name__)
 
 
 def release(dag_id: str, days: list[date]) -> list[date]:
-    """Without an answer every date stays, and the next run asks again."""
+    """Ask which of these dates may be removed, and return them. The API server deletes their runs.
+
+    If it does not answer, every date stays, and the next run asks again.
+    """
     try:
         answer = JmHook().plugin(
             "POST", f"tables/{quote(dag_id, safe='')}/release", json={"dates": list(map(str, days))}

@@ -13,7 +13,10 @@ from airflow_jm_provider.hooks.warehouse import sql_hook
 
 
 def syntax_of(conn_id: str | None, sql: str) -> Syntax:
-    """The server is only asked what a backslash means to it if the text has one."""
+    """Find out how the connection's database reads SQL text.
+
+    What a backslash means depends on the server's settings, so the server is asked if the script contains one.
+    """
     syntax = Syntax.of(BaseHook.get_connection(conn_id).conn_type if conn_id else None)
     if conn_id and "\\" in sql and (query := syntax.lexicon.backslash_query):
         return replace(syntax, backslash=bool(sql_hook(conn_id).get_first(query)[0]))
@@ -21,7 +24,7 @@ def syntax_of(conn_id: str | None, sql: str) -> Syntax:
 
 
 def run_script(conn_id: str, statements: list[str], business_time: datetime) -> None:
-    """The session is in the business time's zone, so that a date in the SQL means the pipeline's day."""
+    """Run the statements in a session set to the business time's zone, so that a date means the pipeline's day."""
     hook = sql_hook(conn_id)
     if statements and has_engine(hook.conn_type):
         syntax = Syntax.of(hook.conn_type)

@@ -1,4 +1,4 @@
-"""Airflow's configuration, as this provider reads it. Every task loads this, so the core is imported late."""
+"""Airflow's configuration, as this provider reads it. Every task loads this module, so it must import little."""
 
 from __future__ import annotations
 
@@ -20,10 +20,12 @@ DEFAULT_CHECK_INTERVAL = timedelta(seconds=30)
 
 
 def default_timezone() -> str:
+    """The name of Airflow's default zone."""
     return zone_name(timezone.datetime(2000, 1, 1).tzinfo or UTC)
 
 
 def open_folder(root: Path) -> Folder:
+    """Open a folder of documents with Airflow's default zone and its rules for `.airflowignore`."""
     from airflow_jm_provider.core.spec.folder import Folder  # noqa: PLC0415 (loading)
 
     home = Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser()
@@ -35,6 +37,7 @@ def open_folder(root: Path) -> Folder:
 
 
 def project_connections() -> dict[int, str]:
+    """The connection of each project that runs in another deployment, from `[jm] project_connections`."""
     from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections  # noqa: PLC0415 (loading)
 
     return parse_project_connections(conf.get("jm", "project_connections", fallback=""))
@@ -46,6 +49,7 @@ def ui_prefix() -> str:
 
 
 def run_url(base: str, dag_id: str, run_id: str | None) -> str:
+    """The address of a run, or else of its DAG, in the UI of the Airflow at `base`."""
     return f"{base}/dags/{quote(dag_id)}" + (f"/runs/{quote(run_id, safe='')}" if run_id else "")
 
 
@@ -68,12 +72,15 @@ def deadline_check_interval() -> timedelta:
 
 
 def shortest_pause() -> float:
-    """Airflow often fails a task that comes back within its heartbeat interval of rescheduling or deferring."""
+    """The seconds that a task must stay away after it reschedules or defers itself.
+
+    Airflow often fails a task that comes back within its heartbeat interval.
+    """
     return conf.getfloat("workers", "min_heartbeat_interval", fallback=5) + 1
 
 
 def unread_state_backends() -> list[str]:
-    """The settings that put a task's state somewhere else than in Airflow's table, which the API server reads."""
+    """List the settings that move the task state store out of Airflow's table, where the API server reads it."""
     usual = {
         ("state_store", "backend"): "airflow.state.metastore.MetastoreBackend",
         ("workers", "state_store_backend"): "",

@@ -1,4 +1,4 @@
-"""Which source answers for which upstream."""
+"""Chooses the source for each upstream: this Airflow, another Airflow or a status service."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 
 def open_source(conn_id: str | None, documents: Documents | None = None) -> Source:
+    """Make the source behind a connection. None stands for this Airflow."""
     if conn_id is None:
         return LocalSource(documents)
     from airflow_jm_provider.hooks.remote import RemoteSource  # noqa: PLC0415 (checker)
@@ -35,7 +36,7 @@ def open_source(conn_id: str | None, documents: Documents | None = None) -> Sour
 
 
 def remote_schedule(wait: Wait) -> Schedule | None:
-    """As a checker would read it from the other deployment. None if that cannot be asked."""
+    """Read an upstream's schedule from another deployment, as a checker would. None if it does not answer."""
     with suppress(JmError, Unavailable):
         upstream = open_source(project_connections()[wait.project_id or 0]).upstream(wait)
         return upstream.timing.schedule if upstream else None
@@ -55,20 +56,23 @@ class Sources:
         self._open: dict[str | None, Source] = {}
 
     def connection_of(self, wait: Wait) -> str | None:
+        """The connection through which the upstream is reached. None if it is in this Airflow."""
         is_self = wait.dag_id == self._documents.own_dag_id
         return None if is_self or wait.project_id is None else self._connections.get(wait.project_id)
 
     def of_connection(self, conn_id: str | None) -> Source:
+        """The source behind a connection, which is opened once for each check."""
         if conn_id not in self._open:
             self._open[conn_id] = open_source(conn_id, self._documents)
         return self._open[conn_id]
 
     def following_rename(self, wait: Wait) -> Wait:
+        """Point the wait at the upstream's present id, if its document has been renamed."""
         elsewhere = wait.broken or self.connection_of(wait)
         return wait if elsewhere else replace(wait, dag_id=self._documents.present_id(wait.dag_id))
 
     def fresh(self) -> Callable[[Wait], Source]:
-        """For one check: a source remembers its answers for as long as it lives."""
+        """Start a check: drop the sources, which cache their answers, and return what finds each wait's source."""
         self._open.clear()
         self._documents = replace(self._documents, folders=[open_folder(root) for root in self._roots])
         return lambda wait: self.of_connection(self.connection_of(wait))

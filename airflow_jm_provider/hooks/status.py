@@ -1,4 +1,4 @@
-"""Upstreams in any scheduler whose HTTP service answers with a StatusAlias."""
+"""Upstreams in any other scheduler that has an HTTP service for a run's status."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _EXAMPLE = "/status/{projectId}/{name}?activity={activity}&date=${date}"
 
 
 class StatusHook(RestHook, Source):
+    """Answers a check by calling the connection's `url_template` once for each awaited cycle."""
+
     conn_name_attr = "conn_id"
     default_conn_name = "jm_status_default"
     conn_type = "jm_status"
@@ -45,12 +47,14 @@ class StatusHook(RestHook, Source):
         }
 
     def upstream(self, wait: Wait) -> Upstream | None:
+        """Take the upstream's timing from its document, if the folder has one and the wait states no cron."""
         found = self._documents.upstream(wait.dag_id, search=True) if self._documents and not wait.cron else None
         return found and replace(found, tasks=None)
 
     def observe(self, question: Question) -> list[Observation]:
+        """Return the state of each awaited cycle. A cycle for which the service fails counts as waiting."""
         observations: list[Observation] = []
-        fault = None  # after one, the other cycles are not tried: each could take a whole time-out
+        fault = None  # after a fault the other cycles are skipped, since each could take a whole time-out
         for fire in question.cycles:
             try:
                 status = fault or self._status(self._path(question, fire))

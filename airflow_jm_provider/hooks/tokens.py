@@ -1,4 +1,4 @@
-"""The ways in which a connection comes by its token. It imports Airflow only to find a callable."""
+"""The ways in which a connection gets its token. Airflow is imported only to look up `[jm] token_callable`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _AIRFLOW_LOGIN = "/auth/token"
 
 
 class Way(Enum):
-    """Each as `doctor` words it."""
+    """A way to get a token. Its value is the phrase that `doctor` prints."""
 
     PASSWORD = "with a password"
     CLIENT = "by client credentials"
@@ -26,6 +26,7 @@ class Way(Enum):
 
     @classmethod
     def of(cls, client: RestClient) -> Way:
+        """Work out the way from the fields of the client's connection."""
         connection, grant = client.connection, client.extra.get("grant_type")
         if grant not in (None, "password", CLIENT_CREDENTIALS):
             raise JmError(f"`grant_type` of `{client.conn_id}` must be `password` or `{CLIENT_CREDENTIALS}`")
@@ -53,13 +54,17 @@ def token_request(client: RestClient, way: Way) -> dict[str, Any]:
 
 
 def token_callable() -> str:
-    """It is a setting, and no part of the connection: the right to edit one must not be a right to run code."""
+    """The import path in `[jm] token_callable`, or an empty text.
+
+    It is a setting and no part of the connection, so that whoever may edit a connection cannot thereby run code.
+    """
     from airflow.sdk import conf  # noqa: PLC0415 (commands)
 
     return conf.get("jm", "token_callable", fallback="") or ""
 
 
 def called_token() -> str:
+    """Call `[jm] token_callable`, and return its token."""
     name = f"`[jm] token_callable`, {(path := token_callable())},"
     try:
         function = resolve_name(path)
@@ -67,7 +72,7 @@ def called_token() -> str:
         raise JmError(f"{name} cannot be imported: {error}; put it on the Python path of every component") from None
     try:
         token = function()
-    except Exception as error:  # its identity provider may be away for a moment
+    except Exception as error:  # its identity provider may be down for a moment
         raise Unavailable(f"{name} raised {type(error).__name__}: {error}") from None
     if not isinstance(token, str) or not token.strip():
         raise JmError(f"{name} returned no token; make it return the token as text")

@@ -1,1 +1,1 @@
-"""Sensors."""
+"""The checker, which waits for upstream cycles."""

@@ -1,4 +1,4 @@
-"""CheckerSensor."""
+"""CheckerSensor, the task that waits for upstream cycles."""
 
 from __future__ import annotations
 
@@ -44,8 +44,8 @@ class CheckerSensor(BaseSensorOperator):
     :param activities: Tasks of this DAG, or their ids, which become its upstream tasks.
     :param project_id: The project of the dependencies that name none.
     :param max_check_times: It fails after exactly this many checks, however long they take.
-    :param poke_interval: Another spelling of `check_interval_in_seconds`.
-    :param timeout: Another spelling of `max_check_times`: so many checks that the last is not before this time is up.
+    :param poke_interval: Another name for `check_interval_in_seconds`.
+    :param timeout: Another way to give `max_check_times`: it checks until at least this much time has passed.
     :param soft_fail: Skip when the checks run out. A failed upstream still fails it.
     :param deferrable: Wait in a triggerer. Default: `[operators] default_deferrable`.
     :param on_skipped: What a skipped activity does to this task: "fail", "succeed" or "skip".
@@ -81,7 +81,8 @@ class CheckerSensor(BaseSensorOperator):
             max_check_times = MAX_CHECK_TIMES
         if min(check_interval_in_seconds, max_check_times) < 1:
             raise JmError("`check_interval_in_seconds` and `max_check_times` must be at least 1")
-        # One time limit would mean a check in one mode and the whole wait in the other, so only the count rules.
+        # `execution_timeout` limits one check in reschedule mode, but the whole wait in the others. So it is switched
+        # off, and only the number of checks limits the wait.
         kwargs.update(poke_interval=check_interval_in_seconds, execution_timeout=None)
         kwargs.update(timeout=check_interval_in_seconds * max_check_times if timeout is None else timeout)
         super().__init__(mode=mode, **kwargs)
@@ -101,9 +102,11 @@ class CheckerSensor(BaseSensorOperator):
 
     @classmethod
     def get_serialized_fields(cls) -> frozenset[str]:
+        """Add the waits to the serialised DAG, where the API server reads them."""
         return frozenset({*super().get_serialized_fields(), WAITS_FIELD})  # type: ignore[no-untyped-call]
 
     def execute(self, context: Context, event: Mapping[str, int] | None = None) -> None:
+        """Check until the upstreams are ready. `event` comes from the trigger, when a deferred task resumes."""
         from airflow_jm_provider.sensors.session import Session  # noqa: PLC0415 (loading)
 
         deferrable = self.deferrable
@@ -112,15 +115,15 @@ class CheckerSensor(BaseSensorOperator):
         session = Session(context, self.waits, self.check_interval_in_seconds, self.max_check_times, self.log)
         if event:
             session.checks = event["checks"]
-        while not self._settled(session, deferrable):
+        while not self._check_once(session, deferrable):
             if deferrable:
                 self.defer(trigger=session.trigger(), method_name="execute")
             if self.reschedule and session.may_reschedule:
                 raise AirflowRescheduleException(utcnow() + timedelta(seconds=self.check_interval_in_seconds))
             time.sleep(self.check_interval_in_seconds)
 
-    def _settled(self, session: Session, deferrable: bool) -> bool:
-        """Make one check. True if it passed, False if there is to be another."""
+    def _check_once(self, session: Session, deferrable: bool) -> bool:
+        """Make one check. Returns True if it passed and False if another is due. Any other outcome raises."""
         from airflow_jm_provider.core.checks.verdict import Outcome  # noqa: PLC0415 (loading)
 
         try:
@@ -144,7 +147,10 @@ class CheckerSensor(BaseSensorOperator):
 
 
 def _in_seconds(name: str, our_name: str, our_value: int | None, kwargs: Mapping[str, Any]) -> float | None:
-    """A sensor's argument, unless our spelling of it wins. What the task itself says wins over `default_args`."""
+    """Read `poke_interval` or `timeout` in seconds. None if it is not given, or if our name for it is to be used.
+
+    An argument of the task takes precedence over one from `default_args`, whichever name each has.
+    """
     defaults = kwargs.get("default_args", {})
     value = kwargs.get(name, defaults.get(name))
     if (

@@ -1,4 +1,4 @@
-"""A checker's checks within one process: counting them, logging them, and leaving word of what is awaited."""
+"""The checks that a checker makes within one process. It counts and logs them, and stores what it waits for."""
 
 from __future__ import annotations
 
@@ -26,13 +26,15 @@ if TYPE_CHECKING:
 
     from airflow_jm_provider.triggers.checker import CheckerTrigger
 
-#: No count shows that a file was mended, so the task looks for itself on every check.
+#: For an upstream whose file is broken. No count of runs shows that it was mended, so the task makes every check.
 _NO_PROBE = (None, "")
 _KEPT_ROWS = 20
 _KEPT_FOR = timedelta(days=30)
 
 
 class Session:
+    """One stretch of a checker's work. The count of checks carries over from the task's earlier stretches."""
+
     def __init__(self, context: Context, waits: Sequence[Wait], interval: int, times: int, log: Any) -> None:
         self.waits, self.interval, self.times, self.log = waits, interval, times, log
         self.timing, self.fire = cycle_of(context)
@@ -43,13 +45,15 @@ class Session:
         self._tally: dict[str, Any] = tally
         self.checks = checks_made(tally, self.attempt, utcnow())
         self._dag = context["dag"]
-        self._seen: tuple[Verdict, dict[Probe, int | None]]
+        self._last_check: tuple[Verdict, dict[Probe, int | None]]
 
     @property
     def may_reschedule(self) -> bool:
+        """Whether the interval is long enough for Airflow to reschedule the task safely."""
         return self.interval >= shortest_pause()
 
     def check(self, deferring: bool) -> Verdict:
+        """Make one check and log it. `deferring` says that a trigger will watch until the next one."""
         source_of = self.sources.fresh()
         self.waits = list(map(self.sources.following_rename, self.waits))
         # Read before the check, so that a change between the two is not missed.
@@ -62,14 +66,15 @@ class Session:
         next_check = self.timing.schedule.local(utcnow() + timedelta(seconds=self.interval)) if goes_on else None
         self.log.info("%s", "\n".join(verdict.table(self.checks, self.times, next_check)))
         if goes_on:
-            self._seen = verdict, counts
+            self._last_check = verdict, counts
             self._record(verdict, deferring, pauses)
         return verdict
 
     def trigger(self) -> CheckerTrigger:
+        """Make the trigger that watches for a change to what the last check saw."""
         from airflow_jm_provider.triggers.checker import CheckerTrigger  # noqa: PLC0415 (checker)
 
-        verdict, counts = self._seen
+        verdict, counts = self._last_check
         files = {str(row.file) for row in verdict.having(Outcome.WAITING) if row.file and row.file.exists()}
         return CheckerTrigger(
             probes_of(verdict, self._probe, counts),
@@ -91,7 +96,10 @@ class Session:
         return UNKNOWN
 
     def _with_remedy(self, row: Observation) -> Observation:
-        """A repair of this pipeline runs what it lacks and then itself, if both are in this Airflow's catalogue."""
+        """Add what to do about an awaited cycle that no schedule will run.
+
+        Within one Airflow that is a repair of this pipeline, which first runs the cycles that it lacks.
+        """
         if not row.unscheduled:
             return row
         if conn_id := self.sources.connection_of(row.wait):
@@ -104,6 +112,7 @@ class Session:
         return replace(row, remedy=f"airflow-jm repair {dag_id} --from {day} --to {day}")
 
     def _record(self, verdict: Verdict, deferring: bool, pauses: bool) -> None:
+        """Store the count of checks and the awaited cycles in the task state store, where the page reads them."""
         waiting = verdict.having(Outcome.WAITING)
         none_paused = None if any(row.status.endswith(PAUSED) for row in waiting) else utcnow().isoformat()
         self._tally = {

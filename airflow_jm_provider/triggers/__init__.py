@@ -1,1 +1,1 @@
-"""Triggers."""
+"""What checkers and backfills do in the triggerer while their tasks are deferred."""

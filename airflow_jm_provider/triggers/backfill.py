@@ -19,28 +19,32 @@ from airflow_jm_provider.core.errors import JmError, Unavailable
 from airflow_jm_provider.hooks.controller import ControllerHook
 from airflow_jm_provider.hooks.settings import shortest_pause
 
-# Polls are quick while steps keep ending, and slow down to a twentieth of the time since the last change.
-_FASTEST, _SLOWEST = 0.2, 5.0
-_RETRY = 3.0
-_STAND_ASIDE = 60.0
+# The seconds between polls: a twentieth of the time since a step last changed, within these limits.
+_SHORTEST_POLL, _LONGEST_POLL = 0.2, 5.0
+_RETRY_SECONDS = 3.0
+_SUPERSEDED_SECONDS = 60.0
 _LOGGED_FAILURES = 20
 
 
 class BackfillTrigger(BaseTrigger):
+    """Runs a backfill's controller until every step has ended. The backfill's record holds all of its state."""
+
     def __init__(self, conn_id: str, controller_task: Sequence[Any]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.conn_id, self.controller_task = conn_id, Task(*controller_task)
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
+        """Name the backfill's task, which is all that another triggerer needs to go on."""
         arguments = {"conn_id": self.conn_id, "controller_task": list(self.controller_task)}
         return f"{__name__}.{type(self).__name__}", arguments
 
     def controller(self, log: Callable[..., object]) -> Controller:
-        """With a new hook, which reads the connection again."""
+        """Make a controller, which takes the lease. Its hook is new, so it reads the connection again."""
         self._hook = hook = ControllerHook(self.conn_id, self.controller_task)
         return Controller(hook, hook, lambda line: log("%s", hook.for_log(line)))
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
+        """Drive the backfill, and yield one event with its outcome."""
         earliest = time.monotonic() + shortest_pause()
         # Other triggers can fill the triggerer's shared pool, so each backfill has a thread of its own.
         thread = ThreadPoolExecutor(1, "jm-backfill")
@@ -61,20 +65,21 @@ class BackfillTrigger(BaseTrigger):
                 controller = await call(self.controller, self.log.info)
                 while not await call(controller.poll):
                     refused, quiet = False, (utcnow() - controller.last_change).total_seconds()
-                    await asyncio.sleep(min(_SLOWEST, max(_FASTEST, quiet / 20)))
+                    await asyncio.sleep(min(_LONGEST_POLL, max(_SHORTEST_POLL, quiet / 20)))
                 return self._ending(controller)
             except Unavailable as error:
                 self.log.warning("%s; trying again", error)
-                await asyncio.sleep(_RETRY)
+                await asyncio.sleep(_RETRY_SECONDS)
             except (Interrupted, JmError) as error:
                 if refused:
                     return {"trouble": self._hook.for_log(str(error))}
-                refused = True  # the connection may have a new password by now
-                await asyncio.sleep(_RETRY)
+                refused = True  # try once more, since the connection may have a new password by now
+                await asyncio.sleep(_RETRY_SECONDS)
             except Superseded:
-                # Airflow cancels the copy that it no longer wants. If this one is still here later, it is the one.
-                self.log.warning("Another triggerer has taken this backfill over")
-                await asyncio.sleep(_STAND_ASIDE)
+                # Airflow has started a second trigger for this backfill, and will cancel one of the two. If this one
+                # is still running after the pause, Airflow has kept it, and it takes the lease back.
+                self.log.warning("Another triggerer now drives this backfill; this one waits to be cancelled")
+                await asyncio.sleep(_SUPERSEDED_SECONDS)
 
     def _ending(self, controller: Controller) -> dict[str, Any]:
         plan, progress = controller.plan, controller.progress
