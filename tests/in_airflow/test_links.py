@@ -238,7 +238,7 @@ def test_a_trigger_that_would_fail_on_its_run_brings_that_run_along(catalog):
     world.execute(("es_dated", utc("2026-03-03T02:00")))
     made = plan(catalog, "es_source", 2, world=world)
     assert [step.dag_id for step in made.steps] == ["es_source", "es_dated"]
-    assert any("`es_undated` is no step" in note for note in made.notes)
+    assert any("`es_undated` is not planned" in note for note in made.notes)
 
 
 def test_verdicts_and_repairs_go_through_triggers(catalog):

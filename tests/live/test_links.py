@@ -61,6 +61,8 @@ def test_the_graph_and_status_show_every_link(deployed):
         "dated": "trigger",
         "undated": "trigger",
     }
+    words = {dag_id.removeprefix("es_"): wait["cycles"] for dag_id, wait in edges("es_source").items()}
+    assert [words[name] for name in ("delta", "marked", "dated", "both")] == ["the same day"] * 4
     assert "reads something outside the DAG file" in edges("es_daily")["es_variable"]["unresolved"]
     [link] = deployed.hook.plugin("GET", "status", params={"dag": "es_variable"})["unresolved"]
     assert (link["dagId"], link["taskId"]) == ("es_variable", "wait")

@@ -147,7 +147,7 @@ def test_the_whole_graph_fits_and_nothing_is_hidden_or_cut(show, estate):
 
 
 def test_a_box_of_a_large_graph_is_found_and_shown_legibly_with_what_its_arrows_mean(show):
-    page, name = show("150 in 10 layers"), plain_name(4, 7)
+    page, name = show("150 in 10 layers"), plain_name(2, 4)
     page.get_by_label("Find a box").fill(name)
     expect(page.locator(".box.selected")).to_have_text(f"{name}+")
     expect(page.locator(".box.selected")).to_be_in_viewport(ratio=0.99)

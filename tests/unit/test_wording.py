@@ -12,7 +12,7 @@ from airflow_jm_provider.core.catalog import matching
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.catalog.wording import describe_wait
-from airflow_jm_provider.core.cycles.deltas import Delta, Step
+from airflow_jm_provider.core.cycles.deltas import Delta, DeltaStep
 from airflow_jm_provider.core.cycles.offsets import Offsets, offset_zero
 from airflow_jm_provider.core.cycles.pairing import Pairing
 from airflow_jm_provider.core.cycles.schedule import Schedule, cron_schedule
@@ -83,7 +83,7 @@ def test_the_words_for_a_wait(down, up, wait, words):
 
 
 def test_a_schedule_that_is_no_cron_or_is_unknown_gets_the_rule_itself():
-    delta = Timing(Schedule((Delta(Step("days=1"), lambda _: None, utc("2026-01-01")),), UTC))
+    delta = Timing(Schedule((Delta(DeltaStep("days=1"), lambda _: None, utc("2026-01-01")),), UTC))
     for up in (delta, None):
         assert describe_wait(checker("INTERVAL", -6, 0), timing(DAILY), up, 2026) == "the last 7 cycles"
 
@@ -129,10 +129,9 @@ def read_back(words, down, up, fire):
     if " whole " in words and "or else" not in words:
         unit = (lambda d: d.year * 12 + d.month) if "month" in words else (lambda d: (d.toordinal() - 1) // 7)
         wanted = {unit(day + DAY) - 1 + n for n in offsets_in(words)}
-        reach = (max(map(abs, offsets_in(words))) + 3) * (31 if "month" in words else 7)
-        return "periods", [
-            c for c in other.firings(fire - DAY * reach, fire + DAY * 3) if unit(other.business_date(c)) in wanted
-        ]
+        length = DAY * (31 if "month" in words else 7)
+        first, last = fire + length * (offsets_in(words)[0] - 3), fire + length * (offsets_in(words)[-1] + 1)
+        return "periods", [c for c in other.firings(first, last) if unit(other.business_date(c)) in wanted]
     if found := re.fullmatch(r"the (\d+) (hour|cycle)s of (.*)", words):
         assert len(of_days(found[3])) == int(found[1])
         return "hours of a day", of_days(found[3])
