@@ -15,7 +15,7 @@ from openlineage.client.facet_v2 import column_lineage_dataset, schema_dataset, 
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.registry import engine_class, has_engine
 from airflow_jm_provider.core.lineage.written_columns import written_columns
-from airflow_jm_provider.core.tables.model.expressions import parse_table
+from airflow_jm_provider.core.tables.model.parsing import parse_table
 from airflow_jm_provider.core.tables.model.table import DS, Node, Table
 from airflow_jm_provider.hooks.warehouse import sql_hook
 

@@ -146,7 +146,7 @@ def test_a_summary_shows_the_owners_and_priorities_of_all_its_metrics(folder, re
         (lambda r: source(r, 0).pop("where"), "would count each row once a day"),
         (lambda r: r.orders["spec"].update(indexes=[["channel", "fee"]]), "these fields are in node-o, node-o-p"),
         (lambda r: r.orders["spec"].update(indexes=["chanel"]), "did you mean `channel`?"),
-        (lambda r: r.users["metadata"].update(name="jm_fields"), "a name that we use"),
+        (lambda r: r.users["metadata"].update(name="jm_fields"), "is reserved for this provider"),
         (lambda r: r.users["spec"].update(dialect="postgress"), "did you mean `postgres`?"),
     ],
 )

@@ -14,7 +14,7 @@ from airflow_jm_provider.core.spec.documents import Document, Loaded, in_script
 from airflow_jm_provider.core.spec.pipeline import Activity, Checker, Dataset, Empty, PipelineDoc, Sql
 from airflow_jm_provider.core.spec.problems import Finding, Location, find_words
 from airflow_jm_provider.core.spec.renames import former_names
-from airflow_jm_provider.core.tables.model.expressions import with_stand_ins
+from airflow_jm_provider.core.tables.model.parsing import with_stand_ins
 from airflow_jm_provider.core.tables.model.table import DS, Table
 from airflow_jm_provider.core.tables.resolve.sql_columns import EVERY, Usage, usage_of
 

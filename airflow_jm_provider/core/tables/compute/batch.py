@@ -15,6 +15,7 @@ from airflow_jm_provider.core.tables.compute.comparison import Comparison
 from airflow_jm_provider.core.tables.compute.inputs import Inputs, Work, input_digests, read_table_records, reads_of
 from airflow_jm_provider.core.tables.compute.periods import kept_columns
 from airflow_jm_provider.core.tables.compute.write import Doubt, NodeWrite, Repeats, prepare
+from airflow_jm_provider.core.tables.model.snapshots import has_undated_main_source
 from airflow_jm_provider.core.tables.model.table import Node, Table
 from airflow_jm_provider.core.tables.records import store
 from airflow_jm_provider.core.tables.records.entries import Entry, TableRecords
@@ -46,7 +47,7 @@ class Batch:
         self.clocks = {clock.business_time.date(): clock for clock in clocks}
         self.days = list(self.clocks)
         spec, self.frozen = self.table.spec, set[date]()
-        if not structure.allow_loss and any(map(self.table.is_undated, spec.sources[:1])):
+        if not structure.allow_loss and has_undated_main_source(self.table):
             # Until the next cycle is due, today's rows are still this date's.
             after = spec.trigger.schedule.after
             self.frozen = {day for day, clock in self.clocks.items() if after(clock.fire_time) <= now}

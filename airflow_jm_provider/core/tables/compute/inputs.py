@@ -10,6 +10,7 @@ from functools import cache, partial
 from airflow_jm_provider.core.cycles.times import DAY, date_range
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.tables.model.reach import date_before
 from airflow_jm_provider.core.tables.model.table import Node, Read, Table
 from airflow_jm_provider.core.tables.records import store
 from airflow_jm_provider.core.tables.records.entries import TableRecords, dates_read, inputs_digest
@@ -71,7 +72,7 @@ class Inputs:
     def __init__(self, db: Engine, table: Table, work: Work) -> None:
         self.db, self.table = db, table
         reads = reads_of(work)
-        earlier = [table.date_before(days[0]) for node, days in work.items() if long_reads(node)]
+        earlier = [date_before(table, days[0]) for node, days in work.items() if long_reads(node)]
         self.records = read_table_records(db, table, {day for days in (earlier, *work.values()) for day in days}, reads)
         self.known = {up: store.read_registration(db, up) or Registration() for up in {r.table for r in reads}}
         self._dates = cache(partial(dates_read, records=self.records))

@@ -14,6 +14,7 @@ from airflow_jm_provider.core.errors import JmError, short_list
 from airflow_jm_provider.core.tables.compute.inputs import input_digests, read_table_records
 from airflow_jm_provider.core.tables.compute.materialise import materialise
 from airflow_jm_provider.core.tables.model.reach import earlier_cycles, own_lookback
+from airflow_jm_provider.core.tables.model.snapshots import has_undated_main_source
 from airflow_jm_provider.core.tables.model.table import Node
 from airflow_jm_provider.core.tables.storage.adoption import adopt_renames
 from airflow_jm_provider.core.tables.storage.reading import NeverComputed
@@ -66,7 +67,7 @@ def _rewrite(db: Engine, node: Node, clocks: Sequence[Clock], dag_version: str, 
         if len(clocks) > 1:
             for clock in clocks:
                 yield from _rewrite(db, node, [clock], dag_version, now)
-        elif isinstance(error, NeverComputed) or any(map(table.is_undated, table.spec.sources[:1])):
+        elif isinstance(error, NeverComputed) or has_undated_main_source(table):
             # Nothing is wrong with tonight's data: a new field lacks its history, or this is a snapshot's past.
             db.log(f"{day} is left as it is, since {error}")
         else:

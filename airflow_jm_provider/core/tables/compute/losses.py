@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from airflow_jm_provider.core.errors import JmError, short_list
 from airflow_jm_provider.core.spec.table import Source
+from airflow_jm_provider.core.tables.model.snapshots import is_undated
 from airflow_jm_provider.core.tables.records.entries import FILLED, TableRecords, dates_read, removed
 from airflow_jm_provider.core.tables.records.store import Registration
 from airflow_jm_provider.core.tables.sql.relations import nested, same_keys, select
@@ -89,7 +90,9 @@ class Guard:
             return
         db, table = self.db, self.table
         held = [
-            own.name for own in self.node.fields if own.name in self.entries and any(map(table.is_undated, own.named))
+            own.name
+            for own in self.node.fields
+            if own.name in self.entries and any(is_undated(table, source) for source in own.named)
         ]
         read = held or list(self.entries)[:1]
         keys = [

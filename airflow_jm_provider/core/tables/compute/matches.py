@@ -8,7 +8,8 @@ from datetime import date
 from sqlglot import exp
 
 from airflow_jm_provider.core.spec.table import Source
-from airflow_jm_provider.core.tables.model.expressions import Expression, is_strict, parse_expression
+from airflow_jm_provider.core.tables.model.expressions import Expression, is_strict
+from airflow_jm_provider.core.tables.model.parsing import parse_expression
 from airflow_jm_provider.core.tables.model.table import Node
 from airflow_jm_provider.core.tables.sql.source_sql import SourceSql
 from airflow_jm_provider.core.tables.sql.target import as_date

@@ -11,7 +11,7 @@ from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.compute.batch import Batch
-from airflow_jm_provider.core.tables.model.expressions import parse_table
+from airflow_jm_provider.core.tables.model.parsing import parse_table
 from airflow_jm_provider.core.tables.model.table import Node
 from airflow_jm_provider.core.tables.storage import moving
 from airflow_jm_provider.core.tables.storage.adoption import adopt_renames

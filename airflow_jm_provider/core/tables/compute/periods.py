@@ -11,7 +11,9 @@ from itertools import groupby, pairwise
 from airflow_jm_provider.core.cycles.variables import Clock, has_date_variable
 from airflow_jm_provider.core.engines.base import DS, split_type
 from airflow_jm_provider.core.tables.compute.inputs import Inputs, input_digests, long_reads
-from airflow_jm_provider.core.tables.model.expressions import Reference, digest
+from airflow_jm_provider.core.tables.model.expressions import Reference
+from airflow_jm_provider.core.tables.model.fingerprints import digest
+from airflow_jm_provider.core.tables.model.reach import date_before
 from airflow_jm_provider.core.tables.model.table import Field, Node, Read, Table
 from airflow_jm_provider.core.tables.records import store
 from airflow_jm_provider.core.tables.sql.relations import nested, on_dates, select
@@ -176,7 +178,7 @@ class Periods:
     def _start(self, read: Read, day: date) -> Start | None:
         """The date before, if its totals are those that a rerun would give it, and if they save work."""
         inputs, node, table = self.inputs, self.node, self.node.table
-        before = table.date_before(day)
+        before = date_before(table, day)
         held, window = self.window(read, before), self.window(read, day)
         gone = sorted(set(held) - set(window))
         if len(set(held) ^ set(window)) + 1 >= len(window) or (gone and not read.dates.period):

@@ -14,7 +14,7 @@ from airflow_jm_provider.core.cycles.variables import VARIABLE, Clock, has_date_
 from airflow_jm_provider.core.engines.base import DS
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.compute.inputs import Inputs
-from airflow_jm_provider.core.tables.model.expressions import parse_expression
+from airflow_jm_provider.core.tables.model.parsing import parse_expression
 from airflow_jm_provider.core.tables.model.table import Node, Read
 from airflow_jm_provider.core.tables.sql.source_sql import SourceSql, Span
 

@@ -1,4 +1,4 @@
-"""Which dates of another logical table a business date reads."""
+"""Which dates of another logical table are read for one business date."""
 
 from __future__ import annotations
 
@@ -11,15 +11,16 @@ from sqlglot import exp
 from airflow_jm_provider.core.cycles.times import DAY, UTC, date_range
 from airflow_jm_provider.core.cycles.variables import VARIABLE, Clock
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.model.expressions import Reference, arguments, function_name, references, stand_in
+from airflow_jm_provider.core.tables.model.expressions import Reference, arguments, function_name, references
+from airflow_jm_provider.core.tables.model.parsing import stand_in
 
-#: A business date to try limits on, later than any that a document names.
+#: A made-up business date on which conditions are tried out. It is later than any date that a document would name.
 FAR_DAY = date(2999, 6, 15)
 _SIGNS: dict[type, str] = {exp.EQ: "=", exp.GTE: ">=", exp.GT: ">", exp.LTE: "<=", exp.LT: "<"}
 _MIRRORED = str.maketrans("<>", "><")
 _ADVICE = "compare `ds` with dates, as in `ds = '${DATE-1}'` or `ds BETWEEN '${DATE-6}' AND '${DATE}'`"
 
-#: The periods that end on the business date, each with how to find its first date. `all` has none.
+#: For each calendar period that ends on the business date, a function that finds its first date. `all` has none.
 _FIRST_DATE: dict[str, Callable[[date], date | None]] = {
     "wtd": lambda day: day - DAY * day.weekday(),
     "mtd": lambda day: day.replace(day=1),
@@ -28,13 +29,17 @@ _FIRST_DATE: dict[str, Callable[[date], date | None]] = {
 }
 _SPANS = {"wtd": "week to date", "mtd": "month to date", "ytd": "year to date", "all": "all dates"}
 
-#: A sign, and the dates that `ds` is compared with, as they were written.
+#: A condition on `ds`: a comparison sign, and the dates as the document writes them, such as `${DATE-1}`.
 Limit = tuple[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
 class Dates:
-    """With neither a period nor limits, it is the table's last cycle up to the business date."""
+    """The dates of a logical table that a reader wants, relative to its own business date.
+
+    They are the last `period` days, a calendar period, or those within some `limits`. With none of these the object is
+    false, and means the table's latest cycle up to the business date.
+    """
 
     period: int | None = None
     limits: tuple[Limit, ...] = ()
@@ -43,6 +48,7 @@ class Dates:
 
     @classmethod
     def of_period(cls, period: str) -> Dates:
+        """Read a metric's `period`, such as `7d` or `mtd`."""
         return cls(to_date=period) if period in _FIRST_DATE else cls(int(period.removesuffix("d")))
 
     def __bool__(self) -> bool:
@@ -56,7 +62,7 @@ class Dates:
         return f"last {self.period} days" if (self.period or 1) > 1 else "same date"
 
     def bounds(self, day: date) -> tuple[date | None, date]:
-        """Both included. The first is None if nothing limits it."""
+        """Return the first and last date for this business date. The first is None if there is no lower limit."""
         if self.period:
             return day - DAY * (self.period - 1), day
         if self.to_date:
@@ -71,7 +77,7 @@ class Dates:
         return max(lows, default=None), min(highs, default=day)
 
     def on(self, day: date, start: date) -> list[date]:
-        """No later than the day itself, and from `start` if nothing else limits them."""
+        """List the dates for this business date, none later than it. They begin at `start` if no limit says when."""
         first, last = self.bounds(day)
         listed = [{_value(text, day) for text in texts} for sign, texts in self.limits if sign == "="]
         days = date_range(first or start, min(last, day))
@@ -79,13 +85,17 @@ class Dates:
 
 
 def stated_dates(
-    conditions: Iterable[tuple[exp.Expr, str]], is_it: Callable[[Reference], bool]
+    conditions: Iterable[tuple[exp.Expr, str]], is_date_column: Callable[[Reference], bool]
 ) -> tuple[Dates, list[Reference]]:
-    """What conditions say of a date column: limits, and other columns that it must equal. Each comes with its text."""
+    """Work out which dates SQL conditions allow in a date column, and which other columns it must equal.
+
+    Each condition comes with the text that it was parsed from. Raises `JmError` if the conditions do not say which
+    dates they mean, or reach past the business date.
+    """
     limits, equals, unclear = list[Limit](), list[Reference](), False
 
     def is_ds(side: exp.Expr) -> bool:
-        return isinstance(side, exp.Column) and any(map(is_it, references(side)))
+        return isinstance(side, exp.Column) and any(map(is_date_column, references(side)))
 
     for whole, text in conditions:
         tree = whole.unnest()
@@ -109,10 +119,12 @@ def stated_dates(
 
 
 def unclear_dates() -> JmError:
+    """Make the error for a condition on `ds` from which the dates cannot be told."""
     return JmError(f"this does not say which dates of the logical table to read and wait for; {_ADVICE}")
 
 
 def _comparisons(part: exp.Expr, is_ds: Callable[[exp.Expr], bool]) -> list[tuple[str, list[exp.Expr]]]:
+    """Rewrite a condition as comparisons with `ds` on the left: each is a sign and the values on the right."""
     if sign := _SIGNS.get(type(part)):
         if is_ds(_bare(part.this)):
             return [(sign, [part.expression])]
@@ -123,7 +135,7 @@ def _comparisons(part: exp.Expr, is_ds: Callable[[exp.Expr], bool]) -> list[tupl
 
 
 def _bare(value: exp.Expr) -> exp.Expr:
-    """Without brackets, and without a cast to a date."""
+    """Strip brackets and casts to a date from a value."""
     if isinstance(value, exp.Paren) or (isinstance(value, exp.Cast) and value.to.is_type("date")):
         return _bare(value.this)
     is_call = isinstance(value, exp.Func) and function_name(value) in ("DATE", "TSORDSTODATE")
@@ -131,6 +143,7 @@ def _bare(value: exp.Expr) -> exp.Expr:
 
 
 def _as_written(literal: str, text: str) -> str:
+    """Put the date variables of `text` back into a literal, in place of their stand-ins."""
     for variable in VARIABLE.finditer(text):
         literal = literal.replace(stand_in(variable[1]), variable[0])
     return literal

@@ -1,4 +1,4 @@
-"""A logical table, resolved: its fields, what each reads, and the nodes that they are packed into."""
+"""A resolved logical table: its fields, what each one reads, and the nodes that they are packed into."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from airflow_jm_provider.core.graph import walk
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, Source, TableDoc, TableSpec
 from airflow_jm_provider.core.tables.model.dates import Dates
-from airflow_jm_provider.core.tables.model.expressions import digest, words
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, words
 
 MAX_NAME_BYTES = 63  # PostgreSQL cuts longer names silently
 
 
 @dataclass(frozen=True, order=True)
 class Ref:
-    """A column that is read. `table` is a DAG id if it is a logical table."""
+    """A column that a field reads. `table` is a raw table's name or, for a logical table, its DAG id."""
 
     table: str
     field: str
@@ -31,19 +31,6 @@ class Ref:
 
     def __str__(self) -> str:
         return f"{self.table}.{self.field}"
-
-
-@dataclass(frozen=True)
-class Fingerprint:
-    """A field's fingerprint, with the parts that the rules for choosing fields look at."""
-
-    logic: str
-    #: The key and the main source.
-    frame: str
-    #: Each source or atomic metric that it reads, with the table behind it.
-    tables: dict[str, str]
-    metric: str = ""
-    filter: str = ""
 
 
 class Lookup(NamedTuple):
@@ -54,11 +41,12 @@ class Lookup(NamedTuple):
 
     @property
     def read(self) -> Read:
+        """What the lookup reads: the dimension's latest cycle."""
         return Read(self.dimension, Dates())
 
 
 class Borrowed(NamedTuple):
-    """A field of a dimension that a summary uses."""
+    """A field of a dimension that a summary uses as if it were a field of its fact table."""
 
     lookup: Lookup
     field: str
@@ -66,27 +54,31 @@ class Borrowed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Field:
+    """One field of a logical table. It is computed from `sources`, from a `metric` of a `fact`, or from `operands`."""
+
     name: str
-    #: In standard SQL. Empty if the warehouse is asked for it.
+    #: The type in standard SQL. Empty if the document states none, so that the warehouse is asked for it.
     type: str
-    #: The type as it was written, with its document's dialect. Without one it is text until a table holds it.
+    #: The type as it was written, with its document's dialect. A field with no stated type has TEXT here.
     declared: tuple[str, str | None]
     inputs: frozenset[Ref]
     fingerprint: Fingerprint
     expression: str = ""
+    #: The sources that it needs: the main one, those that it names, and those that their joins need.
     sources: tuple[Source, ...] = ()
-    #: Of those, the ones whose columns its expression names.
+    #: The sources whose columns its expression takes values from.
     named: tuple[Source, ...] = ()
     fact: Table | None = None
     period: str = "1d"
     metric: AtomicMetric | None = None
-    #: All its business filters, as one.
+    #: All its business filters, joined with AND.
     filter: BusinessFilter | None = None
     #: The other fields that its expression uses.
     siblings: tuple[Field, ...] = ()
     #: The fields of dimensions that its metric, filter or grain names, by `Reference.spelling`.
     borrowed: Mapping[str, Borrowed] = field(default_factory=dict)
-    #: The metrics that a summary's expression shares a node with. It has the fact and period of the first.
+    #: For a summary's expression: the metric fields that must be in its node. It takes `fact` and `period` from the
+    #: first.
     operands: tuple[Field, ...] = ()
     owner: str | None = None
     priority: int | None = None
@@ -94,10 +86,12 @@ class Field:
 
     @property
     def dates(self) -> Dates:
+        """The dates of the fact table that its period covers."""
         return Dates.of_period(self.period)
 
     @property
     def fact_read(self) -> Read:
+        """What a summary's field reads: its fact table over its period."""
         assert self.fact
         return Read(self.fact, self.dates)
 
@@ -110,6 +104,7 @@ class Read:
     dates: Dates
 
     def window(self, day: date) -> list[date]:
+        """List the other table's dates that are read for this business date."""
         if self.dates:
             start = self.table.spec.trigger.start
             return self.dates.on(day, self.table.spec.trigger.schedule.yesterday(start or EPOCH))
@@ -117,13 +112,18 @@ class Read:
         return [schedule.business_date(schedule.before(schedule.midnight(day + 2 * DAY + schedule.lag)))]
 
     def cycles(self, day: date) -> list[datetime]:
+        """Return the fire times of the other table's cycles that are read for this business date."""
         window, schedule = self.window(day), self.table.spec.trigger.schedule
         fires = schedule.cycles_of_dates(window[0], window[-1]) if window else ()
         days = set(window)
         return [fire for fire in fires if schedule.business_date(fire) in days]
 
     def required(self, day: date) -> list[date]:
-        """The dates on which it must have been computed: those since its start, or else the business date's own."""
+        """Return the dates on which the other table must have been computed for this business date.
+
+        They are those of the window since that table's start. If the whole window is before the start, its last cycle
+        is required, unless the read is only of earlier dates.
+        """
         trigger, cycles = self.table.spec.trigger, self.cycles(day)
         started = [fire for fire in cycles if not trigger.start or fire >= trigger.start]
         earlier = bool(self.dates.limits) and self.dates.bounds(day)[1] < day
@@ -132,7 +132,10 @@ class Read:
 
 @dataclass(frozen=True)
 class Referred:
-    """A column of a raw table, of another logical table, or with neither of the tested rows themselves."""
+    """The column that a `references` test looks values up in.
+
+    It is in the table `raw`, in the logical table of `read` or, if neither is set, in the tested rows themselves.
+    """
 
     column: str
     quoted: bool = True
@@ -142,7 +145,10 @@ class Referred:
 
 @dataclass(frozen=True, eq=False)
 class RowTest:
-    """With none of `accepted`, `referred`, `condition` and `min_rows`, its one field must not be NULL."""
+    """One test that a table's rows must pass before they are published.
+
+    If none of `accepted`, `referred`, `condition` and `min_rows` is set, it tests that its one field is not NULL.
+    """
 
     label: str
     #: The fields that it looks at, the tested one first.
@@ -155,7 +161,7 @@ class RowTest:
 
 
 class SourceQuery(Protocol):
-    """What a node needs of a source that is a query. `resolve/queries.py` works it out."""
+    """The part of a source query that nodes use. `Query` in `resolve/queries.py` implements and documents it."""
 
     placeholder: str
     reads: list[Read]
@@ -167,13 +173,19 @@ class SourceQuery(Protocol):
     def raw_names(self) -> list[str]: ...
     @property
     def needs(self) -> dict[Read, set[str]]: ...
-    def former_names(self, table: Table) -> dict[str, str]: ...
-    def joined_raw(self, name: str) -> list[str]: ...
+    def former_names(self, table: Table) -> dict[str, str]:
+        """Map the earlier names of a logical table's fields that the query still uses to their present names."""
+
+    def joined_raw(self, name: str) -> list[str]:
+        """Return the raw tables that this column takes values from, other than the one that the query starts with."""
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
-    """One task and one physical table. Unless the table is flat, its fields share their sources or fact and period."""
+    """Some fields of a table that one task computes and one physical table stores.
+
+    Unless the table's layout is flat, the fields of a node share their sources, or their fact table and period.
+    """
 
     table: Table
     name: str
@@ -181,10 +193,12 @@ class Node:
 
     @property
     def task(self) -> str:
+        """The id of the Airflow task that computes it."""
         return f"node-{self._short_name}"
 
     @property
     def checker(self) -> str:
+        """The id of the checker in front of its task."""
         return f"wait-{self._short_name}"
 
     @property
@@ -198,7 +212,7 @@ class Node:
 
     @cached_property
     def metrics(self) -> list[Field]:
-        """What a summary's node aggregates. Its other values are expressions over these."""
+        """The fields that a summary's node aggregates. Its other fields are expressions over these."""
         return [own for own in self.fields if own.metric]
 
     @property
@@ -207,19 +221,19 @@ class Node:
 
     @cached_property
     def by_date(self) -> bool:
-        """Whether each date of a summary needs a SELECT of its own, which owes nothing to any other date."""
+        """Whether each date of a summary's node needs a SELECT of its own, which uses no other date's results."""
         texts = [own.expression for own in self.fields if own.operands]
         dated = any(has_date_variable(text) or "over" in words(text) for text in texts)
         return dated or any(metric.borrowed for metric in self.metrics)
 
     @property
     def raw_tables(self) -> list[str]:
-        """Those that its sources name, as they are written."""
+        """The raw tables that its sources name, as they are written."""
         return list(dict.fromkeys(name for source in self.sources for name in self.table.raw_names_of(source)))
 
     @property
     def tests(self) -> Sequence[RowTest]:
-        """The first node has all its table's, and the others run after it."""
+        """The tests that it runs. The first node runs all of the table's tests, and the other nodes come after it."""
         return self.table.tests if self is self.table.nodes[0] else ()
 
     @property
@@ -228,22 +242,27 @@ class Node:
 
     @property
     def names(self) -> frozenset[str]:
+        """The names of its fields."""
         return frozenset(field.name for field in self.fields)
 
     @property
     def values(self) -> list[Field]:
-        """Its columns beside the key and `ds`."""
+        """Its fields that are not part of the key."""
         return [field for field in self.fields if field not in self.table.keys]
 
     @cached_property
     def physical(self) -> str:
-        """Named after its columns: an edit makes a new table, so no column is ever dropped or altered."""
+        """The name of its physical table.
+
+        The name holds a digest of the columns. So an edit makes a new table, and no column is ever dropped or altered.
+        """
         shape = [sorted((f.name, words(f.type)) for f in fields) for fields in (self.table.keys, self.values)]
         stem = f"{self.table.name}__{self.name}".replace("-", "_").encode()[: MAX_NAME_BYTES - 13]
         return f"{stem.decode(errors='ignore').lower()}_{digest(self.table.name, self.name, shape)[:8]}"
 
     @cached_property
     def reads(self) -> dict[Read, set[str]]:
+        """The logical tables that it reads, each with the fields that its own fields, queries and tests need."""
         found: dict[Read, set[str]] = {}
         needs = [self.table.queries[source.name].needs for source in self.sources if source.sql]
         for reads in (*map(self.table.reads, self.fields), *needs, *(test.reads for test in self.tests)):
@@ -254,10 +273,12 @@ class Node:
 
 @dataclass(eq=False)
 class Table:
+    """A logical table with all its names resolved. `resolve/build.py` makes it from a document."""
+
     document: Document[TableDoc]
     fields: dict[str, Field] = field(default_factory=dict)
     keys: tuple[Field, ...] = ()
-    #: The logical tables that it reads, by the alias of their source, and any others by `table` and their DAG id.
+    #: The logical tables that it reads. The key is a source's alias, a fact's DAG id, or else `table <DAG id>`.
     upstreams: dict[str, Table] = field(default_factory=dict)
     #: The dates that each logical source reads, by its alias.
     dates: dict[str, Dates] = field(default_factory=dict)
@@ -265,7 +286,7 @@ class Table:
     queries: dict[str, SourceQuery] = field(default_factory=dict)
     #: The names in a dimension's or a fact's expressions that stand for other fields, by `Reference.spelling`.
     siblings: dict[str, str] = field(default_factory=dict)
-    #: Those of them that stand for the raw source's column instead, if it has one of that name.
+    #: The spellings in `siblings` that mean the raw source's column instead, if it turns out to have one of that name.
     unsure: set[str] = field(default_factory=set)
     tests: list[RowTest] = field(default_factory=list)
     #: The documents that define its metrics and filters, by id.
@@ -289,11 +310,16 @@ class Table:
 
     @cached_property
     def owned(self) -> dict[str, Field]:
-        """The fields that exactly one node holds. Every node holds the key, so it only counts if there is no other."""
+        """The fields that belong to exactly one node: all but the key, or the key if there are no others."""
         return {name: field for name, field in self.fields.items() if field not in self.keys} or self.fields
 
     @cached_property
     def nodes(self) -> list[Node]:
+        """Its fields, packed into nodes.
+
+        Fields with the same sources, or the same fact table and period, share a node. Nodes are then merged where an
+        expression or the tests need fields of several. The node that runs the tests comes first.
+        """
         names = {own: self._node_name([own]) for own in self.owned.values()}
         together = [[own, *own.operands] for own in names if own.operands]
         if self.tests:  # a summary's rows are those of all its nodes
@@ -318,17 +344,20 @@ class Table:
 
     @cached_property
     def node_of(self) -> dict[str, Node]:
+        """The node of each owned field, by the field's name."""
         return {field.name: node for node in self.nodes for field in node.fields}
 
     def nodes_holding(self, names: Iterable[str]) -> list[Node]:
+        """Return the nodes that store any of these fields. Every node stores the key."""
         names = set(names)
         return self.nodes if names - self.owned.keys() else [n for n in self.nodes if names & n.names]
 
     def has(self, written: str) -> bool:
+        """Return whether this is the present or earlier name of a field, or `ds`, in any letter case."""
         return written.lower() in self._columns
 
     def column(self, written: str) -> str:
-        """The name of a field, or `ds`, as SQL would match it."""
+        """Return the present name of the field, or `ds`, that SQL means by this name. Raises `JmError` if none."""
         if name := self._columns.get(written.lower()):
             return name
         raise JmError(f"`{self.dag_id}` has no field `{written}`{suggest(written, self.fields)}")
@@ -340,7 +369,10 @@ class Table:
 
     @property
     def renamed(self) -> dict[str, str]:
-        """Its fields' earlier names, each with today's. A summary's key and a query's column follow their source."""
+        """Maps its fields' earlier names to their present ones.
+
+        A summary's key and a query's column count as renamed when the upstream field that they take is.
+        """
         found = {old: spec.name for spec in self.spec.fields for old in spec.renamed_from}
         heirs = self.fields if self.spec.sql else {} if self.spec.sources else {key.name: key for key in self.keys}
         for upstream in self.upstreams.values() if heirs else ():
@@ -354,21 +386,24 @@ class Table:
         return self.renamed
 
     def read_of(self, source: Source) -> Read | None:
+        """Return what a source reads if it is a logical table, and otherwise None."""
         upstream = self.upstreams.get(source.name)
         return Read(upstream, self.dates.get(source.name, Dates())) if upstream else None
 
     def reads_of(self, source: Source) -> list[Read]:
-        """Of a logical source, or of the logical tables that a query names."""
+        """Return the logical tables that a source reads, whether it is one or is a query that names some."""
         return self.queries[source.name].reads if source.sql else list(filter(None, [self.read_of(source)]))
 
     def main_read(self, source: Source) -> Read | None:
-        """The logical table that the source is, or that its query starts from."""
+        """Return the logical table that the source is, or that its query starts from. None for a raw table."""
         return self.queries[source.name].main if source.sql else self.read_of(source)
 
     def add_upstream(self, upstream: Table) -> None:
+        """Record a logical table that is read by a query, a lookup or a test."""
         self.upstreams[f"table {upstream.dag_id}"] = upstream
 
     def raw_names_of(self, source: Source) -> list[str]:
+        """Return the raw tables that a source names, as they are written."""
         if source.sql:
             return self.queries[source.name].raw_names
         return [] if source.name in self.upstreams else [source.table]
@@ -379,7 +414,11 @@ class Table:
         return list(dict.fromkeys(name for source in self.spec.sources for name in self.raw_names_of(source)))
 
     def reads(self, own: Field) -> dict[Read, set[str]]:
-        """The owned upstream fields that a field rests on. One that reads only keys rests on the first of them."""
+        """Return the logical tables that a field reads, each with the owned fields that it needs from that table.
+
+        A field that reads only a table's key is given that table's first owned field, so that it has a node to wait
+        for.
+        """
         refs = own.inputs.union(*(key.inputs for key in self.keys if not own.fact))
         reads = [read for source in own.sources for read in self.reads_of(source)]
         for metric in own.operands or [own] * bool(own.fact):
@@ -391,39 +430,13 @@ class Table:
             for up in [read.table]
         }
 
-    def is_undated(self, source: Source) -> bool:
-        """Whether it is a raw source that gives the same rows, today's, for every business date."""
-        return not self.main_read(source) and not self._has_dates(source)
-
-    def _has_dates(self, source: Source) -> bool:
-        """Whether the business date decides which of its rows count: for the main one, an inner join can."""
-        if any(has_date_variable(text or "") for text in (source.table, source.sql, source.where, source.join)):
-            return True
-        inner = [other for other in self.spec.sources if other.inner and not source.join]
-        reads = filter(None, map(self.main_read, inner))
-        return any(map(self._has_dates, inner)) or any(not read.table.snapshot_of for read in reads)
-
-    @property
-    def snapshot_of(self) -> Source | None:
-        """The undated source that each date is a whole copy of, if there is one."""
-        for main in self.spec.sources[:1]:
-            if self.is_undated(main):
-                return main
-            if (read := self.main_read(main)) and not self._has_dates(main):
-                return read.table.snapshot_of
-        return None
-
-    def date_before(self, day: date) -> date:
-        """The business date of its cycle before that date."""
-        return Read(self, Dates()).window(day - DAY)[0]
-
     def ancestry(self) -> set[Table]:
-        """Itself, and every logical table that it is built from."""
+        """Return this table and every logical table that it is built from, directly or not."""
         return {self} | walk(lambda table: table.upstreams.values(), [self])
 
     @cached_property
     def earliest(self) -> Callable[[date], date]:
-        """The first date of any table that one of its dates can rest on."""
+        """A function that gives, for a business date, the earliest date of any table that it is computed from."""
         reads = {read for node in self.nodes for read in node.reads}
 
         @lru_cache(maxsize=64)

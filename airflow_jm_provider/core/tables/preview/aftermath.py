@@ -1,4 +1,4 @@
-"""The backfill that deploying edited definitions would need."""
+"""Works out the backfill that deploying edited definitions would need."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ Span = tuple[date, date]
 def needed_backfill(
     db: Engine, tried: Mapping[Table, Sequence[date]], others: Collection[Table], staleness: Staleness, now: datetime
 ) -> dict[str, Any] | None:
-    """Judged on the tried dates and on each table's latest, since an edit makes all other dates stale alike."""
+    """Return the fields and dates that would be stale, and the command that rebuilds them. None if there are none.
+
+    It looks only at the tried dates and at each table's latest, since an edit makes all other dates stale alike.
+    """
     readers = [table for table in others if table not in tried and not tried.keys().isdisjoint(table.ancestry())]
     spans = {table: span for table in (*tried, *readers) if (span := _computed(db, table))}
     needs: dict[Table, list[str]] = {}
@@ -45,7 +48,7 @@ def needed_backfill(
 
 
 def _computed(db: Engine, table: Table) -> Span | None:
-    """The first and the last date that production has."""
+    """Return the first and last date that production has of the table."""
     kept = f"physical <> {db.literal(REMOVED)}"
     ends = [
         as_date(day)
@@ -58,7 +61,7 @@ def _computed(db: Engine, table: Table) -> Span | None:
 
 
 def _owed(table: Table, tried: Sequence[date], now: datetime) -> Span:
-    """Of a new table."""
+    """Return the first and last date that a new table should have."""
     trigger, schedule = table.spec.trigger, table.spec.trigger.schedule
     first = schedule.business_date(schedule.at_or_after(trigger.start)) if trigger.start else tried[0]
     last = schedule.business_date(schedule.at_or_before(min(now, trigger.end or now)))

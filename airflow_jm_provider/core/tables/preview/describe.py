@@ -20,6 +20,7 @@ RECENT_DATES = 30
 
 
 def summary(table: Table) -> dict[str, Any]:
+    """Describe a table for a list: its name, type, owners and counts."""
     fields = table.owned.values()
     return {
         "dagId": table.dag_id,
@@ -35,7 +36,7 @@ def summary(table: Table) -> dict[str, Any]:
 
 
 def details(table: Table, code: bool = True) -> dict[str, Any]:
-    """Without `code`, the fields' definitions are left out."""
+    """Describe a table with its fields and nodes. Without `code`, the fields' definitions are left out."""
     return {
         **summary(table),
         "primaryKey": [key.name for key in table.keys],
@@ -60,7 +61,10 @@ def details(table: Table, code: bool = True) -> dict[str, Any]:
 
 
 def code(table: Table, written: str | None, dialect: str | None, node: str | None, now: datetime) -> dict[str, Any]:
-    """The materialisation code of every node, or of the one with this task id or this field."""
+    """Return the SQL that computes one business date, for every node or for the one that `node` names.
+
+    `node` is a task id, a node's name or a field. `written` is the date as the user wrote it, by default the latest.
+    """
     nodes = [n for n in table.nodes if node in (None, n.task, n.name) or table.node_of.get(str(node)) is n]
     if not nodes:
         raise NotFound(f"`{table.dag_id}` has no node `{node}`{suggest(str(node), (n.task for n in table.nodes))}")
@@ -75,6 +79,7 @@ def code(table: Table, written: str | None, dialect: str | None, node: str | Non
 
 
 def recent_dates(table: Table, now: datetime) -> list[date]:
+    """Return the business dates of the table's last cycles that are due, the oldest first."""
     schedule = table.spec.trigger.schedule
     return [schedule.business_date(fire) for fire in schedule.recent(now, RECENT_DATES)]
 
@@ -82,7 +87,10 @@ def recent_dates(table: Table, now: datetime) -> list[date]:
 def stale_report(
     table: Table, start: str | None, end: str | None, read: RecordsReader, now: datetime
 ) -> dict[str, Any]:
-    """By default for the recent dates, from the first of them that was computed."""
+    """Report which fields are stale on which dates, and why.
+
+    The default range is the recent dates, starting at the first of them that was computed.
+    """
     recent, schedule = recent_dates(table, now), table.spec.trigger.schedule
     last = parse_date(end) if end else recent[-1]
     first = parse_date(start) if start else last - (recent[-1] - recent[0])

@@ -1,4 +1,4 @@
-"""How two views of one logical table differ, by field. The warehouse counts, and only samples reach Python."""
+"""Compares two views of one logical table, field by field. The warehouse counts, and only samples reach Python."""
 
 from __future__ import annotations
 
@@ -13,16 +13,16 @@ from airflow_jm_provider.core.tables.preview.misfits import family
 from airflow_jm_provider.core.tables.sql.relations import group_by, nested, on_dates, select, union
 
 _SAMPLES = 3
-#: Fields in one query. Each takes two columns, and PostgreSQL allows 1,664.
+#: How many fields one query compares. Each takes two columns, and PostgreSQL allows 1,664.
 _AT_ONCE = 300
-#: A sum of floats depends in its last digits on the order of the rows.
+#: Floats count as equal within this ratio, since the last digits of a sum depend on the order of the rows.
 _ROUNDING = "1e-12"
 _NUMBERS = {"integer", "decimal", "float"}
 
 
 @dataclass(frozen=True)
 class Side:
-    """A view, with its key, and each field's column and type under the name that the field has in the documents."""
+    """One of the two views. `columns` maps each field's present name to its column and type in the view."""
 
     view: str
     keys: Sequence[str]
@@ -31,12 +31,12 @@ class Side:
 
 @dataclass
 class Differences:
-    """Counted in rows, which are matched by date and key."""
+    """Counts of the rows that were kept, added, removed and changed. Rows are matched by date and key."""
 
     kept: int = 0
     added: int = 0
     removed: int = 0
-    #: For each field that both sides have, in how many kept rows it differs, and some of them.
+    #: For each field that both sides have: in how many kept rows it differs, and samples of those rows.
     changed: dict[str, int] = field(default_factory=dict)
     samples: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     #: Some keys of the rows that only one side has, under "added" and "removed".
@@ -44,7 +44,7 @@ class Differences:
 
 
 def compare(db: Engine, old: Side | None, new: Side, days: Collection[date]) -> Differences:
-    """Rows cannot be matched if the key has changed, so then all are removed and added."""
+    """Compare the views on these dates. If the key has changed, every row counts as removed and added."""
 
     def count(side: Side) -> int:
         return int(db.run(f"SELECT COUNT(*) FROM {side.view} WHERE {on_dates(db, days)}")[0][0])
@@ -58,7 +58,10 @@ def compare(db: Engine, old: Side | None, new: Side, days: Collection[date]) -> 
 
 
 class _Pairs:
-    """A row for each date and key, with both values of some fields. Grouping is null-safe, and needs no index."""
+    """A query with a row for each date and key, which holds the old and the new value of some fields.
+
+    It groups where it might join, because grouping matches NULL keys and needs no index.
+    """
 
     def __init__(self, db: Engine, old: Side, new: Side, days: Collection[date], names: Sequence[str]) -> None:
         self.db, self.sides, self.names, self.keys = db, (old, new), names, new.keys
@@ -107,7 +110,7 @@ class _Pairs:
         return {family(side.columns[name][1], self.db.dialect) for side in self.sides}
 
     def _value(self, side: Side, name: str, is_key: bool = False) -> str:
-        """In a type that both sides share. Other values than numbers are compared letter by letter."""
+        """Return SQL for a field in a type that both sides share. All but numbers are compared as exact text."""
         db, value = self.db, self.db.quote(side.columns[name][0])
         if self._families(name) <= _NUMBERS:
             return value
@@ -124,7 +127,7 @@ class _Pairs:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON holds it."""
+    """Convert a value to one that JSON can hold without loss."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, Decimal) and value.is_finite():

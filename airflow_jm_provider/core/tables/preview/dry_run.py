@@ -1,4 +1,4 @@
-"""A node's query on no rows, with empty stand-ins for logical tables, which need not be built yet."""
+"""Runs a node's query on no rows. Logical tables are replaced by empty stand-ins, so they need not be built yet."""
 
 from __future__ import annotations
 
@@ -16,24 +16,26 @@ from airflow_jm_provider.core.tables.sql.statements import NodeSql
 
 
 class DryRun:
-    """Its answers are the warehouse's own words for what it refuses, or else empty."""
+    """Asks the warehouse whether it accepts queries. An answer is its error message, or empty if it does."""
 
     def __init__(self, db: Engine, clock: Clock) -> None:
         self.db, self.clock = db, clock
         self._types = cache(self._types_of)
 
     def sql(self, node: Node) -> NodeSql:
+        """Return the node's SQL builder, set to read stand-ins."""
         return NodeSql(self.db, node, self.clock, self._stand_in)
 
     def can_stand_in(self, reader: Table) -> bool:
-        """Not for a table whose types would come from a query that the warehouse refuses."""
+        """Return whether each upstream can be stood in for, which needs its types and so its queries to work."""
         return not any(self._refused(partial(self._types, table)) for table in reader.upstreams.values())
 
     def error(self, query: str) -> str:
+        """Run a query, and return the warehouse's error if there is one."""
         return self._refused(partial(self.db.run, query))
 
     def refusal(self, node: Node, condition: str | None = None) -> str:
-        """Of the node's query, or of a test's condition on its rows."""
+        """Return the warehouse's error for the node's query or, if one is given, for a test's condition on its rows."""
         db, table = self.db, node.table
 
         def run() -> None:

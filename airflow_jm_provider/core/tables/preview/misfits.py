@@ -1,4 +1,4 @@
-"""Whether a raw column's values fit the type of the field that takes them as they are."""
+"""Checks whether a raw column's values fit the type of a field that takes them unchanged."""
 
 from __future__ import annotations
 
@@ -22,7 +22,8 @@ _FAMILIES = {
     "text": exp.DataType.TEXT_TYPES,
     "time": exp.DataType.TEMPORAL_TYPES,
 }
-#: From a column's family to a field's, where only the values can tell, with whether no values are a cause for doubt.
+#: Pairs of a column's and a field's type family where only the values can tell. The flag says whether to warn if the
+#: column has no values yet.
 _BY_VALUE = {
     ("text", "integer"): True,
     ("text", "decimal"): True,
@@ -34,14 +35,17 @@ _NEVER = {("time", "integer"), ("time", "decimal"), ("decimal", "time")}
 
 
 class Misfit(NamedTuple):
-    """`text` follows the column's name."""
+    """Why a column does not fit a field. `text` continues a sentence that starts with the column's name."""
 
     text: str
     certain: bool
 
 
 def misfit(db: Engine, field: Field, actual: str, sample: Callable[[], Sequence[tuple[Any, ...]]]) -> Misfit | None:
-    """`actual` is the column's type as the warehouse names it. The sample is read only if the types leave a doubt."""
+    """Return why a column of the type `actual` does not fit the field, or None if it does.
+
+    `sample` reads some of the column's values, and is called only if the types leave a doubt.
+    """
     declared = field.declared[0]
     pair = tuple(family(kind, db.dialect).replace("float", "decimal") for kind in (actual, field.type))
     if pair in _NEVER:
@@ -57,7 +61,7 @@ def misfit(db: Engine, field: Field, actual: str, sample: Callable[[], Sequence[
 
 
 def family(kind: str, dialect: str) -> str:
-    """Empty for a type that is none of integer, float, decimal, text and time."""
+    """Classify a type as integer, float, decimal, text or time. Any other type gives an empty string."""
     with suppress(JmError):  # a type of the warehouse's own
         parsed = parse_type(split_type(kind)[0], dialect).this
         return next((name for name, members in _FAMILIES.items() if parsed in members), "")

@@ -1,4 +1,4 @@
-"""`validate --warehouse`: a table's raw sources, columns and types against the real database. It only reads."""
+"""`validate --warehouse`: checks a table's raw sources, columns and types against the warehouse. It only reads."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.spec.documents import in_script
 from airflow_jm_provider.core.spec.problems import Finding, Location, find_words, sound
-from airflow_jm_provider.core.tables.model.expressions import parse_expression, parse_table
+from airflow_jm_provider.core.tables.model.parsing import parse_expression, parse_table
 from airflow_jm_provider.core.tables.model.table import Field, Node, Table
 from airflow_jm_provider.core.tables.preview.dry_run import DryRun
 from airflow_jm_provider.core.tables.preview.misfits import misfit
@@ -25,7 +25,7 @@ _SQL_KEYS = ("expression", "where", "join", "sql", "references")
 
 
 class Probe:
-    """Of one table, for its latest date that is due."""
+    """Checks one table against its warehouse, with the date variables of its latest cycle that is due."""
 
     def __init__(self, db: Engine, table: Table, now: datetime) -> None:
         self.db, self.table = db, table
@@ -38,7 +38,10 @@ class Probe:
         self._columns: dict[str, dict[str, str]] = {}
 
     def findings(self, is_written: Callable[[str], bool]) -> list[Finding]:
-        """`is_written` says whether a pipeline makes a raw table, which then need not exist yet."""
+        """Return the missing tables and columns, the types that do not fit, and the SQL that is refused.
+
+        `is_written` says whether a pipeline writes a raw table, which then need not exist yet.
+        """
         found = []
         for name in dict.fromkeys([*self.table.raw_names, *(each.raw for each in self._referred)]):
             query = f"SELECT * FROM {self._sql.raw_table(name)} AS t WHERE 1 = 0"
@@ -64,7 +67,10 @@ class Probe:
         return self._at_words([name], message, ("table", "sql", "references"), is_written)
 
     def _no_columns(self, complete: bool) -> Iterator[Finding]:
-        """Of a query we cannot always tell which table a column is from, so there any of them may have it."""
+        """Report columns that do not exist.
+
+        In a query, where a column's table may be unclear, any table may have it.
+        """
         table, guessed = self.table, defaultdict[str, list[str]](list)
         refs = sorted({ref for field in table.fields.values() for ref in field.inputs if not ref.logical})
         of_queries = {name for query in table.queries.values() for name in query.raw_names}
@@ -82,12 +88,12 @@ class Probe:
                 yield self._at_words([*aliases, column], f"{names} has no column `{column}`{advice}")
 
     def _lacks(self, table: str, column: str) -> bool:
-        """The warehouse decides: it knows its rules of case, and columns that it does not list."""
+        """Ask the warehouse whether a column is missing. Only it knows its rules of case and its unlisted columns."""
         listed = table not in self._columns or column in (*self._columns[table], "*")
         return not listed and bool(self.dry.error(self._sample(table, column, 0)))
 
     def _misfits(self) -> Iterator[Finding]:
-        """Of the fields that are a raw column as it is. An engine converts those only once it meets a row."""
+        """Check the fields that are just a raw column. A dry run cannot, since an engine converts only real rows."""
         for field in self.table.fields.values():
             if not (field.type and field.named and (source := field.named[0]).table in self._columns):
                 continue
@@ -102,7 +108,7 @@ class Probe:
                     yield Finding((*self._field_place(field), "type"), message, warning=not fault.certain)
 
     def _refusals(self) -> Iterator[Finding]:
-        """What the warehouse says to each node's query. Its parts are then tried alone, to find the place."""
+        """Report each node's query that the warehouse refuses. Its fields are then tried alone, to find the place."""
         said: dict[str, Location] = {}
         for node in self.table.nodes if self.dry.can_stand_in(self.table) else ():
             if not (error := self.dry.refusal(node)):
@@ -135,7 +141,7 @@ class Probe:
     def _at_words(
         self, words: Sequence[str], message: str, keys: Sequence[str] = _SQL_KEYS, warning: bool = False
     ) -> Finding:
-        """In the first text that has one of them."""
+        """Make a finding that points at the first of the document's texts to contain one of the words."""
         texts = self._texts()
         for word, (at, text) in ((word, each) for word in words for each in texts if each[0][-1] in keys):
             if find_words(text.splitlines(), word):

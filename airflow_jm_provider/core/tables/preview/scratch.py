@@ -1,4 +1,4 @@
-"""A schema that lasts for one `table try`, and building tables in it."""
+"""A temporary schema in which one `table try` builds its tables."""
 
 from __future__ import annotations
 
@@ -22,13 +22,16 @@ from airflow_jm_provider.core.tables.sql.relations import on_dates
 from airflow_jm_provider.core.tables.storage import moving
 
 Connect = Callable[[], AbstractContextManager[Engine]]
-#: With the second at which it was made.
+#: The name of a scratch schema, which holds the Unix time at which it was made.
 _NAME = re.compile(r"jm_try_([0-9]{10})_[0-9a-f]{8}")
 _ABANDONED_AFTER_SECONDS = 86400
 
 
 class Scratch:
-    """A table that is put here is read from here, on this connection. All others are read in production."""
+    """A scratch schema. On this connection, a table that is built or copied here is read from here.
+
+    All other tables are read from production.
+    """
 
     def __init__(self, db: Engine, schema: str) -> None:
         self.db, self.schema = db, schema
@@ -36,6 +39,7 @@ class Scratch:
     @classmethod
     @contextmanager
     def open(cls, connect: Connect) -> Iterator[Scratch]:
+        """Create a scratch schema for the length of a block, and drop it afterwards even if that is interrupted."""
         schema, made = f"jm_try_{int(time.time())}_{uuid4().hex[:8]}", False
         try:
             with connect() as db:
@@ -54,6 +58,7 @@ class Scratch:
                     db.drop_scratch(schema)
 
     def build(self, table: Table, days: Sequence[date]) -> None:
+        """Compute all the table's nodes for these dates in the scratch schema."""
         places.pin(self.db, table, self.schema)
         schedule, wanted = table.spec.trigger.schedule, set(days)
         cycles = schedule.cycles_of_dates(days[0], days[-1])
@@ -69,7 +74,7 @@ class Scratch:
                 raise JmError(f"the warehouse refuses `{table.dag_id}` / {node.task}: {cause}") from None
 
     def copy(self, table: Table, days: Sequence[date], found: renames.Inherited) -> None:
-        """Production's rows and records, under the names that a rename will give them."""
+        """Copy production's rows and records of these dates, under the names that a rename will give them."""
         known = renames.merged_registration(table, found)
         stored = store.read_renamed(self.db, {table: (days[0], days[-1])})
         entries = {day: stored[table.name, day] for day in days if (table.name, day) in stored}
@@ -93,7 +98,7 @@ class Scratch:
 
 
 def _drop_abandoned(db: Engine) -> None:
-    """What a process that was killed has left."""
+    """Drop the old scratch schemas that killed processes have left behind."""
     for schema in db.schemas_with(places.tables_of(db)):
         if (name := _NAME.fullmatch(schema)) and int(name[1]) < time.time() - _ABANDONED_AFTER_SECONDS:
             with suppress(Exception):  # it may be another user's

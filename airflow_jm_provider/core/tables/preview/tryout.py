@@ -1,4 +1,4 @@
-"""`table try`: edited definitions built in a scratch schema on top of production, and compared with it."""
+"""`table try`: builds edited definitions in a scratch schema on top of production, and compares them with it."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any
 
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.tables.model.snapshots import has_undated_main_source
 from airflow_jm_provider.core.tables.model.table import Table
 from airflow_jm_provider.core.tables.preview.aftermath import needed_backfill
 from airflow_jm_provider.core.tables.preview.differences import Differences, Side, compare
@@ -27,7 +28,10 @@ _Work = dict[Table, list[date]]
 def try_table(
     connect: Connect, target: Table, others: Collection[Table], first: date, last: date, now: datetime
 ) -> dict[str, Any]:
-    """`others` are the tables of the documents, of which some may read what was edited."""
+    """Build the target and its stale upstreams for a range of dates, and report how they differ from production.
+
+    `others` are all the documents' tables. The report names those that would need a backfill too.
+    """
     if not 0 <= (last - first).days < MAX_DATES:
         raise JmError(f"give a range of 1 to {MAX_DATES:,} dates, the earlier first")
     schedule = target.spec.trigger.schedule
@@ -56,7 +60,7 @@ def try_table(
 
 
 def _work(target: Table, days: list[date], staleness: Staleness) -> tuple[_Work, _Work]:
-    """The tables to build, and those that are read in production, since what is needed of them is fresh there."""
+    """Return the tables to build, and those that can be read from production because they are fresh there."""
     needed: defaultdict[Table, set[date]] = defaultdict(set, {target: set(days)})
     stale, order = {target}, sorted(target.ancestry(), key=lambda table: (len(table.ancestry()), table.dag_id))
     for table in reversed(order):
@@ -71,7 +75,7 @@ def _work(target: Table, days: list[date], staleness: Staleness) -> tuple[_Work,
 
 
 def _production(db: Engine, table: Table) -> Side | None:
-    """As readers see it now, which may be under names from before a rename."""
+    """Return the view that readers see now, which may still have its names from before a rename."""
     for name, known in store.inherited(db, table).items():
         for view, query in look_up(db, [view for view in known.views_made() if view[1] == name]).items():
             if is_ours(view, query, known):
@@ -80,7 +84,7 @@ def _production(db: Engine, table: Table) -> Side | None:
 
 
 def _side(db: Engine, table: Table, view: str, known: Registration) -> Side:
-    """An engine may list columns in another case, and without their types."""
+    """Describe a view. The records fill in where an engine lists columns in another case or without types."""
     types = db.describe(f"SELECT * FROM {view} WHERE 1 = 0")
     names = {name.lower(): name for name in (*known.columns, *table.fields)}
     today = {old.lower(): new for old, new in table.renamed.items()}
@@ -100,7 +104,7 @@ def _table_report(
         "table": table.dag_id,
         "dates": list(map(str, dates)),
         "notInProduction": [str(day) for day in dates if not staleness.records(table, day)],
-        "pastSnapshot": is_past and any(map(table.is_undated, table.spec.sources[:1])),
+        "pastSnapshot": is_past and has_undated_main_source(table),
         "rows": found.kept + found.added + found.removed,
         "added": found.added,
         "removed": found.removed,
@@ -109,7 +113,7 @@ def _table_report(
 
 
 def _field_reports(table: Table, live: Side | None, found: Differences) -> Iterator[dict[str, Any]]:
-    """A row that only one side has differs in every field, and a field that only one side has in every row."""
+    """Report on each field. A row that only one side has differs in every field, and such a field in every row."""
     rows, before = found.kept + found.added + found.removed, live.columns if live else {}
     for name in {**table.fields, **before}:
         change = "removed" if name not in table.fields else None if name in before else "added"

@@ -8,8 +8,8 @@ from datetime import date, datetime
 from functools import cache
 from typing import Literal
 
-from airflow_jm_provider.core.tables.model.expressions import digest
-from airflow_jm_provider.core.tables.model.table import Field, Fingerprint, Read, Table
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest
+from airflow_jm_provider.core.tables.model.table import Field, Read, Table
 
 #: Of what is stored in a warehouse.
 FORMAT = 2

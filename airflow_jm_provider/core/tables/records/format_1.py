@@ -16,7 +16,8 @@ from sqlglot.parsers.base import BaseParser
 from airflow_jm_provider.core.cycles.variables import has_fixed_part
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.engines.types import parse_type
-from airflow_jm_provider.core.tables.model.expressions import Standard, function_name, parse_expression, parse_table
+from airflow_jm_provider.core.tables.model.expressions import function_name
+from airflow_jm_provider.core.tables.model.parsing import Standard, parse_expression, parse_table
 from airflow_jm_provider.core.tables.model.table import Field, Table
 from airflow_jm_provider.core.tables.records.entries import Entry
 

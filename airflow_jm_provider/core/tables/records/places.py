@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from airflow_jm_provider.core.engines.base import Engine
-from airflow_jm_provider.core.tables.model.expressions import digest
+from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.table import Table
 
 

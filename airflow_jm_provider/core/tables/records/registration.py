@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from airflow_jm_provider.core.tables.model.expressions import digest
+from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.table import Table
 from airflow_jm_provider.core.tables.records.entries import FORMAT
 from airflow_jm_provider.core.tables.sql.relations import Layout

@@ -11,7 +11,7 @@ from operator import itemgetter
 from typing import Any, TypeVar
 
 from airflow_jm_provider.core.spec.renames import former_ids, split_id
-from airflow_jm_provider.core.tables.model.expressions import digest
+from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.table import Table
 from airflow_jm_provider.core.tables.records.entries import Entry, TableRecords, baseline_records
 from airflow_jm_provider.core.tables.records.registration import Registration

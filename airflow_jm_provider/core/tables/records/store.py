@@ -13,7 +13,8 @@ from typing import Any
 
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.model.table import Fingerprint, Table
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint
+from airflow_jm_provider.core.tables.model.table import Table
 from airflow_jm_provider.core.tables.records import format_1, places, renames
 from airflow_jm_provider.core.tables.records.entries import (
     FORMAT,

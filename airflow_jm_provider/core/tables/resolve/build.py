@@ -1,4 +1,4 @@
-"""One table from its document."""
+"""Builds a logical table from its document."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.problems import Findings, sound
 from airflow_jm_provider.core.spec.renames import contested_fields
 from airflow_jm_provider.core.spec.table import TableDoc
+from airflow_jm_provider.core.tables.model.snapshots import has_undated_main_source
 from airflow_jm_provider.core.tables.model.table import DS, Table
 from airflow_jm_provider.core.tables.resolve.fields import check_name
 from airflow_jm_provider.core.tables.resolve.metric_fields import add_metrics
@@ -23,13 +24,14 @@ class TableBuilder(Resolver):
         self._built: dict[str, Table | None] = {}
 
     def build(self, document: Document[TableDoc]) -> Table | None:
+        """Return the document's table. If it has errors, they are reported to `loaded` and None is returned."""
         if document.dag_id not in self._built:
             findings = Findings()
             self._building.append(document.dag_id)
             table = _build_table(document, self, findings)
             self._building.pop()
-            is_sound = self.loaded.report(document.source, document.index, findings)
-            self._built[document.dag_id] = table if is_sound else None
+            is_valid = self.loaded.report(document.source, document.index, findings)
+            self._built[document.dag_id] = table if is_valid else None
         return self._built[document.dag_id]
 
 
@@ -55,7 +57,7 @@ def _build_table(document: Document[TableDoc], resolver: Resolver, findings: Fin
         seen.add(field.name.lower())
         if field.references and field.references.lower() not in resolver.tables:
             advice = suggest(field.references, resolver.tables)
-            message = f"no sound document defines the logical table `{field.references}`{advice}"
+            message = f"no valid document defines the logical table `{field.references}`{advice}"
             findings.add(("fields", n, "references"), message, warning=True)
     findings += contested_fields(spec)
     if len({key.lower() for key in spec.key_names} - {DS}) < len(spec.primary_key):
@@ -66,7 +68,7 @@ def _build_table(document: Document[TableDoc], resolver: Resolver, findings: Fin
         SourceFields(table, resolver, findings).add_all()
     if sound(findings):
         add_tests(table, resolver, findings)
-    if spec.lookback and sound(findings) and any(map(table.is_undated, spec.sources[:1])):
+    if spec.lookback and sound(findings) and has_undated_main_source(table):
         findings.add(("lookback",), "a snapshot's past dates cannot be computed again; remove `lookback`")
     for n, names in enumerate(spec.indexes if sound(findings) else ()):
         with findings.at("indexes", n):

@@ -1,4 +1,4 @@
-"""What the fields of every kind of table share."""
+"""Checks and helpers that the fields of every kind of table share."""
 
 from __future__ import annotations
 
@@ -14,25 +14,27 @@ from airflow_jm_provider.core.spec.table import FieldSpec
 from airflow_jm_provider.core.tables.model.dates import FAR_DAY, Dates
 from airflow_jm_provider.core.tables.model.table import MAX_NAME_BYTES, Table
 
-#: Of a field's expression, with those of its siblings written in.
+#: The limits on a field's expression once its siblings' expressions are written into it.
 _MAX_CHARACTERS, _MAX_DEPTH = 200_000, 30
 _OURS = ("jm_tables", "jm_fields", "jm_write", "jm_row")
 
 
 def check_name(name: str) -> None:
+    """Raise `JmError` if the name cannot be that of a table or a column in the warehouse."""
     if len(name.encode()) > MAX_NAME_BYTES or "." in name:
         raise JmError(f"`{name}` cannot be a name in the warehouse; write up to {MAX_NAME_BYTES} bytes, with no dot")
     if name.lower() in _OURS:
-        raise JmError(f"`{name}` is a name that we use in the warehouse ourselves; choose another")
+        raise JmError(f"`{name}` is reserved for this provider's own use in the warehouse; choose another")
 
 
 def described(table: Table, spec: FieldSpec) -> dict[str, Any]:
+    """Return a field's owner, priority and description as arguments of `Field`, with the table's defaults."""
     priority = table.spec.priority if spec.priority is None else spec.priority
     return {"owner": spec.owner or table.spec.owner, "priority": priority, "description": spec.description}
 
 
 def standard_type(table: Table, written: str) -> str:
-    """In standard SQL, whatever the table's dialect."""
+    """Check a type that is written in the table's dialect, and return it in standard SQL."""
     dialect = table.spec.dialect
     if not written:
         return ""
@@ -41,7 +43,7 @@ def standard_type(table: Table, written: str) -> str:
 
 
 def check_dates(table: Table, upstream: Table, dates: Dates, equals_column: bool = False) -> None:
-    """Refuses dates of a logical table that have no start, or that it mostly lacks."""
+    """Raise `JmError` for a read of a logical table that has no first date, or of dates that it mostly lacks."""
     up, own = upstream.spec.trigger, table.spec.trigger
     first, last = dates.bounds(FAR_DAY)
     if dates and not first and not up.start:
@@ -55,7 +57,10 @@ def check_dates(table: Table, upstream: Table, dates: Dates, equals_column: bool
 
 
 def siblings_first(uses: Mapping[str, Collection[str]], texts: Mapping[str, str]) -> list[str]:
-    """The fields, each after those that it uses. `uses` has a name once for each time that it is written."""
+    """Order the fields so that each comes after those that it uses. Raises `JmError` on a loop.
+
+    `uses` lists a name once for each time that it is written, so that the expanded size can be limited too.
+    """
     sizes: dict[str, int] = {}
     depths: dict[str, int] = {}
     try:
@@ -70,4 +75,5 @@ def siblings_first(uses: Mapping[str, Collection[str]], texts: Mapping[str, str]
 
 
 def missing(key: str) -> str:
+    """Raise the error for a required key. It is a function so that it can follow `or`."""
     raise JmError(f"`{key}` is missing; add it")

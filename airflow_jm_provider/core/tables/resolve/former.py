@@ -1,4 +1,4 @@
-"""The fingerprints that a table's fields had before its renames and those of what it reads."""
+"""Works out the fingerprints that a table's fields had before a rename, so that stored dates stay fresh after it."""
 
 from __future__ import annotations
 
@@ -10,23 +10,25 @@ from weakref import WeakKeyDictionary
 
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.renames import former_ids
-from airflow_jm_provider.core.tables.model.table import Field, Fingerprint, Table
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint
+from airflow_jm_provider.core.tables.model.table import Field, Table
 from airflow_jm_provider.core.tables.resolve.build import TableBuilder
 from airflow_jm_provider.core.tables.resolve.reverting import Reverter
 from airflow_jm_provider.core.tables.resolve.reverting_queries import Style
 
-#: By field: each part of its fingerprint under the first names, with that part under today's.
+#: For each field, maps each part of its fingerprint under the original names to that part under the present names.
 Parts = dict[str, dict[str, str]]
 
 _known: WeakKeyDictionary[Table, Parts] = WeakKeyDictionary()
 
 
 def is_touched(table: Table) -> bool:
-    """Whether it, or a table that it is built from, says `renamedFrom`."""
+    """Return whether the table, or any table that it is built from, has a `renamedFrom`."""
     return any(each.renamed or former_ids(each.document) for each in table.ancestry())
 
 
 def former_parts(table: Table) -> Parts:
+    """Return the parts of each field's fingerprint that renames alone have changed, with their present values."""
     if table not in _known:
         found: Parts = {}
         for before, first in _formers(table) if is_touched(table) else ():
@@ -39,7 +41,10 @@ def former_parts(table: Table) -> Parts:
 
 
 def renamed_fingerprint(fingerprint: Fingerprint, parts: Mapping[str, str]) -> Fingerprint:
-    """Part by part, so that an edit which comes with a rename is judged as it would be alone."""
+    """Translate a stored fingerprint to the present names, using one field's `former_parts`.
+
+    Each part is translated alone, so an edit that comes with a rename is judged as it would be without the rename.
+    """
 
     def now(part: Any) -> Any:
         return {now(k): now(v) for k, v in part.items()} if isinstance(part, dict) else parts.get(part, part)
@@ -55,7 +60,7 @@ def _differences(old: Fingerprint, new: Fingerprint) -> dict[str, str]:
 
 
 def _formers(table: Table) -> Iterator[tuple[Table, Mapping[str, str]]]:
-    """The table in each way that it may have been written then, with its fields' first names."""
+    """Yield the table in each way that it may have been written before the renames, with its fields' first names."""
     above = [Reverter(each).table() for each in table.ancestry() - {table}]
     metrics = {d.dag_id: Reverter(each).metrics(d) for each in table.ancestry() for d in each.metrics.values()}
     tried = []
@@ -68,7 +73,7 @@ def _formers(table: Table) -> Iterator[tuple[Table, Mapping[str, str]]]:
 
 
 def _inputs(table: Table, field: Field) -> set[tuple[str, str]]:
-    """By today's names. They show whether putting old names into its SQL has changed what it means."""
+    """Return a field's inputs under their present names. They differ if restoring old names changed the meaning."""
     tables = {dag_id: each for each in table.ancestry() for dag_id in (each.dag_id, *former_ids(each.document))}
     return {
         (tables[ref.table].dag_id, tables[ref.table].renamed.get(ref.field, ref.field))

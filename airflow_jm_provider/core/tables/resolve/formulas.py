@@ -7,13 +7,15 @@ from sqlglot import exp
 from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.spec.problems import Findings, sound
 from airflow_jm_provider.core.spec.table import FieldSpec
-from airflow_jm_provider.core.tables.model.expressions import Expression, digest, is_strict, parse_expression, words
-from airflow_jm_provider.core.tables.model.table import Field, Fingerprint, Table
+from airflow_jm_provider.core.tables.model.expressions import Expression, is_strict
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, words
+from airflow_jm_provider.core.tables.model.parsing import parse_expression
+from airflow_jm_provider.core.tables.model.table import Field, Table
 from airflow_jm_provider.core.tables.resolve.fields import described, siblings_first, standard_type
 
 
 def add_formulas(table: Table, findings: Findings) -> None:
-    """Once the table has its key and its metrics."""
+    """Add a summary's fields that have an `expression`. The table must already have its key and its metrics."""
     specs = {spec.name: spec for spec in table.spec.fields}
     names = {name.lower(): name for name in (*table.fields, *specs)}
     names |= {old.lower(): new for old, new in table.renamed.items()}
@@ -48,7 +50,7 @@ def _parse(table: Table, spec: FieldSpec, names: dict[str, str]) -> Expression:
 
 def _field(table: Table, spec: FieldSpec, expression: Expression, siblings: list[Field]) -> Field:
     operands = [metric for each in siblings if each.fact for metric in each.operands or [each]]
-    if not operands or not is_strict(expression.tree):  # it has a value for keys that only other metrics have too
+    if not operands or not is_strict(expression.tree):  # it can have a value for keys that only the other metrics have
         operands += sorted((each for each in table.fields.values() if each.metric), key=lambda each: each.name)
     dialect, first = table.spec.dialect, operands[0]
     logic = digest(words(spec.expression, dialect), words(spec.type), [each.fingerprint.logic for each in siblings])

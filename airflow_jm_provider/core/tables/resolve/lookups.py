@@ -10,7 +10,10 @@ from airflow_jm_provider.core.tables.resolve.resolver import Resolver
 
 
 def borrowed(fact: Table, spellings: Iterable[str], resolver: Resolver) -> dict[str, Borrowed]:
-    """Of these names, each written as `field` or `dimension.field`, those that are not the fact's own."""
+    """Find the dimension's field behind each name that is not a field of the fact table itself.
+
+    Names are written as `field` or `dimension.field`. Raises `JmError` for one that is unknown or ambiguous.
+    """
     found = {}
     for spelling in sorted(spellings):
         alias, _, name = spelling.lower().rpartition(".")
@@ -36,7 +39,7 @@ def borrowed(fact: Table, spellings: Iterable[str], resolver: Resolver) -> dict[
 
 
 def _lookups(fact: Table, alias: str, resolver: Resolver) -> Iterator[Lookup]:
-    """All of them, or those that the alias names: by their dimension, or by the field that holds its key."""
+    """Yield the fact's lookups that the alias names, by dimension or by the field with its key. Empty names all."""
     stated = [
         (spec.name, target)
         for spec in fact.spec.fields
@@ -58,7 +61,7 @@ def _lookups(fact: Table, alias: str, resolver: Resolver) -> Iterator[Lookup]:
 
 
 def _logical_name(written: str, resolver: Resolver) -> str | None:
-    """Of `table`, or of `table.key`."""
+    """Return the logical table that `table` or `table.key` names, or None."""
     table, _, column = written.lower().rpartition(".")
     if resolver.tables.get(written.lower()):
         return written.lower()

@@ -1,4 +1,4 @@
-"""The fields of a summary table, from metrics."""
+"""Builds the fields of a summary table from atomic metrics and business filters."""
 
 from __future__ import annotations
 
@@ -13,14 +13,11 @@ from airflow_jm_provider.core.spec.problems import Findings, sound
 from airflow_jm_provider.core.spec.renames import former_ids, former_names
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, FieldSpec
 from airflow_jm_provider.core.tables.model.dates import Dates
-from airflow_jm_provider.core.tables.model.expressions import (
-    digest,
-    function_name,
-    may_aggregate,
-    parse_expression,
-    words,
-)
-from airflow_jm_provider.core.tables.model.table import DS, Borrowed, Field, Fingerprint, Ref, Table
+from airflow_jm_provider.core.tables.model.expressions import function_name, may_aggregate
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, words
+from airflow_jm_provider.core.tables.model.parsing import parse_expression
+from airflow_jm_provider.core.tables.model.snapshots import snapshot_source
+from airflow_jm_provider.core.tables.model.table import DS, Borrowed, Field, Ref, Table
 from airflow_jm_provider.core.tables.resolve.fields import check_dates, described, missing, standard_type
 from airflow_jm_provider.core.tables.resolve.formulas import add_formulas
 from airflow_jm_provider.core.tables.resolve.lookups import borrowed
@@ -40,7 +37,7 @@ class _Metric(NamedTuple):
 
 
 def metric_reads(fact: Table, definition: AtomicMetric | BusinessFilter) -> set[str]:
-    """The fields that a metric or a filter names, by `Reference.spelling`."""
+    """Check a metric or a filter, and return the fields that it names, as `Reference.spelling` gives them."""
     is_metric = isinstance(definition, AtomicMetric)
     text = definition.expression if isinstance(definition, AtomicMetric) else definition.condition
     expression = parse_expression(text, fact.spec.dialect)
@@ -56,12 +53,12 @@ def metric_reads(fact: Table, definition: AtomicMetric | BusinessFilter) -> set[
 
 
 def _refuse_recounting(fact: Table, metric: AtomicMetric, filters: Sequence[BusinessFilter], period: str) -> None:
-    """Every date of a snapshot holds every row again."""
+    """Refuse a sum or count over several dates of a snapshot, since each of its dates holds every row again."""
     texts = [metric.expression, *(each.condition for each in filters)]
     parsed = [parse_expression(text, fact.spec.dialect) for text in texts]
     by_date = any(map(has_date_variable, texts)) or any(c.name.lower() == DS for e in parsed for c in e.references)
     calls = [call for call in parsed[0].aggregates if not call.find(exp.Distinct)]
-    if (source := fact.snapshot_of) and not by_date and any(function_name(call) in _ADDING for call in calls):
+    if (source := snapshot_source(fact)) and not by_date and any(function_name(call) in _ADDING for call in calls):
         raise JmError(
             f"`{metric.name}` over {period} would count each row once a day: every date of `{fact.dag_id}` is a whole "
             f"copy of `{source.label}`. Give that source a `where` with `${{DATE}}`, or use the period `1d`"
@@ -69,6 +66,7 @@ def _refuse_recounting(fact: Table, metric: AtomicMetric, filters: Sequence[Busi
 
 
 def add_metrics(table: Table, resolver: Resolver, findings: Findings) -> None:
+    """Add the key and all the fields of a summary table, and record its errors in `findings`."""
     if table.spec.sources:
         findings.add(("sources",), "a summary table reads the fact tables of its metrics; remove `sources`")
     if all(spec.expression for spec in table.spec.fields):
@@ -82,52 +80,52 @@ def add_metrics(table: Table, resolver: Resolver, findings: Findings) -> None:
     facts = sorted(table.upstreams.values(), key=lambda fact: fact.dag_id)
     grain = [key for key in table.spec.primary_key if key != DS]
     with findings.at("primaryKey"):
-        lent = {fact: borrowed(fact, grain, resolver) for fact in facts}
+        dimension_fields = {fact: borrowed(fact, grain, resolver) for fact in facts}
     if not sound(findings):
         return
     # The grain's type is the fact's. If facts differ, the first by name gives it, whatever the order of the fields.
     names = dict(zip(grain, table.spec.key_names, strict=True))
-    first = {key: _field_of(facts[0], lent[facts[0]], key)[1] for key in grain}
+    first = {key: _field_of(facts[0], dimension_fields[facts[0]], key)[1] for key in grain}
     frame = digest(sorted((names[key], words(source.type)) for key, source in first.items()))
     for key, source in first.items():
-        inputs = frozenset(ref for fact in facts for ref in _inputs(fact, lent[fact], [key]))
+        inputs = frozenset(ref for fact in facts for ref in _inputs(fact, dimension_fields[fact], [key]))
         table.fields[names[key]] = Field(
             names[key], source.type, source.declared, inputs, Fingerprint("", frame, {}), expression=key
         )
     table.keys = tuple(table.fields.values())
     for each in metrics:
-        whole = each._replace(spellings={*each.spellings, *grain}, borrowed=each.borrowed | lent[each.fact])
+        whole = each._replace(spellings={*each.spellings, *grain}, borrowed=each.borrowed | dimension_fields[each.fact])
         table.fields[each.spec.name] = _field(table, whole, frame)
         for lookup, _ in whole.borrowed.values():
             table.add_upstream(lookup.dimension)
     add_formulas(table, findings)
 
 
-def _field_of(fact: Table, lent: Mapping[str, Borrowed], spelling: str) -> tuple[Table, Field]:
-    if each := lent.get(spelling.lower()):
+def _field_of(fact: Table, dimension_fields: Mapping[str, Borrowed], spelling: str) -> tuple[Table, Field]:
+    if each := dimension_fields.get(spelling.lower()):
         return each.lookup.dimension, each.lookup.dimension.fields[each.field]
     return fact, fact.fields[fact.column(spelling.rpartition(".")[2])]
 
 
-def _inputs(fact: Table, lent: Mapping[str, Borrowed], spellings: Sequence[str]) -> set[Ref]:
-    read = [_field_of(fact, lent, each) for each in spellings if each.lower().rpartition(".")[2] != DS]
-    for lookup, _ in (lent[each.lower()] for each in spellings if each.lower() in lent):
+def _inputs(fact: Table, dimension_fields: Mapping[str, Borrowed], spellings: Sequence[str]) -> set[Ref]:
+    read = [_field_of(fact, dimension_fields, each) for each in spellings if each.lower().rpartition(".")[2] != DS]
+    for lookup, _ in (dimension_fields[each.lower()] for each in spellings if each.lower() in dimension_fields):
         read += [(fact, fact.fields[name]) for name in lookup.by]
     return {Ref(home.dag_id, field.name, True) for home, field in read}
 
 
 def _field(table: Table, resolved: _Metric, frame: str) -> Field:
-    spec, fact, metric, filters, spellings, lent = resolved
+    spec, fact, metric, filters, spellings, dimension_fields = resolved
     period, dialect = spec.period or "1d", fact.spec.dialect
     by_metric = digest(metric.name, words(metric.expression, dialect), words(metric.type, dialect))
     by_filter = {each.name: digest(each.name, words(each.condition, dialect)) for each in filters}
-    lookups = sorted((lookup.dimension.name, lookup.by, name) for lookup, name in lent.values())
+    lookups = sorted((lookup.dimension.name, lookup.by, name) for lookup, name in dimension_fields.values())
     days = Dates.of_period(period).period or period
     return Field(
         spec.name,
         standard_type(table, spec.type) if spec.type else standard_type(fact, metric.type),
         (spec.type, table.spec.dialect) if spec.type else (metric.type, dialect),
-        frozenset(_inputs(fact, lent, sorted(spellings))),
+        frozenset(_inputs(fact, dimension_fields, sorted(spellings))),
         Fingerprint(
             digest(by_metric, " ".join(by_filter.values()), days, words(spec.type), *lookups),
             frame,
@@ -140,12 +138,13 @@ def _field(table: Table, resolved: _Metric, frame: str) -> Field:
         period=period,
         metric=metric,
         filter=_as_one(filters),
-        borrowed=lent,
+        borrowed=dimension_fields,
         **described(table, spec),
     )
 
 
 def _as_one(filters: Sequence[BusinessFilter]) -> BusinessFilter | None:
+    """Join several business filters with AND."""
     if len(filters) <= 1:
         return next(iter(filters), None)
     texts = (each.condition.strip().rstrip(";") for each in filters)

@@ -15,19 +15,13 @@ from sqlglot.tokenizer_core import Token
 from airflow_jm_provider.core.cycles.variables import VARIABLE
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.model.dates import Dates, stated_dates, unclear_dates
-from airflow_jm_provider.core.tables.model.expressions import (
-    Edit,
-    Reference,
-    digest,
-    edited,
-    parse_query,
-    parse_table,
-    stand_in,
-    words,
-)
+from airflow_jm_provider.core.tables.model.expressions import Edit, Reference, edited
+from airflow_jm_provider.core.tables.model.fingerprints import digest, words
+from airflow_jm_provider.core.tables.model.parsing import parse_query, parse_table, stand_in
 from airflow_jm_provider.core.tables.model.table import DS, Read, Ref, Table
 from airflow_jm_provider.core.tables.resolve.fields import check_dates
-from airflow_jm_provider.core.tables.resolve.query_walk import NOTHING, Column, Mention, Origins, Walk
+from airflow_jm_provider.core.tables.resolve.query_rows import NOTHING, Column, Mention, Origins
+from airflow_jm_provider.core.tables.resolve.query_walk import Walk
 
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
@@ -38,11 +32,15 @@ _AFTER_ITEMS = {
 
 
 class Query:
-    """`logical` finds the logical table that the parts of a name stand for."""
+    """A source that is a SELECT, analysed.
+
+    `logical` is given the parts of a table's name, and returns the logical table of that name if there is one.
+    """
 
     def __init__(self, text: str, table: Table, logical: Callable[[Sequence[str]], Table | None]) -> None:
         self._written, self._table = text, table
-        #: With its number in `reads`, it stands where the query names a logical table. No text has its own digest.
+        #: In `text`, each logical table is replaced by this and its index in `reads`. It holds the digest of the query,
+        #: so the query cannot contain it by chance.
         self.placeholder = f"jm_{digest(text)}_"
         self.parsed = parse_query(text, table.spec.dialect)
         self.walk = Walk(self.parsed.tree, lambda node: logical([part.name for part in node.parts]))
@@ -55,7 +53,7 @@ class Query:
 
     @cached_property
     def text(self) -> str:
-        """As it was written, with a placeholder for each logical table."""
+        """The query as it was written, with a placeholder for each logical table."""
         sql = self.parsed.text
         edits = [(t.start, t.end + 1, "") for t in self.parsed.tokens if t.token_type is TokenType.SEMICOLON]
         for n, mention in enumerate(self._reads):
@@ -66,7 +64,7 @@ class Query:
 
     @cached_property
     def raw_names(self) -> list[str]:
-        """The raw tables that it names, as a source's `table` would."""
+        """The raw tables that it names, in the form of a source's `table`."""
         found = []
         for mention in (each for each in self._mentions if not each.logical):
             with suppress(JmError):
@@ -76,7 +74,7 @@ class Query:
 
     @cached_property
     def needs(self) -> dict[Read, set[str]]:
-        """The fields that must be there for it to run, whether or not they reach its result."""
+        """The fields of logical tables that must exist for it to run, whether or not they reach its result."""
         found: defaultdict[Read, set[str]] = defaultdict(set)
         renamed = {Column(m, new) for m, read in self._reads.items() for new in self.former_names(read.table).values()}
         for origin in self.walk.used | self.result.everything | renamed:
@@ -86,24 +84,24 @@ class Query:
 
     @property
     def gives_business_date(self) -> bool:
-        """Whether its column `ds` is a constant, or a logical table's one date."""
+        """Whether its column `ds` is a constant, or the `ds` of a logical table of which one date is read."""
         columns = [each for each in self.result.of(DS) if isinstance(each, Column)]
         return all(each.name == DS and each.mention.logical and not self._reads[each.mention].dates for each in columns)
 
     def former_names(self, table: Table) -> dict[str, str]:
-        """The earlier names of a logical table's fields that it uses, each with today's."""
+        """Map the earlier names of a logical table's fields that the query still uses to their present names."""
         return {old: new for old, new in table.renamed.items() if old.lower() in self.walk.names}
 
     def rewritten(self, edits: Iterable[Edit]) -> str:
-        """As it was written, with these edits of `parsed`."""
+        """Return the query with these edits of `parsed.text` applied, and its date variables put back."""
         return self._with_variables(edited(self.parsed.text, edits))
 
     def has(self, name: str) -> bool:
-        """Whether it is sure to give this column."""
+        """Return whether the query is sure to give this column."""
         return self.result.known(name.lower()) is not None
 
     def inputs(self, names: Iterable[str], with_rows: bool = True) -> set[Ref]:
-        """What these columns read, and `with_rows` also its filters, joins and groups."""
+        """Return the columns that these result columns read. `with_rows` adds those of filters, joins and groups."""
         columns = (
             o for o in self._origins(names).union(self.walk.deciding if with_rows else ()) if isinstance(o, Column)
         )
@@ -113,12 +111,12 @@ class Query:
         }
 
     def joined_raw(self, name: str) -> list[str]:
-        """The raw tables that this column takes values from, other than the one that the query starts with."""
+        """Return the raw tables that this column takes values from, other than the one that the query starts with."""
         mentions = {each.mention for each in self.result.of(name.lower()) if isinstance(each, Column)}
         return sorted({self._name(each) for each in mentions if not each.logical and each is not self.result.first})
 
     def fingerprint(self, names: Iterable[str]) -> str:
-        """Of its text without the items of its SELECT lists that these columns do not rest on."""
+        """Digest the query without the SELECT items that these columns do not need, so that those can be edited."""
         needed, sql = self._origins(names) | self.walk.deciding, self.parsed.text
         cuts: list[Edit] = []
         for start, end in sorted(span for item, span in self._items.items() if item not in needed):
@@ -131,7 +129,7 @@ class Query:
 
     @cached_property
     def _items(self) -> dict[int, tuple[int, int]]:
-        """Where the named items of its SELECT lists stand, by their `id`."""
+        """Where each named item of its SELECT lists stands in the text, by the item's `id`."""
         tree, found = self.parsed.tree, dict[int, tuple[int, int]]()
         if tree.find(exp.SetOperation) or any(alias.columns for alias in tree.find_all(exp.TableAlias)):
             return found  # an item's place in its list matters there
@@ -153,7 +151,10 @@ class Query:
         return re.sub(pattern, lambda match: variables[match[0]], sql) if variables else sql
 
     def _dates(self, mention: Mention, asking: tuple[Mention, ...] = ()) -> Dates:
-        """Those that the SELECT which names the table states, itself or through a column that `ds` equals."""
+        """Return the dates of a logical table that are read where the query names it.
+
+        The SELECT that names it states them in a condition on `ds`, or on a column that `ds` must equal.
+        """
         assert mention.logical
         dates, equals = self._stated(mention, Column(mention, DS))
         for column in () if dates else equals:
@@ -175,12 +176,14 @@ class Query:
         return dates
 
     def _stated(self, mention: Mention, column: Column) -> tuple[Dates, list[Reference]]:
-        def is_it(reference: Reference) -> bool:
+        def is_date_column(reference: Reference) -> bool:
             return column in self.walk.origins.get(id(reference.node), ())
 
-        return stated_dates([(part, self._written) for part in mention.conditions], is_it)
+        return stated_dates([(part, self._written) for part in mention.conditions], is_date_column)
 
     def _limits_elsewhere(self, condition: exp.Expr, mention: Mention) -> bool:
+        """Return whether a condition anywhere in the query asks for particular dates of the mentioned table."""
+
         def dated(node: exp.Expr) -> set[Mention]:
             origins = self.walk.origins.get(id(node), ())
             return {o.mention for o in origins if isinstance(o, Column) and o.mention.logical and o.name == DS}
@@ -193,7 +196,7 @@ class Query:
 
 
 def queries_of(table: Table) -> dict[str, Query]:
-    """Its sources that are queries, by alias, with all that resolving a table needs of them."""
+    """Return the table's source queries by alias, typed as `Query`, which offers more than `SourceQuery`."""
     return cast(dict[str, Query], table.queries)
 
 

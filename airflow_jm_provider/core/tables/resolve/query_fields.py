@@ -16,7 +16,10 @@ from airflow_jm_provider.core.tables.resolve.queries import Query, queries_of
 
 
 def fields_of_query(table: Table, findings: Findings) -> list[FieldSpec]:
-    """Its columns, each with what `fields` says of it, and then the fields that have an expression of their own."""
+    """Return a field for each column of the query, with what `fields` says about it.
+
+    Fields that have an expression of their own follow.
+    """
     (source,), names = table.spec.sources, list[str]()
     with findings.at(source.key):
         names = _column_names(queries_of(table)[source.name])
@@ -46,7 +49,9 @@ def _column_names(query: Query) -> list[str]:
         if name.lower() != DS:
             names[name.lower()] = name
         elif not query.gives_business_date:
-            raise JmError("`ds` is the table's business date, which we add; leave that column out, or rename it")
+            raise JmError(
+                "`ds` is the table's business date, and is added for you; leave that column out, or rename it"
+            )
     if not 0 < len(names) <= MAX_FIELDS:
         raise JmError(f"the query must give 1 to {MAX_FIELDS:,} columns beside `ds`")
     return list(names.values())

@@ -4,73 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlglot import exp
 
 from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.tables.model.expressions import references
 from airflow_jm_provider.core.tables.model.table import DS, Table
+from airflow_jm_provider.core.tables.resolve.query_rows import NOTHING, Column, Mention, Origins, Output, Rows
 from airflow_jm_provider.core.tables.resolve.sql_columns import EVERY, NO_COLUMNS
 
-#: How often a recursive CTE is gone through, so that a value can pass from one of its columns to another.
+#: How many times a recursive CTE is walked, so that a value can pass from one of its columns to another.
 _ROUNDS = 4
-
-
-@dataclass(eq=False)
-class Mention:
-    """A place where the query names a table."""
-
-    node: exp.Table
-    logical: Table | None
-    #: The conditions that limit its rows, in the SELECT that names it.
-    conditions: list[exp.Expr] = field(default_factory=list)
-
-
-class Column(NamedTuple):
-    mention: Mention
-    name: str
-
-
-#: What a value rests on: columns, and by their `id` the items of SELECT lists that it passed through.
-Origins = frozenset[Column | int]
-NOTHING: Origins = frozenset()
-
-
-class Output(NamedTuple):
-    #: As it is written if it is quoted. Empty if it has none.
-    name: str
-    quoted: bool
-    origins: Origins
-
-
-@dataclass
-class Rows:
-    """What a table or a query gives."""
-
-    columns: list[Output] = field(default_factory=list)
-    #: Where a column of any other name may come from: a raw table, or a function of these origins.
-    unknown: list[Mention | Origins] = field(default_factory=list)
-    #: The table that its FROM starts with.
-    first: Mention | None = None
-
-    def known(self, name: str) -> Origins | None:
-        found = [column.origins for column in self.columns if column.name.lower() == name]
-        return NOTHING.union(*found) if found else None
-
-    def guessed(self, name: str) -> Origins:
-        return NOTHING.union(*({Column(each, name)} if isinstance(each, Mention) else each for each in self.unknown))
-
-    def of(self, name: str) -> Origins:
-        return self.guessed(name) if (known := self.known(name)) is None else known
-
-    @property
-    def everything(self) -> Origins:
-        return self.guessed(EVERY).union(*(column.origins for column in self.columns))
 
 
 @dataclass
 class _Scope:
+    """The names that are visible inside one SELECT."""
+
     ctes: Mapping[str, Rows]
     outer: _Scope | None = None
     sources: dict[str, Rows] = field(default_factory=dict)
@@ -89,20 +40,23 @@ class _Scope:
 
 
 class Walk:
-    """Where it cannot tell which table a column is from, it counts for each that may have it."""
+    """Walks a query once, and records where each of its columns comes from.
+
+    If it cannot tell which table a column is from, the column counts for each table that may have it.
+    """
 
     def __init__(self, query: exp.Expr, logical: Callable[[exp.Table], Table | None]) -> None:
         self._logical = logical
         self.mentions: dict[int, Mention] = {}
         #: What decides which rows there are: filters, joins and groups.
         self.deciding: set[Column | int] = set()
-        #: All that must be there for the query to run.
+        #: Everything that must exist for the query to run.
         self.used: set[Column | int] = set()
-        #: Of each column that is written in the query, by its `id`.
+        #: The origins of each column that is written in the query, by the `id` of its node.
         self.origins: dict[int, Origins] = {}
         #: Every condition on rows.
         self.conditions: list[exp.Expr] = []
-        #: Of all the columns that are written in the query.
+        #: The names of all the columns that are written in the query.
         self.names = {column.name.lower() for column in query.find_all(exp.Column)}
         self.result = self._query(query, _Scope({}))
 
@@ -147,7 +101,7 @@ class Walk:
         return Rows(columns, [*left.unknown, *right.unknown, *([right.everything] if left.unknown else [])], left.first)
 
     def _renamed(self, rows: Rows, node: Any) -> Rows:
-        """As in `AS t (a, b)`."""
+        """Apply an alias's list of column names, as in `AS t (a, b)`."""
         alias = node.args.get("alias")
         if not (names := alias.columns if isinstance(alias, exp.TableAlias) else []):
             return rows
@@ -241,7 +195,7 @@ class Walk:
             self._condition(on, scope, scope.mentions[before if join.side else 0 :])
 
     def _same_dates(self, scope: _Scope) -> None:
-        """`USING (ds)`, as the condition that it stands for."""
+        """Record `USING (ds)` as the condition that it stands for."""
         *earlier, last = (rows.of(DS) for rows in scope.sources.values())
         equal = exp.EQ(this=exp.column(DS), expression=exp.column(DS))
         self.origins |= {id(equal.left): NOTHING.union(*earlier), id(equal.right): last}

@@ -1,4 +1,4 @@
-"""Documents with the first names of tables and fields put back in."""
+"""Rewrites documents as they were before their renames, with the first names of tables and fields."""
 
 from __future__ import annotations
 
@@ -18,16 +18,18 @@ from airflow_jm_provider.core.tables.resolve.reverting_queries import Names, Sty
 
 Part = TypeVar("Part", bound=Model)
 _NAME = r'\w+|"[^"]+"|`[^`]+`'
-#: What holds no name, or else a name that is not a function's, with its qualifier.
+#: Matches a string, comment, date variable or function call, which are left alone, or else a name with its qualifier.
 _WORDS = re.compile(
     rf"'[^']*'|--[^\n]*|/\*.*?\*/|\$\{{.*?\}}|\w+\s*\(|(?:(?P<of>{_NAME})\s*\.\s*)?(?P<name>{_NAME})", re.DOTALL
 )
 
 
 class Reverter:
-    """Each result is renamed from today's names, so what no fingerprint rests on can stay as it is.
+    """Rewrites one table's documents with the first names.
 
-    :param follows: Whether a field that only hands on a renamed one has been renamed with it.
+    Each result declares that it is renamed from the present names. So the parts that no fingerprint depends on still
+    resolve, and need no rewriting. `follows` says whether a field that only passes on a renamed field was renamed along
+    with it.
     """
 
     def __init__(self, table: Table, follows: bool = True, style: Style | None = None) -> None:
@@ -38,6 +40,7 @@ class Reverter:
         self._read = {n: old for up in table.upstreams.values() for n, old in first_names(up).items()}
 
     def table(self) -> Document[TableDoc]:
+        """Return the table's document with the first names."""
         table, model = self._table, self._table.document.model
         key = partial(_in_sql, column=self._of_metric)
         spec = _with(
@@ -55,7 +58,7 @@ class Reverter:
         return replace(table.document, model=TableDoc.model_construct(metadata=metadata, spec=spec))
 
     def metrics(self, document: Document[MetricsDoc]) -> Document[MetricsDoc]:
-        """One that the table uses."""
+        """Return a Metrics document that the table uses, with the first names."""
         spec, sql = document.model.spec, partial(_in_sql, column=self._of_metric)
         spec = _with(
             spec,
@@ -85,7 +88,7 @@ class Reverter:
         )
 
     def _columns(self, source: Source) -> Mapping[str, str]:
-        """The first names of what a source gives."""
+        """Map the columns that a source gives to their first names."""
         if upstream := self._table.upstreams.get(source.name):
             return first_names(upstream)
         if source.sql and self._table.spec.sql:
@@ -103,7 +106,7 @@ class Reverter:
         return self._tables.get(alias.lower(), alias), self.own.get(name.lower(), name)
 
     def _of_metric(self, alias: str, name: str) -> tuple[str, str]:
-        """The qualifier is a table, or the field that refers to one."""
+        """Revert a column in a metric, whose qualifier is a table or the field that refers to one."""
         named = [up for up in self._table.upstreams.values() if up.has(name)]
         homes = [up for up in named if alias.lower() in map(str.lower, (up.name, *former_names(up.document)))]
         # Facts come first, so a name that one of them has is theirs, unless it is looked up by a field.
@@ -113,7 +116,7 @@ class Reverter:
 
 
 def _first_table_names(table: Table) -> dict[str, str]:
-    """Every name and DAG id that a renamed table has had, in lower case, with its first."""
+    """Map every name and DAG id that a renamed table has had, in lower case, to its first one."""
     if not (ids := former_ids(table.document)):
         return {}
     found = {name.lower(): ids[-1] for name in (table.dag_id, *ids)}
@@ -121,7 +124,7 @@ def _first_table_names(table: Table) -> dict[str, str]:
 
 
 def _in_sql(text: str, column: Callable[[str, str], tuple[str, str]]) -> str:
-    """With each qualifier and name as the function gives them."""
+    """Replace each qualifier and name in the SQL with what `column` returns for them."""
 
     def reverted(word: re.Match[str]) -> str:
         if not word["name"]:

@@ -1,4 +1,4 @@
-"""A query with the first names of tables and fields put back in."""
+"""Rewrites a query as it was before a rename, with the first names of tables and fields."""
 
 from __future__ import annotations
 
@@ -10,20 +10,20 @@ from sqlglot import exp
 from airflow_jm_provider.core.tables.model.expressions import Edit
 from airflow_jm_provider.core.tables.model.table import Table
 from airflow_jm_provider.core.tables.resolve.queries import Query
-from airflow_jm_provider.core.tables.resolve.query_walk import Column
+from airflow_jm_provider.core.tables.resolve.query_rows import Column
 
 
 class Style(NamedTuple):
     """One of the ways in which an author edits a query for a rename."""
 
-    #: The names that it gives on the way were changed too, and not just those of its result.
+    #: The aliases inside the query were renamed too, and not just the columns of its result.
     throughout: bool = False
-    #: It had `AS` even where a column kept its name.
+    #: The query used to have `AS` even where a column kept its name.
     needless_as: bool = False
 
 
 class Names(NamedTuple):
-    """Names in lower case, each with the first: of tables, of the fields that the query reads, and of its table's."""
+    """Maps lower-case names to their first names: for tables, the fields that the query reads, and its own fields."""
 
     tables: Mapping[str, str]
     read: Mapping[str, str]
@@ -31,13 +31,13 @@ class Names(NamedTuple):
 
 
 def first_names(table: Table) -> dict[str, str]:
-    """Every name that a renamed field has had, in lower case, with its first."""
+    """Map every name that a renamed field has had, in lower case, to its first one."""
     first = {new: old for old, new in table.renamed.items()}
     return {name.lower(): first[new] for old, new in table.renamed.items() for name in (old, new)}
 
 
 def reverted_query(query: Query, names: Names, result: Mapping[str, str], style: Style) -> str:
-    """`result` has the first names of its own columns."""
+    """Return the query's text with the first names. `result` has those of the query's own columns."""
     return query.rewritten(_Edits(query, names, result, style).all())
 
 

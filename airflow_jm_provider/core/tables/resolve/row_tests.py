@@ -1,4 +1,4 @@
-"""The `tests` of a table and its fields, resolved."""
+"""Resolves the `tests` of a table and of its fields."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from airflow_jm_provider.core.errors import JmError, short_list
 from airflow_jm_provider.core.spec.problems import Findings, Location
 from airflow_jm_provider.core.spec.table_tests import TestSpec
 from airflow_jm_provider.core.tables.model.dates import Dates
-from airflow_jm_provider.core.tables.model.expressions import parse_expression, parse_table
+from airflow_jm_provider.core.tables.model.parsing import parse_expression, parse_table
 from airflow_jm_provider.core.tables.model.table import DS, Read, Referred, RowTest, Table
 from airflow_jm_provider.core.tables.resolve.resolver import Resolver
 
 
 def add_tests(table: Table, resolver: Resolver, findings: Findings) -> None:
+    """Add all the document's tests to the table, and record their errors in `findings`."""
     parts: list[tuple[Location, str | None, tuple[TestSpec, ...]]]
     parts = [(("fields", n), spec.name, spec.tests) for n, spec in enumerate(table.spec.fields)]
     for at, name, specs in [*parts, ((), None, table.spec.tests)]:

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from airflow_jm_provider.core.graph import reachable
-from airflow_jm_provider.core.tables.model.expressions import Expression, parse_expression
+from airflow_jm_provider.core.tables.model.expressions import Expression
+from airflow_jm_provider.core.tables.model.parsing import parse_expression
 from airflow_jm_provider.core.tables.model.table import Table
 from airflow_jm_provider.core.tables.resolve.queries import queries_of
 
 
 def find_siblings(table: Table, parsed: Mapping[str, Expression]) -> tuple[dict[str, str], set[str]]:
-    """Each such spelling with its field, and those of them that a raw source may have as columns too.
+    """Return the values of `Table.siblings` and `Table.unsure` for these parsed expressions.
 
-    With one source a bare name is first of all its column, as in SQL.
+    In a table with one source, a bare name means that source's column if it has one, as in SQL.
     """
     fields = {name.lower(): name for name in parsed}
     fields |= {old.lower(): new for old, new in table.renamed.items() if new in parsed}
@@ -36,7 +37,10 @@ def find_siblings(table: Table, parsed: Mapping[str, Expression]) -> tuple[dict[
 
 
 def _surely_columns(table: Table, parsed: Mapping[str, Expression]) -> set[str]:
-    """Names that are written with the only source's alias, stand in its `where`, or would define themselves."""
+    """Return the names that must be columns of the only source.
+
+    They are written with its alias, stand in its `where`, or would otherwise be defined by themselves.
+    """
     (main,) = table.spec.sources
     uses = {name.lower(): {column.spelling for column in each.references} for name, each in parsed.items()}
     uses |= {old.lower(): uses[new.lower()] for old, new in table.renamed.items() if new in parsed}

@@ -1,4 +1,4 @@
-"""The fields of a dimension or fact table, from its sources."""
+"""Builds the fields of a dimension or fact table from its sources."""
 
 from __future__ import annotations
 
@@ -12,15 +12,10 @@ from airflow_jm_provider.core.graph import reachable
 from airflow_jm_provider.core.spec.problems import Findings, Location, sound
 from airflow_jm_provider.core.spec.table import LATEST, FieldSpec, Source
 from airflow_jm_provider.core.tables.model.dates import Dates, stated_dates, unclear_dates
-from airflow_jm_provider.core.tables.model.expressions import (
-    Expression,
-    Reference,
-    digest,
-    parse_expression,
-    parse_table,
-    words,
-)
-from airflow_jm_provider.core.tables.model.table import DS, Field, Fingerprint, Ref, Table
+from airflow_jm_provider.core.tables.model.expressions import Expression, Reference
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, words
+from airflow_jm_provider.core.tables.model.parsing import parse_expression, parse_table
+from airflow_jm_provider.core.tables.model.table import DS, Field, Ref, Table
 from airflow_jm_provider.core.tables.resolve.fields import (
     check_dates,
     described,
@@ -37,14 +32,14 @@ _METRIC_KEYS = {"atomic_metric": "atomicMetric", "business_filter": "businessFil
 
 
 class _Column(NamedTuple):
-    """Of a source. Its name is in lower case unless it was quoted."""
+    """A column of a source. Its name is in lower case unless it was quoted."""
 
     alias: str
     name: str
 
 
 class SourceFields:
-    """A dimension or fact table: a main source, and others that are joined to it."""
+    """Resolves the sources and fields of a table that has a main source, and others that are joined to it."""
 
     def __init__(self, table: Table, resolver: Resolver, findings: Findings) -> None:
         self.table, self.resolver, self.findings = table, resolver, findings
@@ -56,6 +51,7 @@ class SourceFields:
         self.columns: dict[str, set[_Column]] = {}
 
     def add_all(self) -> None:
+        """Fill in the table's upstreams, fields and key, and record its errors in `findings`."""
         if not self.spec.sources:
             self.findings.add((), "`sources` is missing; add at least the main one, or write the table as `sql`")
             return
@@ -93,6 +89,7 @@ class SourceFields:
                 self.table.dates[source.name] = self._dates(source, upstream)
 
     def _link(self, at: Location, source: Source) -> None:
+        """Find the logical tables that a source reads, and warn of names that only look like one."""
         table = self.table
         if source.sql:
             table.queries[source.name] = Query(source.sql, table, partial(self.resolver.logical, reader=table))
@@ -151,11 +148,11 @@ class SourceFields:
         return dates
 
     def _stated(self, source: Source, name: str) -> tuple[Dates, list[Reference]]:
-        def is_it(column: Reference) -> bool:
+        def is_date_column(column: Reference) -> bool:
             return column.name.lower() == name and column.alias.lower() in ("", source.name.lower())
 
         texts = filter(None, (source.where, source.join))
-        return stated_dates([(self._parse(text).tree, text) for text in texts], is_it)
+        return stated_dates([(self._parse(text).tree, text) for text in texts], is_date_column)
 
     def _add_fields(self, specs: list[FieldSpec]) -> None:
         table, by_name = self.table, {spec.name: spec for spec in specs}
@@ -240,7 +237,7 @@ class SourceFields:
         )
 
     def _more_of(self, source: Source, columns: set[_Column]) -> list[str]:
-        """For a fingerprint: nothing, for a table that is left-joined."""
+        """Return what an inner join or a query adds to a fingerprint. A left-joined table adds nothing."""
         query = queries_of(self.table).get(source.name)
         return [*["inner"] * source.inner, *([query.fingerprint(_names(source, columns))] if query else [])]
 
@@ -251,7 +248,10 @@ class SourceFields:
         return {Ref(upstream.dag_id if upstream else source.table, n, bool(upstream)) for n in _names(source, columns)}
 
     def _gives_values(self, source: Source, columns: set[_Column]) -> bool:
-        """Not a query that only hands on what logical tables hold."""
+        """Return whether the columns take values from the source.
+
+        A query that only passes on logical fields does not.
+        """
         names, query = _names(source, columns), queries_of(self.table).get(source.name)
         refs = query.inputs(names, with_rows=False) if query else ()
         return bool(names) and not (refs and all(ref.logical for ref in refs))

@@ -1,4 +1,4 @@
-"""The columns that a script of SQL reads."""
+"""Finds the tables and columns that an SQL script reads."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 from airflow_jm_provider.core.engines.built_in import BUILT_IN
 
 EVERY = "*"
-#: A table's name in lower case, with its columns.
+#: The tables to look for: each one's name in lower case, with its columns.
 _Schema = tuple[tuple[str, tuple[str, ...]], ...]
-#: Words that an engine gives a meaning, and that a parser for no engine in particular takes for columns.
+#: Words that mean something to one engine, and that a generic parser mistakes for columns.
 NO_COLUMNS = re.compile(
     r"_?rowid_?|oid|ctid|tableoid|[xc]m(in|ax)|(current|session|system|utc)_\w+|user|sysdate|localtime(stamp)?|default"
     r"|(micro|milli)?second|minute|hour|day|week|month|quarter|year|epoch|date|time|datetime|char|signed|unsigned"
@@ -33,7 +33,7 @@ class Usage:
 
     #: The columns of the given tables that it reads anywhere.
     columns: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    #: Each column that it takes from a given table which has none of that name, with the table.
+    #: Maps each column that it takes from a given table, but that the table lacks, to that table.
     missing: dict[str, str] = field(default_factory=dict)
     #: Other tables, views and functions that it selects from, and the tables that it writes.
     others: set[str] = field(default_factory=set)
@@ -42,7 +42,7 @@ class Usage:
 
 @lru_cache(maxsize=8192)
 def usage_of(sql: str, schema: _Schema) -> Usage | None:
-    """None if the script cannot be parsed."""
+    """Find out what a script reads and writes, given the tables in `schema`. None if it cannot be parsed."""
     for dialect in (None, *BUILT_IN):
         with suppress(SqlglotError, RecursionError):
             statements = [statement for statement in parse(sql, dialect) if statement]
@@ -69,7 +69,10 @@ def usage_of(sql: str, schema: _Schema) -> Usage | None:
 
 
 def _reads_unnamed_columns(statement: Any) -> bool:
-    """By pattern, by position or as a whole row, or in a form that a parser for no engine misreads, as `alias: a`."""
+    """Return whether it may read columns without naming them: by pattern, by position or as a whole row.
+
+    Forms that a generic parser misreads, such as `alias: a`, count too.
+    """
     sources = {table.alias_or_name for table in statement.find_all(exp.Table)}
     return bool(
         statement.find(exp.Columns, exp.PositionalColumn, exp.Summarize, exp.Pivot, exp.Comprehension)
@@ -91,10 +94,10 @@ def _note_tables(statement: Any, usage: Usage) -> None:
 
 
 def _note_missing(statement: Any, schema: dict[str, set[str]], usage: Usage) -> None:
-    """Only where it is certain: each table that the column could come from is known."""
+    """Record the columns that a table lacks, but only where every table that they could come from is known."""
 
     def offered(source: Any) -> tuple[set[str], str] | None:
-        """The columns of a source that rests on a given table, and that table."""
+        """Return the columns of a source that is made from a given table, and that table's name."""
         if isinstance(source, exp.Table):
             known = source.name in schema and not source.db and not source.alias_column_names
             return (schema[source.name], source.name) if known else None

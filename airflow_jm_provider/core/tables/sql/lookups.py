@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 from airflow_jm_provider.core.engines.base import Engine
-from airflow_jm_provider.core.tables.model.expressions import digest
+from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.table import Borrowed, Read, Table
 from airflow_jm_provider.core.tables.sql.relations import nested
 

@@ -14,7 +14,8 @@ from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.engines.registry import engine_class
 from airflow_jm_provider.core.graph import walk
 from airflow_jm_provider.core.spec.table import Source
-from airflow_jm_provider.core.tables.model.expressions import Expression, Reference, parse_expression, parse_table
+from airflow_jm_provider.core.tables.model.expressions import Expression, Reference
+from airflow_jm_provider.core.tables.model.parsing import parse_expression, parse_table
 from airflow_jm_provider.core.tables.model.table import Field, Node, Read, SourceQuery, Table
 from airflow_jm_provider.core.tables.sql.relations import Layout, nested, select
 from airflow_jm_provider.core.tables.sql.target import first_repeat

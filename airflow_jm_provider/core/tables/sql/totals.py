@@ -17,12 +17,11 @@ from airflow_jm_provider.core.tables.model.expressions import (
     Expression,
     Reference,
     arguments,
-    digest,
     edited,
     function_name,
     may_aggregate,
-    words,
 )
+from airflow_jm_provider.core.tables.model.fingerprints import digest, words
 
 #: How the name of a column with a running total starts.
 TOTAL = "jm_total_"

@@ -8,7 +8,7 @@ from datetime import date
 from airflow_jm_provider.core.engines.base import DS, Busy, Engine, split_type
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.table import LATEST
-from airflow_jm_provider.core.tables.model.expressions import digest
+from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.table import MAX_NAME_BYTES, Node, Table
 from airflow_jm_provider.core.tables.records import places, renames, store
 from airflow_jm_provider.core.tables.records.entries import FORMAT, Entry

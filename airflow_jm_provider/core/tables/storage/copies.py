@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from airflow_jm_provider.core.engines.base import DS, Engine
-from airflow_jm_provider.core.tables.model.expressions import digest
+from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.table import MAX_NAME_BYTES, Table
 from airflow_jm_provider.core.tables.records import store
 from airflow_jm_provider.core.tables.records.registration import Registration

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.spec.table import LATEST
-from airflow_jm_provider.core.tables.model.expressions import digest
+from airflow_jm_provider.core.tables.model.fingerprints import digest
+from airflow_jm_provider.core.tables.model.snapshots import snapshot_source
 from airflow_jm_provider.core.tables.model.table import MAX_NAME_BYTES, Table
 from airflow_jm_provider.core.tables.records import places, store
 from airflow_jm_provider.core.tables.records.store import Registration
@@ -63,7 +64,7 @@ class Views:
     def found(self) -> Found:
         """Under every name that is or may become its own, those of its physical tables too."""
         schemas = {self.main[0], places.stated_views(self.db, self.table)}
-        latest = [self.table.name + LATEST] if self.table.snapshot_of or self.known.latest is not None else []
+        latest = [self.table.name + LATEST] if snapshot_source(self.table) or self.known.latest is not None else []
         views = {(schema, name) for schema in schemas for name in (self.table.name, *latest)}
         physicals = {(self.db.schema, name) for name in (*self.known.layouts, *self._physicals)}
         return look_up(self.db, {*views, *self.known.views_made(), *physicals})

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from airflow_jm_provider.core.engines.base import DS, Busy, Engine, split_type
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.model.expressions import digest
+from airflow_jm_provider.core.tables.model.fingerprints import digest
+from airflow_jm_provider.core.tables.model.snapshots import snapshot_source
 from airflow_jm_provider.core.tables.model.table import Node, Table
 from airflow_jm_provider.core.tables.records import format_1, places, store
 from airflow_jm_provider.core.tables.records.entries import FORMAT, Entry
@@ -189,7 +190,7 @@ class Structure:
             known.comments |= {name: text.replace("\0", "").strip() for name, text in described.items() if text}
             schema = places.stated_views(self.db, table)
         known.view_schema = "" if schema == known.home_schema else schema
-        if not (known.latest is not None if older else table.snapshot_of):
+        if not (known.latest is not None if older else snapshot_source(table)):
             known.latest = None
         elif known.latest is None or known.owned != had:
             known.latest = self._shown_last(had or known.owned, placed, known.latest or "")
