@@ -84,8 +84,8 @@ def test_a_batched_pipeline_may_not_name_one_cycle(folder, command, named, advic
 
 
 def test_nor_in_a_script_or_an_argument(folder):
-    assert "one cycle's" in errors(folder, {"type": "sql", "path": "q.sql"}, {"q.sql": "SELECT '${DATE}'"})[0]
-    assert "one cycle's" in errors(folder, {"type": "python", "callable": "m.f", "args": {"a": ["${DATE}"]}})[0]
+    assert "a single cycle" in errors(folder, {"type": "sql", "path": "q.sql"}, {"q.sql": "SELECT '${DATE}'"})[0]
+    assert "a single cycle" in errors(folder, {"type": "python", "callable": "m.f", "args": {"a": ["${DATE}"]}})[0]
 
 
 def test_what_a_batched_pipeline_may_say(folder):

@@ -84,7 +84,7 @@ def test_the_schema_takes_what_the_loader_takes():
         ("{name: b, type: empty, forEach: [x, x]}", "two activities are named `g.b.x`"),
         ("{name: b, type: shell, command: 'ls {{item.nam}}', forEach: [{name: x}]}", "did you mean `name`?"),
         ("{name: b, type: shell, command: 'ls {{item}}', forEach: [{name: x}]}", "is not text"),
-        ("{name: b, type: shell, command: 'ls {{item}}'}", "is no parameter"),
+        ("{name: b, type: shell, command: 'ls {{item}}'}", "is not a parameter"),
         ("{name: b, type: shell, command: ls, env: {A-B: x}}", "ASCII letters"),
         ("{name: b, type: shell, command: ls, env: {A: '${yyyy-ww}'}}", "not a date variable"),
         ("{name: b, type: empty, as: x}", "`as` names the entry"),

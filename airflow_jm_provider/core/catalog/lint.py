@@ -37,7 +37,9 @@ def lint(catalog: Catalog, now: datetime, problems: Loaded) -> None:
 
     def check(pipeline: Pipeline, wait: Wait) -> Iterator[Finding]:
         if wait.broken:
-            yield Finding(wait.location, f"what reads this source waits until {wait.broken} is mended", warning=True)
+            yield Finding(
+                wait.location, f"whatever reads this source will wait until {wait.broken} is fixed", warning=True
+            )
             return
         known = catalog.upstream(wait)
         if not known and not wait.cron and wait.project_id not in catalog.remote_projects and _by_name(pipeline, wait):

@@ -16,7 +16,7 @@ from airflow_jm_provider.core.spec.problems import Finding, Location, find_words
 from airflow_jm_provider.core.spec.renames import former_names
 from airflow_jm_provider.core.tables.model.parsing import with_stand_ins
 from airflow_jm_provider.core.tables.model.table import DS, Table
-from airflow_jm_provider.core.tables.resolve.sql_columns import EVERY, Usage, usage_of
+from airflow_jm_provider.core.tables.resolve.sql_columns import ALL_COLUMNS, TableUsage, usage_of
 
 _JINJA = re.compile(r"\{\{\s*(?:params\.)?(.*?)\s*\}\}", re.DOTALL)
 _UNPARSED = "its SQL cannot be parsed"
@@ -38,7 +38,7 @@ class _Query(NamedTuple):
     text: str
     #: The logical tables that it names.
     tables: dict[str, Table]
-    usage: Usage | None
+    usage: TableUsage | None
 
 
 def readers_of(pipelines: Collection[Pipeline]) -> dict[str, dict[str, dict[str, frozenset[str]]]]:
@@ -114,7 +114,7 @@ class _Reader:
             return
         for name, read in usage.columns.items():
             table = tables[name]
-            fields = {field for field in table.fields if field.lower() in read or EVERY in read}
+            fields = {field for field in table.fields if field.lower() in read or ALL_COLUMNS in read}
             yield ActivityRead(activity.name, table, frozenset(fields or (key.name for key in table.keys)))
         own = {name for query in self.queries.values() if query.usage for name in query.usage.written}
         if not usage.columns and (others := usage.others - own):
@@ -132,7 +132,7 @@ class _Reader:
         named = (table for word in words for table in self.by_name.get(word, ()))
         tables = {t.name.lower(): t for t in named if t.connection == connection or t in self.awaited}
         schema = tuple(sorted((name, (*map(str.lower, table.fields), DS)) for name, table in tables.items()))
-        return _Query(text, tables, usage_of(sql, schema) if tables or self.awaited else Usage())
+        return _Query(text, tables, usage_of(sql, schema) if tables or self.awaited else TableUsage())
 
     def _warnings(self, reads: list[ActivityRead]) -> Iterator[str]:
         for read in reads:
@@ -174,5 +174,5 @@ def _declared(
             name, fields = name.rpartition(".")[0], (dataset.name.rpartition(".")[2],)
         tables = by_name.get(name, [])
         for table in [t for t in tables if t.document.model.metadata.project_id == project] or tables:
-            every = not fields or EVERY in fields
+            every = not fields or ALL_COLUMNS in fields
             yield ActivityRead(activity, table, frozenset(table.fields if every else map(table.column, fields)) - {DS})

@@ -22,7 +22,7 @@ from airflow_jm_provider.core.tables.model.dates import Dates
 from airflow_jm_provider.core.tables.model.reach import precedes_rewrite
 from airflow_jm_provider.core.tables.model.table import Node, Read, Table
 from airflow_jm_provider.core.tables.resolve.build import TableBuilder
-from airflow_jm_provider.core.tables.resolve.lookups import borrowed
+from airflow_jm_provider.core.tables.resolve.lookups import find_dimension_fields
 from airflow_jm_provider.core.tables.resolve.metric_fields import metric_reads
 from airflow_jm_provider.core.tables.resolve.resolver import Resolver
 
@@ -156,5 +156,5 @@ def _check_metrics(document: Document[MetricsDoc], resolver: Resolver) -> Findin
                 if names.index(definition.name) != n:
                     findings.add((key, n, "name"), f"`{definition.name}` is defined twice; rename one")
                 with findings.at(key, n):
-                    borrowed(fact, metric_reads(fact, definition), resolver)
+                    find_dimension_fields(fact, metric_reads(fact, definition), resolver)
     return findings

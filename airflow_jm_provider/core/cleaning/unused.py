@@ -126,7 +126,7 @@ class Cleaner:
     def _why_document_may_exist(self, name: str, known: Registration) -> str:
         """Say why the table's document may still exist somewhere. Empty if it is surely gone."""
         if self.use.broken_files:
-            return "a broken file may define it; mend that first"
+            return "a broken file may define it; fix that file first"
         if self.use.folder and not self.named and not known.file.startswith(self._folders):
             return f"its document was not in this folder; if it is gone for good, add the name {name} to the command"
         return ""

@@ -49,4 +49,4 @@ def check_batched(spec: PipelineSpec, data: Any, at: Location) -> Iterator[Findi
 
 def _finding(at: Location, written: str, variable: str) -> Finding:
     advice = f"write `${{from.{variable}}}` and `${{to.{variable.removeprefix('first.')}}}`, or remove `batch`"
-    return Finding(at, f"`{written}` is one cycle's, but a batch does several; {advice}", near=written)
+    return Finding(at, f"`{written}` stands for a single cycle, but a batch runs several; {advice}", near=written)

@@ -44,11 +44,11 @@ def check_code(code: str, at: Location, known: set[str], strict: bool = False) -
         try:
             names = jinja2.meta.find_undeclared_variables(environment.parse(code))
         except (jinja2.TemplateSyntaxError, RecursionError) as error:
-            advice = "put `{% raw %}` and `{% endraw %}` around braces that are meant as they stand"
+            advice = "put `{% raw %}` and `{% endraw %}` around braces that are not a template"
             yield Finding(at, f"not a valid template ({error}); {advice}")
             return
     for name in sorted(names - known - TEMPLATE_NAMES):
-        yield Finding(at, f"`{{{{{name}}}}}` is no parameter or variable{suggest(name, known) or '; declare it'}")
+        yield Finding(at, f"`{{{{{name}}}}}` is not a parameter or a variable{suggest(name, known) or '; declare it'}")
 
 
 def check_variables(text: str, at: Location, strict: bool = False) -> Iterator[Finding]:

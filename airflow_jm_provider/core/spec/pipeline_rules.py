@@ -70,7 +70,7 @@ def _check_graph(spec: PipelineSpec) -> Iterator[Finding]:
         if index.setdefault(name, n) != n:
             yield Finding(at, f"two activities are named `{name}`; rename one")
         if name.endswith(GUARD_SUFFIX) or (name == GATE and spec.depends_on):
-            yield Finding(at, f"`{name}` is kept for the checker that `dependsOn` adds; rename it")
+            yield Finding(at, f"`{name}` is reserved for the checker that `dependsOn` adds; rename it")
     graph: dict[str, list[str]] = {}
     in_order = True
     for n, activity in enumerate(spec.activities):

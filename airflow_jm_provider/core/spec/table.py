@@ -54,7 +54,7 @@ DIALECTS = tuple(BUILT_IN)
 def known_dialect(name: str) -> str:
     """Return the name if an engine has it, and otherwise raise `JmError`."""
     if not has_engine(name):
-        raise JmError(f"`{name}` is not a dialect of ours{suggest(name, engines())}")
+        raise JmError(f"`{name}` is not a supported dialect{suggest(name, engines())}")
     return name
 
 

@@ -66,7 +66,7 @@ class _Filler:
         if not (template := _TEMPLATE.search(text)):
             return text
         if not self.variables and at[-1] not in ("sql", "path") and template[1] not in (None, "business_date"):
-            self.findings.add(at, f"`{template[1]}` is no variable, so these braces stay as they are", warning=True)
+            self.findings.add(at, f"`{template[1]}` is not a variable, so these braces stay as they are", warning=True)
             return text
         import jinja2.meta  # noqa: PLC0415 (commands)
         import jinja2.sandbox  # noqa: PLC0415 (commands)
@@ -78,9 +78,9 @@ class _Filler:
             if not unknown:
                 return environment.from_string(text).render(names)
         except Exception as error:  # a template's own expressions can raise anything
-            advice = "put `{% raw %}` and `{% endraw %}` around braces that are meant as they stand"
+            advice = "put `{% raw %}` and `{% endraw %}` around braces that are not a template"
             raise JmError(f"not a valid template ({error}); {advice}") from None
         name = min(unknown)
         if name in ("ref", "source"):
             raise JmError(f"there is no `{name}()`; write the table's plain name")
-        raise JmError(f"`{{{{{name}}}}}` is no variable{suggest(name, names) or '; declare it under `variables`'}")
+        raise JmError(f"`{{{{{name}}}}}` is not a variable{suggest(name, names) or '; declare it under `variables`'}")

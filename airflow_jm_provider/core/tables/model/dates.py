@@ -69,7 +69,7 @@ class Dates:
             return _FIRST_DATE[self.to_date](day), day
         lows, highs = [], []
         for sign, texts in self.limits:
-            values = [_value(text, day) for text in texts]
+            values = [_date_on(text, day) for text in texts]
             if "<" not in sign:
                 lows.append(min(values) + DAY * (sign == ">"))
             if ">" not in sign:
@@ -79,7 +79,7 @@ class Dates:
     def on(self, day: date, start: date) -> list[date]:
         """List the dates for this business date, none later than it. They begin at `start` if no limit says when."""
         first, last = self.bounds(day)
-        listed = [{_value(text, day) for text in texts} for sign, texts in self.limits if sign == "="]
+        listed = [{_date_on(text, day) for text in texts} for sign, texts in self.limits if sign == "="]
         days = date_range(first or start, min(last, day))
         return [each for each in days if all(each in only for only in listed)] if listed else days
 
@@ -102,7 +102,7 @@ def stated_dates(
         for part in tree.flatten() if isinstance(tree, exp.And) else [tree]:
             if not any(map(is_ds, part.find_all(exp.Column))):
                 continue
-            found = [(sign, [_bare(side) for side in sides]) for sign, sides in _comparisons(part, is_ds)]
+            found = [(sign, [_unwrap(side) for side in sides]) for sign, sides in _comparisons(part, is_ds)]
             if found and all(isinstance(side, exp.Literal) for _, sides in found for side in sides):
                 limits += [(sign, tuple(_as_written(side.name, text) for side in sides)) for sign, sides in found]
             elif isinstance(part, exp.EQ) and found and isinstance(found[0][1][0], exp.Column):
@@ -110,7 +110,7 @@ def stated_dates(
             else:
                 unclear = True
     if unclear and not limits:
-        raise unclear_dates()
+        raise unclear_dates_error()
     dates = Dates(limits=tuple(limits))
     first, last = dates.bounds(FAR_DAY)
     if max(first or last, last) > FAR_DAY:
@@ -118,7 +118,7 @@ def stated_dates(
     return dates, equals
 
 
-def unclear_dates() -> JmError:
+def unclear_dates_error() -> JmError:
     """Make the error for a condition on `ds` from which the dates cannot be told."""
     return JmError(f"this does not say which dates of the logical table to read and wait for; {_ADVICE}")
 
@@ -126,20 +126,20 @@ def unclear_dates() -> JmError:
 def _comparisons(part: exp.Expr, is_ds: Callable[[exp.Expr], bool]) -> list[tuple[str, list[exp.Expr]]]:
     """Rewrite a condition as comparisons with `ds` on the left: each is a sign and the values on the right."""
     if sign := _SIGNS.get(type(part)):
-        if is_ds(_bare(part.this)):
+        if is_ds(_unwrap(part.this)):
             return [(sign, [part.expression])]
-        return [(sign.translate(_MIRRORED), [part.this])] if is_ds(_bare(part.expression)) else []
-    if isinstance(part, exp.Between) and is_ds(_bare(part.this)):
+        return [(sign.translate(_MIRRORED), [part.this])] if is_ds(_unwrap(part.expression)) else []
+    if isinstance(part, exp.Between) and is_ds(_unwrap(part.this)):
         return [(">=", [part.args["low"]]), ("<=", [part.args["high"]])]
     return [("=", part.expressions)] if isinstance(part, exp.In) and part.expressions and is_ds(part.this) else []
 
 
-def _bare(value: exp.Expr) -> exp.Expr:
+def _unwrap(value: exp.Expr) -> exp.Expr:
     """Strip brackets and casts to a date from a value."""
     if isinstance(value, exp.Paren) or (isinstance(value, exp.Cast) and value.to.is_type("date")):
-        return _bare(value.this)
+        return _unwrap(value.this)
     is_call = isinstance(value, exp.Func) and function_name(value) in ("DATE", "TSORDSTODATE")
-    return _bare(arguments(value)[0]) if is_call and len(arguments(value)) == 1 else value
+    return _unwrap(arguments(value)[0]) if is_call and len(arguments(value)) == 1 else value
 
 
 def _as_written(literal: str, text: str) -> str:
@@ -149,7 +149,7 @@ def _as_written(literal: str, text: str) -> str:
     return literal
 
 
-def _value(text: str, day: date) -> date:
+def _date_on(text: str, day: date) -> date:
     midnight = datetime.combine(day, time(), UTC)
     try:
         return datetime.strptime(Clock(midnight, midnight + DAY).expand(text).replace("-", ""), "%Y%m%d").date()

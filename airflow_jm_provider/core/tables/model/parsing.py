@@ -131,7 +131,7 @@ def _parse_query(sql: str, stated: str | None) -> Expression:
         if not stated and any(map(_means_or, trees[0].find_all(exp.DPipe))):
             raise JmError("`||` joins text; between conditions write OR")
         return Expression(sql, trees[0], found, dialect)
-    raise JmError(f"the query cannot be parsed{place}; mend it, or make a view of it and name that as `table`")
+    raise JmError(f"the query cannot be parsed{place}; fix it, or make a view of it and name that as `table`")
 
 
 def _means_or(pipes: exp.DPipe) -> bool:

@@ -15,7 +15,7 @@ def date_before(table: Table, day: date) -> date:
     return Read(table, Dates()).window(day - DAY)[0]
 
 
-def looks_back(table: Table) -> bool:
+def has_lookback(table: Table) -> bool:
     """Return whether the table, or any table that it is built from, has a `lookback`."""
     return any(each.spec.lookback for each in table.ancestry())
 
@@ -26,7 +26,7 @@ def earlier_cycles(table: Table, day: date) -> list[datetime]:
     @cache
     def first(table: Table, day: date) -> date:
         unseen = date_before(table, day) + DAY
-        theirs = (first(upstream, unseen) for upstream in table.upstreams.values() if looks_back(upstream))
+        theirs = (first(upstream, unseen) for upstream in table.upstreams.values() if has_lookback(upstream))
         return min([own_lookback(table, day), *theirs])
 
     schedule = table.spec.trigger.schedule
@@ -41,4 +41,4 @@ def own_lookback(table: Table, day: date) -> date:
 
 def precedes_rewrite(read: Read) -> bool:
     """Return whether only earlier dates are read, which the other table's run of the same night may yet rewrite."""
-    return bool(read.dates.limits) and read.dates.bounds(FAR_DAY)[1] < FAR_DAY and looks_back(read.table)
+    return bool(read.dates.limits) and read.dates.bounds(FAR_DAY)[1] < FAR_DAY and has_lookback(read.table)

@@ -131,7 +131,7 @@ class Read:
 
 
 @dataclass(frozen=True)
-class Referred:
+class ReferredColumn:
     """The column that a `references` test looks values up in.
 
     It is in the table `raw`, in the logical table of `read` or, if neither is set, in the tested rows themselves.
@@ -154,7 +154,7 @@ class RowTest:
     #: The fields that it looks at, the tested one first.
     fields: tuple[str, ...] = ()
     accepted: tuple[str, ...] = ()
-    referred: Referred | None = None
+    referred: ReferredColumn | None = None
     condition: str = ""
     min_rows: int = 0
     reads: Mapping[Read, set[str]] = field(default_factory=dict)

@@ -25,7 +25,7 @@ def needed_backfill(
     It looks only at the tried dates and at each table's latest, since an edit makes all other dates stale alike.
     """
     readers = [table for table in others if table not in tried and not tried.keys().isdisjoint(table.ancestry())]
-    spans = {table: span for table in (*tried, *readers) if (span := _computed(db, table))}
+    spans = {table: span for table in (*tried, *readers) if (span := _computed_span(db, table))}
     needs: dict[Table, list[str]] = {}
     if ends := [last for _, last in spans.values()]:
         latest = Staleness(store.records_reader(lambda _: nullcontext(db)), spans, min(ends), max(ends))
@@ -34,7 +34,7 @@ def needed_backfill(
             if stale := set(latest.on(table, last)).union(*causes):
                 needs[table] = [name for name in table.fields if name in stale]
     for table in (table for table in tried if table not in spans):
-        needs[table], spans[table] = list(table.fields), _owed(table, tried[table], now)
+        needs[table], spans[table] = list(table.fields), _owed_span(table, tried[table], now)
     if not needs:
         return None
     roots = [table for table in needs if len(needs.keys() & table.ancestry()) == 1]
@@ -47,7 +47,7 @@ def needed_backfill(
     return {"tables": tables, "command": shlex.join([*command, "--downstream", "all"])}
 
 
-def _computed(db: Engine, table: Table) -> Span | None:
+def _computed_span(db: Engine, table: Table) -> Span | None:
     """Return the first and last date that production has of the table."""
     kept = f"physical <> {db.literal(REMOVED)}"
     ends = [
@@ -60,7 +60,7 @@ def _computed(db: Engine, table: Table) -> Span | None:
     return (min(ends), max(ends)) if ends else None
 
 
-def _owed(table: Table, tried: Sequence[date], now: datetime) -> Span:
+def _owed_span(table: Table, tried: Sequence[date], now: datetime) -> Span:
     """Return the first and last date that a new table should have."""
     trigger, schedule = table.spec.trigger, table.spec.trigger.schedule
     first = schedule.business_date(schedule.at_or_after(trigger.start)) if trigger.start else tried[0]

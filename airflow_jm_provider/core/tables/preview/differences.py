@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from airflow_jm_provider.core.engines.base import DS, Engine
-from airflow_jm_provider.core.tables.preview.misfits import family
+from airflow_jm_provider.core.tables.preview.misfits import type_family
 from airflow_jm_provider.core.tables.sql.relations import group_by, nested, on_dates, select, union
 
 _SAMPLES = 3
@@ -107,7 +107,7 @@ class _Pairs:
         return {"date": str(row[0]), "key": dict(zip(self.keys, map(_plain, row[1:]), strict=False))}
 
     def _families(self, name: str) -> set[str]:
-        return {family(side.columns[name][1], self.db.dialect) for side in self.sides}
+        return {type_family(side.columns[name][1], self.db.dialect) for side in self.sides}
 
     def _value(self, side: Side, name: str, is_key: bool = False) -> str:
         """Return SQL for a field in a type that both sides share. All but numbers are compared as exact text."""

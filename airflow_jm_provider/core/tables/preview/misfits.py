@@ -41,13 +41,15 @@ class Misfit(NamedTuple):
     certain: bool
 
 
-def misfit(db: Engine, field: Field, actual: str, sample: Callable[[], Sequence[tuple[Any, ...]]]) -> Misfit | None:
+def find_misfit(
+    db: Engine, field: Field, actual: str, sample: Callable[[], Sequence[tuple[Any, ...]]]
+) -> Misfit | None:
     """Return why a column of the type `actual` does not fit the field, or None if it does.
 
     `sample` reads some of the column's values, and is called only if the types leave a doubt.
     """
     declared = field.declared[0]
-    pair = tuple(family(kind, db.dialect).replace("float", "decimal") for kind in (actual, field.type))
+    pair = tuple(type_family(kind, db.dialect).replace("float", "decimal") for kind in (actual, field.type))
     if pair in _NEVER:
         return Misfit(f"is {actual}, which cannot be stored as {declared}", True)
     if pair not in _BY_VALUE:
@@ -60,7 +62,7 @@ def misfit(db: Engine, field: Field, actual: str, sample: Callable[[], Sequence[
     )
 
 
-def family(kind: str, dialect: str) -> str:
+def type_family(kind: str, dialect: str) -> str:
     """Classify a type as integer, float, decimal, text or time. Any other type gives an empty string."""
     with suppress(JmError):  # a type of the warehouse's own
         parsed = parse_type(split_type(kind)[0], dialect).this

@@ -18,7 +18,7 @@ from airflow_jm_provider.core.spec.problems import Finding, Location, find_words
 from airflow_jm_provider.core.tables.model.parsing import parse_expression, parse_table
 from airflow_jm_provider.core.tables.model.table import Field, Node, Table
 from airflow_jm_provider.core.tables.preview.dry_run import DryRun
-from airflow_jm_provider.core.tables.preview.misfits import misfit
+from airflow_jm_provider.core.tables.preview.misfits import find_misfit
 
 _SAMPLE = 1000
 _SQL_KEYS = ("expression", "where", "join", "sql", "references")
@@ -102,7 +102,9 @@ class Probe:
                 types = {name.lower(): kind for name, kind in self._columns[source.table].items()}
                 column = expression.references[0]
                 query = self._sample(source.table, column.name if column.quoted else self.db.fold(column.name), _SAMPLE)
-                if fault := misfit(self.db, field, types.get(column.name.lower(), ""), partial(self.db.run, query)):
+                if fault := find_misfit(
+                    self.db, field, types.get(column.name.lower(), ""), partial(self.db.run, query)
+                ):
                     advice = "change `type`, or convert it in `expression`"
                     message = f"`{source.table}.{column.name}` {fault.text}; {advice}"
                     yield Finding((*self._field_place(field), "type"), message, warning=not fault.certain)

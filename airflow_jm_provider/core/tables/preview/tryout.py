@@ -41,7 +41,7 @@ def try_table(
     with Scratch.open(connect) as scratch:
         db = scratch.db
         staleness = Staleness(store.records_reader(lambda _: nullcontext(db)), [target], first, last)
-        built, read = _work(target, days, staleness)
+        built, read = _plan_work(target, days, staleness)
         report["backfill"] = needed_backfill(db, built, others, staleness, now)
         live = {table: _production(db, table) for table in built}
         for table, dates in read.items():
@@ -59,7 +59,7 @@ def try_table(
     return report
 
 
-def _work(target: Table, days: list[date], staleness: Staleness) -> tuple[_Work, _Work]:
+def _plan_work(target: Table, days: list[date], staleness: Staleness) -> tuple[_Work, _Work]:
     """Return the tables to build, and those that can be read from production because they are fresh there."""
     needed: defaultdict[Table, set[date]] = defaultdict(set, {target: set(days)})
     stale, order = {target}, sorted(target.ancestry(), key=lambda table: (len(table.ancestry()), table.dag_id))

@@ -16,18 +16,18 @@ from airflow_jm_provider.core.tables.model.table import MAX_NAME_BYTES, Table
 
 #: The limits on a field's expression once its siblings' expressions are written into it.
 _MAX_CHARACTERS, _MAX_DEPTH = 200_000, 30
-_OURS = ("jm_tables", "jm_fields", "jm_write", "jm_row")
+_RESERVED_NAMES = ("jm_tables", "jm_fields", "jm_write", "jm_row")
 
 
 def check_name(name: str) -> None:
     """Raise `JmError` if the name cannot be that of a table or a column in the warehouse."""
     if len(name.encode()) > MAX_NAME_BYTES or "." in name:
         raise JmError(f"`{name}` cannot be a name in the warehouse; write up to {MAX_NAME_BYTES} bytes, with no dot")
-    if name.lower() in _OURS:
+    if name.lower() in _RESERVED_NAMES:
         raise JmError(f"`{name}` is reserved for this provider's own use in the warehouse; choose another")
 
 
-def described(table: Table, spec: FieldSpec) -> dict[str, Any]:
+def field_metadata(table: Table, spec: FieldSpec) -> dict[str, Any]:
     """Return a field's owner, priority and description as arguments of `Field`, with the table's defaults."""
     priority = table.spec.priority if spec.priority is None else spec.priority
     return {"owner": spec.owner or table.spec.owner, "priority": priority, "description": spec.description}
@@ -56,7 +56,7 @@ def check_dates(table: Table, upstream: Table, dates: Dates, equals_column: bool
         )
 
 
-def siblings_first(uses: Mapping[str, Collection[str]], texts: Mapping[str, str]) -> list[str]:
+def order_by_use(uses: Mapping[str, Collection[str]], texts: Mapping[str, str]) -> list[str]:
     """Order the fields so that each comes after those that it uses. Raises `JmError` on a loop.
 
     `uses` lists a name once for each time that it is written, so that the expanded size can be limited too.
@@ -74,6 +74,6 @@ def siblings_first(uses: Mapping[str, Collection[str]], texts: Mapping[str, str]
     return list(sizes)
 
 
-def missing(key: str) -> str:
+def raise_missing(key: str) -> str:
     """Raise the error for a required key. It is a function so that it can follow `or`."""
     raise JmError(f"`{key}` is missing; add it")

@@ -31,7 +31,7 @@ def former_parts(table: Table) -> Parts:
     """Return the parts of each field's fingerprint that renames alone have changed, with their present values."""
     if table not in _known:
         found: Parts = {}
-        for before, first in _formers(table) if is_touched(table) else ():
+        for before, first in _former_tables(table) if is_touched(table) else ():
             for name, field in table.owned.items():
                 old = before.fields.get(first.get(name.lower(), name))
                 if old and _inputs(table, old) == _inputs(table, field):
@@ -59,7 +59,7 @@ def _differences(old: Fingerprint, new: Fingerprint) -> dict[str, str]:
     return {before: now for before, now in zip(flat(old), flat(new), strict=False) if before != now}
 
 
-def _formers(table: Table) -> Iterator[tuple[Table, Mapping[str, str]]]:
+def _former_tables(table: Table) -> Iterator[tuple[Table, Mapping[str, str]]]:
     """Yield the table in each way that it may have been written before the renames, with its fields' first names."""
     above = [Reverter(each).table() for each in table.ancestry() - {table}]
     metrics = {d.dag_id: Reverter(each).metrics(d) for each in table.ancestry() for d in each.metrics.values()}

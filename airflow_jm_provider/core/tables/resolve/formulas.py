@@ -11,7 +11,7 @@ from airflow_jm_provider.core.tables.model.expressions import Expression, is_str
 from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, words
 from airflow_jm_provider.core.tables.model.parsing import parse_expression
 from airflow_jm_provider.core.tables.model.table import Field, Table
-from airflow_jm_provider.core.tables.resolve.fields import described, siblings_first, standard_type
+from airflow_jm_provider.core.tables.resolve.fields import field_metadata, order_by_use, standard_type
 
 
 def add_formulas(table: Table, findings: Findings) -> None:
@@ -28,7 +28,7 @@ def add_formulas(table: Table, findings: Findings) -> None:
                 parsed[spec.name] = _parse(table, spec, names)
     uses = {name: [names[column.name.lower()] for column in each.references] for name, each in parsed.items()}
     with findings.at("fields"):
-        order = siblings_first(uses, {name: each.text for name, each in parsed.items()})
+        order = order_by_use(uses, {name: each.text for name, each in parsed.items()})
     if sound(findings):
         for name in (name for name in order if name in parsed):
             siblings = [table.fields[other] for other in sorted(set(uses[name]))]
@@ -44,7 +44,7 @@ def _parse(table: Table, spec: FieldSpec, names: dict[str, str]) -> Expression:
         raise JmError("an aggregate belongs in an atomic metric; write `atomicMetric`, and use that field here")
     for column in expression.references:
         if column.name.lower() not in names or column.alias.lower() not in ("", table.name.lower()):
-            raise JmError(f"`{column.spelling}` is no field of this summary{suggest(column.name, names.values())}")
+            raise JmError(f"`{column.spelling}` is not a field of this summary{suggest(column.name, names.values())}")
     return expression
 
 
@@ -67,5 +67,5 @@ def _field(table: Table, spec: FieldSpec, expression: Expression, siblings: list
         period=first.period,
         siblings=tuple(siblings),
         operands=tuple(dict.fromkeys(operands)),
-        **described(table, spec),
+        **field_metadata(table, spec),
     )

@@ -9,7 +9,7 @@ from airflow_jm_provider.core.tables.model.table import Borrowed, Lookup, Table
 from airflow_jm_provider.core.tables.resolve.resolver import Resolver
 
 
-def borrowed(fact: Table, spellings: Iterable[str], resolver: Resolver) -> dict[str, Borrowed]:
+def find_dimension_fields(fact: Table, spellings: Iterable[str], resolver: Resolver) -> dict[str, Borrowed]:
     """Find the dimension's field behind each name that is not a field of the fact table itself.
 
     Names are written as `field` or `dimension.field`. Raises `JmError` for one that is unknown or ambiguous.

@@ -18,9 +18,9 @@ from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, dige
 from airflow_jm_provider.core.tables.model.parsing import parse_expression
 from airflow_jm_provider.core.tables.model.snapshots import snapshot_source
 from airflow_jm_provider.core.tables.model.table import DS, Borrowed, Field, Ref, Table
-from airflow_jm_provider.core.tables.resolve.fields import check_dates, described, missing, standard_type
+from airflow_jm_provider.core.tables.resolve.fields import check_dates, field_metadata, raise_missing, standard_type
 from airflow_jm_provider.core.tables.resolve.formulas import add_formulas
-from airflow_jm_provider.core.tables.resolve.lookups import borrowed
+from airflow_jm_provider.core.tables.resolve.lookups import find_dimension_fields
 from airflow_jm_provider.core.tables.resolve.resolver import Resolver
 
 _ADDING = ("SUM", "TOTAL", "COUNT", "COUNT_IF", "COUNTIF")
@@ -80,7 +80,7 @@ def add_metrics(table: Table, resolver: Resolver, findings: Findings) -> None:
     facts = sorted(table.upstreams.values(), key=lambda fact: fact.dag_id)
     grain = [key for key in table.spec.primary_key if key != DS]
     with findings.at("primaryKey"):
-        dimension_fields = {fact: borrowed(fact, grain, resolver) for fact in facts}
+        dimension_fields = {fact: find_dimension_fields(fact, grain, resolver) for fact in facts}
     if not sound(findings):
         return
     # The grain's type is the fact's. If facts differ, the first by name gives it, whatever the order of the fields.
@@ -137,13 +137,13 @@ def _field(table: Table, resolved: _Metric, frame: str) -> Field:
         fact=fact,
         period=period,
         metric=metric,
-        filter=_as_one(filters),
+        filter=_join_filters(filters),
         borrowed=dimension_fields,
-        **described(table, spec),
+        **field_metadata(table, spec),
     )
 
 
-def _as_one(filters: Sequence[BusinessFilter]) -> BusinessFilter | None:
+def _join_filters(filters: Sequence[BusinessFilter]) -> BusinessFilter | None:
     """Join several business filters with AND."""
     if len(filters) <= 1:
         return next(iter(filters), None)
@@ -153,7 +153,7 @@ def _as_one(filters: Sequence[BusinessFilter]) -> BusinessFilter | None:
 
 
 def _resolve_metric(table: Table, spec: FieldSpec, resolver: Resolver) -> _Metric:
-    name = spec.atomic_metric or missing("atomicMetric")
+    name = spec.atomic_metric or raise_missing("atomicMetric")
     home, metric = resolver.pick("atomic metric", resolver.metrics, name, table.document)
     fact, table.metrics[home.dag_id] = resolver.fact_of(home), home
     if fact.connection != table.connection:
@@ -177,4 +177,4 @@ def _resolve_metric(table: Table, spec: FieldSpec, resolver: Resolver) -> _Metri
     if spec.period and spec.period != "1d":
         _refuse_recounting(fact, metric, filters, spec.period)
         check_dates(table, fact, Dates.of_period(spec.period))
-    return _Metric(spec, fact, metric, filters, spellings, borrowed(fact, spellings, resolver))
+    return _Metric(spec, fact, metric, filters, spellings, find_dimension_fields(fact, spellings, resolver))

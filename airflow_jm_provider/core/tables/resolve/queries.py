@@ -14,14 +14,14 @@ from sqlglot.tokenizer_core import Token
 
 from airflow_jm_provider.core.cycles.variables import VARIABLE
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.model.dates import Dates, stated_dates, unclear_dates
+from airflow_jm_provider.core.tables.model.dates import Dates, stated_dates, unclear_dates_error
 from airflow_jm_provider.core.tables.model.expressions import Edit, Reference, edited
 from airflow_jm_provider.core.tables.model.fingerprints import digest, words
 from airflow_jm_provider.core.tables.model.parsing import parse_query, parse_table, stand_in
 from airflow_jm_provider.core.tables.model.table import DS, Read, Ref, Table
 from airflow_jm_provider.core.tables.resolve.fields import check_dates
 from airflow_jm_provider.core.tables.resolve.query_rows import NOTHING, Column, Mention, Origins
-from airflow_jm_provider.core.tables.resolve.query_walk import Walk
+from airflow_jm_provider.core.tables.resolve.query_walk import QueryWalk
 
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE)
@@ -43,7 +43,7 @@ class Query:
         #: so the query cannot contain it by chance.
         self.placeholder = f"jm_{digest(text)}_"
         self.parsed = parse_query(text, table.spec.dialect)
-        self.walk = Walk(self.parsed.tree, lambda node: logical([part.name for part in node.parts]))
+        self.walk = QueryWalk(self.parsed.tree, lambda node: logical([part.name for part in node.parts]))
         self.result = self.walk.result
         self._mentions = sorted(self.walk.mentions.values(), key=_span)
         self._reads = {each: Read(each.logical, self._dates(each)) for each in self._mentions if each.logical}
@@ -160,13 +160,13 @@ class Query:
         for column in () if dates else equals:
             origins = [each for each in self.walk.origins.get(id(column.node), ()) if isinstance(each, Column)]
             if not origins:
-                raise unclear_dates()
+                raise unclear_dates_error()
             for other in origins:
                 if other.mention.logical and other.name == DS:
                     if other.mention not in (mention, *asking):
                         dates = dates or self._dates(other.mention, (mention, *asking))
                 elif not (dates := dates or self._stated(other.mention, other)[0]):
-                    raise unclear_dates()
+                    raise unclear_dates_error()
         if not dates and not asking and any(self._limits_elsewhere(part, mention) for part in self.walk.conditions):
             raise JmError(
                 f"`{mention.logical.name}` gives only its latest date here, so a later condition on its `ds` finds no "

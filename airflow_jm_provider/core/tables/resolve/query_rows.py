@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from airflow_jm_provider.core.tables.model.table import Table
-from airflow_jm_provider.core.tables.resolve.sql_columns import EVERY
+from airflow_jm_provider.core.tables.resolve.sql_columns import ALL_COLUMNS
 
 
 @dataclass(eq=False)
@@ -68,4 +68,4 @@ class Rows:
     @property
     def everything(self) -> Origins:
         """The origins of all its columns."""
-        return self.guessed(EVERY).union(*(column.origins for column in self.columns))
+        return self.guessed(ALL_COLUMNS).union(*(column.origins for column in self.columns))

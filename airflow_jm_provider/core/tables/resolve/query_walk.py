@@ -12,7 +12,7 @@ from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.tables.model.expressions import references
 from airflow_jm_provider.core.tables.model.table import DS, Table
 from airflow_jm_provider.core.tables.resolve.query_rows import NOTHING, Column, Mention, Origins, Output, Rows
-from airflow_jm_provider.core.tables.resolve.sql_columns import EVERY, NO_COLUMNS
+from airflow_jm_provider.core.tables.resolve.sql_columns import ALL_COLUMNS, NOT_COLUMNS
 
 #: How many times a recursive CTE is walked, so that a value can pass from one of its columns to another.
 _ROUNDS = 4
@@ -39,7 +39,7 @@ class _Scope:
         yield from self.outer.chain() if self.outer else ()
 
 
-class Walk:
+class QueryWalk:
     """Walks a query once, and records where each of its columns comes from.
 
     If it cannot tell which table a column is from, the column counts for each table that may have it.
@@ -71,7 +71,7 @@ class Walk:
         else:
             rows = Rows(unknown=[self._value(query, scope)])
         if query.args.get("limit") or query.args.get("offset"):
-            self._decide(rows.everything)
+            self._add_deciding(rows.everything)
         return rows
 
     def _ctes(self, query: Any, outer: _Scope) -> Mapping[str, Rows]:
@@ -88,7 +88,7 @@ class Walk:
         both = left.everything | right.everything
         self.used |= both
         if operation.args.get("distinct") or not isinstance(operation, exp.Union):
-            self._decide(both)
+            self._add_deciding(both)
         if operation.args.get("by_name"):
             added = [column for column in right.columns if left.known(column.name.lower()) is None]
             columns = [c._replace(origins=c.origins | right.of(c.name.lower())) for c in left.columns] + added
@@ -145,7 +145,7 @@ class Walk:
             origins = origins.union(*(c.origins for n, c in enumerate(rows.columns, 1) if n in places))
             self.used |= origins
             if key != "order" or any(select.args.get(other) for other in ("limit", "offset", "distinct")):
-                self._decide(origins)
+                self._add_deciding(origins)
 
     def _source(self, node: Any, scope: _Scope, merged: set[str]) -> None:
         if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Table) and not node.alias:
@@ -153,7 +153,7 @@ class Walk:
         else:
             rows = self._rows_of(node, scope)
             for pivot in node.args.get("pivots") or ():
-                self._decide(rows.everything)
+                self._add_deciding(rows.everything)
                 rows, node = Rows(unknown=[rows.everything], first=rows.first), pivot
             name = node.alias_or_name.lower()
             scope.sources[name if name not in scope.sources else f"{name} {id(node)}"] = self._renamed(rows, node)
@@ -166,7 +166,7 @@ class Walk:
             return self._query(node.this, scope if isinstance(node, exp.Lateral) else _Scope(scope.ctes, scope.outer))
         if not (isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier)):
             parts = (part for part in node.iter_expressions() if not isinstance(part, exp.Join))
-            self._decide(origins := NOTHING.union(*(self._value(part, scope) for part in parts)))
+            self._add_deciding(origins := NOTHING.union(*(self._value(part, scope) for part in parts)))
             return Rows(unknown=[origins])
         if not node.db and node.name.lower() in scope.ctes:
             return scope.ctes[node.name.lower()]
@@ -183,12 +183,12 @@ class Walk:
         self._source(join.this, scope, merged)
         names = {name.name.lower() for name in join.args.get("using") or ()}
         if join.method == "NATURAL":
-            self._decide(scope.everything)
+            self._add_deciding(scope.everything)
             *earlier, last = scope.sources.values()
             names = {c.name.lower() for c in last.columns if any(rows.known(c.name.lower()) for rows in earlier)}
         merged |= names
         for name in names:
-            self._decide(NOTHING.union(*(rows.of(name) for rows in scope.sources.values())))
+            self._add_deciding(NOTHING.union(*(rows.of(name) for rows in scope.sources.values())))
         if DS in names:
             self._same_dates(scope)
         if on := join.args.get("on"):
@@ -234,14 +234,14 @@ class Walk:
                 seen.add(name)
 
     def _condition(self, condition: exp.Expr, scope: _Scope, limited: Sequence[Mention]) -> None:
-        self._decide(self._value(condition, scope))
+        self._add_deciding(self._value(condition, scope))
         tree = condition.unnest() if isinstance(condition, exp.Paren) else condition
         for part in tree.flatten() if isinstance(tree, exp.And) else [tree]:
             self.conditions.append(part)
             for mention in limited:
                 mention.conditions.append(part)
 
-    def _decide(self, origins: Origins) -> None:
+    def _add_deciding(self, origins: Origins) -> None:
         self.deciding |= origins
         self.used |= origins
 
@@ -264,9 +264,9 @@ class Walk:
         if isinstance(node, exp.Column) and node.db and any(node.table.lower() in s.sources for s in scope.chain()):
             alias, name = node.table.lower(), node.name.lower()  # with its schema
         if rows := next((each.sources[alias] for each in scope.chain() if alias and alias in each.sources), None):
-            if name != EVERY and rows.known(name) is None and not rows.unknown:
+            if name != ALL_COLUMNS and rows.known(name) is None and not rows.unknown:
                 raise _no_column(name, [rows])
-            return rows.everything if name == EVERY else rows.of(name)
+            return rows.everything if name == ALL_COLUMNS else rows.of(name)
         name = alias or name  # a part of a column that is a structure
         found, is_open = scope.selected.known(name), False
         for each in scope.chain():
@@ -277,7 +277,7 @@ class Walk:
                 return (found or NOTHING) | each.sources[name].everything | each.sources[name].guessed(name)
             if any(rows.unknown for rows in each.sources.values()):
                 found, is_open = (found or NOTHING).union(*(rows.guessed(name) for rows in each.sources.values())), True
-        if found is None and not is_open and len(name) > 1 and not NO_COLUMNS.fullmatch(name):
+        if found is None and not is_open and len(name) > 1 and not NOT_COLUMNS.fullmatch(name):
             if node.this.args.get("quoted"):
                 raise JmError(f'the tables of the query have no column "{name}"; if it is a text, use single quotes')
             raise _no_column(name, scope.sources.values())

@@ -52,7 +52,7 @@ class Resolver(ABC):
             raise JmError(f"these tables read each other: {path}; remove one source, or a test that `references` one")
         if table := self.build(document):
             return table
-        raise JmError(f"`{document.dag_id}` has errors in {document.source.name}; mend those first")
+        raise JmError(f"`{document.dag_id}` has errors in {document.source.name}; fix those first")
 
     def logical(self, parts: Sequence[str], reader: Table) -> Table | None:
         """Return the logical table on the reader's connection that a name in SQL stands for, or None."""
@@ -79,7 +79,7 @@ class Resolver(ABC):
         project = asking.model.metadata.project_id
         own = [entry for entry in found if entry[0].model.metadata.project_id == project]
         if not own and (file := self.loaded.claims.get(name.lower())):
-            raise JmError(f"the {kind} `{name}` seems to be in {file}, which has errors; mend those first")
+            raise JmError(f"the {kind} `{name}` seems to be in {file}, which has errors; fix those first")
         if not (found := own or found):
             raise JmError(f"no valid document defines the {kind} `{name}`{suggest(name, named)}")
         if len(found) > 1:

@@ -42,8 +42,8 @@ class Reverter:
     def table(self) -> Document[TableDoc]:
         """Return the table's document with the first names."""
         table, model = self._table, self._table.document.model
-        key = partial(_in_sql, column=self._of_metric)
-        spec = _with(
+        key = partial(_rename_in_sql, column=self._of_metric)
+        spec = _copy_with(
             table.spec,
             renamed_from=(),
             primary_key=tuple(self.own.get(k.lower(), k) if "." not in k else key(k) for k in table.spec.primary_key),
@@ -54,35 +54,35 @@ class Reverter:
         )
         *later, first = table.dag_id, *former_ids(table.document)
         project, name = split_id(first)
-        metadata = _with(model.metadata, name=name, project_id=project, renamed_from=tuple(later))
+        metadata = _copy_with(model.metadata, name=name, project_id=project, renamed_from=tuple(later))
         return replace(table.document, model=TableDoc.model_construct(metadata=metadata, spec=spec))
 
     def metrics(self, document: Document[MetricsDoc]) -> Document[MetricsDoc]:
         """Return a Metrics document that the table uses, with the first names."""
-        spec, sql = document.model.spec, partial(_in_sql, column=self._of_metric)
-        spec = _with(
+        spec, sql = document.model.spec, partial(_rename_in_sql, column=self._of_metric)
+        spec = _copy_with(
             spec,
-            atomic_metrics=tuple(_with(each, expression=sql(each.expression)) for each in spec.atomic_metrics),
-            business_filters=tuple(_with(each, condition=sql(each.condition)) for each in spec.business_filters),
+            atomic_metrics=tuple(_copy_with(each, expression=sql(each.expression)) for each in spec.atomic_metrics),
+            business_filters=tuple(_copy_with(each, condition=sql(each.condition)) for each in spec.business_filters),
         )
-        return replace(document, model=_with(document.model, spec=spec))
+        return replace(document, model=_copy_with(document.model, spec=spec))
 
     def _source(self, source: Source) -> Source:
-        sql = partial(_in_sql, column=partial(self._of_source, home=source))
-        source = _with(source, where=source.where and sql(source.where), join=source.join and sql(source.join))
+        sql = partial(_rename_in_sql, column=partial(self._of_source, home=source))
+        source = _copy_with(source, where=source.where and sql(source.where), join=source.join and sql(source.join))
         if source.sql:
             query, names = queries_of(self._table)[source.name], Names(self._tables, self._read, self.own)
-            return _with(source, sql=reverted_query(query, names, self._columns(source), self._style))
+            return _copy_with(source, sql=reverted_query(query, names, self._columns(source), self._style))
         is_logical = source.name in self._table.upstreams
-        return _with(source, table=self._tables.get(source.table.lower(), source.table)) if is_logical else source
+        return _copy_with(source, table=self._tables.get(source.table.lower(), source.table)) if is_logical else source
 
     def _field(self, spec: FieldSpec) -> FieldSpec:
         first, own = self.own.get(spec.name.lower(), spec.name), self._table.name.lower()
-        return _with(
+        return _copy_with(
             spec,
             name=first,
             renamed_from=tuple(name for name in (spec.name, *spec.renamed_from) if name != first),
-            expression=spec.expression and _in_sql(spec.expression, self._of_field),
+            expression=spec.expression and _rename_in_sql(spec.expression, self._of_field),
             # Only these matter, for the dimensions that a summary looks up.
             tests=tuple(t for t in spec.tests if t.references and t.references.lower().partition(".")[0] != own),
         )
@@ -123,7 +123,7 @@ def _first_table_names(table: Table) -> dict[str, str]:
     return found | {name.lower(): split_id(ids[-1])[1] for name in (table.name, *former_names(table.document))}
 
 
-def _in_sql(text: str, column: Callable[[str, str], tuple[str, str]]) -> str:
+def _rename_in_sql(text: str, column: Callable[[str, str], tuple[str, str]]) -> str:
     """Replace each qualifier and name in the SQL with what `column` returns for them."""
 
     def reverted(word: re.Match[str]) -> str:
@@ -137,5 +137,5 @@ def _in_sql(text: str, column: Callable[[str, str], tuple[str, str]]) -> str:
     return _WORDS.sub(reverted, text)
 
 
-def _with(part: Part, **values: object) -> Part:
+def _copy_with(part: Part, **values: object) -> Part:
     return part.model_copy(update=values)

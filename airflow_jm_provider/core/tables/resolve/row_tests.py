@@ -11,7 +11,7 @@ from airflow_jm_provider.core.spec.problems import Findings, Location
 from airflow_jm_provider.core.spec.table_tests import TestSpec
 from airflow_jm_provider.core.tables.model.dates import Dates
 from airflow_jm_provider.core.tables.model.parsing import parse_expression, parse_table
-from airflow_jm_provider.core.tables.model.table import DS, Read, Referred, RowTest, Table
+from airflow_jm_provider.core.tables.model.table import DS, Read, ReferredColumn, RowTest, Table
 from airflow_jm_provider.core.tables.resolve.resolver import Resolver
 
 
@@ -33,7 +33,7 @@ def _tests(table: Table, spec: TestSpec, own: str | None, resolver: Resolver) ->
     if spec.min_rows:
         yield RowTest(f"minRows: {spec.min_rows}", min_rows=spec.min_rows)
     if spec.condition:
-        yield RowTest(" ".join(spec.condition.split()), _named(table, spec.condition), condition=spec.condition)
+        yield RowTest(" ".join(spec.condition.split()), _fields_in(table, spec.condition), condition=spec.condition)
     if not (spec.not_null or spec.accepted_values or spec.references):
         return
     if not (written := own or spec.field) or (name := table.column(written)) == DS:
@@ -52,14 +52,14 @@ def _tests(table: Table, spec: TestSpec, own: str | None, resolver: Resolver) ->
             yield RowTest(label, (name,) if to.raw else tuple(dict.fromkeys([name, to.column])), referred=to)
 
 
-def _named(table: Table, condition: str) -> tuple[str, ...]:
+def _fields_in(table: Table, condition: str) -> tuple[str, ...]:
     parsed = parse_expression(condition, table.spec.dialect)
     if any(not call.find_ancestor(exp.Window) for call in parsed.aggregates):
         raise JmError("a condition is about each row; for an aggregate write a window, as in `sum(x) OVER () > 0`")
     return tuple(dict.fromkeys(name for c in parsed.references if (name := table.column(c.name)) != DS))
 
 
-def _referred(table: Table, written: str, resolver: Resolver) -> Referred:
+def _referred(table: Table, written: str, resolver: Resolver) -> ReferredColumn:
     head, _, last = (part.strip() for part in written.rpartition("."))
     for name, column in ((written, ""), (head, last.strip('"`'))):
         is_own = name.lower() in (table.name.lower(), table.dag_id.lower())
@@ -67,9 +67,9 @@ def _referred(table: Table, written: str, resolver: Resolver) -> Referred:
             if not column and len(other.keys) != 1:
                 raise JmError(f"the key of `{other.name}` is not one field; write `{other.name}.FIELD`")
             column = other.column(column) if column else other.keys[0].name
-            return Referred(column, read=None if is_own else Read(other, Dates()))
+            return ReferredColumn(column, read=None if is_own else Read(other, Dates()))
     if not head or isinstance(parts := parse_table(last), str):
         resolver.pick("logical table", resolver.tables, written.lower(), table.document)
         raise JmError(f"the logical table `{written}` is on another connection")
     parse_table(head)
-    return Referred(*parts[0], raw=head)
+    return ReferredColumn(*parts[0], raw=head)

@@ -11,16 +11,16 @@ from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.graph import reachable
 from airflow_jm_provider.core.spec.problems import Findings, Location, sound
 from airflow_jm_provider.core.spec.table import LATEST, FieldSpec, Source
-from airflow_jm_provider.core.tables.model.dates import Dates, stated_dates, unclear_dates
+from airflow_jm_provider.core.tables.model.dates import Dates, stated_dates, unclear_dates_error
 from airflow_jm_provider.core.tables.model.expressions import Expression, Reference
 from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, words
 from airflow_jm_provider.core.tables.model.parsing import parse_expression, parse_table
 from airflow_jm_provider.core.tables.model.table import DS, Field, Ref, Table
 from airflow_jm_provider.core.tables.resolve.fields import (
     check_dates,
-    described,
-    missing,
-    siblings_first,
+    field_metadata,
+    order_by_use,
+    raise_missing,
     standard_type,
 )
 from airflow_jm_provider.core.tables.resolve.queries import Query, queries_of
@@ -127,7 +127,7 @@ class SourceFields:
         if alias not in visible or column.node.is_star:
             choices = " or ".join(f"`{name}.{column.name}`" for name in visible[:4])
             written = ".".join(filter(None, column[:2]))
-            raise JmError(f"`{written}` names no column of a source that is visible here; write {choices}")
+            raise JmError(f"`{written}` is not a column of any source that can be used here; write {choices}")
         source = self.sources[alias]
         if upstream := self.table.upstreams.get(source.name):
             return _Column(alias, upstream.column(column.name))
@@ -143,7 +143,7 @@ class SourceFields:
             if other.name in self.table.upstreams and column.name.lower() == DS:
                 dates = self.table.dates.get(other.name, Dates())
             elif not (dates := self._stated(other, column.name.lower())[0]):
-                raise unclear_dates()
+                raise unclear_dates_error()
         check_dates(self.table, upstream, dates, bool(equals))
         return dates
 
@@ -164,9 +164,9 @@ class SourceFields:
                 if getattr(spec, name):
                     self.findings.add((*at, key), f"`{key}` belongs to a summary table; write `expression`")
             with self.findings.at(*at, "type"):
-                standard_type(table, spec.type or ("" if self.spec.sql else missing("type")))
+                standard_type(table, spec.type or ("" if self.spec.sql else raise_missing("type")))
             with self.findings.at(*at, "expression"):
-                parsed[spec.name] = self._parse(spec.expression or missing("expression"))
+                parsed[spec.name] = self._parse(spec.expression or raise_missing("expression"))
         table.siblings, table.unsure = find_siblings(table, parsed)
         for name, expression in parsed.items():
             with self.findings.at(*places.get(name, ()), "expression"):
@@ -178,7 +178,7 @@ class SourceFields:
             for name, expression in parsed.items()
         }
         with self.findings.at("fields"):
-            order = siblings_first(uses, {name: expression.text for name, expression in parsed.items()})
+            order = order_by_use(uses, {name: expression.text for name, expression in parsed.items()})
         if not sound(self.findings):
             return
         for name in order:
@@ -212,7 +212,7 @@ class SourceFields:
         sources = {alias: source for alias, source in self.sources.items() if alias in used}
         columns = own.union(*(self.conditions[alias] for alias in used))
         conditions = sorted(
-            (alias, self._words(s.join), self._words(s.where), *self._more_of(s, columns | of_key))
+            (alias, self._words(s.join), self._words(s.where), *self._extra_fingerprint_parts(s, columns | of_key))
             for alias, s in sources.items()
         )
         # A sibling that may be a raw column is left out: the fingerprint must hold whichever it turns out to be.
@@ -233,10 +233,10 @@ class SourceFields:
             tuple(sources.values()),
             tuple(source for source in sources.values() if self._gives_values(source, own)),
             siblings=tuple(siblings),
-            **described(table, spec),
+            **field_metadata(table, spec),
         )
 
-    def _more_of(self, source: Source, columns: set[_Column]) -> list[str]:
+    def _extra_fingerprint_parts(self, source: Source, columns: set[_Column]) -> list[str]:
         """Return what an inner join or a query adds to a fingerprint. A left-joined table adds nothing."""
         query = queries_of(self.table).get(source.name)
         return [*["inner"] * source.inner, *([query.fingerprint(_names(source, columns))] if query else [])]

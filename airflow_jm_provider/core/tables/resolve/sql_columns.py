@@ -17,18 +17,18 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from airflow_jm_provider.core.engines.built_in import BUILT_IN
 
-EVERY = "*"
+ALL_COLUMNS = "*"
 #: The tables to look for: each one's name in lower case, with its columns.
 _Schema = tuple[tuple[str, tuple[str, ...]], ...]
 #: Words that mean something to one engine, and that a generic parser mistakes for columns.
-NO_COLUMNS = re.compile(
+NOT_COLUMNS = re.compile(
     r"_?rowid_?|oid|ctid|tableoid|[xc]m(in|ax)|(current|session|system|utc)_\w+|user|sysdate|localtime(stamp)?|default"
     r"|(micro|milli)?second|minute|hour|day|week|month|quarter|year|epoch|date|time|datetime|char|signed|unsigned"
 )
 
 
 @dataclass
-class Usage:
+class TableUsage:
     """What a script does with tables. All names are in lower case."""
 
     #: The columns of the given tables that it reads anywhere.
@@ -41,7 +41,7 @@ class Usage:
 
 
 @lru_cache(maxsize=8192)
-def usage_of(sql: str, schema: _Schema) -> Usage | None:
+def usage_of(sql: str, schema: _Schema) -> TableUsage | None:
     """Find out what a script reads and writes, given the tables in `schema`. None if it cannot be parsed."""
     for dialect in (None, *BUILT_IN):
         with suppress(SqlglotError, RecursionError):
@@ -52,14 +52,14 @@ def usage_of(sql: str, schema: _Schema) -> Usage | None:
                 continue
             if any(not select.expressions for s in statements for select in s.find_all(exp.Select)):
                 continue  # it took `#2` for a comment
-            usage = Usage()
+            usage = TableUsage()
             for statement in statements:
                 for identifier in statement.find_all(exp.Identifier):
                     identifier.set("this", identifier.name.lower())
                 _note_tables(statement, usage)
                 if _reads_unnamed_columns(statement):
                     for name in {table.name for table in statement.find_all(exp.Table)} & dict(schema).keys():
-                        usage.columns[name].add(EVERY)
+                        usage.columns[name].add(ALL_COLUMNS)
                     continue
                 _note_missing(statement, {name: set(c) for name, c in schema if name not in usage.written}, usage)
                 _collect(statement, dict(schema), usage.columns)
@@ -82,7 +82,7 @@ def _reads_unnamed_columns(statement: Any) -> bool:
     )
 
 
-def _note_tables(statement: Any, usage: Usage) -> None:
+def _note_tables(statement: Any, usage: TableUsage) -> None:
     own = {cte.alias for cte in statement.find_all(exp.CTE)}
     for table in statement.find_all(exp.Table):
         if isinstance(table.parent, exp.From | exp.Join) or table.arg_key == "using":
@@ -93,7 +93,7 @@ def _note_tables(statement: Any, usage: Usage) -> None:
         usage.others |= {call.name.lower() for call in statement.find_all(exp.Anonymous)}
 
 
-def _note_missing(statement: Any, schema: dict[str, set[str]], usage: Usage) -> None:
+def _note_missing(statement: Any, schema: dict[str, set[str]], usage: TableUsage) -> None:
     """Record the columns that a table lacks, but only where every table that they could come from is known."""
 
     def offered(source: Any) -> tuple[set[str], str] | None:
@@ -124,7 +124,7 @@ def _note_missing(statement: Any, schema: dict[str, set[str]], usage: Usage) -> 
                     found = None  # an outer query's column, a string to MySQL and SQLite, or a whole row
                 else:
                     found = together(scope, aliases)
-                if found and column.name not in {*found[0], EVERY} and not NO_COLUMNS.fullmatch(column.name):
+                if found and column.name not in {*found[0], ALL_COLUMNS} and not NOT_COLUMNS.fullmatch(column.name):
                     usage.missing[column.name] = found[1]
 
 
@@ -149,12 +149,14 @@ def _collect(statement: Any, schema: dict[str, tuple[str, ...]], found: defaultd
                 tables = {a: s.name for a, s in scope.sources.items() if isinstance(s, exp.Table) and s.name in schema}
                 starred = isinstance(scope.expression, exp.Select) and scope.expression.is_star
                 for alias, name in tables.items():
-                    found[name] |= {EVERY} if starred else {c.name for c in scope.columns if c.table in (alias, "")}
+                    found[name] |= (
+                        {ALL_COLUMNS} if starred else {c.name for c in scope.columns if c.table in (alias, "")}
+                    )
             return
     # Without scopes, a column counts for every table of the statement that has one of its name.
     names = {identifier.name for identifier in statement.find_all(exp.Identifier)}
     if natural or any(not isinstance(star.parent, exp.Count) for star in statement.find_all(exp.Star)):
-        names.add(EVERY)
+        names.add(ALL_COLUMNS)
     for table in statement.find_all(exp.Table):
         if table.name in schema:
             found[table.name] |= names
