@@ -1,4 +1,4 @@
-"""`audit`."""
+"""The command `audit`."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from airflow_jm_provider.cli.output import Output
 
 
 def audit(arguments: Namespace, output: Output) -> bool:
+    """Print the findings and the replacement checkers. Fails if a finding means that a DAG would hang."""
     data = deployment.get("audit", dag=arguments.targets)
     output.result(data, _lines)
     return not any(finding["hangs"] for finding in data["findings"])

@@ -1,4 +1,4 @@
-"""`backfill`."""
+"""The commands under `backfill`."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from airflow_jm_provider.core.status.world import World
 
 
 def plan(arguments: Namespace, output: Output) -> None:
+    """Print a plan, from the deployment or with `--dir` from a folder."""
     request = _request(arguments)
     if arguments.dir:
         about = [*request.targets, *(name for name in request.downstream or () if name != "all")]
@@ -30,14 +31,17 @@ def plan(arguments: Namespace, output: Output) -> None:
 
 
 def show_plan(request: Request, output: Output) -> None:
+    """Print the deployment's plan for a request, and change nothing."""
     output.result(deployment.plan(request.dump(), perLane=None if output.as_json else 1), plan_lines)
 
 
 def run(arguments: Namespace, output: Output) -> bool:
+    """Plan, start and follow the backfill that the options describe."""
     return run_request(_request(arguments), output, ask=not arguments.yes, wait=not arguments.no_wait)
 
 
 def run_request(request: Request, output: Output, ask: bool, wait: bool = True) -> bool:
+    """Show the plan, ask if it should run, start it and follow it. Returns whether it succeeded."""
     preview = deployment.post("plan", body=request.dump(), perLane=1)
     while True:
         output.say(*plan_lines(preview))
@@ -48,7 +52,8 @@ def run_request(request: Request, output: Output, ask: bool, wait: bool = True) 
         if ask and not output.confirm("Run it?"):
             output.result({**preview, "state": "declined"}, lambda _: ["Nothing has changed."])
             return False
-        # With its dates fixed, even across midnight. If nobody is asked, any plan will do.
+        # The preview's request has its dates filled in, so they stay the same after midnight. With the fingerprint, the
+        # server starts only the plan that the user has confirmed.
         confirmed = preview["fingerprint"] if ask else None
         try:
             started = deployment.post("backfills", body=preview["request"], plan=confirmed)
@@ -59,10 +64,12 @@ def run_request(request: Request, output: Output, ask: bool, wait: bool = True) 
             output.say("", "The runs or the documents have changed since that plan was made. The new plan:")
         else:
             output.say(f"Started {started['name']} ({started['id']}).")
-            return _conclude(started, output, wait)
+            return _follow_and_report(started, output, wait)
 
 
 def list_all(arguments: Namespace, output: Output) -> None:
+    """Print a table of backfills, the newest first."""
+
     def row(backfill: dict[str, Any]) -> tuple[Any, ...]:
         request, started = backfill["request"], backfill["events"][0]
         dates = f"{request['from']}..{request['to']}"
@@ -82,23 +89,26 @@ def list_all(arguments: Namespace, output: Output) -> None:
 
 
 def status(arguments: Namespace, output: Output) -> None:
+    """Print the state of each step of a backfill, and why it waits."""
     output.result(deployment.get("backfills", _id_of(arguments)), status_lines)
 
 
 def stop(arguments: Namespace, output: Output) -> None:
+    """Ask a backfill to start nothing more."""
     ending = "Its running steps will be failed." if arguments.kill else "Its running steps may end."
     data = deployment.post("backfills", _id_of(arguments), "stop", kill=arguments.kill)
     output.result(data, lambda _: [f"Stopping {data['name']}. {ending}"])
 
 
 def resume(arguments: Namespace, output: Output) -> bool:
+    """Rerun a backfill's failed steps, and follow it to its end."""
     resumed = deployment.post("backfills", _id_of(arguments), "resume")
     output.say(f"Resumed {resumed['name']}.")
-    return _conclude(resumed, output, not arguments.no_wait)
+    return _follow_and_report(resumed, output, not arguments.no_wait)
 
 
 def _id_of(arguments: Namespace) -> str:
-    """Of several backfills with one name, the newest is meant."""
+    """The id of the backfill that the user named. Of several with one name, the newest is meant."""
     if named := deployment.get("backfills", name=arguments.backfill, limit=1)["backfills"]:
         return str(named[0]["id"])
     if not re.fullmatch(r"[0-9a-f]+", arguments.backfill):
@@ -106,7 +116,7 @@ def _id_of(arguments: Namespace) -> str:
     return str(arguments.backfill)
 
 
-def _conclude(backfill: dict[str, Any], output: Output, wait: bool) -> bool:
+def _follow_and_report(backfill: dict[str, Any], output: Output, wait: bool) -> bool:
     if wait:
         backfill = follow(deployment.hook(), backfill["id"], output)
     if output.as_json:

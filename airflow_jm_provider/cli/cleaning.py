@@ -1,4 +1,4 @@
-"""`table clean`."""
+"""The command `table clean`."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from airflow_jm_provider.core.errors import JmError, cause_in_one_line
 
 
 def clean(arguments: Namespace, output: Output) -> None:
+    """List the physical tables and views that nothing uses, and drop them once the user confirms."""
     use, found = _in_use(arguments), list[Leftover]()
     if not (connections := sorted(set(arguments.connection or (each["connection"] for each in use.tables)))):
         raise JmError("no logical table names a warehouse; give its connection with --connection")
@@ -29,7 +30,7 @@ def clean(arguments: Namespace, output: Output) -> None:
     if not unused:
         output.say("There is nothing to drop.")
     elif not arguments.dry_run and (arguments.yes or output.confirm(f"Drop these {len(unused)}, with their rows?")):
-        # No warehouse is held open while the question waits, so both sides are asked again.
+        # Things may have come into use while the question was open, so the documents and warehouses are read again.
         use = use if arguments.yes else _in_use(arguments)
         for connection in sorted({each.connection for each in unused}):
             with _cleaner(connection, use, arguments) as cleaner:
@@ -38,7 +39,7 @@ def clean(arguments: Namespace, output: Output) -> None:
         output.say(f"Dropped {len(dropped)}." + (f" The other {left} came into use meanwhile." if left else ""))
     if output.as_json:
         lists = {"unused": unused, "kept": kept, "dropped": dropped}
-        output.document({name: list(map(_shown, leftovers)) for name, leftovers in lists.items()})
+        output.document({name: list(map(_as_json, leftovers)) for name, leftovers in lists.items()})
 
 
 def _in_use(arguments: Namespace) -> InUse:
@@ -64,5 +65,5 @@ def _lines(groups: Mapping[str, list[Leftover]]) -> Iterator[str]:
         yield from (heading, *table(("connection", "kind", "name", "because"), rows), "") if rows else ()
 
 
-def _shown(leftover: Leftover) -> dict[str, Any]:
+def _as_json(leftover: Leftover) -> dict[str, Any]:
     return {key: getattr(leftover, key) for key in ("connection", "kind", "schema", "name", "table", "reason")}

@@ -1,4 +1,4 @@
-"""`doctor --connection`."""
+"""The command `doctor --connection`."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ from airflow_jm_provider.core.errors import JmError, cause_in_one_line
 
 
 def examine_warehouse(conn_id: str) -> Iterator[tuple[str, str | None]]:
-    """Each case of the short conformance suite, with what went wrong if it failed."""
+    """Run the short conformance suite. Yields the name of each case, and what went wrong or None."""
     connect = partial(connected, conn_id)
 
-    def reach() -> None:
+    def check_connection() -> None:
         with connect() as db:
             db.prepare_to_write()
             schema = db.home
@@ -24,14 +24,14 @@ def examine_warehouse(conn_id: str) -> Iterator[tuple[str, str | None]]:
             advice = f"let its user create tables and views in the schema `{schema}`"
             raise JmError(f"it cannot write a table ({cause_in_one_line(error)}); {advice}") from None
 
-    checks: dict[str, Callable[[], None]] = {f"the connection {conn_id} leads to a warehouse": reach}
+    checks: dict[str, Callable[[], None]] = {f"the connection {conn_id} leads to a warehouse": check_connection}
     checks |= {case.__name__.replace("_", " "): partial(run_case, case, connect) for case in SHORT}
     for name, check in checks.items():
         try:
             check()
         except Exception as error:  # each driver has its own
             yield name, " ".join(str(error).split())[:500] or type(error).__name__
-            if check is reach:
+            if check is check_connection:
                 return
         else:
             yield name, None

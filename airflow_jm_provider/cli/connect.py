@@ -1,4 +1,4 @@
-"""`connect`."""
+"""The command `connect`."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ from airflow_jm_provider.hooks.tokens import CLIENT_CREDENTIALS, token_callable
 
 
 def connect(arguments: Namespace, output: Output) -> None:
+    """Try a login against the API server, and store it as `jm_default` if it may run DAGs."""
     deployment.enter_airflow()
     url = arguments.url or own_url()
     values: dict[str, Any] = {"conn_id": DEFAULT_CONN_ID, "conn_type": "jm", "host": url, **_credentials(arguments)}
@@ -36,7 +37,7 @@ def connect(arguments: Namespace, output: Output) -> None:
         database.execute(delete(StoredConnection).filter_by(conn_id=DEFAULT_CONN_ID))
         database.add(StoredConnection(**values))
     with suppress(JmError, Unavailable):
-        deployment.get("session")  # leaves the note that makes the next command quick
+        deployment.get("session")  # fills the login cache, so that the next command is quick
     lines = [f"Logged in to {url} as {login}, {hook.way.value}, and stored that as {DEFAULT_CONN_ID}."]
     if "AIRFLOW_CONN_JM_DEFAULT" in os.environ:
         lines.append("AIRFLOW_CONN_JM_DEFAULT is set here and takes precedence; unset it.")
@@ -44,6 +45,7 @@ def connect(arguments: Namespace, output: Output) -> None:
 
 
 def own_url() -> str:
+    """The URL of the API server, as this machine's Airflow settings give it."""
     return conf.get("api", "base_url", fallback="") or f"http://localhost:{conf.get('api', 'port')}"
 
 
@@ -55,18 +57,21 @@ def _credentials(arguments: Namespace) -> dict[str, Any]:
     if client and not (arguments.client_id and arguments.token_url):
         raise JmError("--token-url needs --client-id, and --scope and --audience need both")
     if arguments.client_id:
-        secret, extra = arguments.password or _secret("Client secret"), {"grant_type": CLIENT_CREDENTIALS, **client}
+        secret, extra = (
+            arguments.password or _ask_for_secret("Client secret"),
+            {"grant_type": CLIENT_CREDENTIALS, **client},
+        )
         return {"login": arguments.client_id, "password": secret, "extra": json.dumps(extra)}
     if by_token:
-        if not (token := (arguments.token or _secret("Token")).strip()):
+        if not (token := (arguments.token or _ask_for_secret("Token")).strip()):
             raise JmError("the token is empty; give it after --token, or as a line of standard input")
         return {"password": token}
     if not arguments.login and token_callable():
         return {}
     if not arguments.login and not sys.stdin.isatty():
         raise JmError("give --login, a user who may run the DAGs; or under single sign-on, --client-id or --token")
-    return {"login": arguments.login or input("Login: "), "password": arguments.password or _secret("Password")}
+    return {"login": arguments.login or input("Login: "), "password": arguments.password or _ask_for_secret("Password")}
 
 
-def _secret(name: str) -> str:
+def _ask_for_secret(name: str) -> str:
     return getpass.getpass(f"{name}: ") if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")

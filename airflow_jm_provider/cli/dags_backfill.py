@@ -1,4 +1,4 @@
-"""`airflow dags backfill`: Airflow 2's flags as a request of ours."""
+"""The command `airflow dags backfill`. It turns the flags of Airflow 2 into a request of ours."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from airflow_jm_provider.core.graph import reachable
 
 
 def run(arguments: Namespace, output: Output) -> bool:
+    """Run the backfill and wait for its end. A flag that cannot be honoured is refused by name."""
     for n, (flags, (_, advice)) in enumerate(REFUSED.items()):
         if getattr(arguments, f"refused {n}") not in (None, False):
             raise JmError(f"{' / '.join(flags)} is not supported; {advice}")
@@ -30,7 +31,7 @@ def run(arguments: Namespace, output: Output) -> bool:
             "from": arguments.start_date or arguments.end_date,
             "to": arguments.end_date or arguments.start_date,
             "groups": arguments.groups,
-            "activities": _tasks(arguments),
+            "activities": _matching_tasks(arguments),
             "order": "descending" if arguments.run_backwards else "ascending",
             "dates": "all" if reset else "incomplete" if arguments.rerun_failed_tasks else "missing",
             "onlyFailedTasks": not reset,
@@ -57,7 +58,7 @@ def run(arguments: Namespace, output: Output) -> bool:
     return succeeded
 
 
-def _tasks(arguments: Namespace) -> list[str]:
+def _matching_tasks(arguments: Namespace) -> list[str]:
     if not arguments.task_regex:
         return []
     graph = {task["name"]: task["after"] for task in deployment.get("pipelines", arguments.dag_id)["activities"]}

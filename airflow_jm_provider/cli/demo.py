@@ -1,4 +1,4 @@
-"""`demo`: the examples on an embedded Airflow."""
+"""The command `demo`: runs the examples on an embedded Airflow."""
 
 from __future__ import annotations
 
@@ -36,11 +36,12 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def demo(arguments: Namespace, output: Output) -> bool:
+    """Start Airflow, backfill the examples unless `--empty` is given, and serve until Ctrl-C."""
     port = free_port(arguments.port or 8080)
     if arguments.port and port != arguments.port:
         raise JmError(f"port {arguments.port} is not free; give another with --port")
     stack = Stack(Path(arguments.home).expanduser(), port)
-    with _owning(stack):
+    with _sole_use_of_home(stack):
         if arguments.empty:
             _start_empty(stack, output)
         succeeded = arguments.empty or _run_examples(stack, output)
@@ -75,7 +76,7 @@ def _run_examples(stack: Stack, output: Output) -> bool:
     """Backfills the examples and prints their report. Returns whether the backfill succeeded."""
     first, last = _copy_examples(stack)
     _start(stack, output)
-    _switch_on(stack, output)
+    _unpause_examples(stack, output)
     request = Request.parse({"targets": _TARGETS, "from": first, "to": last, "groups": 3, "downstream": "all"})
     if succeeded := run_request(request, output, ask=False):
         with closing(sqlite3.connect(stack.home / "warehouse.db")) as warehouse:
@@ -86,8 +87,8 @@ def _run_examples(stack: Stack, output: Output) -> bool:
 
 
 @contextmanager
-def _owning(stack: Stack) -> Iterator[None]:
-    """One demo at a time in a folder that is its own, and no process left behind."""
+def _sole_use_of_home(stack: Stack) -> Iterator[None]:
+    """Make sure that the folder is the demo's own and that no other demo uses it. At the end, stop every process."""
     marker = stack.home / ".jm-demo"
     if stack.home.exists() and not marker.exists() and (not stack.home.is_dir() or any(stack.home.iterdir())):
         raise JmError(f"{stack.home} is in use for something else; give an empty folder with --home")
@@ -111,7 +112,10 @@ def _on_stop_signals(handler: Any) -> None:
 
 
 def _copy_examples(stack: Stack) -> tuple[date, date]:
-    """Keeps the user's edits. Returns the last dates that are due, which the examples are made to start with."""
+    """Copy the examples, unless they are there already. Returns the first and the last date to backfill.
+
+    Their `startDate` is moved, so that no earlier cycle counts as missing.
+    """
     if not stack.dags.exists():
         shutil.copytree(EXAMPLES, stack.dags, ignore=shutil.ignore_patterns("__pycache__"))
     pipelines = folder.catalog(str(stack.dags), strict=True).pipelines
@@ -126,7 +130,7 @@ def _copy_examples(stack: Stack) -> tuple[date, date]:
     return first, last
 
 
-def _switch_on(stack: Stack, output: Output) -> None:
+def _unpause_examples(stack: Stack, output: Output) -> None:
     started, hook = utcnow().isoformat(), deployment.hook()
 
     def parsed() -> bool:

@@ -1,4 +1,4 @@
-"""Without `--dir`: the deployment, through the connection jm_default. Reading can do without one."""
+"""How a command without `--dir` calls the deployment: through `jm_default`, or for reading through the database."""
 
 from __future__ import annotations
 
@@ -15,12 +15,13 @@ if TYPE_CHECKING:
 
 
 def enter_airflow() -> None:
-    """Outside a task, Airflow only looks for connections in its database if told that it is on the server's side."""
+    """Let Airflow look for connections in its database. Outside a task it does so only if told that it is a server."""
     os.environ.setdefault("_AIRFLOW_PROCESS_CONTEXT", "server")
 
 
 @cache
 def hook() -> ApiClient:
+    """The client of `jm_default`. Raises `JmError` if there is no such connection."""
     enter_airflow()
     from airflow_jm_provider.cli.client import CommandClient  # noqa: PLC0415 (commands)
 
@@ -29,7 +30,7 @@ def hook() -> ApiClient:
 
 @cache
 def reader() -> ApiClient:
-    """The connection's client, or with no connection one that reads Airflow's database."""
+    """The client of `jm_default`, or with no such connection, one that reads Airflow's database."""
     try:
         return hook()
     except JmError:
@@ -43,23 +44,25 @@ def reader() -> ApiClient:
 
 
 def get(*path: str, **params: Any) -> Any:
+    """Read from our API. `path` is the parts of the route, and `params` is its query."""
     return reader().plugin("GET", _join(path), params=params)
 
 
 def plan(request: Any, **params: Any) -> Any:
-    """A plan is asked for by POST, but changes nothing."""
+    """Ask for the plan of a request. This is a POST, but changes nothing and so needs no connection."""
     return reader().plugin("POST", "plan", params=params, json=request)
 
 
 def post(*path: str, body: Any = None, **params: Any) -> Any:
-    return hook().plugin("POST", _join(path), params={**params, "by": _person()}, json=body)
+    """Change something through our API. The audit log records this shell's user."""
+    return hook().plugin("POST", _join(path), params={**params, "by": _shell_user()}, json=body)
 
 
 def _join(path: tuple[str, ...]) -> str:
     return "/".join(quote(part, safe="") for part in path)
 
 
-def _person() -> str | None:
+def _shell_user() -> str | None:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

@@ -1,4 +1,4 @@
-"""`validate`, `schema` and `explain`."""
+"""The commands `validate`, `schema` and `explain`."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ from airflow_jm_provider.core.spec.schema import json_schema
 
 
 def validate(arguments: Namespace, output: Output) -> bool:
+    """Print every error and warning of a folder. Fails on an error, or with `--strict` on a warning too."""
     catalog, loaded = folder.read(arguments.dir)
     lint(catalog, utcnow(), loaded)
     _build_authors_python(catalog, Path(arguments.dir).absolute(), loaded)
@@ -43,20 +44,20 @@ def validate(arguments: Namespace, output: Output) -> bool:
 
 
 def _build_authors_python(catalog: Catalog, root: Path, loaded: Loaded) -> None:
-    """Operators and callbacks are tried as the loader builds them. Only they make `validate` import Airflow."""
+    """Build the DAGs that name operators or callbacks, as the loader would. Only these make us import Airflow."""
     if not (
-        pipelines := [p for p in catalog.pipelines.values() if p.document and _names_python(p.document.model.spec)]
+        pipelines := [p for p in catalog.pipelines.values() if p.document and _has_own_python(p.document.model.spec)]
     ):
         return
     found = Loaded()
     sys.path.append(str(root))
     with redirect_stdout(sys.stderr):  # where Airflow logs
-        from airflow_jm_provider.factory.admission import Trial  # noqa: PLC0415 (commands)
+        from airflow_jm_provider.factory.admission import StorageCheck  # noqa: PLC0415 (commands)
         from airflow_jm_provider.factory.dag import build_dag  # noqa: PLC0415 (commands)
 
-        trial = Trial()
+        check = StorageCheck()
         for pipeline in pipelines:
-            build_dag(pipeline, root, found, trial)
+            build_dag(pipeline, root, found, check)
     for problem in found.errors:
         if "No module named" in problem.message:  # the deployment may have what this machine lacks
             loaded.warnings.append(
@@ -66,7 +67,7 @@ def _build_authors_python(catalog: Catalog, root: Path, loaded: Loaded) -> None:
             loaded.errors.append(problem)
 
 
-def _names_python(spec: DagSpec) -> bool:
+def _has_own_python(spec: DagSpec) -> bool:
     activities = spec.activities if isinstance(spec, PipelineSpec) else []
     settings = (spec.airflow, spec.airflow and spec.airflow.default_args, *(a.airflow for a in activities))
     keys = (key for own in settings if own for key in own.model_fields_set)
@@ -75,10 +76,12 @@ def _names_python(spec: DagSpec) -> bool:
 
 
 def schema(arguments: Namespace, output: Output) -> None:
+    """Print the JSON Schema that editors check documents with."""
     output.document(json_schema())
 
 
 def explain(arguments: Namespace, output: Output) -> None:
+    """Print what one cycle of a DAG waits for."""
     if arguments.dir:
         at = parse_time(arguments.at) if arguments.at else utcnow()
         data = explain_cycle(folder.around(arguments.dir, arguments.name), arguments.name, at)

@@ -1,4 +1,4 @@
-"""`--dir`: a catalogue from a folder, with no Airflow running or imported."""
+"""Reads the catalogue from a folder, for `--dir`. Airflow is neither running nor imported."""
 
 from __future__ import annotations
 
@@ -44,12 +44,16 @@ def _catalog_of(loaded: Loaded) -> Catalog:
 
 
 def read(directory: str) -> tuple[Catalog, Loaded]:
+    """The catalogue of the whole folder, and its documents with their problems. Nothing is printed."""
     loaded = _open(directory).load()
     return _catalog_of(loaded), loaded
 
 
 def around(directory: str, dag_id: str) -> Catalog:
-    """Just a DAG, its upstreams and what their tables are built from, if all those are sound; otherwise everything."""
+    """A catalogue of just one DAG, its upstreams and the inputs of their tables, which is quicker to read.
+
+    If one of those has an error, the whole folder is read.
+    """
     folder = _open(directory)
     if own := folder.find(dag_id):
         stated = pipeline_of(own) if isinstance(own.model, PipelineDoc) else start_pipeline(own)
@@ -64,8 +68,9 @@ def around(directory: str, dag_id: str) -> Catalog:
 
 
 def catalog(directory: str, strict: bool = False, about: Collection[str] = ()) -> Catalog:
-    """Of the sound documents. The errors of the others are shown, since they may be why something is missing.
+    """The catalogue of the sound documents. The others' errors are printed, since they may explain a gap.
 
+    :param strict: Raise `JmError` if any document has an error.
     :param about: The DAGs that the question is about. Tables that have nothing to do with them are left out.
     """
     whole = _open(directory).load()
@@ -81,7 +86,7 @@ def catalog(directory: str, strict: bool = False, about: Collection[str] = ()) -
 
 
 def baseline(arguments: Namespace, present: Catalog) -> RecordsReader:
-    """Without --baseline, nothing has changed."""
+    """Table records as if every date had been computed by the documents in `--baseline`, or else by today's."""
     older = catalog(arguments.baseline, strict=True) if arguments.baseline else present
 
     def read_table_records(tables: list[Table], first: date, last: date) -> TableRecords:
@@ -93,5 +98,6 @@ def baseline(arguments: Namespace, present: Catalog) -> RecordsReader:
 
 
 def refuse_lone_baseline(arguments: Namespace) -> None:
+    """Raise `JmError` if `--baseline` is given. Call it when `--dir` is not."""
     if arguments.baseline:
         raise JmError("--baseline compares two folders; add --dir with the present one")

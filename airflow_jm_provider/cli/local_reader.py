@@ -1,6 +1,6 @@
-"""Reading with no connection: the plugin's routes, run in the command's own process on Airflow's database.
+"""Lets a command read with no connection, by running the plugin's routes in its own process.
 
-Whoever can open that database can read all of it anyway.
+No login is needed, because whoever can open Airflow's database can read all of it anyway.
 """
 
 from __future__ import annotations
@@ -40,6 +40,8 @@ def _reader() -> Iterator[Visitor]:
 
 
 class LocalReader(ApiClient):
+    """A client that answers from Airflow's database. It may read every DAG and change nothing."""
+
     conn_id = "Airflow's database"
 
     def __init__(self) -> None:
@@ -51,5 +53,6 @@ class LocalReader(ApiClient):
         self._client = TestClient(app)
 
     def plugin(self, method: str, path: str, **options: Any) -> Any:
+        """Call one of our routes, without HTTP."""
         params = {name: value for name, value in options.get("params", {}).items() if value is not None}
         return self._answer(self._client.request(method, f"/api/{path}", params=params, json=options.get("json")))

@@ -1,4 +1,4 @@
-"""Asks Airflow for jm_default, and for how to tell without Airflow that the answer still holds."""
+"""Looks up `jm_default` in Airflow, together with a way to check later, without Airflow, that it has not changed."""
 
 from __future__ import annotations
 
@@ -13,32 +13,35 @@ from airflow.sdk.execution_time.supervisor import ensure_secrets_backend_loaded
 from sqlalchemy import inspect, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from airflow_jm_provider.cli.login_note import Note, RowQuery
+from airflow_jm_provider.cli.login_cache import CachedLogin, RowQuery
 from airflow_jm_provider.core.names import DEFAULT_CONN_ID
 from airflow_jm_provider.hooks.rest import find_connection
 from airflow_jm_provider.hooks.rest_client import PlainConnection
 
 
-def look_up() -> tuple[Note, bool]:
-    """Also says whether the note may be kept."""
-    proof = None
+def look_up_login() -> tuple[CachedLogin, bool]:
+    """The connection, and whether it may be cached."""
+    check = None
     with suppress(Exception):  # Airflow too passes over a source that fails
-        proof = _proof()  # first, so that an edit in between shows as a change
+        check = _validity_check()  # before the lookup, so that an edit between the two makes the cache invalid
     found = find_connection(DEFAULT_CONN_ID)
     connection = PlainConnection(*(getattr(found, part.name) for part in fields(PlainConnection)))
-    return (Note(connection, *proof), True) if proof else (Note(connection), False)
+    return (CachedLogin(connection, *check), True) if check else (CachedLogin(connection), False)
 
 
 def has_database() -> bool:
-    """Whether this machine can read Airflow's."""
+    """Whether this machine can read Airflow's database."""
     try:
         return bool(inspect(settings.get_engine()).has_table("dag"))
     except (SQLAlchemyError, RuntimeError):  # a worker has no engine
         return False
 
 
-def _proof() -> tuple[RowQuery | None, str] | None:
-    """None if a secrets backend or a command has a say, since only Airflow can ask those."""
+def _validity_check() -> tuple[RowQuery | None, str] | None:
+    """The query for the connection's row, and its present result. A connection in the environment needs neither.
+
+    None means that it cannot be cached: a secrets backend or a `_cmd` setting is involved, and only Airflow can ask it.
+    """
     environment, *others = ensure_secrets_backend_loaded()
     if len(others) > 1:
         return None

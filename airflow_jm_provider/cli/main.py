@@ -1,4 +1,4 @@
-"""`airflow-jm`, and how any command is run."""
+"""The entry point of `airflow-jm`, and the frame in which every command runs."""
 
 from __future__ import annotations
 
@@ -18,16 +18,17 @@ from airflow_jm_provider.cli.tree import COMMANDS, Command
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    """Parse the arguments of `airflow-jm`, and run the command."""
     parser = argparse.ArgumentParser("airflow-jm", description="Run a warehouse by business date.")
     parser.add_argument("--version", action="version", version=__version__)
-    _add(parser, COMMANDS)
+    _add_commands(parser, COMMANDS)
     arguments = parser.parse_args(argv)
     atexit.register(gc.freeze)  # or Python would walk every object once more on its way out
     arguments.func(arguments)
 
 
 def run(target: str, arguments: argparse.Namespace) -> None:
-    """Exits with 1 on a refusal or a failure."""
+    """Import and call the function of a command. Exit with 1 if it is refused or fails."""
     from airflow_jm_provider.cli.output import Output  # noqa: PLC0415 (commands)
     from airflow_jm_provider.core.errors import JmError, Unavailable  # noqa: PLC0415 (commands)
     from airflow_jm_provider.core.memory import gc_paused  # noqa: PLC0415 (commands)
@@ -54,7 +55,7 @@ def run(target: str, arguments: argparse.Namespace) -> None:
         sys.exit(1)
 
 
-def _add(parser: argparse.ArgumentParser, commands: Iterable[Command]) -> None:
+def _add_commands(parser: argparse.ArgumentParser, commands: Iterable[Command]) -> None:
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for command in commands:
         subparser = subparsers.add_parser(command.name, help=command.help, description=command.help)
@@ -63,4 +64,4 @@ def _add(parser: argparse.ArgumentParser, commands: Iterable[Command]) -> None:
         if isinstance(command.target, str):
             subparser.set_defaults(func=partial(run, command.target))
         else:
-            _add(subparser, command.target)
+            _add_commands(subparser, command.target)

@@ -1,4 +1,4 @@
-"""The hook into Airflow's parser: `airflow jm`, and `airflow dags backfill`. It must never break another command."""
+"""Adds `airflow jm` and `airflow dags backfill` to Airflow's parser. A fault here must never break another command."""
 
 from __future__ import annotations
 
@@ -54,17 +54,18 @@ DAGS_BACKFILL = Command(
 
 
 def airflow_commands() -> list[Any]:
+    """Airflow calls this for our commands. It also adds `backfill` to Airflow's own `dags` group."""
     # Airflow has no hook for adding to one of its groups, so this rests on the parser module's list.
     with suppress(Exception):
         commands = sys.modules["airflow.cli.cli_parser"].airflow_commands
         index, dags = next((n, command) for n, command in enumerate(commands) if command.name == "dags")
         if all(command.name != DAGS_BACKFILL.name for command in dags.subcommands):
-            commands[index] = dags._replace(subcommands=(*dags.subcommands, _convert(DAGS_BACKFILL)))
-    return [_convert(Command("jm", "Run a warehouse by business date", COMMANDS))]
+            commands[index] = dags._replace(subcommands=(*dags.subcommands, _as_airflow_command(DAGS_BACKFILL)))
+    return [_as_airflow_command(Command("jm", "Run a warehouse by business date", COMMANDS))]
 
 
-def _convert(command: Command) -> Any:
+def _as_airflow_command(command: Command) -> Any:
     if not isinstance(command.target, str):
-        return GroupCommand(command.name, command.help, [_convert(child) for child in command.target])
+        return GroupCommand(command.name, command.help, [_as_airflow_command(child) for child in command.target])
     arguments = [Arg(flags, **settings) for flags, settings in command.options]
     return ActionCommand(command.name, command.help, partial(run, command.target), arguments)

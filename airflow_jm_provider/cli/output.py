@@ -14,6 +14,8 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Output:
+    """Where a command prints. With `-o json`, standard output gets one document, and text goes to standard error."""
+
     def __init__(self, stream: TextIO, as_json: bool = False) -> None:
         self.stream, self.as_json = stream, as_json
 
@@ -22,6 +24,7 @@ class Output:
         return sys.stderr if self.as_json else self.stream
 
     def document(self, data: Any) -> None:
+        """Print data as JSON, indented on a terminal."""
         # Only the compact form is written in C, which matters for a plan of 100,000 steps.
         print(
             json.dumps(data, ensure_ascii=False, indent=2) if self.stream.isatty() else json.dumps(data),
@@ -29,15 +32,18 @@ class Output:
         )
 
     def say(self, *lines: str) -> None:
+        """Print lines for people, at once."""
         print(printable("\n".join(lines)), file=self.text_stream, flush=True)
 
     def result(self, data: Any, lines: Callable[[Any], Iterable[str]]) -> None:
+        """Print a command's result: `data` as JSON, or else the text that `lines` makes of it."""
         if self.as_json:
             self.document(data)
         else:
             self.say(*lines(data))
 
     def confirm(self, question: str) -> bool:
+        """Ask a question, and return whether the answer is yes."""
         print(f"{question} [y/N] ", end="", file=self.text_stream, flush=True)
         if not (answer := sys.stdin.readline()):
             raise JmError("there is nobody to ask; add --yes")
@@ -45,12 +51,12 @@ class Output:
 
 
 def printable(text: str) -> str:
-    """A name must not be able to steer the terminal."""
+    """Escape control characters, so that a name cannot send commands to the terminal."""
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> list[str]:
-    """Aligned columns, never wrapped, so that the output can be searched and copied."""
+    """The lines of a table with aligned columns. They are never wrapped, so they can be searched and copied."""
     from rich.cells import cell_len  # noqa: PLC0415 (commands)
 
     cells = [list(header), *([_cell(value) for value in row] for row in rows)]

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 
 def configure_home(home: Path, url: str, users: Collection[str], own: Mapping[str, str]) -> dict[str, str]:
-    """Returns each user's password. Secrets outlast a restart."""
+    """Write `airflow.cfg` and return each user's password. Secrets stay the same over a restart."""
     path = home / "secrets.json"
     kept = {name: secrets.token_urlsafe(12) for name in users}
     kept |= {"fernet": urlsafe_b64encode(os.urandom(32)).decode(), "signing": secrets.token_hex(32)}
@@ -30,7 +30,7 @@ def configure_home(home: Path, url: str, users: Collection[str], own: Mapping[st
         "core.simple_auth_manager_users": ",".join(f"{name}:{name}" for name in users),
         "core.simple_auth_manager_passwords_file": str(write_private(home / "passwords.json", json.dumps(passwords))),
         "core.min_serialized_dag_update_interval": "0",
-        "database.sql_alchemy_conn": sqlite_url(home, patience=60),
+        "database.sql_alchemy_conn": sqlite_url(home, timeout_seconds=60),
         "api.host": str(urlsplit(url).hostname),
         "api.port": str(urlsplit(url).port),
         "api.base_url": url,
@@ -50,11 +50,13 @@ def configure_home(home: Path, url: str, users: Collection[str], own: Mapping[st
     return passwords
 
 
-def sqlite_url(home: Path, patience: int) -> str:
-    return f"sqlite:///{home}/airflow.db?timeout={patience}"
+def sqlite_url(home: Path, timeout_seconds: int) -> str:
+    """The URL of its database. A connection waits this long for a lock."""
+    return f"sqlite:///{home}/airflow.db?timeout={timeout_seconds}"
 
 
 def write_private(path: Path, text: str) -> Path:
+    """Write a file that only this user can read."""
     path.touch(0o600)
     path.write_text(text, "utf-8")
     return path

@@ -1,4 +1,4 @@
-"""`status`, `repair` and `mark`."""
+"""The commands `status`, `repair` and `mark`."""
 
 from __future__ import annotations
 
@@ -20,12 +20,14 @@ _SHOWN_ROOTS = 30
 
 
 def status(arguments: Namespace, output: Output) -> bool:
+    """Print the state of each cycle and the root causes. Fails if a cycle is wrong."""
     data = deployment.get("status", **{"dag": arguments.targets, "from": arguments.first, "to": arguments.last})
     output.result(data, lambda _: [*_grid(data), *_causes(data, arguments.targets)])
     return bool(data["ok"])
 
 
 def repair(arguments: Namespace, output: Output) -> bool:
+    """Run the backfill that makes the wrong cycles right, or with `--dry-run` only show it."""
     request = Request.to_repair(request_data(vars(arguments)))
     if arguments.dry_run:
         show_plan(request, output)
@@ -34,6 +36,8 @@ def repair(arguments: Namespace, output: Output) -> bool:
 
 
 def mark(arguments: Namespace, output: Output) -> None:
+    """Declare cycles done, and print those that are still not right."""
+
     def lines(data: dict[str, Any]) -> Iterator[str]:
         yield f"Marked {len(data['marked'])} cycle(s) of {arguments.name} done."
         yield from (f"{row['businessDate']}: {row['reason']}" for row in data["marked"] if row["state"] != "ok")
@@ -51,7 +55,7 @@ def unresolved_lines(data: dict[str, Any]) -> Iterator[str]:
 
 
 def _grid(data: dict[str, Any]) -> Iterator[str]:
-    """A pipeline that fires more than daily shows the gravest state of each date."""
+    """A table of pipelines by date. A pipeline that fires more than daily shows the worst state of each date."""
     rows: defaultdict[str, defaultdict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for cycle in data["cycles"]:
         rows[cycle["dagId"]][cycle["businessDate"]][cycle["state"]] += 1

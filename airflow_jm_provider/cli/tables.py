@@ -1,4 +1,4 @@
-"""`lineage` and `table`."""
+"""The command `lineage`, and the commands under `table` that need no warehouse of their own."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ _CAUSES = {
 
 
 def lineage(arguments: Namespace, output: Output) -> None:
+    """Print the fields that a field is made from, and those that are made from it."""
+
     def lines(data: dict[str, Any]) -> Iterator[str]:
         yield data["field"]
         for direction in ("upstream", "downstream"):
@@ -38,6 +40,7 @@ def lineage(arguments: Namespace, output: Output) -> None:
 
 
 def list_all(arguments: Namespace, output: Output) -> None:
+    """Print one line for each logical table."""
     if arguments.dir:
         data = {"tables": [describe.summary(each) for each in folder.catalog(arguments.dir).tables.values()]}
     else:
@@ -48,6 +51,8 @@ def list_all(arguments: Namespace, output: Output) -> None:
 
 
 def show(arguments: Namespace, output: Output) -> None:
+    """Print a table's fields and nodes."""
+
     def lines(data: dict[str, Any]) -> Iterator[str]:
         yield f"{data['dagId']}: a {data['tableType']} table on {data['connection']}\n"
         rows = (
@@ -65,6 +70,7 @@ def show(arguments: Namespace, output: Output) -> None:
 
 
 def sql(arguments: Namespace, output: Output) -> None:
+    """Print the SQL that a table's nodes run for one date."""
     if arguments.dir:
         found = _table_in_folder(arguments)
         data = describe.code(found, arguments.date, arguments.dialect, arguments.node, utcnow())
@@ -76,6 +82,8 @@ def sql(arguments: Namespace, output: Output) -> None:
 
 
 def stale(arguments: Namespace, output: Output) -> None:
+    """Print which fields of a table are stale on which dates, and why."""
+
     def lines(data: dict[str, Any]) -> list[str]:
         rows = [
             (name, date_spans([date.fromisoformat(day) for day in dates if dates[day] == cause]), text)

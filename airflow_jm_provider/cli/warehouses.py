@@ -1,4 +1,4 @@
-"""Opening a warehouse from a command, with no Airflow running, and `table try` and `validate --warehouse`."""
+"""`table try` and `validate --warehouse`, and how a command opens a warehouse with no Airflow running."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from airflow_jm_provider.core.tables.preview.probe import Probe
 from airflow_jm_provider.core.tables.preview.tryout import try_table
 from airflow_jm_provider.hooks.warehouse import connect
 
-#: For its turn at a file that a node has open.
+#: How long to wait for a warehouse's file while a node has it open.
 _PATIENCE_SECONDS = 300
 #: The exit code for differences, since 1 is a failure and 2 a wrong option.
 _DIFFERENT = 3
@@ -35,7 +35,7 @@ _DIFFERENT = 3
 
 @contextmanager
 def connected(conn_id: str) -> Iterator[Engine]:
-    """From its environment variable, or wherever else Airflow keeps connections."""
+    """Open a warehouse. Its connection comes from the environment, or from wherever else Airflow keeps them."""
     deployment.enter_airflow()
     with ExitStack() as stack:
         try:
@@ -48,13 +48,13 @@ def connected(conn_id: str) -> Iterator[Engine]:
 
 
 def _say_waits(text: str) -> None:
-    """Of all that a task would log, only who is in the way."""
+    """Of the lines that a task would log, print only those that say who holds the warehouse."""
     if text.startswith("Waiting for"):
         print(printable(text), file=sys.stderr, flush=True)
 
 
 def probe_sources(catalog: Catalog, loaded: Loaded) -> None:
-    """Adds what the warehouses say of each table to the problems."""
+    """Check each table's sources in its warehouse, and add what is wrong to the problems of `loaded`."""
     written = {word for d in loaded.documents if isinstance(d.model, PipelineDoc) for word in defined(d)}
     for conn_id in sorted({each.connection for each in catalog.tables.values()}):
         tables = [each for each in catalog.tables.values() if each.connection == conn_id]
@@ -68,10 +68,11 @@ def probe_sources(catalog: Catalog, loaded: Loaded) -> None:
 
 
 def try_edits(arguments: Namespace, output: Output) -> None:
+    """Build an edited table in a scratch schema, and print how it differs from production."""
     catalog, now = folder.catalog(arguments.dir, strict=True, about=[arguments.name]), utcnow()
     target = find_table(catalog, arguments.name)
     last = parse_date(arguments.last or arguments.first or recent_dates(target, now)[-1])
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job that is cancelled removes its scratch too
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a cancelled job drops its scratch schema too
     connect = partial(connected, target.connection)
     report = try_table(connect, target, catalog.tables.values(), parse_date(arguments.first or last), last, now)
     output.result(report, _lines)
@@ -92,8 +93,12 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
         rows = ((f["field"], f"{f['different']:,}", f["change"] and f"the field is {f['change']}") for f in fields)
         yield from ("", *table(("field", "different", ""), rows), "")
         samples = [
-            *((f["field"], *_place(s), _shown(s["before"]), _shown(s["after"])) for f in fields for s in f["samples"]),
-            *((f"(row {kind})", *_place(s), "", "") for kind, lone in tried["samples"].items() for s in lone),
+            *(
+                (f["field"], *_date_and_key(s), _value_text(s["before"]), _value_text(s["after"]))
+                for f in fields
+                for s in f["samples"]
+            ),
+            *((f"(row {kind})", *_date_and_key(s), "", "") for kind, lone in tried["samples"].items() for s in lone),
         ]
         yield from (*table(("sample", "date", "key", "before", "after"), samples), "") if samples else ()
     if not (backfill := report["backfill"]):
@@ -108,9 +113,9 @@ def _spans(dates: list[str]) -> str:
     return short_list(date_spans(list(map(parse_date, dates))))
 
 
-def _place(sample: dict[str, Any]) -> tuple[str, str]:
-    return sample["date"], ", ".join(f"{name} = {_shown(value)}" for name, value in sample["key"].items())
+def _date_and_key(sample: dict[str, Any]) -> tuple[str, str]:
+    return sample["date"], ", ".join(f"{name} = {_value_text(value)}" for name, value in sample["key"].items())
 
 
-def _shown(value: object) -> str:
+def _value_text(value: object) -> str:
     return "NULL" if value is None else repr(value[:60]) if isinstance(value, str) else str(value)

@@ -1,7 +1,7 @@
-"""The checks that Airflow makes after it has imported the loader, made first.
+"""Makes in advance the checks that Airflow makes after it has imported the loader file.
 
-If a DAG failed one of them there, Airflow would stop every DAG of the loader. Cluster policies are left to Airflow, so
-that they run once: `policy.py` catches their rejections.
+If one DAG failed them in Airflow's hands, every DAG of the loader would stop. Cluster policies are left to Airflow, so
+that they run only once; `entry_points/policy.py` catches their rejections.
 """
 
 from __future__ import annotations
@@ -23,13 +23,14 @@ from airflow_jm_provider.parsing.faults import FAULTS, cause_of
 _LONGEST_OWNERS = 2000
 
 
-class Trial:
-    """What needs no deployment, so `validate` does it too."""
+class StorageCheck:
+    """Checks that Airflow can validate and serialise a DAG. This needs no deployment, so `validate` does it too."""
 
     def __init__(self) -> None:
         self._passed: set[Hashable] = set()
 
     def findings(self, dag: DAG, spec: DagSpec) -> Iterator[Finding]:
+        """Yield what is wrong with the DAG, each at its place in the document."""
         if spec.notify:
             from airflow_jm_provider.factory.notifiers import notifier_findings  # noqa: PLC0415 (loading)
 
@@ -50,12 +51,12 @@ class Trial:
             self._passed.update(kinds)
 
 
-class Admission(Trial):
-    """Also what depends on this deployment."""
+class DeploymentCheck(StorageCheck):
+    """Also checks what depends on this deployment: other DAGs' ids, executors, rights and listeners."""
 
     def __init__(self, namespace: Mapping[str, Any]) -> None:
         super().__init__()
-        self._beside = {dag.dag_id: dag for dag in namespace.values() if isinstance(dag, DAG)}
+        self._loader_dags = {dag.dag_id: dag for dag in namespace.values() if isinstance(dag, DAG)}
         self._loader = namespace.get("__file__")
 
     @cached_property
@@ -63,7 +64,8 @@ class Admission(Trial):
         return importing_bag()
 
     def findings(self, dag: DAG, spec: DagSpec) -> Iterator[Finding]:
-        if other := self._rival(dag):
+        """Yield what Airflow would refuse here, and then the findings of `StorageCheck`."""
+        if other := self._other_file_with_id(dag):
             yield Finding(("metadata", "name"), f"`{dag.dag_id}` is also a DAG in {other}; rename one")
         if len(dag.owner) > _LONGEST_OWNERS:
             yield Finding(("spec",), f"Airflow cannot store more than {_LONGEST_OWNERS:,} characters of owners")
@@ -81,8 +83,8 @@ class Admission(Trial):
                     yield Finding((*at, key), cause_of(error))
         yield from super().findings(dag, spec)
 
-    def _rival(self, dag: DAG) -> str | None:
-        if (beside := self._beside.get(dag.dag_id)) and _file_of(beside) != _file_of(dag):
+    def _other_file_with_id(self, dag: DAG) -> str | None:
+        if (beside := self._loader_dags.get(dag.dag_id)) and _file_of(beside) != _file_of(dag):
             return _file_of(beside) or "the loader file"
         bagged = self._bag and self._bag.dags.get(dag.dag_id)
         return str(bagged.relative_fileloc) if bagged and bagged.fileloc != self._loader else None
@@ -128,7 +130,7 @@ def _check_triggers(dag: DAG) -> None:
 
 
 def _unusual_parts(spec: DagSpec) -> Iterator[tuple[Hashable, Location]]:
-    """What the author hands to Airflow as it is: each part's kind, and its place."""
+    """The settings and arguments that go to Airflow unchanged. Yields the shape of each, and its place."""
 
     def of_settings(settings: TaskSettings | None, at: Location) -> Iterator[tuple[Hashable, Location]]:
         if settings:
@@ -145,6 +147,7 @@ def _unusual_parts(spec: DagSpec) -> Iterator[tuple[Hashable, Location]]:
 
 
 def _shape(data: Any) -> Hashable:
+    """The keys and types of some data, without its values."""
     if isinstance(data, dict):
         return tuple((key, _shape(value)) for key, value in data.items())
     return frozenset(map(_shape, data)) if isinstance(data, list) else type(data).__name__

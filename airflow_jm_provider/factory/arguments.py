@@ -1,4 +1,4 @@
-"""`airflow:` and `retryPolicy` as the arguments of Airflow's DAG and operators."""
+"""Turns a document's `airflow` and `retryPolicy` into the arguments of Airflow's DAG and operators."""
 
 from __future__ import annotations
 
@@ -18,20 +18,26 @@ from airflow_jm_provider.factory.conversion import converted_arguments, import_c
 
 
 def dag_arguments(spec: DagSpec) -> dict[str, Any]:
-    settings = _converted(spec.airflow, spec)
+    """The arguments of the DAG. Settings that belong to tasks go into its `default_args`."""
+    settings = _as_arguments(spec.airflow, spec)
     of_tasks = {key: settings.pop(key) for key in settings.keys() & TaskSettings.model_fields.keys() - SHARED}
-    defaults = {**({"owner": spec.owner} if spec.owner else {}), **_retries(spec.retry_policy, None), **of_tasks}
+    defaults = {
+        **({"owner": spec.owner} if spec.owner else {}),
+        **_retry_arguments(spec.retry_policy, None),
+        **of_tasks,
+    }
     return {
         **settings,
-        "default_args": defaults | _converted(spec.airflow.default_args if spec.airflow else None, spec),
+        "default_args": defaults | _as_arguments(spec.airflow.default_args if spec.airflow else None, spec),
     }
 
 
 def task_arguments(settings: TaskSettings | None, policy: RetryPolicy | None, spec: DagSpec) -> dict[str, Any]:
-    return _retries(policy, spec.retry_policy) | _converted(settings, spec)
+    """The arguments of one task, from its activity's own settings and retry policy."""
+    return _retry_arguments(policy, spec.retry_policy) | _as_arguments(settings, spec)
 
 
-def _converted(settings: TaskSettings | None, spec: DagSpec) -> dict[str, Any]:
+def _as_arguments(settings: TaskSettings | None, spec: DagSpec) -> dict[str, Any]:
     values = settings.model_dump(exclude_none=True, exclude={"default_args"}) if settings else {}
     for key, value in values.items():
         if key in DURATIONS:
@@ -67,7 +73,7 @@ def _as_jinja(data: Any) -> Any:
     return VARIABLE.sub(lambda m: f'{{{{ macros.jm.date("{m[1]}") }}}}' if is_date_variable(m[1]) else m[0], data)
 
 
-def _retries(policy: RetryPolicy | None, inherited: RetryPolicy | None) -> dict[str, Any]:
+def _retry_arguments(policy: RetryPolicy | None, inherited: RetryPolicy | None) -> dict[str, Any]:
     if not policy:
         return {}
     values: dict[str, Any] = {}
@@ -77,10 +83,12 @@ def _retries(policy: RetryPolicy | None, inherited: RetryPolicy | None) -> dict[
         values["retry_delay"] = timedelta(milliseconds=policy.min_retry_interval_millis)
     if policy.timeout_seconds is not None:
         values["execution_timeout"] = timedelta(seconds=policy.timeout_seconds) or None
-    again = inherited and inherited.retry_on_timeout if policy.retry_on_timeout is None else policy.retry_on_timeout
+    retries_on_timeout = (
+        inherited and inherited.retry_on_timeout if policy.retry_on_timeout is None else policy.retry_on_timeout
+    )
     if policy.timeout_seconds or policy.retry_on_timeout is not None:
         from airflow.sdk import ExceptionRetryPolicy, RetryAction, RetryRule  # noqa: PLC0415 (loading)
 
         rule = RetryRule(AirflowTaskTimeout, RetryAction.FAIL, reason="it timed out and retryOnTimeout is false")
-        values["retry_policy"] = None if again else ExceptionRetryPolicy([rule])
+        values["retry_policy"] = None if retries_on_timeout else ExceptionRetryPolicy([rule])
     return values

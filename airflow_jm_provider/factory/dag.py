@@ -1,4 +1,4 @@
-"""One pipeline or logical table as a DAG."""
+"""Builds the DAG of one pipeline or logical table."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ from airflow_jm_provider.parsing.faults import FAULTS, cause_of
 from airflow_jm_provider.timetable import TAG, Origin, PipelineTimetable
 
 if TYPE_CHECKING:
-    from airflow_jm_provider.factory.admission import Trial
+    from airflow_jm_provider.factory.admission import StorageCheck
 
 
-def build_dag(pipeline: Pipeline, root: Path, problems: Loaded, trial: Trial | None) -> DAG | None:
-    """None if Airflow or the author's own Python refuses a part, which is then among the problems."""
+def build_dag(pipeline: Pipeline, root: Path, problems: Loaded, check: StorageCheck | None) -> DAG | None:
+    """The DAG, or None if Airflow or the author's own Python refuses a part. The cause is then in `problems`."""
     document = pipeline.document
     assert document
     origin = Origin(root, [document, *(pipeline.table.metrics.values() if pipeline.table else ())], pipeline)
@@ -36,8 +36,8 @@ def build_dag(pipeline: Pipeline, root: Path, problems: Loaded, trial: Trial | N
         announce_renames(dag, pipeline)
     except FAULTS as error:
         findings = [Finding(("spec", "airflow"), f"Airflow refuses these settings: {cause_of(error)}")]
-    if trial and not findings:
-        findings = list(trial.findings(dag, document.model.spec))
+    if check and not findings:
+        findings = list(check.findings(dag, document.model.spec))
     return dag if problems.report(document.source, document.index, findings) else None
 
 

@@ -39,11 +39,11 @@ def load_airflow_dags(
     :param backfill_dag: Whether to add `jm_backfill`. Of several shards only the first does.
     """
     if not 1 <= shard[0] <= shard[1]:
-        raise JmError(f"shard={shard} is no part of a whole; write (1, 4) to (4, 4) for four loader files")
+        raise JmError(f"shard={shard} is out of range; write (1, 4) to (4, 4) for four loader files")
     folder = open_folder(Path(namespace.get("__file__", "")).absolute().parent / (path or ""))
     wanted = get_parsing_context().dag_id
     with gc_paused():
-        dags = _build(folder, _read(folder, wanted, shard), wanted, namespace)
+        dags = _build_dags(folder, _read_documents(folder, wanted, shard), wanted, namespace)
         loader = Path(namespace.get("__file__", "the loader")).name
         if backfill_dag and shard[0] == 1 and _is_wanted(wanted, loader, CONTROLLER_DAG_ID):
             from airflow_jm_provider.factory.controller import controller_dag  # noqa: PLC0415 (loading)
@@ -55,22 +55,23 @@ def load_airflow_dags(
     return {dag.dag_id: dag for dag in dags}
 
 
-def _read(folder: Folder, wanted: str | None, shard: tuple[int, int]) -> Loaded:
+def _read_documents(folder: Folder, wanted: str | None, shard: tuple[int, int]) -> Loaded:
+    """The shard's documents. When a task starts, Airflow names its DAG in `wanted`, and only that one is read."""
     if _needs_every_document(wanted):
         return folder.load(n for n in folder.names if crc32(basename(n).encode()) % shard[1] == shard[0] - 1)
     document = None if wanted == CONTROLLER_DAG_ID else folder.find(wanted)
     return Loaded([document] if document else [])
 
 
-def _build(folder: Folder, loaded: Loaded, wanted: str | None, namespace: MutableMapping[str, Any]) -> list[DAG]:
+def _build_dags(folder: Folder, loaded: Loaded, wanted: str | None, namespace: MutableMapping[str, Any]) -> list[DAG]:
     own = {id(document) for document in loaded.documents}
     files = {document.source.name for document in loaded.documents}
     found = with_inputs(folder, loaded)
     admission = None
-    if _needs_every_document(wanted):  # the DAG of any other task has been admitted
-        from airflow_jm_provider.factory.admission import Admission  # noqa: PLC0415 (loading)
+    if _needs_every_document(wanted):  # a running task's DAG has already passed these checks
+        from airflow_jm_provider.factory.admission import DeploymentCheck  # noqa: PLC0415 (loading)
 
-        admission = Admission(namespace)
+        admission = DeploymentCheck(namespace)
     dags, notify = [], {}
     for pipeline in build_pipelines(found):
         if (document := pipeline.document) and id(document) in own:

@@ -53,7 +53,7 @@ def server():
 def test_a_command_imports_airflow_only_when_the_connection_may_have_changed(server, tmp_path):
     url, home = f"http://127.0.0.1:{server.server_port}", tmp_path / "home"
     write(home, {"airflow.cfg": f"[database]\nsql_alchemy_conn = sqlite:///{home}/$DATABASE.db\n"})
-    note = home / f"jm_login.{os.getuid()}"
+    cache = home / f"jm_login.{os.getuid()}"
 
     def store(login, name="one"):
         Connection.__table__.create(create_engine(f"sqlite:///{home}/{name}.db"), checkfirst=True)
@@ -73,8 +73,8 @@ def test_a_command_imports_airflow_only_when_the_connection_may_have_changed(ser
 
     store("ann")
     assert [command(), command()] == ["ann-1 True", "ann-1 False"]
-    assert note.stat().st_mode & 0o777 == 0o600
-    assert not any(secret in note.read_text() for secret in ("hunter2", "ann-1"))
+    assert cache.stat().st_mode & 0o777 == 0o600
+    assert not any(secret in cache.read_text() for secret in ("hunter2", "ann-1"))
 
     server.refused["ann-1"] = 401  # it has expired
     assert command() == "ann-2 False"
@@ -95,4 +95,4 @@ def test_a_command_imports_airflow_only_when_the_connection_may_have_changed(ser
     }
     write(home, {"vault.json": json.dumps({"jm_default": value("eve")})})
     assert command(**variable, **backend) == "eve-7 True"
-    assert not note.exists()
+    assert not cache.exists()
