@@ -101,8 +101,8 @@ def test_the_stub_for_editors_is_up_to_date():
 
 
 def test_the_manual_describes_every_key():
-    section = (ROOT / "docs/backfill.md").read_text("utf-8").partition("## The request")[2].partition("\n## ")[0]
-    described = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|([^|]*)\|", section, re.MULTILINE)))
+    table = (ROOT / "docs/backfill.md").read_text("utf-8").partition("\n| Key |")[2].partition("\n\n")[0]
+    described = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|([^|]*)\|", table, re.MULTILINE)))
     assert sorted(described) == sorted(key.json_name for key in KEYS.values())
 
 
