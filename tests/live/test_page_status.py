@@ -33,7 +33,7 @@ MISPLACED = """(canvas) => {
   return all.filter((each) => {
     const [own, name] = [each.getBoundingClientRect(), each.querySelector("strong")];
     const off = own.left < frame.left || own.right > frame.right || own.top < frame.top || own.bottom > frame.bottom;
-    return off || name?.scrollWidth > name?.clientWidth || all.short_list((other) => other !== each && meet(own, other.getBoundingClientRect()));
+    return off || name?.scrollWidth > name?.clientWidth || all.some((other) => other !== each && meet(own, other.getBoundingClientRect()));
   }).map((each) => each.textContent);
 }"""
 

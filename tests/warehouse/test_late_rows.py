@@ -62,7 +62,7 @@ def stale(warehouse, last):
 
 def changed(warehouse, since):
     """The dates whose rows count as written after a moment."""
-    table_records = judged(warehouse).table_records
+    table_records = judged(warehouse).records
     found = (
         (name, day, table_records(each, march(day))) for name, each in warehouse.tables.items() for day in range(1, 9)
     )
