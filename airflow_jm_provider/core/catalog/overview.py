@@ -1,4 +1,4 @@
-"""Pipelines as JSON, for lists and graphs."""
+"""Describes pipelines as JSON for lists and graphs, and filters those lists."""
 
 from __future__ import annotations
 
@@ -13,18 +13,18 @@ from airflow_jm_provider.core.cycles.times import zone_name
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.pipeline import BaseActivity, PipelineSpec, Shell, Sql
 
-#: Near enough for a search, and far quicker than parsing every query.
+#: Finds the names of tables in SQL. It is accurate enough for a search, and far quicker than parsing every query.
 _TABLE_IN_SQL = re.compile(
     r"\b(?:from|join|into|update|table(?:\s+if\s+(?:not\s+)?exists)?)\s+([\w.\"`]+)", re.IGNORECASE
 )
 
 
 class Labels(NamedTuple):
-    """What Airflow has recorded of a DAG."""
+    """The names, owners and tags that Airflow has recorded for a DAG."""
 
     display_name: str | None
     description: str | None
-    #: With commas between them.
+    #: The owners, separated by commas.
     owners: str
     file: str | None
     tags: list[str]
@@ -32,13 +32,15 @@ class Labels(NamedTuple):
 
 @dataclass(frozen=True)
 class Overview:
+    """A pipeline's row in a list."""
+
     row: dict[str, Any]
-    #: What a search looks through.
+    #: The lower-case text that a search looks through.
     words: str
 
 
 class Filter(NamedTuple):
-    """What is left empty matches all."""
+    """The filters of a list of pipelines. One that is empty matches everything."""
 
     search: str = ""
     kind: str = ""
@@ -46,6 +48,7 @@ class Filter(NamedTuple):
     owner: str = ""
 
     def matches(self, overview: Overview) -> bool:
+        """Return whether the pipeline passes every filter, and its text has every word of the search."""
         return (
             all(word in overview.words for word in self.search.casefold().split())
             and self.kind in ("", overview.row["type"])
@@ -55,6 +58,7 @@ class Filter(NamedTuple):
 
 
 def overview_of(pipeline: Pipeline, labels: Labels) -> Overview:
+    """Make a pipeline's overview. `labels` supply what a Python DAG has no document for."""
     document, timing = pipeline.document, pipeline.timing
     spec = document.model.spec if document else None
     priority = spec and spec.airflow and spec.airflow.priority_weight
@@ -94,12 +98,12 @@ def _schedule_of(pipeline: Pipeline) -> str | None:
 
 
 def owners_of(recorded: str) -> list[str]:
-    """From Airflow's text with commas, without its default."""
+    """Split Airflow's comma-separated owners, and leave out its default owner, "airflow"."""
     return sorted({owner.strip() for owner in recorded.split(",")} - {"", "airflow"})
 
 
 def _tables_named(pipeline: Pipeline) -> Iterator[str]:
-    """The tables that it reads or writes."""
+    """Yield the tables that the pipeline reads or writes."""
     document = pipeline.document
     if pipeline.table:
         yield from (*pipeline.table.raw_names, *(upstream.name for upstream in pipeline.table.upstreams.values()))
@@ -112,7 +116,7 @@ def _tables_named(pipeline: Pipeline) -> Iterator[str]:
 
 
 def activities(pipeline: Pipeline, words: Callable[[Wait], str], with_code: bool) -> list[dict[str, Any]]:
-    """The pipeline's tasks as JSON. `words` says which cycles a wait is for."""
+    """Describe each task of the pipeline as JSON: its type, the tasks before it, and what it waits for."""
     spec = pipeline.document.model.spec if pipeline.document else None
     written = {activity.name: activity for activity in spec.activities} if isinstance(spec, PipelineSpec) else {}
     waits = {name: [f"{w.label}: {words(w)}" for w in own] for name, own in pipeline.waits_by_checker().items()}

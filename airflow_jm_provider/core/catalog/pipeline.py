@@ -152,6 +152,7 @@ class Pipeline:
 
     @property
     def name(self) -> str:
+        """The document's name without its project, or a Python DAG's id."""
         return str(self.document.model.metadata.name) if self.document else self.dag_id
 
     @property

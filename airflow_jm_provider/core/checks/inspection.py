@@ -40,10 +40,12 @@ class Inspection:
 
     @cached_property
     def facts(self) -> DagFacts | None:
+        """What Airflow reports about the awaited DAG, or None if it has no such DAG."""
         return self.source.facts(self.wait.dag_id)
 
     @cached_property
     def trouble(self) -> Trouble | None:
+        """Why the awaited DAG cannot run, or None."""
         overdue = self.question.pauses and self.question.cycles[0] + _OVERDUE < self.question.now
         return None if self.upstream.definition_read else self.source.trouble(self.wait.dag_id, overdue)
 

@@ -37,6 +37,7 @@ class Frequency(IntEnum):
 
     @property
     def label(self) -> str:
+        """The word for it in documents and messages, such as `daily`."""
         return self.name.lower()
 
 

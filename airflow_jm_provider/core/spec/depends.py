@@ -50,6 +50,7 @@ class Upstream(Model):
 
     @property
     def pipeline(self) -> str | None:
+        """The upstream pipeline's name, or None if it is given by `dagId`."""
         raise NotImplementedError
 
     @property

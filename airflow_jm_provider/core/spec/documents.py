@@ -1,4 +1,4 @@
-"""One file's documents, each validated with its project's settings applied."""
+"""Loads the documents of one file, and validates each with its project's settings applied."""
 
 from __future__ import annotations
 
@@ -34,12 +34,14 @@ D_co = TypeVar("D_co", bound=Head, covariant=True)
 
 @dataclass(frozen=True)
 class Document(Generic[D_co]):
+    """A valid document: its model, its file, and its index among that file's documents."""
+
     model: D_co
     source: SourceFile
     index: int = 0
     #: The text of each SQL file that it names.
     scripts: dict[str, str] = field(default_factory=dict)
-    #: Its own YAML, without the file's other documents. Only for those who may read its DAG's code.
+    #: Its own YAML, without the file's other documents. Show it only to users who may read its DAG's code.
     text: str = ""
 
     @property
@@ -47,24 +49,29 @@ class Document(Generic[D_co]):
         return self.model.dag_id
 
     def problem(self, location: Location, message: str) -> Problem:
+        """Make a problem that points at the line of this location in the document."""
         return self.source.locate(self.index, location, message)
 
     def sql_of(self, activity: Sql) -> str:
+        """Return an activity's SQL, whether it is written in the document or in a file."""
         return activity.sql or fill_items(self.scripts[str(activity.path)], activity.items)
 
     def dump(self) -> dict[str, Any]:
-        """As JSON, for a process that has no access to the file."""
+        """Return it as JSON, for a process that cannot read the file."""
         model = self.model.model_dump(mode="json", by_alias=True, exclude_unset=True)
         return {"file": self.source.name, "model": model, "scripts": self.scripts, "text": self.text}
 
     @staticmethod
     def restore(data: dict[str, Any]) -> Document[Any]:
+        """Rebuild a document from the result of `dump`."""
         model = KINDS[data["model"]["kind"]].model_validate(data["model"])
         return Document(model, SourceFile(data["file"]), scripts=data["scripts"], text=data.get("text", ""))
 
 
 @dataclass
 class Loaded:
+    """The result of loading some files: the valid documents, and the errors and warnings."""
+
     documents: list[Document[Any]] = field(default_factory=list)
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
@@ -74,12 +81,13 @@ class Loaded:
     claims: dict[str, str] = field(default_factory=dict)
 
     def add(self, other: Loaded) -> None:
+        """Append another result's documents, errors and warnings."""
         self.documents += other.documents
         self.errors += other.errors
         self.warnings += other.warnings
 
     def report(self, source: SourceFile, index: int, findings: list[Finding]) -> bool:
-        """Record the findings, and say whether they leave the document sound."""
+        """Record findings on document number `index` of a file. Returns True if none of them is an error."""
         for finding in findings:
             problem = source.locate(index, finding.location, finding.message, finding.near)
             (self.warnings if finding.warning else self.errors).append(problem)
@@ -87,7 +95,7 @@ class Loaded:
 
 
 def read_source(root: Path, name: str) -> SourceFile:
-    """Raises `Unreadable`."""
+    """Read a UTF-8 file below the root. Raises `Unreadable` if it is missing, too large or not UTF-8."""
     try:
         with (root / name).open("rb") as file:
             if (size := os.fstat(file.fileno()).st_size) > MAX_BYTES:
@@ -101,7 +109,7 @@ def read_source(root: Path, name: str) -> SourceFile:
 
 
 def merge(base: dict[str, Any], own: Any) -> Any:
-    """`own` over `base`, key by key at every depth; tags add up."""
+    """Merge `own` over `base`, key by key at every depth. The tags of both are kept."""
     if not isinstance(own, dict):
         return base if own is None else own
     merged = dict(own)
@@ -116,6 +124,7 @@ def merge(base: dict[str, Any], own: Any) -> Any:
 
 
 def load_file(root: Path, name: str, project: dict[str, Any]) -> Loaded:
+    """Load every document of a file with its project's settings. Errors are returned, not raised."""
     try:
         source = read_source(root, name)
         data, duplicates = read_documents(source)
@@ -166,7 +175,7 @@ def _model(raw: Any, default_kind: str, project: dict[str, Any]) -> tuple[Head |
 
 
 def _follows(finding: Finding, earlier: list[Finding]) -> bool:
-    """Whether a finding on a whole activity may only be there because a faulty part of it was left out."""
+    """Return whether a finding on a whole activity may only be there because a faulty part of it was left out."""
     depth = len(finding.location)
     return depth == 3 and any(other.location[:depth] == finding.location for other in earlier)
 
@@ -201,6 +210,6 @@ def _read_scripts(root: Path, name: str, doc: PipelineDoc, scripts: dict[str, st
 
 
 def in_script(finding: Finding, path: str, text: str) -> Finding:
-    """A finding on an activity's `path`, with the line of the SQL file in its message."""
+    """Put the SQL file's name and line in front of the message of a finding on a `path`."""
     found = finding.near and find_words(text.splitlines(), finding.near)
     return replace(finding, message=f"{path}:{found[0]}: {finding.message}") if found else finding

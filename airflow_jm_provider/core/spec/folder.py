@@ -1,4 +1,4 @@
-"""A folder of documents: all of them, or just those that one task needs."""
+"""Finds and loads the documents in a folder: all of them, or just those that one task needs."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ SUFFIXES = tuple(f".{kind}.{ending}" for kind in KIND_OF_SUFFIX for ending in ("
 
 
 class Folder:
+    """A folder of documents. Each file is read at most once, so make a new `Folder` to see later edits."""
+
     def __init__(
         self,
         root: Path,
@@ -40,20 +42,24 @@ class Folder:
         ignore_syntax: str = "glob",
         top: Path | None = None,
     ) -> None:
-        """`hints` is a directory in which to remember where documents were found. The rest is for `Ignoring`."""
+        """`timezone` is for documents and projects that state none.
+
+        `hints` is a directory in which to remember where documents were found. `ignore_syntax` and `top` say how
+        `.airflowignore` files are read.
+        """
         if not root.is_dir():
             raise JmError(f"`{root}` is not a folder; name the folder that holds the documents")
-        self.root = root.absolute()  # links stay: a synced folder is one that moves with each commit
+        self.root = root.absolute()  # symlinks are not resolved: a synced folder's target changes with each commit
         self.hints = Hints(hints)
         self._ignoring = Ignoring(Path(os.path.normpath(self.root)), ignore_syntax, top)
         self._projects = Projects(self.root, timezone)
         self._files: dict[str, Loaded] = {}
-        #: A chain of tables is searched for link by link, so each file's text is kept, if it has the pattern.
+        #: A chain of tables takes one search for each link, so the text of each file that has the pattern is kept.
         self._searched: dict[tuple[str, str], str] = {}
 
     @cached_property
     def names(self) -> list[str]:
-        """Every document file, relative to the root. Hidden and ignored files and folders are passed over."""
+        """The path of every document file, relative to the root. Hidden and ignored files and folders are left out."""
         found, seen = [], set()
         for directory, folders, files in os.walk(self.root, followlinks=True):
             if (real := os.path.realpath(directory)) in seen:
@@ -67,6 +73,7 @@ class Folder:
         return sorted(filterfalse(self._ignoring.ignores, found))
 
     def load(self, names: Iterable[str] | None = None) -> Loaded:
+        """Load these files, by default all. Documents whose names or former names clash become errors."""
         names = self.names if names is None else list(names)
         loaded = Loaded(complete=len(names) == len(self.names))
         for name in names:
@@ -83,7 +90,10 @@ class Folder:
         return loaded
 
     def find(self, dag_id: str, search: bool = True) -> Document[Any] | None:
-        """A DAG's document, reading as few files as possible. Without `search`, only where it is known or likely."""
+        """Return a DAG's document, reading as few files as possible.
+
+        Without `search`, it looks only where the document was found before, and in the root's file of that name.
+        """
         known = [name for name in self.hints.read(dag_id) if name.lower().endswith(SUFFIXES) and name[0] != "/"]
         for name in chain(filterfalse(self._ignoring.ignores, known), self._candidates(dag_id, search)):
             if document := self._in(name, dag_id):
@@ -94,15 +104,15 @@ class Folder:
 
     @cached_property
     def heirs(self) -> dict[str, str]:
-        """The DAG ids that its documents are renamed from, each with today's."""
+        """Maps each DAG id that a document is renamed from to its present id."""
         return heirs_of(self.load(self.mentioning(["renamedFrom"], self.names)).documents)
 
     def errors_near(self, dag_id: str) -> list[Problem]:
-        """The errors of files that may be meant to define the DAG."""
+        """Return the errors of the files that may be meant to define the DAG."""
         return [error for name in self._candidates(dag_id) for error in self.file(name).errors]
 
     def signature(self) -> str:
-        """Changes whenever a document file does, and opens none."""
+        """Return a hash that changes whenever a document file does. It opens no file."""
         marks = []
         for name in self.names:
             with suppress(OSError):
@@ -111,10 +121,10 @@ class Folder:
         return hashlib.sha256(repr(marks).encode()).hexdigest()
 
     def mentioning(self, words: Collection[str], among: Iterable[str], beside: str = "") -> Iterator[str]:
-        """The files that may hold one of these names and the pattern `beside`, found without parsing them."""
+        """Yield the files that may hold one of these names and also match `beside`, without parsing them."""
         patterns = [re.escape(word.lower()) + "(?![a-z0-9_])" for word in words]
-        escaped = [] if all(map(str.isascii, words)) else [r"\\[ux]"]  # as programs write other letters
-        repeated = ["foreach"] if beside else []  # it can put the name of a table together
+        escaped = [] if all(map(str.isascii, words)) else [r"\\[ux]"]  # programs write other letters as escapes
+        repeated = ["foreach"] if beside else []  # `forEach` can build a table's name from pieces
         pattern = re.compile("|".join(patterns + escaped + repeated))
         for name in among:
             if (name, beside) not in self._searched:
@@ -124,6 +134,7 @@ class Folder:
                 yield name
 
     def file(self, name: str) -> Loaded:
+        """Load one file, without checking it against the others."""
         if name not in self._files:
             project, errors = self._projects.of(dirname(name))
             self._files[name] = Loaded(errors=errors) if errors else load_file(self.root, name, project)
@@ -135,7 +146,7 @@ class Folder:
         return Defaults.model_validate({"notify": defaults.get("notify")}).notify or []
 
     def _text(self, name: str) -> str:
-        """For searching, so even of a file that cannot be loaded."""
+        """Return a file's text for searching, even if it cannot be loaded."""
         with suppress(OSError), open(f"{self.root}/{name}", "rb") as file:  # noqa: PTH123
             return file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES)).decode(errors="replace")
         return ""

@@ -172,7 +172,9 @@ class SourceQuery(Protocol):
     @property
     def raw_names(self) -> list[str]: ...
     @property
-    def needs(self) -> dict[Read, set[str]]: ...
+    def needs(self) -> dict[Read, set[str]]:
+        """The fields of logical tables that must exist for the query to run."""
+
     def former_names(self, table: Table) -> dict[str, str]:
         """Map the earlier names of a logical table's fields that the query still uses to their present names."""
 
@@ -207,6 +209,7 @@ class Node:
 
     @cached_property
     def sources(self) -> tuple[Source, ...]:
+        """The sources that any of its fields needs, in the document's order."""
         used = {source.name for field in self.fields for source in field.sources}
         return tuple(source for source in self.table.spec.sources if source.name in used)
 
@@ -217,6 +220,7 @@ class Node:
 
     @property
     def facts(self) -> set[Table]:
+        """The fact tables that a summary's node aggregates."""
         return {field.fact for field in self.metrics if field.fact}
 
     @cached_property
@@ -302,10 +306,12 @@ class Table:
 
     @cached_property
     def name(self) -> str:
+        """The name of its view in the warehouse: the document's name without its project."""
         return self.document.model.metadata.name
 
     @property
     def connection(self) -> str:
+        """The id of its warehouse's Airflow connection."""
         return str(self.spec.connection)
 
     @cached_property
