@@ -1,4 +1,4 @@
-"""Finds tasks that wait for each other, and DAGs that start each other."""
+"""Finds tasks that wait for each other, and DAGs that set each other off."""
 
 from __future__ import annotations
 

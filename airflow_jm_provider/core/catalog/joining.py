@@ -1,6 +1,6 @@
-"""Turns what tasks declare about other DAGs into waits, and gives cycles to the DAGs that other DAGs start.
+"""Turns what tasks declare about other DAGs into waits, and gives cycles to the DAGs that others set off.
 
-A DAG with no time schedule takes the schedule of the DAG that starts it, which is said to pace it.
+A DAG with no time schedule takes the schedule of the DAG that sets it off, which is said to pace it.
 """
 
 from __future__ import annotations

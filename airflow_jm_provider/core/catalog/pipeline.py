@@ -99,7 +99,7 @@ class Budget:
 
 
 class Setter(NamedTuple):
-    """Another pipeline's task that starts runs of a pipeline, through a trigger or an asset."""
+    """Another pipeline's task that sets a pipeline off, through a trigger or an asset."""
 
     wait: Wait
     source: Pipeline
@@ -113,7 +113,7 @@ class Pipeline:
     """Any DAG with its timing, tasks and waits. It has a `document` unless it is a Python DAG."""
 
     dag_id: str
-    #: None for a Python DAG that has no time schedule, and is not started by a DAG that has one.
+    #: None for a Python DAG that has no time schedule, and is not set off by a DAG that has one.
     timing: Timing | None
     #: Maps each task to its direct upstream tasks.
     tasks: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -135,7 +135,7 @@ class Pipeline:
     #: What an audit needs to know of each task of a Python DAG.
     traits: dict[str, Traits] = field(default_factory=dict)
     setters: tuple[Setter, ...] = ()
-    #: The pipeline whose schedule it shares, if it is a copy of that one or is started by it.
+    #: The pipeline whose schedule it shares, if it is a copy of that one or is set off by it.
     paced_by: Pipeline | None = None
     #: Its runs have no logical date, or just the time at which they were triggered.
     undated: bool = False
@@ -157,7 +157,7 @@ class Pipeline:
 
     @property
     def follows(self) -> bool:
-        """Whether it runs only when other DAGs start it, and has no time schedule of its own."""
+        """Whether it runs only when other DAGs set it off, and has no time schedule of its own."""
         return bool(self.setters and self.timing and self.timing.manual)
 
     def waits_by_checker(self) -> dict[str, list[Wait]]:

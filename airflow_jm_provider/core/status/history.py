@@ -82,9 +82,9 @@ class History:
         return due and not is_expired(pipeline, fire, self.records.now)
 
     def _should_have_started(self, cycle: Cycle) -> bool:
-        """Return whether the DAGs that start this pipeline should have started this cycle.
+        """Return whether other DAGs should have set off this cycle.
 
-        They should from its first run on, unless they do not run themselves or skip the task that starts it.
+        They should from its first run on, unless they do not run themselves or skip the task that sets it off.
         """
         if not (first := self.first(cycle[0])) or not first <= cycle[1] <= self.records.now:
             return False

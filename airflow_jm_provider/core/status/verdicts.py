@@ -1,4 +1,4 @@
-"""Gives each cycle its state, and finds the roots: the cycles at which its trouble starts."""
+"""Gives each cycle its state, and finds its roots (root causes): the cycles at which its trouble starts."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ class Verdicts:
         return self._judge_failed(cycle, instances) if run.finished else self._judge_unfinished(cycle, run, instances)
 
     def _judge_unstarted(self, cycle: Cycle) -> Verdict | None:
-        """Return the verdict on a cycle with no run, if the DAGs that should have started it are the cause."""
+        """Return the verdict on a cycle with no run, if the DAGs that should have set it off are the cause."""
         history = self.history
         sources = [(feed, other) for feed, other in history.inputs(cycle) if feed.wait.sets_off]
         results = {other: history.result(feed, other) for feed, other in sources if self.exists(other)}
