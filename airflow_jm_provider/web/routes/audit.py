@@ -1,4 +1,4 @@
-"""Mistakes in the links between DAGs."""
+"""The audit: mistakes in the links between DAGs."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ router = APIRouter()
 
 @router.get("/audit")
 def audit_links(visitor: VisitorDep, dag: Annotated[list[str] | None, Query()] = None) -> JSONResponse:
-    """With no DAG named, of all that the user may read."""
+    """The findings for the named DAGs or, with none named, for all that the user may read."""
     named = {Listing(visitor, broken=False).pipeline(dag_id).dag_id for dag_id in dag or ()}
     paused = {dag_id for dag_id, row in visitor.dags.items() if row.is_paused}
     slots = {str(row.pool): row.slots for row in visitor.session.execute(select(Pool.pool, Pool.slots))}

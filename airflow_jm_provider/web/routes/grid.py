@@ -1,4 +1,4 @@
-"""The verdict as the page shows it: by date in the grid, for a selection, and for each pipeline's last cycles."""
+"""The states of cycles as the page shows them: in the grid, for a selection, and for each pipeline's last cycles."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def grid(
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> JSONResponse:
-    """One page of rows. The counts and the roots are those of all that match."""
+    """One page of the grid's rows. The counts and the root causes cover all pipelines that match, on every page."""
     listing, service = Listing(visitor), StatusService(visitor)
     visitor.must_read([around] if around else [])
     timed = {dag_id for dag_id, pipeline in listing.catalog.pipelines.items() if pipeline.timing}
@@ -58,8 +58,8 @@ def grid(
         raise JmError(f"the grid shows up to {_MAX_DATES} dates at a time; choose a shorter range")
     cycles = list(filter(service.verdicts.exists, cycles))
     cells, roots = cells_of(service.verdicts, cycles), folded_roots(service.report, cycles)
-    troubled = {dag_id for dag_id, own in cells.items() if any(cell.keys() & WRONG for cell in own.values())}
-    shown, place = page_of([d for d in matching if not wrong or d in troubled or d not in loaded], offset, limit)
+    with_problems = {dag_id for dag_id, own in cells.items() if any(cell.keys() & WRONG for cell in own.values())}
+    shown, place = page_of([d for d in matching if not wrong or d in with_problems or d not in loaded], offset, limit)
     return JSONResponse(
         {
             **place,
@@ -72,7 +72,7 @@ def grid(
                 for dag_id, row in zip(shown, listing.rows(shown), strict=True)
             ],
             "counts": Counter(service.verdicts.of(cycle).state for cycle in cycles),
-            "wrong": sorted(troubled),
+            "wrong": sorted(with_problems),
             "roots": visitor.redact_json(roots[:_SHOWN_ROOTS]),
             "rootCount": len(roots),
             "errors": visitor.redact_json(service.verdicts.stale.errors),
@@ -84,7 +84,7 @@ def grid(
 
 @router.get("/grid/cycles")
 def selected(visitor: VisitorDep, dag: Dags, first: First = None, last: Last = None) -> JSONResponse:
-    """The gravest first. A selection may take in pipelines that are broken, and so have no verdict."""
+    """The selected cycles, the gravest first. Broken pipelines in the selection are skipped, having no verdict."""
     listing, service = Listing(visitor), StatusService(visitor)
     loaded = [dag_id for dag_id in dag if listing.pipeline(dag_id).dag_id in visitor.dags]
     if not loaded:
@@ -92,13 +92,13 @@ def selected(visitor: VisitorDep, dag: Dags, first: First = None, last: Last = N
     verdicts, pipelines = service.verdicts, service.named(loaded)
     states = {c: verdicts.of(c).state for c in service.select(pipelines, first, last)[1] if verdicts.exists(c)}
     shown = sorted(states, key=lambda cycle: STATES.index(states[cycle]))[:_SHOWN_CYCLES]
-    rows = [_explained(service.report, cycle) for cycle in shown]
+    rows = [_describe_cycle(service.report, cycle) for cycle in shown]
     return JSONResponse({"total": len(states), "counts": Counter(states.values()), "cycles": rows, "loaded": loaded})
 
 
 @router.get("/recent")
 def recent(visitor: VisitorDep, dag: Dags) -> JSONResponse:
-    """Apart from the list and the graph, which must not wait for a warehouse."""
+    """The last cycles of each pipeline. This may wait for a warehouse, so it is not part of the list or the graph."""
     visitor.must_read(dag)
     service, loaded = StatusService(visitor), visitor.catalog.pipelines
     timed = [loaded[dag_id] for dag_id in dag if dag_id in loaded and loaded[dag_id].timing]
@@ -111,8 +111,8 @@ def recent(visitor: VisitorDep, dag: Dags) -> JSONResponse:
     return JSONResponse({"recent": rows})
 
 
-def _explained(report: Report, cycle: Cycle) -> Row:
-    """With the log of its root."""
+def _describe_cycle(report: Report, cycle: Cycle) -> Row:
+    """A cycle as JSON, with the task that has the log of its root cause."""
     verdicts, row = report.verdicts, report.cycle(cycle)
     if row["cause"] and row["cause"]["dagId"]:
         row["cause"] = {**row["cause"], "task": verdicts.of(verdicts.roots(cycle)[0]).task}
@@ -120,7 +120,7 @@ def _explained(report: Report, cycle: Cycle) -> Row:
 
 
 def _relations(links: Links, dag_id: str) -> dict[str, str | None]:
-    """A DAG between its parents and its children."""
+    """The DAG's parents, the DAG itself and its children, in that order, each with its relation to the DAG."""
     parents = {other: "upstream" for other in sorted(links.parents.get(dag_id, ())) if other != dag_id}
     children = {other: "downstream" for other in sorted(links.children.get(dag_id, ())) if other != dag_id}
     return {**parents, dag_id: None, **children}

@@ -28,6 +28,7 @@ def list_pipelines(
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> JSONResponse:
+    """One page of the pipelines that match. With `broken`, those whose file is broken are included."""
     listing = Listing(visitor, broken)
     shown, place = page_of([each for each in listing.matching(wanted) if only is None or each in only], offset, limit)
     rows = listing.rows(shown)
@@ -36,6 +37,7 @@ def list_pipelines(
 
 @router.get("/pipelines/{dag_id}")
 def show(visitor: VisitorDep, dag_id: str, broken: bool = False) -> JSONResponse:
+    """One pipeline with its activities. Its definition and code are null unless the user may read code."""
     listing = Listing(visitor, broken and dag_id not in visitor.dags)
     pipeline, code = listing.pipeline(dag_id), visitor.may_read_code(dag_id)
     document, timing = pipeline.document, pipeline.timing
@@ -60,6 +62,7 @@ def show(visitor: VisitorDep, dag_id: str, broken: bool = False) -> JSONResponse
 
 @router.get("/explain")
 def explain_cycle(visitor: VisitorDep, dag: str, at: str | None = None) -> JSONResponse:
+    """What the cycle that holds the time `at` waits for."""
     Listing(visitor, broken=False).pipeline(dag)
     explained = explain(visitor.catalog, dag, parse_time(at) if at else utcnow(), remote_schedule)
     return JSONResponse(visitor.redact_json(explained))

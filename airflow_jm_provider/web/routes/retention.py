@@ -1,4 +1,4 @@
-"""Asked by a table's task before it removes old dates, since only the API server sees every reader and its runs."""
+"""The route that a table's task calls before it removes old dates. Only the API server knows who still reads them."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ router = APIRouter()
 def release(
     visitor: VisitorDep, name: str, dates: Annotated[list[date], Body(embed=True, min_length=1)]
 ) -> JSONResponse:
-    """Deletes the runs of those dates that may go, so that nothing takes them for done. Says who needs the rest."""
+    """Say which of these dates may be removed, and which pipeline still needs each of the others.
+
+    The runs of the released dates are deleted, so that no checker takes those dates for done.
+    """
     table, service = visitor.pipeline(name), BackfillService(visitor)
     visitor.must_delete_runs(name)
     service.store.lock()

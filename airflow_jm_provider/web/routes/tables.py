@@ -26,7 +26,7 @@ from airflow_jm_provider.web.store.table_records import read_table_records
 router = APIRouter()
 
 
-def _table(visitor: Visitor, name: str, broken: bool = False) -> Table:
+def _find_readable_table(visitor: Visitor, name: str, broken: bool = False) -> Table:
     listing = Listing(visitor, broken)
     visitor.must_read([name])
     if name not in listing.catalog.tables:
@@ -38,13 +38,17 @@ def _table(visitor: Visitor, name: str, broken: bool = False) -> Table:
 
 @router.get("/tables")
 def list_tables(visitor: VisitorDep) -> JSONResponse:
+    """The logical tables that the user may read."""
     tables = (table for dag_id, table in visitor.catalog.tables.items() if dag_id in visitor.readable)
     return JSONResponse({"tables": [describe.summary(table) for table in tables]})
 
 
 @router.get("/tables-in-use")
 def tables_in_use(visitor: VisitorDep) -> JSONResponse:
-    """For `table clean`, which must know of every DAG. One whose file is broken counts as it last loaded."""
+    """The physical tables that are in use, for `table clean`.
+
+    The answer must cover every DAG, so one whose file is broken counts as it last loaded.
+    """
     if visitor.hidden:
         raise Refused("only a user who may read every DAG can tell what is unused; ask for access, or use --dir")
     use = InUse.of(Listing(visitor).catalog)
@@ -55,7 +59,8 @@ def tables_in_use(visitor: VisitorDep) -> JSONResponse:
 
 @router.get("/tables/{name}")
 def show(visitor: VisitorDep, name: str) -> JSONResponse:
-    table = _table(visitor, name)
+    """A table's fields and nodes. The fields' definitions are null unless the user may read code."""
+    table = _find_readable_table(visitor, name)
     return JSONResponse(describe.details(table, visitor.may_read_code(table.dag_id)))
 
 
@@ -63,7 +68,8 @@ def show(visitor: VisitorDep, name: str) -> JSONResponse:
 def sql(
     visitor: VisitorDep, name: str, date: str | None = None, node: str | None = None, dialect: str | None = None
 ) -> JSONResponse:
-    table = _table(visitor, name)
+    """The materialisation code of one node, or of all, for one business date."""
+    table = _find_readable_table(visitor, name)
     visitor.must_read_code(table.dag_id)
     with suppress(AirflowNotFoundException):
         dialect = dialect or dialect_of(table.connection)
@@ -77,12 +83,18 @@ def stale(
     first: Annotated[str | None, Query(alias="from")] = None,
     last: Annotated[str | None, Query(alias="to")] = None,
 ) -> JSONResponse:
-    return JSONResponse(describe.stale_report(_table(visitor, name), first, last, read_table_records, utcnow()))
+    """The dates on which each field is stale, and why."""
+    return JSONResponse(
+        describe.stale_report(_find_readable_table(visitor, name), first, last, read_table_records, utcnow())
+    )
 
 
 @router.get("/stale")
 def stale_fields(visitor: VisitorDep) -> JSONResponse:
-    """Of every table, on the recent dates that it has computed. Apart from the list, which must not wait for it."""
+    """The fields of every table that are stale on a recent date which the table has computed.
+
+    This waits for the warehouses, so it is not part of the list of pipelines.
+    """
     by_connection: dict[str, dict[Table, list[dt.date]]] = {}
     for dag_id, table in visitor.catalog.tables.items():
         if dag_id in visitor.readable:
@@ -105,9 +117,12 @@ def stale_fields(visitor: VisitorDep) -> JSONResponse:
 
 @router.get("/lineage")
 def lineage(visitor: VisitorDep, field: str, broken: bool = False) -> JSONResponse:
-    """With `broken`, the chains pass through pipelines whose files are broken, as they last loaded."""
+    """A field's production and consumption chains.
+
+    With `broken`, they also pass through pipelines whose files are broken, as those last loaded.
+    """
     if "." in field:
-        _table(visitor, field.rpartition(".")[0], broken)
+        _find_readable_table(visitor, field.rpartition(".")[0], broken)
     listing = Listing(visitor, broken)
     found = listing.definitions.lineage(visitor.session).of(field, visitor.hidden)
     if broken:

@@ -1,1 +1,1 @@
-"""Airflow's database, as the plugin reads and writes it. Only this package knows its tables."""
+"""Reads and writes Airflow's database for the plugin."""

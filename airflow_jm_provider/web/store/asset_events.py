@@ -1,4 +1,4 @@
-"""Giving a step's run the events that Airflow would have given it."""
+"""Gives a step's run the asset events that Airflow would have given it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from airflow_jm_provider.core.cycles.times import utcnow
 
 
 def latest_events(session: Session, dag_id: str, task: str, run_ids: Collection[str]) -> Sequence[AssetEvent]:
-    """Those of the task's last try in each of the runs."""
+    """The asset events that the task's last try made in each of these runs."""
     its_try = and_(
         TaskInstance.dag_id == AssetEvent.source_dag_id,
         TaskInstance.run_id == AssetEvent.source_run_id,
@@ -29,22 +29,22 @@ def latest_events(session: Session, dag_id: str, task: str, run_ids: Collection[
 
 
 def is_of(event: AssetEvent, name: str) -> bool:
-    """Whether a schedule that names this asset or alias takes the event."""
+    """Whether the event is for the asset or alias that a schedule calls by this name."""
     return name in (event.asset.name, event.asset.uri, *(alias.name for alias in event.source_aliases))
 
 
 def give_events(session: Session, run: DagRun, events: Sequence[AssetEvent], only_by_assets: bool) -> None:
-    """In place of those that it had."""
+    """Replace the run's asset events. `only_by_assets` says that its DAG has no time schedule."""
     run.consumed_asset_events = list(events)
-    # The scheduler gives its next run every event since the last run of this type, and so would give it these again.
-    # While other events wait for that next run, this one must not hide them from it.
+    # The scheduler gives the next run every event since the last asset-triggered run. Giving this run that type
+    # keeps its events from being used twice. But if other events are queued, the next run would then lose those.
     waiting = select(AssetDagRunQueue.asset_id).filter_by(target_dag_id=run.dag_id).limit(1)
     if only_by_assets and not session.scalar(waiting):
         run.run_type, run.run_after = DagRunType.ASSET_TRIGGERED, utcnow()
 
 
 def repeat_events(session: Session, first: DagRun, runs: Sequence[DagRun], tasks: Collection[str]) -> None:
-    """For the other runs of a batch: the events that these tasks made in its first run."""
+    """Record the events that these tasks made in a batch's first run again for each of its other runs."""
     for task in tasks:
         if events := latest_events(session, first.dag_id, task, [first.run_id]):
             own = select(TaskInstance).filter_by(dag_id=first.dag_id, task_id=task)

@@ -1,4 +1,4 @@
-"""Assets, as Airflow's own tables have them for documents and Python DAGs alike."""
+"""Reads assets from Airflow's own tables, which hold them for documents and Python DAGs alike."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ from airflow_jm_provider.core.catalog.pipeline import Pipeline
 
 
 def read_assets(session: Session, pipelines: Iterable[Pipeline]) -> Assets:
-    """The pipelines add the outlets that are aliases or references."""
+    """Each DAG's asset condition, and the tasks that update assets.
+
+    Airflow's tables lack the outlets that are aliases or references, so those come from the pipelines.
+    """
     rows = session.execute(select(DagModel.dag_id, DagModel.asset_expression).where(~DagModel.is_stale))
     if not (conditions := {dag_id: condition for dag_id, condition in rows if condition}):
         return Assets({}, ())

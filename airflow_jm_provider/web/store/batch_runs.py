@@ -1,4 +1,4 @@
-"""Ending a batch: what its first run did is written into the runs of its other cycles, in bulk."""
+"""Ends a batch by copying what its first run did into the runs of its other cycles, in bulk."""
 
 from __future__ import annotations
 
@@ -36,15 +36,20 @@ _NOTE_LENGTH = 1000
 
 
 def end_batches(session: Session) -> None:
-    """Of every batch whose first run has ended or is gone. Whoever comes first does it, once."""
+    """End every batch whose first run has ended or is gone. Any request may call this; each batch ends only once."""
     for hold_id, batch in holds(session):
         first = find_run(session, batch.dag_id, batch.run_id)
         if (not first or first.state in FINISHED_RUN) and (runs := release(session, hold_id, batch)) is not None:
-            _Ending(session, batch, first).write(runs)
+            _BatchEnding(session, batch, first).write(runs)
             session.flush()
 
 
-class _Ending:
+class _BatchEnding:
+    """Writes the outcome of one batch.
+
+    Its first run is `trusted` if nobody has cleared or marked it, so that its tasks' states hold for every date.
+    """
+
     def __init__(self, session: Session, batch: Batch, first: DagRun | None) -> None:
         self.session, self.batch, self.first = session, batch, first
         self.succeeded, self.trusted = False, False
@@ -62,12 +67,13 @@ class _Ending:
         return {row["task_id"]: dict(row) for row in rows}
 
     def write(self, held: list[DagRun]) -> None:
+        """Give the held runs, and the cycles that have no run yet, the first run's tries, results and events."""
         if not (states := self._new_states()):
             return
         runs = held + (self._create_missing() if self.succeeded else [])
         known = self._start_new_tries(held, states)
         for task, state in states.items():
-            self._copy(task, state, [run.run_id for run in runs], known[task])
+            self._copy_instances(task, state, [run.run_id for run in runs], known[task])
         self._copy_results([run.run_id for run in runs], states)
         self._link_logs(runs, states)
         self._end_runs(runs, states)
@@ -75,7 +81,7 @@ class _Ending:
             repeat_events(self.session, self.first, runs, states)
 
     def _new_states(self) -> dict[str, str]:
-        """Of the tasks that get a new try. After a failure, those that cannot have changed a date keep their old."""
+        """The state of each task that gets a new try. After a failure, a task that changed no date gets none."""
         batch = self.batch
         if not self.trusted:
             return {} if batch.atomic else dict.fromkeys(batch.tasks, "failed")
@@ -112,19 +118,19 @@ class _Ending:
         ]
         for run in runs:
             run.log_template_id = first.log_template_id
-            self._follow_first(run)
+            self._copy_times_of_first(run)
         self.session.add_all(runs)
         self.session.flush()
         return runs
 
-    def _follow_first(self, run: DagRun) -> None:
+    def _copy_times_of_first(self, run: DagRun) -> None:
         assert self.first
         for name in ("queued_at", "start_date", "end_date", "bundle_version", "created_dag_version_id"):
             setattr(run, name, getattr(self.first, name))
 
     def _start_new_tries(self, runs: Sequence[DagRun], states: Mapping[str, str]) -> dict[str, dict[str, Any]]:
-        """Moves each old try to the task's history. Returns the new try's id, by task and run."""
-        query = select(TaskInstance).where(self._of(runs), TaskInstance.task_id.in_(states))
+        """Move each old try to the task's history. Returns the new try's id, by task and run."""
+        query = select(TaskInstance).where(self._in_runs(runs), TaskInstance.task_id.in_(states))
         tries = []
         for instance in self.session.scalars(query.execution_options(populate_existing=True)).all():
             number = instance.try_number + 1
@@ -138,7 +144,7 @@ class _Ending:
             ids[instance.task_id][instance.run_id] = instance.id
         return ids
 
-    def _copy(self, task: str, state: str, run_ids: Sequence[str], known: Mapping[str, Any]) -> None:
+    def _copy_instances(self, task: str, state: str, run_ids: Sequence[str], known: Mapping[str, Any]) -> None:
         source = self._sources.get(task) if self.trusted else None
         values: dict[str, Any] = {"state": state, "updated_at": utcnow(), "hostname": "", "pid": None}
         if source:
@@ -153,7 +159,7 @@ class _Ending:
             self.session.execute(update(_INSTANCES).where(_INSTANCES.c.id.in_(known.values())).values(values))
 
     def _copy_results(self, run_ids: Sequence[str], states: Mapping[str, str]) -> None:
-        """What the tasks returned, for a later task that is cleared alone."""
+        """Copy the tasks' XComs, which a later task needs if it is cleared alone."""
         dag_id, session = self.batch.dag_id, self.session
         own = XComModel.dag_id == dag_id, XComModel.task_id.in_(states)
         old = select(XComModel.task_id, XComModel.run_id).where(*own, XComModel.run_id.in_(run_ids))
@@ -166,13 +172,13 @@ class _Ending:
                 XComModel.set(key, value, dag_id=dag_id, task_id=task, run_id=run_id, serialize=False, session=session)
 
     def _link_logs(self, runs: Sequence[DagRun], states: Mapping[str, str]) -> None:
-        """In each task's note, after what people have written there."""
+        """Add a link to the batch's log to each task's note, after what people have written there."""
         batch, tasks = self.batch, states.keys() & self._sources.keys()
         page = f"{ui_prefix()}/dags/{quote(batch.dag_id)}/runs/{quote(batch.run_id)}/tasks"
         urls = {task: f"{page}/{quote(task)}?try_number={self._sources[task]['try_number']}" for task in tasks}
         query = select(TaskInstance.id, TaskInstance.task_id, TaskInstance.try_number, TaskInstanceNote.content)
         query = query.outerjoin(TaskInstanceNote, TaskInstanceNote.ti_id == TaskInstance.id)
-        rows = self.session.execute(query.where(self._of(runs), TaskInstance.task_id.in_(tasks))).all()
+        rows = self.session.execute(query.where(self._in_runs(runs), TaskInstance.task_id.in_(tasks))).all()
         notes = {}
         for instance_id, task, number, content in rows:
             ours = _NOTE.format(number=number, dates=batch.dates, url=urls[task])
@@ -184,7 +190,7 @@ class _Ending:
             self.session.execute(insert(TaskInstanceNote), [{"ti_id": i, "content": t} for i, t in notes.items()])
 
     def _end_runs(self, runs: Sequence[DagRun], states: Mapping[str, str]) -> None:
-        red = select(TaskInstance.run_id).where(self._of(runs), TaskInstance.state.not_in(PASSED_TASK))
+        red = select(TaskInstance.run_id).where(self._in_runs(runs), TaskInstance.state.not_in(PASSED_TASK))
         with_failures, harmless = set(self.session.scalars(red)), set(states.values()) <= PASSED_TASK
         for run in runs:
             green = run.run_id not in with_failures or (harmless and run.state == DagRunState.SUCCESS)
@@ -192,7 +198,7 @@ class _Ending:
             if run.run_id in self.batch.held:
                 run.clear_number += 1
                 if self.succeeded:  # otherwise the step would later take the run for one that someone has mended
-                    self._follow_first(run)
+                    self._copy_times_of_first(run)
 
-    def _of(self, runs: Sequence[DagRun]) -> Any:
+    def _in_runs(self, runs: Sequence[DagRun]) -> Any:
         return (TaskInstance.dag_id == self.batch.dag_id) & TaskInstance.run_id.in_([run.run_id for run in runs])

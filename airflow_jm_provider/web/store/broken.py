@@ -1,4 +1,4 @@
-"""Pipelines whose files no longer load. Airflow keeps what they last were, which the page goes on showing."""
+"""Finds the pipelines whose files no longer load. Airflow keeps their last version, and the page goes on showing it."""
 
 from __future__ import annotations
 
@@ -25,20 +25,26 @@ _ONE_PARSE = timedelta(seconds=2)
 
 
 class Fault(NamedTuple):
+    """A file that does not load."""
+
     file: str
-    #: The DAG that stands for a broken document. A Python file has none, but Airflow's `error`.
+    #: The DAG that stands in for a broken document. A Python file has none, and has Airflow's import `error` instead.
     placeholder: str | None = None
     error: str = ""
 
 
 @dataclass(frozen=True)
 class LastLoaded:
-    #: Today's, and the last that loaded of each broken pipeline.
+    """The definitions with the broken pipelines included, and the broken file of each of those."""
+
+    #: The present definitions, and for each broken pipeline the last one that loaded.
     definitions: Definitions
     faults: dict[str, Fault]
 
 
 class _Dropped(NamedTuple):
+    """A DAG that Airflow no longer finds in its Python file."""
+
     dag_id: str
     loader: str
     seen: datetime | None
@@ -46,6 +52,7 @@ class _Dropped(NamedTuple):
 
 
 def last_loaded(session: Session, definitions: Definitions, dags: Mapping[str, Any]) -> LastLoaded:
+    """Add to the definitions each pipeline that Airflow has dropped because its file is broken."""
     loaders = {dag_id: dags[dag_id].relative_fileloc for dag_id in definitions.broken}
     error = ParseImportError
     of_its_file = and_(error.filename == DagModel.relative_fileloc, error.bundle_name == DagModel.bundle_name)
@@ -91,7 +98,7 @@ def _fault_of(dag: _Dropped, entry: Entry, files: list[Fault]) -> Fault | None:
 
 
 def _never_loaded(definitions: Definitions, files: list[Fault]) -> Iterator[tuple[str, Fault]]:
-    """Upstreams that are not there, each with the broken file that is named after it or claims it."""
+    """The awaited upstreams that never loaded, each with the broken file that has its name or seems to define it."""
     by_name = {PurePosixPath(fault.file).name.rsplit(".", 2)[0]: fault for fault in files}
     by_file = {fault.file: fault for fault in files}
     there = set(definitions.dag_ids)

@@ -1,4 +1,4 @@
-"""The catalogue from the serialised DAGs, since an API server may have no DAG folder."""
+"""Builds the catalogue from the serialised DAGs, since an API server may have no DAG folder."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ _building = Lock()
 
 
 class Definitions:
-    """The DAGs as they were at one time. Their documents are only read when a request needs more than their cards."""
+    """All DAGs as they were at one time.
+
+    Most requests need only each DAG's card, so the documents are read when the catalogue is first asked for.
+    """
 
     def __init__(self, entries: dict[str, Entry], session: Session) -> None:
         self.entries = entries = dict(sorted(entries.items()))
@@ -44,17 +47,19 @@ class Definitions:
         self.dag_ids = [dag_id for dag_id in entries if dag_id in self.cards or dag_id in self.python]
 
     def catalog(self, session: Session) -> Catalog:
+        """The catalogue of these DAGs, built on first use."""
         if not self._catalog:
             with _building, gc_paused():
                 self._catalog = self._catalog or self._build(session)
         return self._catalog
 
     def place(self, session: Session, rows: dict[str, Any]) -> None:
+        """Bring each timedelta schedule up to date with its DAG's latest firings."""
         if place(session, self.deltas, rows) and self._catalog:
             retime(self._catalog.pipelines.values())
 
     def listed(self, dag_id: str, session: Session) -> Pipeline:
-        """A Python DAG for a list. Only one that others set off needs the whole catalogue."""
+        """A Python DAG's pipeline, for a list. The whole catalogue is built only if other DAGs set this one off."""
         own = self.python[dag_id]
         return self.catalog(session)[dag_id] if not own.timing and (own.undated or dag_id in self._triggered) else own
 
@@ -65,11 +70,12 @@ class Definitions:
         }
 
     def lineage(self, session: Session) -> Lineage:
+        """The lineage of all fields, built on first use."""
         self._lineage = self._lineage or Lineage(self.catalog(session))
         return self._lineage
 
     def awaited(self) -> Iterator[tuple[str, int | None, str | None]]:
-        """Of all pipelines, as `Card.awaited`."""
+        """The upstreams that any pipeline waits for, in the form of `Card.awaited`."""
         yield from (each for card in self.cards.values() for each in card.awaited)
         yield from (each for pipeline in self.python.values() for each in awaited_by(pipeline))
 
@@ -77,7 +83,7 @@ class Definitions:
         read_documents(session, self.entries)
         entries = [entry for entry in self.entries.values() if not entry.unread]
         pipelines = [entry.alone for entry in entries if entry.alone]
-        pipelines += _linked(tuple(entry for entry in entries if entry.documents and not entry.alone))
+        pipelines += _build_table_pipelines(tuple(entry for entry in entries if entry.documents and not entry.alone))
         pipelines.sort(key=lambda pipeline: pipeline.dag_id)
         read_declared(session, [(dag_id, entry) for dag_id, entry in self.entries.items() if not entry.unread])
         declared = {dag_id: entry.declared for dag_id, entry in self.entries.items() if entry.declared}
@@ -86,8 +92,8 @@ class Definitions:
 
 
 @lru_cache(maxsize=2)
-def _linked(entries: tuple[Entry, ...]) -> list[Pipeline]:
-    """Logical tables and the producers of their sources, which an edit of any other pipeline leaves as they are."""
+def _build_table_pipelines(entries: tuple[Entry, ...]) -> list[Pipeline]:
+    """Build the logical tables and the producers of their sources. The cache spares that when another DAG changes."""
     documents = {(d.model.kind, d.dag_id): d for entry in entries for d in entry.documents}
     return build_pipelines(Loaded(list(documents.values())))
 

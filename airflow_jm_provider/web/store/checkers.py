@@ -1,4 +1,4 @@
-"""What waiting checkers have left in their state stores."""
+"""Reads the tallies that waiting checkers keep in their state stores."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from airflow_jm_provider.web.store.state_rows import Stored
 
 _WAITING = ("up_for_reschedule", "deferred", "scheduled", "queued", "running", "up_for_retry")
 
-# No index of the store leads with its key. As a subquery it can only be read task by task, through its unique index.
+# The store has no index on `key`. In a subquery it is read task by task through its unique index, and never scanned.
 _tally = select(Stored.value).where(
     Stored.dag_run_id == DagRun.id,
     Stored.task_id == TaskInstance.task_id,
@@ -32,6 +32,7 @@ WAITING_TASKS = (
 
 
 def waiting_checkers(session: Session) -> list[dict[str, Any]]:
+    """The tally of each checker that is waiting now, with its DAG, run, task and number of checks."""
     rows = sorted((row for row in session.execute(WAITING_TASKS) if row[-1]), key=lambda row: row[:3])
     return [
         {**tally, "dagId": dag_id, "runId": run_id, "checker": task_id, "checks": checks}

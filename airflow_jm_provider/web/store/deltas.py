@@ -1,4 +1,4 @@
-"""Keeps each timedelta schedule of the catalogue on the firings that the scheduler really made."""
+"""Keeps each timedelta schedule in line with the firings that the scheduler really made."""
 
 from __future__ import annotations
 
@@ -21,16 +21,16 @@ from airflow_jm_provider.core.cycles.times import to_utc
 
 
 class Placement:
-    """A pipeline whose schedule is a delta."""
+    """A pipeline with a timedelta schedule, and what that schedule was last worked out from."""
 
     def __init__(self, pipeline: Pipeline, notice: Notice) -> None:
         self.pipeline, self.notice = pipeline, notice
-        #: The DAG's next run and whether it was paused, when it was last placed. Each firing changes the first.
+        #: The DAG's next run, and whether it was paused, at that time. The next run changes with each firing.
         self.placed_at: tuple[datetime | None, bool] | None = None
 
 
 def place(session: Session, placements: Mapping[str, Placement], rows: Mapping[str, Any]) -> bool:
-    """In one query. False, with no query, if no such DAG has fired since the last time."""
+    """Work out the schedule of each DAG that has fired since the last call, in one query. Returns whether any had."""
     now = {dag_id: (rows[dag_id].next_dagrun, rows[dag_id].is_paused) for dag_id in placements}
     fired: dict[str, list[datetime]] = {d: [] for d, placement in placements.items() if placement.placed_at != now[d]}
     if not fired:

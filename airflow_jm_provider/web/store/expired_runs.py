@@ -1,4 +1,4 @@
-"""The runs of dates that retention removes. A green run with no rows behind it would let a checker pass."""
+"""Deletes the runs of the dates that retention removes. A green run with no rows would let a checker pass."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ RETENTION_EVENT = "jm_retention"
 
 
 def delete_runs(session: Session, table: Pipeline, days: list[date], user: str) -> None:
-    """`days` are ascending. The audit log says which went."""
+    """Delete the table's runs for these business dates, which are in order, and note them in the audit log."""
     if not days:
         return
     schedule, wanted = table.schedule, set(days)

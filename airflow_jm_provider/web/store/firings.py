@@ -1,4 +1,4 @@
-"""Keeping a pipeline's schedule whole while a backfill has its last slot."""
+"""Makes sure that a pipeline misses no scheduled firing while a backfill takes up its run slots."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from airflow_jm_provider.core.cycles.times import SECOND, to_utc, utcnow
 from airflow_jm_provider.web.store.cycle_runs import is_taken, latest_dag, lock_dag
 from airflow_jm_provider.web.store.runs import missed_firings
 
-#: For so long the scheduler must have found nothing to start in a run before that counts as standing still.
-_STILL = 5 * SECOND
+#: A run counts as standing still once the scheduler has found nothing to start in it for this long.
+_STILL_AFTER = 5 * SECOND
 
 
 def make_up(session: Session, catalog: Catalog, pipeline: Pipeline, since: datetime) -> tuple[list[str], bool]:
@@ -29,7 +29,7 @@ def make_up(session: Session, catalog: Catalog, pipeline: Pipeline, since: datet
         return [], False
     missed = missed_firings(session, pipeline, since)
     made = []
-    if missed and (dag := latest_dag(session, pipeline.dag_id)).catchup:  # it loses none
+    if missed and (dag := latest_dag(session, pipeline.dag_id)).catchup:  # then the scheduler makes them all itself
         missed = []
     for logical_date, fire in list(missed):
         if not model.exceeds_max_non_backfill and model.next_dagrun and model.next_dagrun <= logical_date:
@@ -47,10 +47,10 @@ def make_up(session: Session, catalog: Catalog, pipeline: Pipeline, since: datet
                 state=DagRunState.QUEUED,
                 session=session,
             )
-    running, queued = _active(session, pipeline)
+    running, queued = _active_runs(session, pipeline)
     slots = model.max_active_runs or 10**6
     if queued and len(running) >= slots and _stands_still(session, catalog, pipeline, running[-1], queued[0].run_after):
-        # Airflow starts the queued runs that it has never looked at in the order of their firings.
+        # Put the waiting run back in the queue. Airflow then starts the queued runs in the order of their firings.
         running[-1].state, running[-1].last_scheduling_decision = DagRunState.QUEUED, None
         return made, True
     backlog = bool(missed) or any(run.run_type == DagRunType.SCHEDULED for run in queued)
@@ -58,21 +58,21 @@ def make_up(session: Session, catalog: Catalog, pipeline: Pipeline, since: datet
 
 
 def is_awaited(session: Session, catalog: Catalog, pipeline: Pipeline, fire: datetime) -> bool:
-    """Whether nothing moves in the pipeline, and a run there would give its slot to this earlier cycle."""
-    running, queued = _active(session, pipeline)
+    """Whether all the pipeline's running runs stand still, waiting for this earlier cycle to get a slot."""
+    running, queued = _active_runs(session, pipeline)
     still = all(_stands_still(session, catalog, pipeline, run, fire) for run in running)
     return bool(running) and still and all(run.run_after > fire for run in queued)
 
 
-def _active(session: Session, pipeline: Pipeline) -> tuple[list[DagRun], list[DagRun]]:
-    """Those that run and those that are queued, each in the order of their firings."""
+def _active_runs(session: Session, pipeline: Pipeline) -> tuple[list[DagRun], list[DagRun]]:
+    """The running runs and the queued runs, each in the order of their firings."""
     query = select(DagRun).where(DagRun.dag_id == pipeline.dag_id, DagRun.state.in_(ACTIVE_RUN))
     runs = session.scalars(query.where(DagRun.backfill_id.is_(None)).order_by(DagRun.run_after)).all()
     return [run for run in runs if run.state == "running"], [run for run in runs if run.state == "queued"]
 
 
 def _stands_still(session: Session, catalog: Catalog, pipeline: Pipeline, run: DagRun, earlier: datetime) -> bool:
-    """Whether a later run of a pipeline that depends on its own past does nothing but wait."""
+    """Whether the run fired after `earlier`, depends on its pipeline's own past, and does nothing but wait."""
     dag_id = pipeline.dag_id
     if run.run_after <= earlier or not catalog.loop_of(dag_id):
         return False
@@ -83,11 +83,11 @@ def _stands_still(session: Session, catalog: Catalog, pipeline: Pipeline, run: D
         return False
     moves = [run.start_date, *(ended for _, state, ended in instances if state in FINISHED_TASK)]
     looked = run.last_scheduling_decision
-    return looked is not None and all(moved + _STILL < looked for moved in moves if moved)
+    return looked is not None and all(moved + _STILL_AFTER < looked for moved in moves if moved)
 
 
 def _is_too_slow(pipeline: Pipeline, running: list[DagRun], slots: int) -> bool:
-    """Whether its own runs outlast their period, so that a backlog would never shrink."""
+    """Whether the pipeline's runs take longer than the time between its firings, so that no backlog can shrink."""
     now, schedule = utcnow(), pipeline.schedule
     for run in running:
         if run.run_type == DagRunType.SCHEDULED and run.start_date:

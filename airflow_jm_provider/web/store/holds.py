@@ -1,7 +1,7 @@
-"""Keeping the other runs of a batch queued while its first run does their work.
+"""Keeps the other runs of a batch queued while its first run does their work.
 
-They are put in a paused backfill of Airflow's own, so the scheduler neither starts nor counts them. That row also
-holds all that is needed to end the batch, so this needs no controller.
+They are put in a paused backfill of Airflow's own, so the scheduler neither starts nor counts them. We call that
+backfill a hold. Its row has all that is needed to end the batch, so a batch can end without its controller.
 """
 
 from __future__ import annotations
@@ -27,12 +27,12 @@ IS_NOT_HELD = or_(DagRun.backfill_id.is_(None), DagRun.backfill_id.not_in(select
 
 
 class Before(NamedTuple):
-    """A held run as it was."""
+    """The state of a run before it was held, which it gets back when it is released."""
 
     state: str
     clear_number: int
     backfill_id: int | None
-    #: Those of the batch's tasks that had not succeeded.
+    #: The state of each of the batch's tasks that had not succeeded.
     tasks: dict[str, str | None]
 
 
@@ -45,11 +45,13 @@ class Missing(NamedTuple):
 
 
 class Batch(BaseModel):
+    """What a hold stores about its batch."""
+
     dag_id: str
-    #: The run that does the work, and its clear number while nobody has cleared it.
+    #: The run that does the work, and its clear number at the start. A higher one means that someone has cleared it.
     run_id: str
     clear_number: int
-    #: For people.
+    #: The batch's dates as text, for notes.
     dates: str
     #: The tasks that run, each with its direct upstream tasks.
     tasks: dict[str, tuple[str, ...]]
@@ -61,6 +63,7 @@ class Batch(BaseModel):
 
 
 def hold(session: Session, batch: Batch, runs: Sequence[DagRun], span: tuple[datetime, datetime], user: str) -> None:
+    """Store the batch, and keep these runs queued until `release`."""
     row = Backfill(
         dag_id=batch.dag_id,
         from_date=span[0],
@@ -83,15 +86,17 @@ def hold(session: Session, batch: Batch, runs: Sequence[DagRun], span: tuple[dat
 
 
 def holds(session: Session) -> Iterator[tuple[int, Batch]]:
+    """The id and the batch of every hold."""
     for hold_id, conf in session.execute(select(Backfill.id, Backfill.dag_run_conf).where(IS_HOLD)).all():
         if _KEY in conf:
             yield hold_id, Batch.model_validate(conf[_KEY])
 
 
 def release(session: Session, hold_id: int, batch: Batch) -> list[DagRun] | None:
-    """Gives the runs their states back and returns them. None if another request has just done so.
+    """Delete a hold, give its runs their old states back, and return them.
 
-    A run that someone has cleared or marked meanwhile is only let go.
+    A run that someone has cleared or marked meanwhile keeps its new state, and is not returned. The result is None if
+    another request has just released the hold.
     """
     locked = update(Backfill).filter_by(id=hold_id).values(updated_at=utcnow())
     if not session.connection().execute(locked).rowcount:
@@ -116,6 +121,6 @@ def release(session: Session, hold_id: int, batch: Batch) -> list[DagRun] | None
 def _set_states(session: Session, batch: Batch, runs: Mapping[tuple[str, str | None], list[str]]) -> None:
     for (task, state), run_ids in runs.items():
         own = update(TaskInstance).filter_by(dag_id=batch.dag_id, task_id=task).where(TaskInstance.run_id.in_(run_ids))
-        # A later `updated_at` would make an old request look like a mark of this task.
+        # `updated_at` must stay, or an old mark in the audit log would seem to be about this task.
         own = own.values(state=state, updated_at=TaskInstance.updated_at)
         session.execute(own.execution_options(synchronize_session=False))

@@ -1,4 +1,4 @@
-"""The task instances of runs, with what was really run told apart from what was only marked."""
+"""Reads the task instances of runs, and tells those that really ran from those that were only marked."""
 
 from __future__ import annotations
 
@@ -16,17 +16,17 @@ from sqlalchemy.orm import Session
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
 
-#: In the audit log, for each run that `airflow-jm mark` has declared done.
+#: The audit log's event for a run that `airflow-jm mark` has declared done.
 MARK_EVENT = "jm_mark"
 _MARKS = (MARK_EVENT, "patch_task_instance", "patch_task_group_instances", "bulk_task_instances")
 _RUN_MARKS = ("patch_dag_run", "bulk_dag_runs")
 
 
 def instances_of(session: Session, runs: Sequence[Run]) -> list[list[Instance]]:
-    """Of each of these runs from the database in turn, in two queries."""
+    """The task instances of each of these runs, in the runs' order. It takes two queries."""
     if not runs:
         return []
-    # Written into the statement, since databases limit the number of parameters.
+    # The ids are written into the statement, since databases limit the number of parameters.
     chosen = DagRun.id.in_(bindparam("runs", [run.row_id for run in runs], expanding=True, literal_execute=True))
     marks, tried = marks_where(session, chosen), TaskInstance.try_number > 0
     query = select(
@@ -38,15 +38,15 @@ def instances_of(session: Session, runs: Sequence[Run]) -> list[list[Instance]]:
         *([TaskInstance.updated_at] if marks else []),
     ).join(TaskInstance, and_(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id))
     found: defaultdict[int | None, list[Instance]] = defaultdict(list)
-    # Through the session, which from Airflow 3.4 on leaves out the rows of earlier tries.
+    # The query goes through the session, which from Airflow 3.4 on leaves out the rows of earlier tries.
     for row_id, task, state, started, ended, *updated in session.execute(query.where(chosen)).all():
-        marked = _marked(marks[row_id], ended, updated[0]) if row_id in marks and state == "success" else None
+        marked = _marked_at(marks[row_id], ended, updated[0]) if row_id in marks and state == "success" else None
         found[row_id].append(Instance(task, state, started, ended, marked))
     return [found[run.row_id] for run in runs]
 
 
 def marks_where(session: Session, chosen: Any) -> dict[int, list[datetime]]:
-    """For each of the chosen runs, when someone asked to set the state of a task in it."""
+    """For each run that meets the SQL condition, the times at which someone asked to set a task's state in it."""
     query = select(DagRun.id, Log.dttm).join(Log, and_(Log.dag_id == DagRun.dag_id, Log.run_id == DagRun.run_id))
     found: defaultdict[int, list[Any]] = defaultdict(list)
     for row_id, moment in session.connection().execute(query.where(chosen, Log.event.in_(_MARKS))):
@@ -55,9 +55,9 @@ def marks_where(session: Session, chosen: Any) -> dict[int, list[datetime]]:
 
 
 def was_meddled_with(session: Session, run: DagRun, clear_number: int | None) -> bool:
-    """Whether someone has cleared the run, or set its state or a task's, since it was queued with this clear number.
+    """Whether someone has cleared or marked the run, or a task in it, since it was queued with this clear number.
 
-    That is about the run's own cycle, so its tasks no longer speak for a batch.
+    They meant only the run's own cycle, so its tasks' states no longer hold for the rest of its batch.
     """
     # A request about several runs names them only in its body.
     about = or_(
@@ -69,6 +69,6 @@ def was_meddled_with(session: Session, run: DagRun, clear_number: int | None) ->
     return run.clear_number != clear_number or session.scalar(query) is not None
 
 
-def _marked(requests: Collection[datetime], ended: datetime | None, updated: datetime | None) -> datetime | None:
-    """A request that came after the task's last try, and after which the task changed, has marked it."""
+def _marked_at(requests: Collection[datetime], ended: datetime | None, updated: datetime | None) -> datetime | None:
+    """When the task was marked: the last request that came after its last try and before its last change."""
     return max((at for at in requests if updated and at <= updated and (not ended or ended < at)), default=None)

@@ -1,4 +1,4 @@
-"""What Airflow shows of a DAG beside its id."""
+"""Reads a DAG's display name, description, owners, file and tags."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ _MOST_NAMED = 500  # beyond that, reading them all is quicker
 
 
 def read_labels(session: Session, dag_ids: Collection[str]) -> dict[str, Labels]:
+    """The labels of at least these DAGs, without the tags that this provider adds."""
     named = [DagModel.dag_id.in_(dag_ids)] if len(dag_ids) <= _MOST_NAMED else []
     tags: defaultdict[str, list[str]] = defaultdict(list)
     for dag_id, tag in session.execute(select(DagTag.dag_id, DagTag.name).join(DagModel).where(*named)):

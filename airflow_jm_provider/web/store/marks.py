@@ -1,4 +1,4 @@
-"""Declaring a cycle done without running it."""
+"""Declares a cycle done without running it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from airflow_jm_provider.web.store.instances import MARK_EVENT
 
 
 def mark_cycle(session: Session, pipeline: Pipeline, fire: datetime, run: Run | None, user: str, reason: str) -> None:
-    """Its run and every task become successful, as if marked in Airflow."""
+    """Set the cycle's run and all its tasks to success, as marking in Airflow does. A missing run is created."""
     if run:
         stored = session.scalars(select(DagRun).filter_by(id=run.row_id).with_for_update(of=DagRun)).one()
     else:
@@ -36,7 +36,7 @@ def mark_cycle(session: Session, pipeline: Pipeline, fire: datetime, run: Run | 
         stored.start_date = stored.start_date or stored.end_date
     extra = json.dumps({"reason": reason}, ensure_ascii=False)
     session.add(entry := Log(MARK_EVENT, owner=user, extra=extra, dag_id=pipeline.dag_id, run_id=stored.run_id))
-    for instance in instances:  # which is how `instances_of` knows that the mark is theirs
+    for instance in instances:  # from this time, `instances_of` knows that the mark is about them
         instance.updated_at = entry.dttm
     stored.note = "\n\n".join(filter(None, (stored.note, f"Marked done by {user}: {reason}")))[-1000:]
 
@@ -47,6 +47,6 @@ def _new_run(session: Session, pipeline: Pipeline, fire: datetime, user: str) ->
     shift = seconds_to_free_date(logical, partial(cycle_runs.is_taken, session, pipeline.dag_id))
     run = cycle_runs.create_run(session, pipeline.dag_id, logical, fire, user, shift=shift)
     if dag and dag.next_dagrun and logical >= dag.next_dagrun:
-        # The scheduler goes on from the latest backfill run, and would pass over the cycles before this one.
+        # The scheduler continues from the latest backfill run, and would skip the cycles before this one.
         run.run_type = DagRunType.MANUAL
     return run

@@ -1,4 +1,4 @@
-"""A serialised Python DAG as a pipeline."""
+"""Reads a serialised Python DAG as a pipeline."""
 
 from __future__ import annotations
 
@@ -25,12 +25,15 @@ from airflow_jm_provider.timetable.timing import timing_of_dag
 _NO_TIMETABLE = {"__type": "airflow.timetables.simple.NullTimetable", "__var": {}}
 _UNPARSED = "Airflow has not parsed it since airflow-jm-provider was installed or upgraded"
 _LINK_FIELDS = {"external_dag_id": "sensor", "trigger_dag_id": "trigger"}
-#: The attribute that tells each outlet which Airflow's own tables leave out.
+#: The classes of outlet that Airflow's own tables leave out, each with its prefix in an asset's key.
 _OUTLETS = {"SerializedAssetAlias": "alias", "SerializedAssetNameRef": "name", "SerializedAssetUriRef": "uri"}
 
 
 def read_python_dag(data: dict[str, Any]) -> tuple[Pipeline, Notice]:
-    """A plugin's timetable is the code of users, so it is never built here. The DAG's tag tells its firings."""
+    """The pipeline of a serialised DAG, and the notice that gives its timing.
+
+    A plugin's timetable is users' code, so it is never built here. Its firings are read from the DAG's tags.
+    """
     timetable = data["dag"]["timetable"]
     if _is_airflows(timetable):
         dag = DagSerialization.from_dict(data)
@@ -42,11 +45,12 @@ def read_python_dag(data: dict[str, Any]) -> tuple[Pipeline, Notice]:
 
 
 def declared_in(data: dict[str, Any]) -> list[Declared]:
-    """What the tasks of any serialised DAG declare."""
+    """The links to other DAGs that the tasks of a serialised DAG declare."""
     return [each for task in data["dag"]["tasks"] for each in restore(task["__var"].get(FIELD))]
 
 
 def python_pipeline(dag: Any, notice: Notice) -> Pipeline:
+    """The pipeline of a DAG object, with its tasks, timing and waits."""
     tasks, timing = list(dag.tasks), timing_of_dag(dag, notice)
     starts, ends = ([getattr(task, edge) for task in tasks] for edge in ("start_date", "end_date"))
     first = to_utc(min(starts)) if starts and all(starts) else None
@@ -84,7 +88,7 @@ def python_pipeline(dag: Any, notice: Notice) -> Pipeline:
         elif task.is_mapped and task.task_type == "CheckerSensor":
             pipeline.unresolved += (Unresolved(dag.dag_id, "checker", task.task_id, None, "it is a mapped task"),)
         else:
-            pipeline.unresolved += tuple(_undeclared(dag.dag_id, task))
+            pipeline.unresolved += tuple(_undeclared_links(dag.dag_id, task))
     return with_declarations(pipeline, [each for task in tasks for each in _declared(task)])
 
 
@@ -109,8 +113,8 @@ def _declared(task: Any) -> Iterator[Declared]:
             yield Declared("asset", task.task_id, asset=f"{kind}:{outlet.uri if kind == 'uri' else outlet.name}")
 
 
-def _undeclared(dag_id: str, task: Any) -> Iterator[Unresolved]:
-    """A task that names another DAG, of which nothing more was noted."""
+def _undeclared_links(dag_id: str, task: Any) -> Iterator[Unresolved]:
+    """The link of a task that names another DAG but declares nothing about it, so that it cannot be followed."""
     for name, kind in _LINK_FIELDS.items():
         if name in task.template_fields and not any(d.kind != "wait" for d in restore(getattr(task, FIELD, None))):
             other = getattr(task, name, None)

@@ -1,4 +1,4 @@
-"""Runs, as the planner and the page need them."""
+"""Reads runs for the planner, the verdict and the page."""
 
 from __future__ import annotations
 
@@ -39,18 +39,18 @@ _COLUMNS = (
     DagRun.state,
     DagRun.run_type,
     func.coalesce(DagRun.logical_date, DagRun.run_after),
-    # Reading a time is most of the cost, so an interval of no length is left out.
+    # Parsing times is most of the cost, so the end of an empty interval is left out.
     case((DagRun.data_interval_end != DagRun.data_interval_start, DagRun.data_interval_end)),
     func.coalesce(DagRun.start_date, DagRun.end_date),
     DagRun.end_date,
     case((DagRun.run_type != "scheduled", DagRun.conf)),
-    # Null if it was never cleared. Only a green run that was can hide a failure.
+    # Whether a task has failed, or null if the run was never cleared. Only a clear can leave a failure in a green run.
     case((DagRun.clear_number > 0, _FAILED_TASKS.exists())),
 )
 
 
 def run_of(row: DagRun) -> Run:
-    """In the state that Airflow gives it."""
+    """A row of Airflow's as a `Run`, in the state that Airflow gives it."""
     return Run.of(
         row.run_id,
         row.state,
@@ -68,7 +68,10 @@ def run_of(row: DagRun) -> Run:
 def read_runs(
     session: Session, condition: Any, pipelines: Mapping[str, Pipeline], timed: bool = False
 ) -> dict[str, list[Run]]:
-    """In the state that `judge` gives them. With `timed`, with the times of their first read and last write."""
+    """The runs that meet an SQL condition, by DAG, each in the state that `judge` gives it.
+
+    With `timed`, each also has the times of its first read and its last write.
+    """
     query: Any = select(*_COLUMNS).where(condition)
     if timed:
         tried = TaskInstance.try_number > 0
@@ -127,7 +130,7 @@ def read_runs(
 def deciding_runs(
     session: Session, stretches: Iterable[Stretch], timed: bool = False
 ) -> dict[str, dict[datetime, Run | None]]:
-    """For each pipeline's cycles from one firing to another."""
+    """The run that decides each cycle in these stretches, by DAG and fire time."""
     pipelines, ranges, set_off = {}, defaultdict(list), []
     for pipeline, first, last in stretches:
         assert pipeline.timing
@@ -137,7 +140,7 @@ def deciding_runs(
         set_off += [(pipeline, first, last)] if pipeline.setters else []
     conditions = [
         and_(DagRun.dag_id.in_(dag_ids), DagRun.logical_date >= start, DagRun.logical_date < end)
-        for start, end, dag_ids in _fewer(ranges)
+        for start, end, dag_ids in _join_ranges(ranges)
     ]
     if not conditions:
         return {}
@@ -150,8 +153,8 @@ def deciding_runs(
     return {d: by_cycle(pipeline, [*runs.get(d, ()), *others.get(d, ())]) for d, pipeline in pipelines.items()}
 
 
-def _fewer(ranges: dict[tuple[datetime, datetime], list[str]]) -> Iterator[tuple[datetime, datetime, list[str]]]:
-    """Neighbouring ranges are joined, so that one long range does not lengthen all."""
+def _join_ranges(ranges: dict[tuple[datetime, datetime], list[str]]) -> Iterator[tuple[datetime, datetime, list[str]]]:
+    """Join neighbouring ranges until one query can hold them all. One long range then lengthens only its neighbours."""
     ordered, size = sorted(ranges), len(ranges) // _MAX_RANGES + 1
     for start in range(0, len(ordered), size):
         part = ordered[start : start + size]
@@ -159,6 +162,8 @@ def _fewer(ranges: dict[tuple[datetime, datetime], list[str]]) -> Iterator[tuple
 
 
 def first_runs(session: Session) -> dict[str, datetime]:
+    """The date of each DAG's earliest run."""
+
     def earliest(column: Any, *conditions: Any) -> Any:
         return select(func.min(column)).where(DagRun.dag_id == DagModel.dag_id, *conditions).scalar_subquery()
 
@@ -168,14 +173,17 @@ def first_runs(session: Session) -> dict[str, datetime]:
 
 
 def active_runs(session: Session, dag_ids: Collection[str]) -> list[tuple[str, str]]:
-    """Of these DAGs, or with none given, of all. Those that a batch holds take no slot, and are left out."""
+    """The queued and running runs of these DAGs, or of all if none is given.
+
+    Runs that a batch holds take no slot, so they are left out.
+    """
     query = select(DagRun.dag_id, DagRun.run_id).where(DagRun.state.in_(ACTIVE_RUN), IS_NOT_HELD)
     rows = session.connection().execute(query.where(DagRun.dag_id.in_(dag_ids)) if dag_ids else query)
     return [(dag_id, run_id) for dag_id, run_id in rows]
 
 
 def telling_tasks(session: Session, runs: Collection[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """For each run, the task whose log says most: one that failed, or else one that is under way."""
+    """For each run, the task whose log is most worth reading: one that failed, or else one that is under way."""
     query = select(TaskInstance.dag_id, TaskInstance.run_id, TaskInstance.task_id).where(
         TaskInstance.dag_id.in_({dag_id for dag_id, _ in runs}),
         TaskInstance.run_id.in_({run_id for _, run_id in runs}),
@@ -186,7 +194,7 @@ def telling_tasks(session: Session, runs: Collection[tuple[str, str]]) -> dict[t
 
 
 def missed_firings(session: Session, pipeline: Pipeline, since: datetime) -> list[tuple[datetime, datetime]]:
-    """The logical date and fire time of each firing from then to now that the scheduler owes and has not made."""
+    """The logical date and fire time of each firing after `since` for which the scheduler has made no run."""
     timing, dag = pipeline.timing, session.get(DagModel, pipeline.dag_id)
     if not timing or timing.manual or not dag or dag.is_paused:
         return []

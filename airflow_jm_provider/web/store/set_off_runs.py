@@ -1,6 +1,7 @@
-"""The runs that triggers and assets have started, by the cycle that set each off.
+"""Finds the runs that triggers and assets have started, and the cycle that each belongs to.
 
-Their own dates say little: a trigger names its run in an XCom, and an asset's events name the runs that made them.
+Their own dates do not tell that. But a trigger names its run in an XCom, and an asset's events name the runs that
+made them.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from airflow_jm_provider.core.catalog.pipeline import Pipeline, Setter
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.status.records import Stretch
 
-#: The types of the runs that these make.
+#: The types of the runs that triggers and assets start.
 TRIGGERED, BY_ASSETS = "operator_triggered", "asset_triggered"
 
 Deciding = Callable[[Iterable[Stretch]], dict[str, dict[datetime, Run | None]]]
@@ -31,7 +32,7 @@ Read = Callable[[Any], Runs]
 
 
 class _Cause(NamedTuple):
-    """A cycle, and one of the source's that may have set it off."""
+    """A cycle, and a cycle of an upstream that may have set it off."""
 
     pipeline: Pipeline
     fire: datetime
@@ -40,14 +41,17 @@ class _Cause(NamedTuple):
 
 
 def among(column: Any, values: Iterable[Any]) -> Any:
-    """With the values written into the statement, since databases limit the number of parameters."""
+    """An SQL `IN` whose values are written into the statement, since databases limit the number of parameters."""
     return column.in_(bindparam(None, list(set(values)), type_=column.type, expanding=True, literal_execute=True))
 
 
 def set_off_runs(
     session: Session, stretches: Sequence[Stretch], deciding: Deciding, read: Read
 ) -> dict[str, list[Run]]:
-    """Each with its cycle as its fire time. A run that took the events of several cycles is there once for each."""
+    """The runs that were set off for the cycles in these stretches, each with its cycle as its fire time.
+
+    A run that took the events of several cycles is listed once for each.
+    """
     causes = list(_causes(stretches))
     fires: defaultdict[str, list[datetime]] = defaultdict(list)
     for cause in causes:
@@ -56,7 +60,7 @@ def set_off_runs(
     sources = deciding((pipelines[dag_id], min(own), max(own)) for dag_id, own in fires.items())
     ran = [(cause, run) for cause in causes if (run := sources[cause.setter.source.dag_id].get(cause.source_fire))]
     named = {*_by_triggers(session, ran), *_by_events(session, ran)}
-    # A trigger that found its run there has named none.
+    # A trigger whose run already existed leaves no XCom, so that run is found by its logical date.
     dated = {
         (cause.pipeline.dag_id, logical): cause.fire
         for cause in causes
@@ -74,7 +78,7 @@ def set_off_runs(
     named |= {(*key, fire) for key, run in by_id.items() if (fire := dated.get((key[0], run.logical_date)))}
     found: defaultdict[str, list[Run]] = defaultdict(list)
     for dag_id, run_id, fire in named:
-        if run := by_id.get((dag_id, run_id)):  # what its trigger gave it is no change of a parameter
+        if run := by_id.get((dag_id, run_id)):  # a conf from a trigger does not count as changed parameters
             found[dag_id].append(replace(run, fire_time=fire, conf=None))
     return found
 

@@ -1,4 +1,4 @@
-"""The rows of Airflow's task state store, under the same names in every version."""
+"""The model of Airflow's task state store, with the same column names in every version of Airflow."""
 
 from __future__ import annotations
 

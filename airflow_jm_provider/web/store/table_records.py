@@ -1,4 +1,4 @@
-"""The warehouses' records, read by the API server through the tables' own connections."""
+"""Reads the warehouses' records in the API server, through the tables' own connections."""
 
 from __future__ import annotations
 
@@ -15,18 +15,19 @@ if TYPE_CHECKING:
     from airflow_jm_provider.core.tables.model.table import Table
     from airflow_jm_provider.core.tables.records.entries import TableRecords
 
-#: For its turn at a file that a node has open. A request must not hold its thread for as long as a task may wait.
+#: How long a request waits for a database file that a node has open. It holds a thread, so it waits less than a task.
 _PATIENCE_SECONDS = 300
 
 log = logging.getLogger(__name__)
 
 
 def read_table_records(tables: list[Table], first: date, last: date) -> TableRecords:
+    """The records of these tables for a range of dates. A driver's error is logged, and reported without its text."""
     try:
         return records_reader(partial(connect, patience=_PATIENCE_SECONDS))(tables, first, last)
     except JmError:
         raise
-    except Exception as error:  # each driver has its own, and its text may hold the connection's secrets
+    except Exception as error:  # each driver has its own errors, whose text may hold the connection's secrets
         log.exception("Cannot read a warehouse's records")
         connections = short_list(sorted({f"`{table.connection}`" for table in tables}))
         raise JmError(

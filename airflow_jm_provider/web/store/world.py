@@ -1,4 +1,4 @@
-"""The deployment, as the planner asks about it."""
+"""Answers the planner's and the verdict's questions about the deployment from Airflow's database."""
 
 from __future__ import annotations
 
@@ -32,7 +32,8 @@ _DATED = DagRun.logical_date.is_not(None)
 
 
 class DatabaseWorld(World):
-    """
+    """The `World` of one request. It caches what it reads.
+
     :param readable: Whether the user may read a DAG.
     :param promised: The `Step.cycle` of each step that an active backfill of ours has yet to end.
     """
