@@ -9,7 +9,7 @@ const TYPES = { pipeline: "Pipeline", python: "Python DAG", dimension: "Dimensio
 export const typeOptions = Object.entries(TYPES).slice(0, -1);
 export const typeBadge = (row) => badge(TYPES[row.type], row.nodeCount ? "table" : "plain");
 export const mayBackfill = (row) => session.mayRun && row.schedule && !row.broken;
-export const flags = (row) => (row.broken ? [" ", badge("broken")] : row.paused && [" ", badge("paused")]);
+export const warningBadges = (row) => (row.broken ? [" ", badge("broken")] : row.paused && [" ", badge("paused")]);
 
 /** The links and buttons that a pipeline offers, for a menu or a panel. */
 export function actions(row, withGraph = true) {
@@ -49,7 +49,7 @@ export function heading(dagId, title, ...tools) {
 }
 
 /** A row of tiles for a pipeline's last cycles, from the route `recent`. */
-export function strip(cycles = []) {
+export function recentCycles(cycles = []) {
   const cells = cycles.map(({ dagId, businessTime: time, state, runId }) => {
     const text = `${businessTime(time)}: ${state === "none" ? "no run" : state}`;
     const attributes = { class: "tile", "data-state": state, title: text, "aria-label": text };

@@ -32,7 +32,7 @@ export const post = (path, body, params = {}, headers = {}) =>
  * `cell(render)` makes an element that shows `render(answer)` for each answer of `load`.
  * `element` shows any error. It must be on the page, or the polling stops.
  */
-export function aside(load, every, then = () => {}) {
+export function loadAside(load, every, then = () => {}) {
   const element = h("div");
   let [cells, answer] = [[]];
   const refresh = region(element, load, (data) => {

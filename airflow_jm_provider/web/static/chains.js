@@ -1,5 +1,5 @@
 // A field's production and consumption chains, and the details, logs and code of each box in them.
-import { actions, flags, typeBadge } from "./actions.js";
+import { actions, typeBadge, warningBadges } from "./actions.js";
 import { route } from "./address.js";
 import { get, getPipeline, region } from "./api.js";
 import { brokenFile } from "./broken.js";
@@ -70,7 +70,7 @@ function openPart({ kind, owner, name }, chosenNode) {
     return [
       row.broken && brokenFile(row.broken),
       h("h3", "Details"),
-      facts([[row.table ? "Logical table" : "Pipeline", [owner, " ", typeBadge(row), flags(row)]], ...part.facts]),
+      facts([[row.table ? "Logical table" : "Pipeline", [owner, " ", typeBadge(row), warningBadges(row)]], ...part.facts]),
       h("section", { "aria-label": "Log" }, h("h3", "Log"), listLogs(row, part.task)),
       h("section", { "aria-label": "Code" }, h("h3", "Code"), row.mayReadCode ? part.code() : h("p.muted", "You may not read the code of this DAG. Ask for access.")),
       h("div.toolbar.part-links", kind === "field" && h("a", { href: route("fields", owner, { field: name }) }, "Chains of this field"), actions(row)),

@@ -57,7 +57,7 @@ export const legend = (pairs) => h("p.legend", pairs.map(([state, text]) => h("s
 export const labelled = (text, control) => h("label.labelled", h("span", text), control);
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 export const capitalise = (text) => text.replace(/^[a-z]/, (letter) => letter.toUpperCase());
-export const toggled = (names, name, on) => [...names.filter((other) => other !== name), ...(on ? [name] : [])];
+export const toggleIn = (names, name, on) => [...names.filter((other) => other !== name), ...(on ? [name] : [])];
 /** "a, b, c and 4 more" */
 export const shortList = (names, most = 3) => (names.length > most + 1 ? `${names.slice(0, most).join(", ")} and ${names.length - most} more` : names.join(", "));
 

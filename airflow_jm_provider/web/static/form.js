@@ -4,7 +4,7 @@ import { cameFrom, route, settings } from "./address.js";
 import { getPipeline, post, region } from "./api.js";
 import { brokenFile } from "./broken.js";
 import { controls } from "./controls.js";
-import { checkbox, count, empty, fill, h, labelled, toggled } from "./dom.js";
+import { checkbox, count, empty, fill, h, labelled, toggleIn } from "./dom.js";
 import { groupsByPipeline, STEPS_PER_GROUP } from "./groups.js";
 import { scope, session } from "./host.js";
 import { planPreview } from "./planning.js";
@@ -90,7 +90,7 @@ function form(pipeline, values, remember) {
       const added = taken && (taken.locked || !parts.includes(name));
       const note = taken && (REASONS[taken.reason] ?? (mode === "stale" && "stale"));
       const checked = Boolean(taken) || (mode === "chosen" && parts.includes(name));
-      return checkbox(`part ${name}`, name, checked, (on) => change({ parts: toggled(values.parts, name, on) }), { disabled: added || mode === "stale", note });
+      return checkbox(`part ${name}`, name, checked, (on) => change({ parts: toggleIn(values.parts, name, on) }), { disabled: added || mode === "stale", note });
     };
     fill(partsBox, radios("mode", modes, showParts), mode !== "whole" && (table?.fields ?? pipeline.activities).map(part));
   }
@@ -110,7 +110,7 @@ function form(pipeline, values, remember) {
       const note = [leftOut ? "left out" : count(taken(each) && steps ? planned(id) : each.steps, "step"), onTheWay && "needed by another ticked pipeline", paused && "paused", ...own];
       const toggle = (on) => {
         const named = values.downstream.includes("all") ? offered.filter(taken).map((other) => other.dagId) : values.downstream;
-        change({ downstream: toggled(named, id, on) });
+        change({ downstream: toggleIn(named, id, on) });
       };
       return checkbox(`down ${id}`, id, taken(each), toggle, { disabled: onTheWay, note: note.filter(Boolean).join(", ") });
     };

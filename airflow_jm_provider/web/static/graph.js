@@ -1,12 +1,12 @@
 // The graph around one pipeline, with the states of one business date, and a panel for whatever is selected.
-import { heading, strip } from "./actions.js";
+import { heading, recentCycles } from "./actions.js";
 import { settings } from "./address.js";
 import { get, getPipeline, region } from "./api.js";
 import { arrange, drawGraph, stateOf, USUAL_WAIT } from "./boxes.js";
 import { canvas } from "./canvas.js";
 import { cycleDetails } from "./causes.js";
 import { STATES } from "./cycles.js";
-import { button, count, failure, fill, h, icon, labelled, loading, notice, select, toggled } from "./dom.js";
+import { button, count, failure, fill, h, icon, labelled, loading, notice, select, toggleIn } from "./dom.js";
 import { edgePanel, partPanel, pipelinePanel } from "./panels.js";
 
 const DAY = 86400000;
@@ -104,7 +104,7 @@ export function graphView(dagId) {
 
   const toggle = showingFailure(async (id) => {
     await loadDetails(id);
-    remember({ open: toggled(values.open, id, !values.open.includes(id)) });
+    remember({ open: toggleIn(values.open, id, !values.open.includes(id)) });
     rearrange();
     await goTo(id);
   });
@@ -117,12 +117,12 @@ export function graphView(dagId) {
     const relatives = (near, far, noun, key) => {
       const own = [...edges.values()].filter((edge) => edge[near] === id);
       const unseen = own.filter((edge) => !nodes.has(edge[far])).length;
-      const more = unseen > 0 && node.type !== "external" && button(`Show ${count(unseen, `more ${noun}`)}`, () => reload({ [key]: toggled(values[key], id, true) }), { "data-key": key });
+      const more = unseen > 0 && node.type !== "external" && button(`Show ${count(unseen, `more ${noun}`)}`, () => reload({ [key]: toggleIn(values[key], id, true) }), { "data-key": key });
       return { more, links: own.map((edge) => ({ id: edge[far], edge, open: nodes.has(edge[far]) && (() => goTo(edge[far])) })) };
     };
     const hasCycles = node.frequency && !node.broken;
     const recent = hasCycles && h("div");
-    if (recent) region(recent, () => get("recent", { dag: id }), (answer) => strip(answer.recent[id]), () => 30000);
+    if (recent) region(recent, () => get("recent", { dag: id }), (answer) => recentCycles(answer.recent[id]), () => 30000);
     fill(panel, pipelinePanel(row, {
       onDate: hasCycles && [date, cycleDetails({ targets: [id], from: date, to: date }, refreshStates).element],
       recent,

@@ -1,5 +1,5 @@
 // The grid of pipelines by business dates. The Tab key stops in it once, and a selection is a rectangle of cells.
-import { flags } from "./actions.js";
+import { warningBadges } from "./actions.js";
 import { route } from "./address.js";
 import { summariseDate } from "./cycles.js";
 import { h, icon } from "./dom.js";
@@ -80,7 +80,7 @@ export function grid({ dates, rows }, selection, select) {
 function name(row) {
   const { dagId, displayName, relation } = row;
   const link = h("a.name", { href: route("graph", dagId), title: displayName, tabindex: "-1" }, dagId);
-  return [link, flags(row), relation && h("span.muted", ` ${relation}`)];
+  return [link, warningBadges(row), relation && h("span.muted", ` ${relation}`)];
 }
 
 function cell({ dagId, cells, broken }, day) {

@@ -1,7 +1,7 @@
 // The list of pipelines and logical tables.
-import { actionMenu, flags, mayBackfill, strip, typeBadge } from "./actions.js";
+import { actionMenu, mayBackfill, recentCycles, typeBadge, warningBadges } from "./actions.js";
 import { route, settings } from "./address.js";
-import { aside, get, region } from "./api.js";
+import { get, loadAside, region } from "./api.js";
 import { brokenFiles } from "./broken.js";
 import { badge, checkbox, count, h, notice, pager, table } from "./dom.js";
 import { filterBar, FILTERS, hasFilters, noPipelines, PAGE_SIZE } from "./filters.js";
@@ -17,11 +17,11 @@ export function listView() {
 
   const askStaleness = () => get("stale").catch((error) => ({ stale: {}, neverComputed: [], errors: [error.message] }));
   let [asked, shown] = [null, []];
-  const staleness = aside(() => (asked = askStaleness()), POLL_MS, ({ errors }) => {
+  const staleness = loadAside(() => (asked = askStaleness()), POLL_MS, ({ errors }) => {
     if (values.stale) refresh();
     return errors.map((text) => notice(`Stale fields are unknown: ${text}`));
   });
-  const recent = aside(async () => (shown.length ? (await get("recent", { dag: shown })).recent : {}), POLL_MS);
+  const recent = loadAside(async () => (shown.length ? (await get("recent", { dag: shown })).recent : {}), POLL_MS);
 
   async function load() {
     const stale = values.stale && Object.entries((await asked).stale).filter(([, fields]) => fields.length);
@@ -33,7 +33,7 @@ export function listView() {
     filters.offer(data);
     shown = data.pipelines.map((row) => row.dagId);
     recent.refresh();
-    const rows = data.pipelines.map((row) => cells(row, recent.cell((found) => strip(found[row.dagId])), staleness.cell((found) => staleFields(row, found))));
+    const rows = data.pipelines.map((row) => cells(row, recent.cell((found) => recentCycles(found[row.dagId])), staleness.cell((found) => staleFields(row, found))));
     return [
       brokenFiles(data.broken),
       data.total ? table(HEADINGS, rows) : noPipelines(hasFilters(values) || values.stale),
@@ -56,7 +56,7 @@ function cells(row, recent, stale) {
   const { dagId } = row;
   const backfill = mayBackfill(row) && h("a.button", { href: route("new", dagId), "aria-label": `Backfill ${dagId}`, "data-key": `backfill ${dagId}` }, "Backfill");
   return [
-    [h("a.name", { href: route("graph", dagId), "data-key": dagId }, row.name), flags(row), row.displayName && h("small", row.displayName)],
+    [h("a.name", { href: route("graph", dagId), "data-key": dagId }, row.name), warningBadges(row), row.displayName && h("small", row.displayName)],
     typeBadge(row),
     row.projectId,
     row.owners.join(", "),

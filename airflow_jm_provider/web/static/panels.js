@@ -1,5 +1,5 @@
 // The panel beside a graph, for the selected pipeline, edge, activity or node.
-import { actions, flags, showCode, typeBadge } from "./actions.js";
+import { actions, showCode, typeBadge, warningBadges } from "./actions.js";
 import { brokenFile } from "./broken.js";
 import { button, facts, h, prose } from "./dom.js";
 import { airflowLink } from "./host.js";
@@ -31,7 +31,7 @@ export function pipelinePanel(row, { onDate, recent, parents, children, isCentre
   }
   return [
     h("h2", row.dagId),
-    h("p", typeBadge(row), flags(row), " ", row.displayName),
+    h("p", typeBadge(row), warningBadges(row), " ", row.displayName),
     row.broken && brokenFile(row.broken, true),
     row.description && h("p.muted", row.description),
     facts([
