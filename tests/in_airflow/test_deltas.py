@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from datetime import timedelta
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pendulum
@@ -14,9 +15,11 @@ from hypothesis import strategies as st
 
 from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
+from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.times import DAY, SECOND, to_utc
 from airflow_jm_provider.runtime.macros import business_time
 from airflow_jm_provider.timetable.notices import notice_of
+from airflow_jm_provider.web.store.deltas import Placement, place
 from tests.support import utc
 
 DELTAS = [
@@ -107,6 +110,16 @@ def test_a_week_from_a_monday_that_is_unpaused_on_a_friday_fires_on_fridays():
         assert [f"{fire:%a %d}" for fire in schedule.firings(utc("2026-03-01"), utc("2026-03-31"))] == [
             *("Fri 06", "Fri 13", "Fri 20", "Fri 27")
         ]
+
+
+def test_the_api_server_moves_a_schedule_to_its_real_firings(mocker):
+    notice, friday = weekly()[1].notice, utc("2026-03-13T15:20")
+    pipeline, session = Pipeline("d", timing_of_notice(notice)), mocker.Mock()
+    session.connection().execute.return_value = [("d", friday, friday, friday)]
+    placements, rows = {"d": Placement(pipeline, notice)}, {"d": SimpleNamespace(next_dagrun=None, is_paused=False)}
+    assert pipeline.schedule.after(friday) == utc("2026-03-16")
+    assert place(session, placements, rows) and pipeline.schedule.after(friday) == friday + 7 * DAY
+    assert not place(session, placements, rows)
 
 
 def test_a_firing_that_came_late_stands_for_the_one_that_was_due():

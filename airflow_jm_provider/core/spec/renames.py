@@ -88,9 +88,9 @@ def contested_fields(spec: TableSpec) -> Iterator[Finding]:
 
 
 def _claims(document: Document[Any], present: bool = True) -> Iterator[tuple[str | None, str]]:
-    """Yield the DAG ids and view names that the document had, and with `present` has.
+    """Yield the document's former DAG ids and view names, and with `present` its present ones too.
 
-    A view comes with its connection.
+    A view's name comes with its connection, and a DAG id with None.
     """
     model = document.model
     if isinstance(model, TableDoc):

@@ -113,7 +113,10 @@ def _table_report(
 
 
 def _field_reports(table: Table, live: Side | None, found: Differences) -> Iterator[dict[str, Any]]:
-    """Report on each field. A row that only one side has differs in every field, and such a field in every row."""
+    """Report in how many rows each field differs.
+
+    A row that only one side has differs in every field, and a field that only one side has differs in every row.
+    """
     rows, before = found.kept + found.added + found.removed, live.columns if live else {}
     for name in {**table.fields, **before}:
         change = "removed" if name not in table.fields else None if name in before else "added"
