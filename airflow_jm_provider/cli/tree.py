@@ -58,6 +58,16 @@ COMMANDS = (
     ),
     Command("status", "Show which dates are wrong, and why", "status.status", (*RECENT, OUTPUT)),
     Command(
+        "deadlines",
+        "Show whether today's deadlines will be met, and what is at fault if not",
+        "deadlines.deadlines",
+        (
+            option("targets", nargs="*", metavar="NAME", help="DAG ids, to see their critical paths (default: all)"),
+            option("--date", metavar="DATE", help="the day on which the deadlines fall (default: today)"),
+            OUTPUT,
+        ),
+    ),
+    Command(
         "repair",
         "Run the least that makes those dates right",
         "status.repair",

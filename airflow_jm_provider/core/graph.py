@@ -65,3 +65,11 @@ def find_loop(graph: Mapping[Node, Iterable[Node]]) -> list[Node]:
     except CycleError as error:
         return list(reversed(error.args[1]))
     return []
+
+
+def longest_chain(graph: Mapping[Node, Iterable[Node]], length: Callable[[Node], float]) -> float:
+    """The greatest sum of the nodes' lengths along any path of a graph that has no loop."""
+    ends: dict[Node, float] = {}
+    for node in TopologicalSorter(graph).static_order():
+        ends[node] = length(node) + max((ends[other] for other in graph.get(node, ())), default=0)
+    return max(ends.values(), default=0)

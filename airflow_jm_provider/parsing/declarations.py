@@ -33,7 +33,8 @@ def declare(task: Any) -> None:
         found = [read(task, settings) for settings in _instances(task)]
     elif getattr(task, "jm_waits", None):
         lasts = task.check_interval_in_seconds * (task.max_check_times - 1)
-        found = [Declared("wait", task.task_id, timeout=lasts, pokes=_pokes(vars(task)))]
+        interval, pokes = task.check_interval_in_seconds, _pokes(vars(task))
+        found = [Declared("wait", task.task_id, timeout=lasts, interval=interval, pokes=pokes)]
     elif issubclass(operator, BaseSensorOperator):
         found = [Declared("wait", task.task_id, pokes=True) for settings in _instances(task) if _pokes(settings)]
     else:

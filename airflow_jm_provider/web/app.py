@@ -13,6 +13,7 @@ from airflow_jm_provider.web.routes import (
     audit,
     backfills,
     controller,
+    deadlines,
     graph,
     grid,
     pipelines,
@@ -32,7 +33,10 @@ _HEADERS = {
 }
 
 app = FastAPI(dependencies=[LoginRequired], openapi_url=None)
-for module in (session, grid, graph, pipelines, tables, backfills, controller, waiting, status, retention, audit):
+for module in (
+    *(session, grid, graph, pipelines, tables, backfills, controller),
+    *(waiting, status, deadlines, retention, audit),
+):
     app.include_router(module.router, prefix="/api")
 
 

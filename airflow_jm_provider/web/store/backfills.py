@@ -26,6 +26,7 @@ from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.backfill import record
 from airflow_jm_provider.core.backfill.plan import Plan
+from airflow_jm_provider.core.backfill.progress import PENDING, RUNNING
 from airflow_jm_provider.core.backfill.record import Control, Task
 from airflow_jm_provider.core.checks.states import FINISHED_RUN, FINISHED_TASK
 from airflow_jm_provider.web.store.controller_tasks import of_task, run_of
@@ -136,6 +137,17 @@ class Backfills:
     def plan(self, backfill: Backfill) -> Plan:
         """The backfill's stored plan, which is cached between requests."""
         return record.read_plan(self.values(backfill).__getitem__)
+
+    def pending_cycles(self) -> set[tuple[str, float]]:
+        """The `Step.cycle` of each step that an active backfill has still to run."""
+        return {
+            step.cycle
+            for backfill in self.active()
+            for step, state in zip(
+                self.plan(backfill).steps, record.read_progress(backfill.progress).states, strict=False
+            )
+            if state in (PENDING, RUNNING)
+        }
 
     def lock(self) -> None:
         """Until the commit, no other request changes a backfill. A write is the one lock that SQLite has too."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -20,14 +20,20 @@ from airflow_jm_provider.core.checks.runs import Run
 MARK_EVENT = "jm_mark"
 _MARKS = (MARK_EVENT, "patch_task_instance", "patch_task_group_instances", "bulk_task_instances")
 _RUN_MARKS = ("patch_dag_run", "bulk_dag_runs")
+#: Joins a run to its task instances.
+ITS_TASKS = and_(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id)
+
+
+def among_runs(row_ids: Iterable[int | None]) -> Any:
+    """A condition for any number of runs. It is written into the statement, since databases limit its parameters."""
+    return DagRun.id.in_(bindparam("runs", list(row_ids), expanding=True, literal_execute=True))
 
 
 def instances_of(session: Session, runs: Sequence[Run]) -> list[list[Instance]]:
     """The task instances of each of these runs, in the runs' order. It takes two queries."""
     if not runs:
         return []
-    # The ids are written into the statement, since databases limit the number of parameters.
-    chosen = DagRun.id.in_(bindparam("runs", [run.row_id for run in runs], expanding=True, literal_execute=True))
+    chosen = among_runs(run.row_id for run in runs)
     marks, tried = marks_where(session, chosen), TaskInstance.try_number > 0
     query = select(
         DagRun.id,
@@ -36,7 +42,7 @@ def instances_of(session: Session, runs: Sequence[Run]) -> list[list[Instance]]:
         case((tried, TaskInstance.start_date)),
         case((tried, TaskInstance.end_date)),
         *([TaskInstance.updated_at] if marks else []),
-    ).join(TaskInstance, and_(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id))
+    ).join(TaskInstance, ITS_TASKS)
     found: defaultdict[int | None, list[Instance]] = defaultdict(list)
     # The query goes through the session, which from Airflow 3.4 on leaves out the rows of earlier tries.
     for row_id, task, state, started, ended, *updated in session.execute(query.where(chosen)).all():

@@ -39,9 +39,14 @@ def read_python_dag(data: dict[str, Any]) -> tuple[Pipeline, Notice]:
         dag = DagSerialization.from_dict(data)
         notice = notice_of(dag)
     else:
-        dag = DagSerialization.from_dict({**data, "dag": {**data["dag"], "timetable": _NO_TIMETABLE}})
+        dag = without_timetable(data)
         notice = Notice.of_tags(dag.tags) or Notice(custom=timetable["__type"].rpartition(".")[2])
     return python_pipeline(dag, notice), notice
+
+
+def without_timetable(data: dict[str, Any]) -> Any:
+    """A serialised DAG with its tasks, built without running any timetable's code."""
+    return DagSerialization.from_dict({**data, "dag": {**data["dag"], "timetable": _NO_TIMETABLE}})
 
 
 def declared_in(data: dict[str, Any]) -> list[Declared]:

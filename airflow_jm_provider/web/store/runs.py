@@ -23,15 +23,14 @@ from airflow_jm_provider.core.checks.states import ACTIVE_RUN
 from airflow_jm_provider.core.cycles.times import SECOND, utcnow
 from airflow_jm_provider.core.status.records import Stretch
 from airflow_jm_provider.web.store.holds import IS_NOT_HELD
-from airflow_jm_provider.web.store.instances import instances_of, marks_where
+from airflow_jm_provider.web.store.instances import ITS_TASKS, instances_of, marks_where
 from airflow_jm_provider.web.store.set_off_runs import BY_ASSETS, TRIGGERED, set_off_runs
 
 _MAX_RANGES = 200  # SQLite refuses a deeper expression
 _CHECKERS = ("CheckerSensor", "ExternalTaskSensor")
 
 _SET_OFF = DagRun.run_type.in_((TRIGGERED, BY_ASSETS))
-_ITS_TASKS = and_(TaskInstance.dag_id == DagRun.dag_id, TaskInstance.run_id == DagRun.run_id)
-_FAILED_TASKS = select(TaskInstance.id).where(_ITS_TASKS, TaskInstance.state == "failed").correlate(DagRun)
+_FAILED_TASKS = select(TaskInstance.id).where(ITS_TASKS, TaskInstance.state == "failed").correlate(DagRun)
 _COLUMNS = (
     DagRun.id,
     DagRun.dag_id,
@@ -79,7 +78,7 @@ def read_runs(
         written = func.coalesce(TaskInstance.end_date, TaskInstance.start_date)
         worked = case((and_(tried, TaskInstance.state == "success"), 1), else_=0)
         query = query.add_columns(func.min(case((tried, read))), func.max(case((tried, written))), func.min(worked))
-        query = query.outerjoin(TaskInstance, _ITS_TASKS).group_by(DagRun.id)
+        query = query.outerjoin(TaskInstance, ITS_TASKS).group_by(DagRun.id)
     else:
         query = query.add_columns(*(null().label(name) for name in ("read", "written", "worked")))
     marked = marks_where(session, condition) if timed else {}

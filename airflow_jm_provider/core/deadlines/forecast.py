@@ -1,0 +1,278 @@
+"""When each task of each cycle has ended or will end. All times here are seconds since the epoch.
+
+Where someone must act first, the times are those that follow if they act now.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from operator import attrgetter
+
+from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX
+from airflow_jm_provider.core.deadlines import causes
+from airflow_jm_provider.core.deadlines.causes import Cause
+from airflow_jm_provider.core.deadlines.chains import Chains
+from airflow_jm_provider.core.deadlines.steps import END, START, Step, Steps
+from airflow_jm_provider.core.deadlines.tasks import Checks
+from airflow_jm_provider.core.deadlines.timings import Timings
+from airflow_jm_provider.core.deadlines.usual import UsualTask
+from airflow_jm_provider.core.status.records import Cycle
+
+#: What is overdue is expected to go on for this share of the time by which it is overdue.
+OVERRUN = 1.0
+#: A checker's checks drift, so only so many of the next ones can be placed.
+_CHECKS_FORESEEN = 5
+_TIME = attrgetter("at")
+
+
+@dataclass(slots=True, eq=False)
+class Milestone:
+    """The start of a run, the end of one of its tasks, or the run's end."""
+
+    cycle: Cycle
+    task: str
+    at: float
+    #: The last of the milestones that it waited for. None is the cycle's firing.
+    after: Milestone | None
+    began: float = 0
+    #: How long after that one it comes on a usual day.
+    usual: float = 0
+    is_reached: bool = False
+    #: A pipeline with too little history lies before it, so `at` is only the earliest possible time.
+    unknown: str | None = None
+    #: What someone must put right before it can be reached.
+    blockers: frozenset[Cause] = frozenset()
+    #: A checker before it that will have run out of checks by the time that its upstream is ready.
+    gives_up: Milestone | None = None
+
+    @property
+    def turn(self) -> float:
+        """When nothing held it back any more."""
+        return self.after.at if self.after else self.cycle[1].timestamp()
+
+
+class Forecast:
+    """The milestones of some cycles, and of all that they wait for."""
+
+    def __init__(self, chains: Chains, timings: Timings, cycles: Collection[Cycle]) -> None:
+        self.chains, self.now = chains, chains.world.now.timestamp()
+        self.steps, involved = Steps(chains), chains.behind(cycles)
+        self.usual = timings.usual_times([chains.catalog[dag_id] for dag_id in {cycle[0] for cycle in involved}])
+        retrying = {
+            cycle: run
+            for cycle in involved
+            if (run := chains.runs[cycle]) and not run.finished
+            if any(instance.state == "up_for_retry" for instance in chains.history.instances(cycle))
+        }
+        self._retries = dict(zip(retrying, timings.retry_times(list(retrying.values())), strict=True))
+        self._milestones: dict[Step, Milestone] = {}
+        self._roots_of = cache(lambda cycle, kind: causes.roots_of(chains, cycle, kind))
+
+    def end_of(self, cycle: Cycle) -> Milestone:
+        """The cycle's last milestone, from which `after` leads back along its critical path."""
+        # Without recursion, since a chain can be thousands of tasks long.
+        todo, known, entered = [(cycle, END)], self._milestones, {}
+        while todo:
+            if (step := todo[-1]) in known:
+                todo.pop()
+            elif step not in entered:
+                entered[step] = self.steps.before(step)
+                todo += [other for other in entered[step] if other not in known and other not in entered]
+            else:  # waits that form a loop are cut where it closes
+                known[step] = self._place(step, [known[other] for other in entered[step] if other in known])
+        return known[cycle, END]
+
+    def blocked_cycles(self) -> dict[tuple[str, str], set[Cycle]]:
+        """By the identity of each cause that needs someone to act, the cycles that it holds up."""
+        found: defaultdict[tuple[str, str], set[Cycle]] = defaultdict(set)
+        for cycle, blockers in {(each.cycle, each.blockers) for each in self._milestones.values() if each.blockers}:
+            for cause in blockers:
+                found[cause.identity].add(cycle)
+        return found
+
+    def usual_task(self, cycle: Cycle, task: str) -> UsualTask | None:
+        """None if the task has too little history."""
+        return usual.tasks.get(task) if (usual := self.usual.get(cycle[0])) else None
+
+    def _place(self, step: Step, before: list[Milestone]) -> Milestone:
+        cycle, task = step
+        if task == START:
+            return self._start(cycle, before)
+        progress = self.steps.progress(cycle)
+        if progress.is_done or (task != END and progress.has_ended(task)):
+            return self._reached(cycle, task, before)
+        milestone = self._following(cycle, task, before)
+        if task == END:
+            milestone.at = milestone.began = max(milestone.at, self.now)
+            if not milestone.blockers and progress.run and progress.run.state == "failed":
+                self._block(milestone, [causes.failure(self.chains, cycle)])
+            return milestone
+        if checks := self.steps.checks(cycle[0]).get(task):
+            self._check(milestone, checks, before)
+        else:
+            self._work(milestone)
+        self._add_own_blockers(milestone, is_checker=bool(checks))
+        return milestone
+
+    def _following(self, cycle: Cycle, task: str, before: list[Milestone]) -> Milestone:
+        """A milestone at the time of the last of those before it, with all that is wrong with them."""
+        after = max(before, key=_TIME, default=None)
+        milestone = Milestone(cycle, task, after.at if after else cycle[1].timestamp(), after)
+        for other in before:
+            milestone.unknown = milestone.unknown or other.unknown
+            milestone.gives_up = milestone.gives_up or other.gives_up
+            if other.blockers:
+                milestone.blockers = milestone.blockers | other.blockers if milestone.blockers else other.blockers
+        return milestone
+
+    def _reached(self, cycle: Cycle, task: str, before: list[Milestone]) -> Milestone:
+        progress, usual = self.steps.progress(cycle), self.usual_task(cycle, task)
+        instance = progress.instances.get(task)
+        ended = progress.run and progress.run.ended if task == END else instance and (instance.marked or instance.ended)
+        at = ended.timestamp() if ended else math.inf
+        after = max((other for other in before if other.is_reached and other.at <= at), key=_TIME, default=None)
+        milestone = Milestone(cycle, task, at, after, is_reached=True)
+        milestone.at = at if ended else milestone.turn
+        milestone.began = instance.started.timestamp() if instance and instance.started else milestone.at
+        checks = self.steps.checks(cycle[0]).get(task)
+        if checks and not (checks.outside and after and after.cycle == cycle):
+            milestone.usual = min(milestone.at - milestone.turn, checks.interval)
+        elif usual and usual.is_sensor:
+            milestone.began, milestone.usual = milestone.turn, self._usual_wait(milestone, milestone.turn, usual)
+        elif usual:
+            milestone.usual = usual.queued + usual.ran
+        return milestone
+
+    def _start(self, cycle: Cycle, before: list[Milestone]) -> Milestone:
+        pipeline, run, fire = self.chains.catalog[cycle[0]], self.chains.runs[cycle], cycle[1].timestamp()
+        assert pipeline.timing
+        if pipeline.follows and not any(setter.needed for setter in pipeline.setters):
+            setters = [other for other in before if other.cycle[0] != cycle[0]]  # of which any one sets it off
+            first = min(setters, key=lambda other: (bool(other.blockers), other.at), default=None)
+            before = [other for other in before if other is first or other not in setters]
+        usual = self.usual.get(cycle[0])
+        delay = 0 if pipeline.follows else usual.starts_after if usual else None
+        if run and (run.started or run.cleared):
+            # When a rerun started says nothing of who is at fault, so its first task takes the blame or passes it on.
+            is_rerun = run.cleared or run.run_id.startswith(BACKFILL_RUN_PREFIX)
+            at = run.started.timestamp() if run.started and not is_rerun else math.inf
+            after = max(
+                (other for other in before if other.is_reached and fire < other.at <= at), key=_TIME, default=None
+            )
+            milestone = Milestone(cycle, START, at, after, usual=delay or 0, is_reached=True)
+            milestone.at = milestone.began = milestone.turn if is_rerun else at
+            return milestone
+        # A run that fails gives up its slot, so the next one is held only by what keeps that run waiting.
+        before = [_without_failures(other) if other.cycle[0] == cycle[0] else other for other in before]
+        milestone = self._following(cycle, START, before)
+        if milestone.at <= (usual_start := fire + (pipeline.timing.delay.total_seconds() if delay is None else delay)):
+            milestone.at, milestone.after, milestone.usual = usual_start, None, usual_start - fire
+        is_by_hand = pipeline.timing.manual and not pipeline.follows
+        if is_by_hand and not run and delay is None:
+            milestone.unknown = milestone.unknown or cycle[0]
+        elif is_by_hand and not run:
+            milestone.at = self._if_overdue(milestone.at)
+        milestone.at = milestone.began = max(milestone.at, self.now)
+        if stopped := causes.stopped_dag(self.chains, cycle):
+            milestone.blockers |= {stopped}
+        elif not (run or self.steps.will_have_run(cycle)):
+            self._block(milestone, [causes.missing_run(cycle)])
+        return milestone
+
+    def _work(self, milestone: Milestone) -> None:
+        cycle, task, turn = milestone.cycle, milestone.task, milestone.at
+        instance = self.steps.progress(cycle).instances.get(task)
+        if not (usual := self.usual_task(cycle, task)):
+            usual, milestone.unknown = UsualTask(), milestone.unknown or cycle[0]
+        if usual.is_sensor:
+            milestone.began, milestone.usual = turn, self._usual_wait(milestone, turn, usual)
+            milestone.at = self._end_of_wait(milestone, turn + milestone.usual)
+            return
+        milestone.usual = usual.queued + usual.ran
+        if instance and instance.started and instance.state in ("running", "deferred"):
+            milestone.began = instance.started.timestamp()
+            end = milestone.began + usual.ran
+            milestone.at = self._if_overdue(end) if self.usual_task(cycle, task) else self.now
+            return
+        retry = self._retries.get(cycle, {}).get(task)
+        milestone.began = max(max(turn, retry.timestamp() if retry else turn) + usual.queued, self.now)
+        milestone.at = milestone.began + usual.ran
+
+    def _check(self, milestone: Milestone, checks: Checks, before: list[Milestone]) -> None:
+        cycle, task, ready = milestone.cycle, milestone.task, milestone.at
+        progress = self.steps.progress(cycle)
+        turn = max((other.at for other in before if other.cycle == cycle), default=ready)
+        if progress.run and progress.run.started:  # a clear gives it all its checks again
+            turn = max(turn, progress.run.started.timestamp())
+        milestone.began = turn
+        if ready > turn and task not in progress.to_redo:
+            milestone.at = self._next_check(milestone, checks.interval, turn)
+            if ready > max(turn + checks.gives_up_after, self.now):
+                milestone.gives_up = milestone.gives_up or milestone
+        milestone.usual = milestone.at - ready
+        if checks.outside:
+            milestone.blockers |= set(filter(None, (causes.absent_dag(self.chains, wait) for wait in checks.outside)))
+            if usual := self.usual_task(cycle, task):
+                expected = turn + self._usual_wait(milestone, turn, usual)
+                milestone.usual = max(milestone.usual, expected - ready)
+                milestone.at = self._end_of_wait(milestone, max(milestone.at, expected))
+            else:
+                milestone.unknown = milestone.unknown or cycle[0]
+        milestone.at = max(milestone.at, self.now)
+
+    def _next_check(self, milestone: Milestone, interval: float, first: float) -> float:
+        """The first check that finds the upstream ready."""
+        instance, ready = self.steps.progress(milestone.cycle).instances.get(milestone.task), milestone.at
+        if instance and instance.state == "deferred":  # the trigger checks on whole multiples of the interval
+            first = self.now - self.now % interval
+        elif instance and instance.state == "up_for_reschedule" and instance.ended:
+            first = instance.ended.timestamp()
+        checks = math.ceil((ready - first) / interval)
+        return max(ready, first + checks * interval) if checks <= _CHECKS_FORESEEN else ready + interval / 2
+
+    def _usual_wait(self, milestone: Milestone, turn: float, usual: UsualTask) -> float:
+        """What a sensor waits for comes at its own time of day, however late the sensor starts."""
+        if usual.ends_after is None:
+            return usual.ran
+        return max(0, milestone.cycle[1].timestamp() + usual.ends_after - turn)
+
+    def _end_of_wait(self, milestone: Milestone, expected: float) -> float:
+        progress = self.steps.progress(milestone.cycle)
+        instance, started = progress.instances.get(milestone.task), progress.run and progress.run.started
+        if started and instance and instance.state and not progress.run.finished:  # type: ignore[union-attr]
+            return self._if_overdue(max(expected, started.timestamp()))
+        return max(expected, self.now)
+
+    def _if_overdue(self, expected: float) -> float:
+        return expected if expected >= self.now else self.now + OVERRUN * (self.now - expected)
+
+    def _add_own_blockers(self, milestone: Milestone, is_checker: bool) -> None:
+        chains, cycle, task = self.chains, milestone.cycle, milestone.task
+        progress = self.steps.progress(cycle)
+        state = instance.state if (instance := progress.instances.get(task)) else None
+        if progress.run and not progress.run.finished and state not in ("running", "failed", "upstream_failed"):
+            milestone.blockers |= set(filter(None, [causes.stopped_dag(chains, cycle)]))
+        if not milestone.blockers or not is_checker:
+            milestone.blockers |= self.steps.refusals(cycle, task)
+        if task not in progress.to_redo:
+            return
+        if state == "failed" and not is_checker:
+            self._block(milestone, [causes.failure(chains, cycle, task)])
+        elif state == "failed" and not milestone.blockers:
+            self._block(milestone, self._roots_of(cycle, "gaveUp") or [causes.failure(chains, cycle, task)])
+        elif chains.is_stale(cycle) and task in chains.verdicts.stale.of[cycle].tasks:
+            self._block(milestone, self._roots_of(cycle, "stale"))
+
+    def _block(self, milestone: Milestone, found: Iterable[Cause]) -> None:
+        """Nobody need act on a cycle that a repair or a backfill is about to run."""
+        if not self.steps.is_promised(milestone.cycle):
+            milestone.blockers = milestone.blockers.union(found)
+
+
+def _without_failures(milestone: Milestone) -> Milestone:
+    lasting = frozenset(cause for cause in milestone.blockers if cause.kind in ("paused", "broken", "missing"))
+    return replace(milestone, blockers=lasting, gives_up=None)
