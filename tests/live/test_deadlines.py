@@ -47,7 +47,7 @@ def test_a_deadline_through_a_bad_night(airflow):
     airflow.mark("hold", "dl_feed", day)
     airflow.deploy("deadlines", {**files(feed, report), "load.py": mart})
     row = until("three days of history", lambda row: row["estimate"])
-    assert (row["state"], row["runId"], row["cause"]) == ("onTime", None, None)
+    assert (row["state"], row["runId"], row["cause"]) == ("onTime", None, None), row["reason"]
     assert 50 * 60 < row["slackSeconds"] <= 3600 and utc(row["deadline"]) == fire + 90 * MINUTE
 
     airflow.mark("fail", "dl_feed", day)

@@ -158,9 +158,8 @@ class Nights(World):
 
     def _view(self, cycle):
         """The run and its instances as of now."""
-        if view := self._final.get(cycle):
-            if view[0].ended <= self.now:
-                return view
+        if (view := self._final.get(cycle)) and view[0].ended <= self.now:
+            return view
         if cycle not in self._views:
             played = cycle[1] <= self.now and self.played(cycle)
             is_there = played and played.start <= self.now.timestamp()

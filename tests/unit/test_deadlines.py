@@ -420,4 +420,5 @@ def test_reruns_count_as_history_only_while_ordinary_runs_are_too_few(folder):
     rerun = PastRun(0, 9000, {"work": PastTask(8000, 9000)}, is_ordinary=False)
     assert UsualTimes.of(own, [ordinary] * 2) is None
     assert UsualTimes.of(own, [ordinary] * 3 + [rerun] * 7).work_seconds(own) == 65
+    assert UsualTimes.of(own, [ordinary._replace(fire=None)] * 2 + [ordinary]).starts_after is None
     assert UsualTimes.of(own, [rerun] * 3).work_seconds(own) == 1000

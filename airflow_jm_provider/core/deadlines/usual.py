@@ -43,7 +43,7 @@ class UsualTask(NamedTuple):
     #: From the end of the tasks before it to its start.
     queued: float = 0
     ran: float = 0
-    #: From the firing to its end. None if no recent run was at its usual time of day.
+    #: From the firing to its end. None if too few recent runs were at its usual time of day.
     ends_after: float | None = None
     #: It waits for something to happen, so `ran` is no work.
     is_sensor: bool = False
@@ -103,4 +103,5 @@ def _usual_tasks(pipeline: Pipeline, runs: Sequence[PastRun]) -> dict[str, Usual
 
 
 def _median(values: Sequence[float]) -> float | None:
-    return median(values) if values else None
+    """Of times of day. A new pipeline's first run starts whenever it is switched on, so one alone is no habit."""
+    return median(values) if len(values) >= FEWEST_RUNS else None
