@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from typing import Any
 
 import jwt
 from airflow.sdk import conf
@@ -90,8 +91,23 @@ def _examine() -> Iterator[Finding]:
     broken = [each["file"] for each in hook.plugin("GET", "pipelines", params={"limit": 1})["broken"]]
     yield "every document loads", _unless(not broken, f"mend {short_list(broken)}; `airflow-jm validate` shows how")
     yield "the API server reads each warehouse", "; ".join(hook.plugin("GET", "stale")["errors"]) or None
+    if session["version"] == __version__:
+        yield from _deadline_watch(hook.plugin("GET", "session/watch"))
     for conn_id in session["connections"]:
         yield f"the connection {conn_id} exists", _missing(conn_id)
+
+
+def _deadline_watch(watch: dict[str, Any]) -> Iterator[Finding]:
+    if watch["watched"] or watch["unwatched"]:
+        yield "the API server checks the deadlines", watch["error"] and f"{watch['error']}; see the API server's log"
+    if watch["watched"] or watch["paused"]:
+        fixes = [
+            *(f"run `airflow dags unpause {dag_id}`" for dag_id in watch["paused"]),
+            *(f"the last run of {dag_id} has not sent its message; see its log" for dag_id in watch["failing"]),
+        ]
+        yield "messages about deadlines go out", "; ".join(fixes) or None
+    if watch["unwatched"]:  # it is no fault to want a deadline only on the page
+        yield f"nobody is told about the deadline of {short_list(watch['unwatched'])}; `notify` says whom to tell", None
 
 
 def _unconnected() -> Iterator[Finding]:

@@ -26,6 +26,7 @@ async def _application(scope: Any, receive: Any, send: Any) -> None:
 
 def _on_server_start(application: Any) -> Any:
     """As a middleware, since only the API server makes those."""
+    from airflow_jm_provider.web.deadline_watcher import watcher  # noqa: PLC0415 (loading)
     from airflow_jm_provider.web.listeners import listen  # noqa: PLC0415 (loading)
     from airflow_jm_provider.web.noted_rights import noting_rights  # noqa: PLC0415 (loading)
     from airflow_jm_provider.web.read_ahead import read_ahead  # noqa: PLC0415 (loading)
@@ -34,6 +35,7 @@ def _on_server_start(application: Any) -> Any:
     listen()
     watch()
     read_ahead()
+    watcher.start()
     return noting_rights(application)
 
 

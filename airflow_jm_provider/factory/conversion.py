@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping
 from datetime import time, timedelta, tzinfo
 from enum import Enum
 from functools import cache
-from pkgutil import resolve_name
 from typing import Any
 
 import pendulum
@@ -18,6 +17,7 @@ from pydantic import TypeAdapter
 from airflow_jm_provider.core.cycles.times import in_zone, parse_time
 from airflow_jm_provider.core.cycles.variables import has_date_variable
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.parsing.importing import import_object
 
 #: For each type that YAML gives, the annotations for which it needs no conversion.
 _FITS: dict[type, set[str]] = {
@@ -63,7 +63,7 @@ def converted_arguments(kind: type, args: Mapping[str, Any], zone: tzinfo) -> di
 
 def import_callable(path: str) -> Callable[..., Any]:
     """Import a function or a class by its path, such as `package.module.name`."""
-    if not callable(found := resolve_name(path)):
+    if not callable(found := import_object(path)):
         raise JmError(f"`{path}` cannot be called; name a function")
     return found  # type: ignore[no-any-return]
 

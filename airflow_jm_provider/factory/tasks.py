@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.operators.empty import EmptyOperator
@@ -21,6 +20,7 @@ from airflow_jm_provider.factory.copying import add_copy
 from airflow_jm_provider.operators.activities import PythonActivity, ShellActivity, SqlActivity
 from airflow_jm_provider.operators.templated import with_our_templates
 from airflow_jm_provider.parsing.faults import FAULTS, cause_of
+from airflow_jm_provider.parsing.importing import import_object
 from airflow_jm_provider.sensors.checker import CheckerSensor
 
 if TYPE_CHECKING:
@@ -146,7 +146,7 @@ class TaskBuilder:
 
 
 def _operator_recipe(activity: Operator, timezone: str) -> Recipe:
-    kind = resolve_name(activity.class_)
+    kind = import_object(activity.class_)
     if not (isinstance(kind, type) and issubclass(kind, BaseOperator)):
         raise JmError(f"`{activity.class_}` is not an operator; name a subclass of Airflow's BaseOperator")
     return with_our_templates(kind), converted_arguments(kind, activity.args, zone(timezone))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from enum import Enum
-from pkgutil import resolve_name
 from typing import Any
 from urllib.parse import quote_plus
 
 from airflow_jm_provider.core.errors import JmError, Unavailable
 from airflow_jm_provider.core.names import DEFAULT_CONN_ID
 from airflow_jm_provider.hooks.rest_client import RestClient
+from airflow_jm_provider.parsing.importing import import_object
 
 CLIENT_CREDENTIALS = "client_credentials"
 _AIRFLOW_LOGIN = "/auth/token"
@@ -67,7 +67,7 @@ def called_token() -> str:
     """Call `[jm] token_callable`, and return its token."""
     name = f"`[jm] token_callable`, {(path := token_callable())},"
     try:
-        function = resolve_name(path)
+        function = import_object(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise JmError(f"{name} cannot be imported: {error}; put it on the Python path of every component") from None
     try:

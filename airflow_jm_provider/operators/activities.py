@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import sys
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from airflow.providers.standard.operators.bash import BashOperator
@@ -12,6 +11,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from airflow_jm_provider.core.spec.batch_rules import single_cycle_names
 from airflow_jm_provider.operators.templated import Templated
+from airflow_jm_provider.parsing.importing import import_object
 
 if TYPE_CHECKING:
     from airflow.sdk import Context
@@ -98,7 +98,7 @@ class PythonActivity(Templated):
     def execute(self, context: Context) -> Any:
         """Call the function with `args`, and with whichever values of the context its signature names."""
         sys.path.insert(0, str(self.origin.directory))
-        function = resolve_name(self.function)
+        function = import_object(self.function)
         ours: dict[str, Any] = {
             name: str(v) if isinstance(v, str) else v for name, v in self.template_names(context).items()
         }

@@ -24,10 +24,17 @@ _BODIES = ("html_content", "text", "message", "body", "message_body", "descripti
 _HTML_BODY = "html_content"
 #: How Airflow starts the module name of a DAG file. The rest of that name depends on where the file lies.
 _DAG_FILE = "unusual_prefix_"
-#: How each provider's service is told that a text holds no markup. Slack knows only these three entities.
-_ESCAPES = {
-    "slack": " | replace('&', '&amp;') | replace('<', '&lt;') | replace('>', '&gt;')",
-    "telegram": " | escape",
+#: What the services of some providers need beyond that, by the name of the provider's package.
+_PROVIDER_ARGUMENTS = {
+    # Slack reads `<...>` as markup, and knows only these three entities.
+    "slack": {"text": "{{ jm.text | replace('&', '&amp;') | replace('<', '&lt;') | replace('>', '&gt;') }}"},
+    "discord": {"text": "{{ jm.text | truncate(2000, leeway=0) }}"},
+    # An all-clear must end the incident, and not wake anyone for another.
+    "pagerduty": {
+        "dedup_key": "jm/{{ jm.cause.dagId }}",
+        "action": "{{ 'resolve' if jm.kind in ('clear', 'late') else 'trigger' }}",
+        "custom_details": "{{ jm.text }}",
+    },
 }
 
 
@@ -67,14 +74,12 @@ class Destination:
 def default_text_arguments(notifier: type) -> dict[str, str]:
     """Templates for the subject and the body, by the arguments in which this class of notifier takes them."""
     rendered = getattr(notifier, "template_fields", ())
-    escape = next((text for name, text in _ESCAPES.items() if name in notifier.__module__.split(".")), "")
-    subject = next((name for name in _SUBJECTS if name in rendered), None)
-    body = next((name for name in _BODIES if name in rendered), None)
-    templates = {
-        subject: "{{ jm.subject }}",
-        body: "{{ jm.html }}" if body == _HTML_BODY else f"{{{{ jm.text{escape} }}}}",
-    }
-    return {name: template for name, template in templates.items() if name}
+    subject = next((name for name in _SUBJECTS if name in rendered), "")
+    body = next((name for name in _BODIES if name in rendered), "")
+    templates = {subject: "{{ jm.subject }}", body: "{{ jm.html }}" if body == _HTML_BODY else "{{ jm.text }}"}
+    for package in notifier.__module__.split("."):
+        templates |= _PROVIDER_ARGUMENTS.get(package, {})
+    return {name: template for name, template in templates.items() if name in rendered}
 
 
 def _with_default_text(notifier: BaseNotifier) -> BaseNotifier:

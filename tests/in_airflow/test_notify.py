@@ -2,18 +2,21 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 from airflow.dag_processing.dagbag import BundleDagBag
+from airflow.sdk import BaseNotifier
 from airflow.serialization.serialized_objects import DagSerialization
 
 from airflow_jm_provider.core.notifications.message import Message
 from airflow_jm_provider.core.notifications.wording import word_message
 from airflow_jm_provider.core.spec.settings import Notifier
 from airflow_jm_provider.factory.notifiers import build_destination
+from airflow_jm_provider.runtime.destinations import Destination
 from tests.mailbox import SMTP_NOTIFIER, mailbox
 from tests.support import LOADER, cli_json, files, pipeline
-from tests.unit.test_notifications import cause, outlook
+from tests.unit.test_notifications import cause, row
 
 MAIL = {"class": SMTP_NOTIFIER, "args": {"to": "oncall@example.com"}}
 ALERTS = """
@@ -39,7 +42,7 @@ ALERTS = """
 """
 ODD = "<b>{{ 6 * 7 }}</b> & {% raw %}"
 WORDING = word_message(
-    Message(kind="warning", causes=(cause(reason=ODD),), deadlines=(outlook("atRisk", owners=(ODD,)),)),
+    Message(kind="warning", causes=(cause(reason=ODD),), deadlines=(row("atRisk", owners=(ODD,)),)),
     "http://airflow",
 )
 
@@ -123,6 +126,37 @@ def test_one_destination_has_one_key_in_every_loader_and_in_python(deploy):
 def test_validate_names_a_bad_notifier(deploy, notify, message):
     [error] = cli_json("validate", deploy(files(pipeline("a", deadline="2h", notify=notify))))["errors"]
     assert message in error["message"] and error["line"] > 1
+
+
+def test_a_provider_that_is_not_installed_here_is_only_a_warning(deploy):
+    found = cli_json("validate", deploy(files(pipeline("a", notify="airflow.providers.pigeon.notifications.Pigeon"))))
+    assert not found["errors"] and "No module named 'airflow.providers.pigeon'" in found["warnings"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("provider", "kind", "shown"),
+    [
+        ("slack", "warning", "Cause: &lt;b&gt;{{ 6 * 7 }}&lt;/b&gt; &amp; {% raw %}"),
+        ("pagerduty", "warning", "trigger jm/feed"),
+        ("pagerduty", "clear", "resolve jm/feed"),
+    ],
+)
+def test_some_providers_get_defaults_of_their_own(provider, kind, shown):
+    sent = []
+
+    class Service(BaseNotifier):
+        __module__ = f"airflow.providers.{provider}.notifications"
+        template_fields = ("text", "action", "dedup_key")
+
+        def __init__(self, text="This is a default message", action="trigger", dedup_key=None):
+            super().__init__()
+            self.text, self.action, self.dedup_key = text, action, dedup_key
+
+        def notify(self, context):
+            sent.append(f"{self.text} {self.action} {self.dedup_key}")
+
+    Destination.of(Service(), None).send(replace(WORDING, kind=kind), {})
+    assert shown in sent[0]
 
 
 def test_mail_needs_only_an_address_and_text_stays_text(monkeypatch):

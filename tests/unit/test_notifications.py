@@ -10,7 +10,7 @@ import pytest
 from airflow_jm_provider.core.notifications.decision import Decider, Delays
 from airflow_jm_provider.core.notifications.gauges import count_by_state, slack_by_dag
 from airflow_jm_provider.core.notifications.incidents import Delivery
-from airflow_jm_provider.core.notifications.message import Message, Outlook, RootCause
+from airflow_jm_provider.core.notifications.message import DeadlineRow, Message, RootCause
 from airflow_jm_provider.core.notifications.wording import word_message
 from tests.support import utc
 
@@ -20,20 +20,20 @@ DELAYS = Delays.for_interval(MINUTE)
 
 
 def cause(dag_id="feed", kind="slow", cycle=1, **more):
-    repair = {"targets": ["report"]} if kind == "failed" else None
+    repair = {"targets": ["report", "销售"], "from": "2026-03-09", "to": "2026-03-09"} if kind == "failed" else None
     given = {"reason": f"`{dag_id}` is {kind}.", "repair": repair, **more}
     return RootCause(id=f"{dag_id}@{cycle}", kind=kind, dag_id=dag_id, **given)
 
 
-def outlook(state, *causes, dag_id="report", done=False, due=DUE, **more):
+def row(state, *causes, dag_id="report", done=False, due=DUE, **more):
     estimate = due + (-20 if state == "onTime" else 40) * MINUTE
     given = {"fire_time": due - 120 * MINUTE, "business_date": "2026-03-09", "estimate": estimate, **more}
-    return Outlook(dag_id=dag_id, deadline=due, state=state, done=done, causes=causes, **given)
+    return DeadlineRow(dag_id=dag_id, deadline=due, state=state, done=done, causes=causes, **given)
 
 
-SLOW, FAILED = outlook("atRisk", cause()), outlook("atRisk", cause(kind="failed"))
-SAFE, DONE = outlook("onTime"), outlook("onTime", done=True)
-LATE = outlook("missed", cause(kind="late"), done=True)
+SLOW, FAILED = row("atRisk", cause()), row("atRisk", cause(kind="failed"))
+SAFE, DONE = row("onTime"), row("onTime", done=True)
+LATE = row("missed", cause(kind="late"), done=True)
 
 
 @dataclass
@@ -45,12 +45,12 @@ class Watch:
     deliveries: list = field(default_factory=list)
     decider: Decider = field(default_factory=lambda: Decider(DELAYS))
 
-    def see(self, *outlooks, minutes=2, delivery="sent"):
+    def see(self, *rows, minutes=2, delivery="sent"):
         """Returns each new message as its kind, the DAG at fault, and the DAGs that it lists."""
         before = len(self.deliveries)
         for _ in range(minutes):
             self.now += MINUTE
-            for message in self.decider.due_messages(self.deliveries, outlooks, self.since, self.now):
+            for message in self.decider.due_messages(self.deliveries, rows, self.since, self.now):
                 stored = Message.model_validate_json(message.model_dump_json(by_alias=True))
                 self.deliveries.append(Delivery(stored, delivery, self.now))
         new = [delivery.message for delivery in self.deliveries[before:]]
@@ -68,15 +68,15 @@ def watch():
 
 
 def test_one_cause_sends_one_warning_with_all_its_deadlines_and_one_all_clear(watch):
-    assert watch.see(SLOW, outlook("atRisk", cause(), dag_id="sales"), minutes=90) == ["warning feed report sales"]
-    assert watch.see(DONE, outlook("atRisk", cause(), dag_id="sales"), minutes=90) == []
-    assert watch.see(DONE, outlook("onTime", dag_id="sales", done=True), minutes=90) == ["clear feed report sales"]
+    assert watch.see(SLOW, row("atRisk", cause(), dag_id="sales"), minutes=90) == ["warning feed report sales"]
+    assert watch.see(DONE, row("atRisk", cause(), dag_id="sales"), minutes=90) == []
+    assert watch.see(DONE, row("onTime", dag_id="sales", done=True), minutes=90) == ["clear feed report sales"]
 
 
 def test_two_faults_behind_one_deadline_each_send_their_own_and_neither_clears_alone(watch):
     other = cause("stock", "paused")
-    assert watch.see(outlook("atRisk", *FAILED.causes, other)) == ["warning feed report", "warning stock report"]
-    assert watch.see(outlook("atRisk", other), minutes=60) == []
+    assert watch.see(row("atRisk", *FAILED.causes, other)) == ["warning feed report", "warning stock report"]
+    assert watch.see(row("atRisk", other), minutes=60) == []
     assert watch.see(DONE) == ["clear feed report", "clear stock report"]
 
 
@@ -99,31 +99,38 @@ def test_a_delay_that_turns_into_a_failure_is_told_at_once_and_its_rerun_is_not(
 
 
 def test_a_delay_that_moves_down_the_chain_is_the_same_incident(watch):
-    assert watch.see(SLOW) + watch.see(outlook("atRisk", cause("middle")), minutes=60) == ["warning feed report"]
+    assert watch.see(SLOW) + watch.see(row("atRisk", cause("middle")), minutes=60) == ["warning feed report"]
 
 
 def test_a_miss_is_never_all_clear(watch):
     watch.see(SLOW)
-    assert watch.see(outlook("missed", cause()), minutes=60) == []
+    assert watch.see(row("missed", cause()), minutes=60) == []
     assert watch.see(LATE, minutes=60) == ["late feed report"]
 
 
 def test_a_deadline_without_an_estimate_or_without_a_listing_is_never_all_clear(watch):
     watch.see(SLOW)
-    assert watch.see(outlook("onTime", estimate=None), minutes=60) == []
+    assert watch.see(row("onTime", estimate=None), minutes=60) == []
     assert watch.see(minutes=5) + watch.see(SLOW) == []  # its file was broken for a moment
     assert watch.see(minutes=60) == ["unwatched feed report"]
 
 
+def test_a_miss_that_nobody_mends_is_let_go_after_a_day(watch):
+    watch.see(missed := row("missed", cause(kind="failed")))
+    watch.now = DUE + timedelta(hours=23)
+    assert watch.see(missed, minutes=59) == []
+    assert watch.see(missed, minutes=60) == ["unwatched feed report"]
+
+
 def test_deadlines_that_join_are_gathered_into_one_update(watch):
-    sales, stock = (outlook("atRisk", cause(), dag_id=name) for name in ("sales", "stock"))
+    sales, stock = (row("atRisk", cause(), dag_id=name) for name in ("sales", "stock"))
     assert watch.see(SLOW) + watch.see(SLOW, sales, minutes=10) == ["warning feed report"]
     assert watch.see(SLOW, sales, stock, minutes=90) == ["update feed report sales stock"]
 
 
 def test_further_cycles_of_an_hourly_pipeline_are_no_news_and_are_in_the_closing_message(watch):
     def hours(count, *causes, done=False):
-        return [outlook("missed", *causes, due=DUE + n * 60 * MINUTE, done=done) for n in range(count)]
+        return [row("missed", *causes, due=DUE + n * 60 * MINUTE, done=done) for n in range(count)]
 
     sent = [each for count in (1, 2, 3) for each in watch.see(*hours(count, cause()), minutes=60)]
     assert sent + watch.see(*hours(3, cause("report")), minutes=60) == ["warning feed report"]
@@ -131,8 +138,8 @@ def test_further_cycles_of_an_hourly_pipeline_are_no_news_and_are_in_the_closing
 
 
 def test_a_new_failure_is_told_while_yesterday_s_is_still_open(watch):
-    watch.see(old := outlook("missed", cause(kind="failed")), minutes=60)
-    new = outlook("atRisk", cause(kind="failed", cycle=2), due=DUE + timedelta(days=1))
+    watch.see(old := row("missed", cause(kind="failed")), minutes=60)
+    new = row("atRisk", cause(kind="failed", cycle=2), due=DUE + timedelta(days=1))
     assert watch.see(old, new, minutes=60) == ["update feed report report"]
 
 
@@ -141,14 +148,14 @@ def test_a_miss_that_nobody_saw_coming_is_told_once(watch):
 
 
 def test_a_new_destination_hears_only_of_each_dag_s_last_miss_and_only_if_it_is_unfinished():
-    old = [outlook("missed", cause(f"feed{n}", "failed"), due=DUE - n * 60 * MINUTE) for n in range(20)]
+    old = [row("missed", cause(f"feed{n}", "failed"), due=DUE - n * 60 * MINUTE) for n in range(20)]
     watch = Watch(now=DUE + MINUTE, since=DUE + MINUTE)
-    assert watch.see(*old, outlook("missed", dag_id="sales", done=True), minutes=60) == ["warning feed0 report"]
+    assert watch.see(*old, row("missed", dag_id="sales", done=True), minutes=60) == ["warning feed0 report"]
 
 
 def test_an_all_clear_waits_for_its_warning_and_other_causes_do_not(watch):
     watch.see(SLOW, delivery="pending")
-    other = outlook("atRisk", cause("stock"), dag_id="sales")
+    other = row("atRisk", cause("stock"), dag_id="sales")
     assert watch.see(DONE, other, minutes=60) == ["warning stock sales"]
     watch.settle("sent")
     assert watch.see(DONE, other) == ["clear feed report"]
@@ -162,7 +169,7 @@ def test_a_message_that_failed_is_made_anew_after_a_pause_unless_the_risk_has_pa
 
 
 def random_night(chance):
-    """For each minute, the outlooks of a few DAGs behind a few feeds. Each ends, in time or not."""
+    """For each minute, the rows of a few DAGs behind a few feeds. Each ends, in time or not."""
     stories, kinds = [], [[chance.choice(["slow", "failed", "paused"]) for _ in range(12)] for _ in range(3)]
     for name in ("report", "sales", "stock"):
         story, due = [], START + chance.randrange(60, 200) * MINUTE
@@ -171,10 +178,10 @@ def random_night(chance):
             for _ in range(chance.choice([1, 1, 3, 12, 40])):
                 causes = [cause(f"feed{n}", kinds[n][len(story) // 20]) for n in feeds]
                 state = "missed" if START + len(story) * MINUTE > due else "atRisk" if causes else "onTime"
-                story.append(outlook(state, *causes, dag_id=name, due=due))
+                story.append(row(state, *causes, dag_id=name, due=due))
         story = story[: chance.randrange(30, 200)]
         stories.append(
-            (story, outlook("missed" if story[-1].state == "missed" else "onTime", dag_id=name, due=due, done=True))
+            (story, row("missed" if story[-1].state == "missed" else "onTime", dag_id=name, due=due, done=True))
         )
     return [[story[minute] if minute < len(story) else end for story, end in stories] for minute in range(201)]
 
@@ -184,14 +191,14 @@ def test_crashes_and_failed_deliveries_repeat_nothing_and_lose_nothing(seed):
     chance, watch = random.Random(seed), Watch()
     servers = [Decider(DELAYS), Decider(DELAYS)]
     night = random_night(chance)
-    for outlooks in night:
+    for rows in night:
         which = chance.randrange(2)
         if chance.random() < 0.1:
             servers[which] = Decider(DELAYS)
         watch.decider, before = servers[which], list(watch.deliveries)
-        watch.see(*outlooks, minutes=1, delivery="pending")
+        watch.see(*rows, minutes=1, delivery="pending")
         for message, _, _ in watch.deliveries[len(before) :]:
-            threatened = {each.dag_id for each in outlooks if each.is_threatened}
+            threatened = {each.dag_id for each in rows if each.is_threatened}
             listed = {each.dag_id for each in message.deadlines}
             assert listed <= threatened if message.reports_risk else not listed & threatened
             assert message.kind != "clear" or {each.state for each in message.deadlines} == {"onTime"}
@@ -221,10 +228,10 @@ def test_crashes_and_failed_deliveries_repeat_nothing_and_lose_nothing(seed):
 def test_a_fault_that_lasts_is_told_whatever_crashes(seed):
     chance, watch = random.Random(seed), Watch()
     night = random_night(chance)[: chance.randrange(20, 100)]
-    for outlooks in night:
+    for rows in night:
         if chance.random() < 0.2:
             watch.decider = Decider(DELAYS)
-        watch.see(*outlooks, minutes=1, delivery=chance.choice(["sent", "sent", "failed"]))
+        watch.see(*rows, minutes=1, delivery=chance.choice(["sent", "sent", "failed"]))
     watch.see(*night[-1], minutes=45)
     sent = [d.message for d in watch.deliveries if d.state == "sent" and d.message.reports_risk]
     told = {(each.dag_id, c.id, c.kind) for message in sent for each in message.deadlines for c in message.causes}
@@ -232,7 +239,7 @@ def test_a_fault_that_lasts_is_told_whatever_crashes(seed):
 
 
 def test_a_warning_names_the_cause_the_owners_every_deadline_the_repair_and_a_link():
-    deadlines = outlook("missed", estimate=None, owners=("bo",)), outlook("atRisk", dag_id="销售")
+    deadlines = row("missed", estimate=None, owners=("bo",)), row("atRisk", dag_id="销售")
     message = Message(kind="warning", causes=(cause(kind="failed", owners=("al",)),), deadlines=deadlines)
     assert word_message(message, "https://airflow.example.com/plugin/jm#/deadlines").text.splitlines() == [
         "Deadline at risk: report, 销售, because of feed",
@@ -248,22 +255,22 @@ def test_a_warning_names_the_cause_the_owners_every_deadline_the_repair_and_a_li
 
 
 def test_a_late_ending_says_so_and_offers_no_repair():
-    message = Message(kind="late", causes=FAILED.causes, deadlines=(LATE, outlook("onTime", dag_id="sales")))
+    message = Message(kind="late", causes=FAILED.causes, deadlines=(LATE, row("onTime", dag_id="sales")))
     wording = word_message(message, "")
     assert (wording.subject, wording.repair) == ("Finished late: report", None)
     assert "finished at 08:40 (40 min late)" in wording.text
 
 
 def test_a_long_message_is_cut_short_and_keeps_its_link():
-    deadlines = tuple(outlook("atRisk", dag_id=f"report{n}") for n in range(1000))
+    deadlines = tuple(row("atRisk", dag_id=f"report{n}") for n in range(1000))
     wording = word_message(Message(kind="warning", causes=SLOW.causes, deadlines=deadlines), "http://airflow")
     assert len(wording.subject) < 100 and len(wording.deadlines) == 1000
     assert wording.text.splitlines()[-3:] == ["- and 950 more", "", wording.link]
 
 
 def test_gauges_count_states_and_give_the_least_slack():
-    stuck = outlook("missed", dag_id="stuck", estimate=None)
-    outlooks = [DONE, outlook("atRisk", due=DUE + MINUTE), outlook("missed", dag_id="sales", done=True), stuck]
-    outlooks.append(outlook("onTime", dag_id="new", estimate=None))
-    assert count_by_state(outlooks) == {"on_time": 2, "at_risk": 1, "missed": 2, "overdue": 1}
-    assert slack_by_dag(outlooks, DUE + MINUTE) == {"report": -2400, "sales": -2400, "stuck": -60}
+    stuck = row("missed", dag_id="stuck", estimate=None)
+    rows = [DONE, row("atRisk", due=DUE + MINUTE), row("missed", dag_id="sales", done=True), stuck]
+    rows.append(row("onTime", dag_id="new", estimate=None))
+    assert count_by_state(rows) == {"on_time": 2, "at_risk": 1, "missed": 2, "overdue": 1}
+    assert slack_by_dag(rows, DUE + MINUTE) == {"report": -2400, "sales": -2400, "stuck": -60}

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.notifications.incidents import Delivery, Incident, Knowledge
-from airflow_jm_provider.core.notifications.message import Kind, Message, Outlook, RootCause
+from airflow_jm_provider.core.notifications.message import DeadlineRow, Kind, Message, RootCause
 from airflow_jm_provider.core.status.records import Cycle
 
 #: A message, and for how long it must have been called for before it is sent.
@@ -39,7 +40,7 @@ class Decider:
         self._first_seen: dict[tuple[str, Kind], datetime] = {}
 
     def due_messages(
-        self, deliveries: Sequence[Delivery], outlooks: Sequence[Outlook], watched_since: datetime, now: datetime
+        self, deliveries: Sequence[Delivery], rows: Sequence[DeadlineRow], watched_since: datetime, now: datetime
     ) -> list[Message]:
         """The messages to send now. Until they are among the deliveries, each call returns them again.
 
@@ -47,7 +48,9 @@ class Decider:
         :param watched_since: When the destination was set up. Of the misses before that, it only hears of each DAG's
             last one, and only if that is still unfinished.
         """
-        situation = _Situation(Knowledge(deliveries), outlooks, watched_since)
+        # A cycle that nobody mends must not keep its incident open for good.
+        watched = [each for each in rows if each.done or now - each.deadline <= DAY]
+        situation = _Situation(Knowledge(deliveries), watched, watched_since)
         candidates = [*self._warnings(situation, now), *self._closings(situation), *_late_without_warning(situation)]
         timers = [(message.at_fault, message.kind) for message, _ in candidates]
         self._first_seen = {timer: self._first_seen.get(timer, now) for timer in timers}
@@ -67,7 +70,7 @@ class Decider:
             incident = situation.known.incidents.get(at_fault)
             if threat.news and (not incident or self._is_update_due(incident, threat.news, now)):
                 causes = [*threat.news, *threat.causes]
-                yield _message("update" if incident else "warning", causes, threat.outlooks), self.delays.warning
+                yield _message("update" if incident else "warning", causes, threat.rows), self.delays.warning
 
     def _is_update_due(self, incident: Incident, news: Sequence[RootCause], now: datetime) -> bool:
         """A new kind of fault cannot wait, since it changes what there is to do."""
@@ -84,44 +87,44 @@ class Decider:
 class _Threat:
     """What one DAG is at fault for at present."""
 
-    outlooks: list[Outlook] = field(default_factory=list)
+    rows: list[DeadlineRow] = field(default_factory=list)
     causes: list[RootCause] = field(default_factory=list)
     #: The causes that call for a message.
     news: list[RootCause] = field(default_factory=list)
 
 
 class _Situation:
-    """The present outlooks, sorted by what they mean to a destination."""
+    """The present rows, sorted by what they mean to a destination."""
 
-    def __init__(self, known: Knowledge, outlooks: Sequence[Outlook], watched_since: datetime) -> None:
+    def __init__(self, known: Knowledge, rows: Sequence[DeadlineRow], watched_since: datetime) -> None:
         self.known = known
-        self.current: dict[Cycle, Outlook] = {outlook.cycle: outlook for outlook in outlooks}
+        self.current: dict[Cycle, DeadlineRow] = {row.cycle: row for row in rows}
         #: Both are by the DAG at fault. The second holds the cycles that finished late before a message listed them.
         self.threats: defaultdict[str, _Threat] = defaultdict(_Threat)
-        self.untold_late: defaultdict[str, list[Outlook]] = defaultdict(list)
+        self.untold_late: defaultdict[str, list[DeadlineRow]] = defaultdict(list)
         #: The incidents whose late DAGs are working off later cycles.
         self._catching_up: set[str] = set()
-        in_order = sorted(outlooks, key=lambda outlook: outlook.deadline)
-        last_old = {outlook.dag_id: outlook for outlook in in_order if outlook.deadline < watched_since}
-        for outlook in (each for each in in_order if each.cycle not in known.told_done):
-            is_open, is_old = outlook.cycle in known.open_cycles, outlook.deadline < watched_since
-            if outlook.is_threatened and (is_open or not is_old or outlook is last_old[outlook.dag_id]):
-                self._add_threat(outlook, is_open)
-            elif outlook.has_finished_late and not (is_open or is_old):
-                self.untold_late[known.incident_with(outlook.dag_id) or _causes_of(outlook)[0].dag_id].append(outlook)
+        in_order = sorted(rows, key=lambda row: row.deadline)
+        last_old = {row.dag_id: row for row in in_order if row.deadline < watched_since}
+        for row in (each for each in in_order if each.cycle not in known.told_done):
+            is_open, is_old = row.cycle in known.open_cycles, row.deadline < watched_since
+            if row.is_threatened and (is_open or not is_old or row is last_old[row.dag_id]):
+                self._add_threat(row, is_open)
+            elif row.has_finished_late and not (is_open or is_old):
+                self.untold_late[known.incident_with(row.dag_id) or _causes_of(row)[0].dag_id].append(row)
 
-    def _add_threat(self, outlook: Outlook, is_open: bool) -> None:
-        causes = _causes_of(outlook)
+    def _add_threat(self, row: DeadlineRow, is_open: bool) -> None:
+        causes = _causes_of(row)
         # A delay moves down the chain as each cycle ends late. It is news only for a deadline that nothing else is.
         is_delay_news = not (is_open or any(cause.needs_action for cause in causes))
-        if is_delay_news and outlook.state == "missed" and (at_fault := self.known.incident_with(outlook.dag_id)):
+        if is_delay_news and row.state == "missed" and (at_fault := self.known.incident_with(row.dag_id)):
             self._catching_up.add(at_fault)
             return
         for cause in causes:
             threat, incident = self.threats[cause.dag_id], self.known.incidents.get(cause.dag_id)
-            threat.outlooks.append(outlook)
+            threat.rows.append(row)
             threat.causes.append(cause)
-            is_told = incident and incident.has_told(outlook.dag_id, cause)
+            is_told = incident and incident.has_told(row.dag_id, cause)
             if not is_told and (cause.needs_action or (is_delay_news and cause is causes[0])):
                 threat.news.append(cause)
 
@@ -140,33 +143,33 @@ class _Situation:
         kind: Kind = "unwatched" if gone else "late" if any(each.has_finished_late for each in listed) else "clear"
         return _message(kind, incident.deliveries[-1].message.causes, [*listed, *gone])
 
-    def _is_settled(self, outlook: Outlook) -> bool:
+    def _is_settled(self, row: DeadlineRow) -> bool:
         """An estimate clears a cycle only once, so that one which hovers around the deadline cannot go on sending."""
-        is_expected_in_time = outlook.state == "onTime" and outlook.estimate is not None
-        return outlook.done or (is_expected_in_time and outlook.cycle not in self.known.relapsed)
+        is_expected_in_time = row.state == "onTime" and row.estimate is not None
+        return row.done or (is_expected_in_time and row.cycle not in self.known.relapsed)
 
 
 def _late_without_warning(situation: _Situation) -> Iterator[_Candidate]:
     """For a miss that came too suddenly for a warning, or while nothing was watching."""
-    for at_fault, outlooks in situation.untold_late.items():
+    for at_fault, rows in situation.untold_late.items():
         threat = situation.threats.get(at_fault)
         if at_fault not in situation.known.incidents and not (threat and threat.news):
-            yield _message("late", [_causes_of(outlook)[0] for outlook in outlooks], outlooks), timedelta()
+            yield _message("late", [_causes_of(row)[0] for row in rows], rows), timedelta()
 
 
-def _causes_of(outlook: Outlook) -> Sequence[RootCause]:
+def _causes_of(row: DeadlineRow) -> Sequence[RootCause]:
     """A cycle for which the estimate blames nothing is its own cause."""
-    if outlook.causes:
-        return outlook.causes
-    dag_id, reason = outlook.dag_id, f"`{outlook.dag_id}` did not finish in time on {outlook.business_date}."
-    own_id = f"{dag_id}@{outlook.fire_time.isoformat()}"
-    return [RootCause(id=own_id, kind="late", dag_id=dag_id, reason=reason, owners=outlook.owners)]
+    if row.causes:
+        return row.causes
+    dag_id, reason = row.dag_id, f"`{row.dag_id}` did not finish in time on {row.business_date}."
+    own_id = f"{dag_id}@{row.fire_time.isoformat()}"
+    return [RootCause(id=own_id, kind="late", dag_id=dag_id, reason=reason, owners=row.owners)]
 
 
-def _message(kind: Kind, causes: Iterable[RootCause], outlooks: Iterable[Outlook]) -> Message:
+def _message(kind: Kind, causes: Iterable[RootCause], rows: Iterable[DeadlineRow]) -> Message:
     """With each cause and each cycle once, the faults before the delays, and the earliest deadline first."""
     faults_first = sorted({cause.id: cause for cause in causes}.values(), key=lambda cause: not cause.needs_action)
-    deadlines = sorted({each.cycle: each for each in outlooks}.values(), key=lambda each: (each.deadline, each.dag_id))
+    deadlines = sorted({each.cycle: each for each in rows}.values(), key=lambda each: (each.deadline, each.dag_id))
     return Message(kind=kind, causes=tuple(faults_first), deadlines=tuple(deadlines))
 
 
@@ -174,5 +177,5 @@ def _must_follow(message: Message, earlier: Message) -> bool:
     """Whether the message would mislead if it overtook the earlier one."""
     if message.at_fault == earlier.at_fault:
         return True
-    cycles = {outlook.cycle for outlook in earlier.deadlines}
+    cycles = {row.cycle for row in earlier.deadlines}
     return message.reports_risk != earlier.reports_risk and any(each.cycle in cycles for each in message.deadlines)

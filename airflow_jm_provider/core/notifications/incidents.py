@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from airflow_jm_provider.core.notifications.message import Message, Outlook, RootCause
+from airflow_jm_provider.core.notifications.message import DeadlineRow, Message, RootCause
 from airflow_jm_provider.core.status.records import Cycle
 
 
@@ -24,16 +24,16 @@ class Incident:
     """The warning and the updates about one DAG that is at fault, as long as no message has closed them."""
 
     deliveries: list[Delivery] = field(default_factory=list)
-    deadlines: dict[Cycle, Outlook] = field(default_factory=dict)
+    deadlines: dict[Cycle, DeadlineRow] = field(default_factory=dict)
     #: For a threatened DAG and the id of a cause, the kinds that the cause was said to have.
     _told: dict[tuple[str, str], set[str]] = field(default_factory=dict)
 
     def add(self, delivery: Delivery) -> None:
         self.deliveries.append(delivery)
-        for outlook in delivery.message.deadlines:
-            self.deadlines[outlook.cycle] = outlook
+        for row in delivery.message.deadlines:
+            self.deadlines[row.cycle] = row
             for cause in delivery.message.causes:
-                self._told.setdefault((outlook.dag_id, cause.id), set()).add(cause.kind)
+                self._told.setdefault((row.dag_id, cause.id), set()).add(cause.kind)
 
     def has_told(self, dag_id: str, cause: RootCause) -> bool:
         """Whether a message has said that this cause threatens that DAG. A failure after a delay has not been told."""
@@ -61,11 +61,11 @@ class Knowledge:
             message = delivery.message
             if message.reports_risk:
                 self.incidents.setdefault(message.at_fault, Incident()).add(delivery)
-                self.relapsed.update(outlook.cycle for outlook in message.deadlines if outlook.cycle in cleared)
+                self.relapsed.update(row.cycle for row in message.deadlines if row.cycle in cleared)
             else:
                 self.incidents.pop(message.at_fault, None)
-                self.told_done.update(outlook.cycle for outlook in message.deadlines if outlook.done)
-                cleared.update(outlook.cycle for outlook in message.deadlines if outlook.state == "onTime")
+                self.told_done.update(row.cycle for row in message.deadlines if row.done)
+                cleared.update(row.cycle for row in message.deadlines if row.state == "onTime")
         self.open_cycles = {cycle for incident in self.incidents.values() for cycle in incident.deadlines}
 
     def incident_with(self, dag_id: str) -> str | None:

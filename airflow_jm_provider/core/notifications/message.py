@@ -38,7 +38,7 @@ class RootCause(_Stored):
         return self.kind not in _DELAYS
 
 
-class Outlook(_Stored):
+class DeadlineRow(_Stored):
     """How one cycle stands against its deadline. Times are in the zone of its DAG."""
 
     dag_id: str
@@ -73,7 +73,7 @@ class Message(_Stored):
     kind: Kind
     #: Several where more than one cycle of that DAG is at fault.
     causes: tuple[RootCause, ...] = Field(min_length=1)
-    deadlines: tuple[Outlook, ...]
+    deadlines: tuple[DeadlineRow, ...]
 
     @property
     def at_fault(self) -> str:
@@ -92,7 +92,7 @@ class Envelope(_Stored):
     message: Message
 
 
-def read_outlooks(report: Mapping[str, Any]) -> list[Outlook]:
+def read_deadline_rows(report: Mapping[str, Any]) -> list[DeadlineRow]:
     """From the answer of the deadlines route, as it is given to someone who may read every DAG."""
     causes = {cause["id"]: RootCause.model_validate(cause) for cause in report["causes"]}
 
@@ -100,12 +100,12 @@ def read_outlooks(report: Mapping[str, Any]) -> list[Outlook]:
         ids = [row["cause"]["id"], *row["causeIds"]] if row["cause"] else []
         return [causes[each] for each in dict.fromkeys(ids)]
 
-    return [Outlook.model_validate({**row, "causes": causes_of(row)}) for row in report["deadlines"]]
+    return [DeadlineRow.model_validate({**row, "causes": causes_of(row)}) for row in report["deadlines"]]
 
 
 def sample_message(dag_id: str, now: datetime) -> Message:
     """A message for trying a destination out, which says that it is a test."""
     cause = RootCause(id="test", kind="slow", dag_id=dag_id, reason="Someone asked for this test. Nothing is wrong.")
     day = now.date().isoformat()
-    outlook = Outlook(dag_id=dag_id, fire_time=now, business_date=day, deadline=now, estimate=now, state="onTime")
-    return Message(kind="test", causes=(cause,), deadlines=(outlook,))
+    row = DeadlineRow(dag_id=dag_id, fire_time=now, business_date=day, deadline=now, estimate=now, state="onTime")
+    return Message(kind="test", causes=(cause,), deadlines=(row,))

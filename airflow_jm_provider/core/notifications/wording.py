@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 
 from airflow_jm_provider.core.cycles.times import format_duration
 from airflow_jm_provider.core.errors import short_list
-from airflow_jm_provider.core.notifications.message import Kind, Message, Outlook
+from airflow_jm_provider.core.notifications.message import DeadlineRow, Kind, Message
 
 #: Chat services cut a long message short, or refuse it.
 _LISTED_DEADLINES, _LISTED_CAUSES = 50, 5
@@ -69,8 +69,8 @@ def _subject(message: Message) -> str:
     return f"{headline}{' (update)' if message.kind == 'update' else ''}: {names}{because}"
 
 
-def _is_headlined(outlook: Outlook, kind: Kind) -> bool:
-    return outlook.has_finished_late if kind == "late" else kind != "unwatched" or outlook.state == "unwatched"
+def _is_headlined(row: DeadlineRow, kind: Kind) -> bool:
+    return row.has_finished_late if kind == "late" else kind != "unwatched" or row.state == "unwatched"
 
 
 def _cause_lines(message: Message) -> list[str]:
@@ -83,20 +83,20 @@ def _cause_lines(message: Message) -> list[str]:
     return lines
 
 
-def _deadline_line(outlook: Outlook) -> str:
-    owners = f" (owner: {_one_line(', '.join(outlook.owners))})" if outlook.owners else ""
-    due = f"due {outlook.deadline:%Y-%m-%d %H:%M} {outlook.deadline.tzname()}"
-    return f"`{outlook.dag_id}` for {outlook.business_date}{owners}: {due}, {_prospect(outlook)}"
+def _deadline_line(row: DeadlineRow) -> str:
+    owners = f" (owner: {_one_line(', '.join(row.owners))})" if row.owners else ""
+    due = f"due {row.deadline:%Y-%m-%d %H:%M} {row.deadline.tzname()}"
+    return f"`{row.dag_id}` for {row.business_date}{owners}: {due}, {_prospect(row)}"
 
 
-def _prospect(outlook: Outlook) -> str:
-    if outlook.state == "unwatched":
+def _prospect(row: DeadlineRow) -> str:
+    if row.state == "unwatched":
         return "no longer watched, and it may still be unfinished"
-    if not (estimate := outlook.estimate):
-        return "missed, and still not finished" if outlook.state == "missed" else "with no end in sight"
-    when = f"{estimate:%H:%M}" if estimate.date() == outlook.deadline.date() else f"{estimate:%Y-%m-%d %H:%M}"
-    verb = "finished" if outlook.done else "missed, now expected" if outlook.state == "missed" else "expected"
-    return f"{verb} at {when} ({_margin(estimate, outlook.deadline)})"
+    if not (estimate := row.estimate):
+        return "missed, and still not finished" if row.state == "missed" else "with no end in sight"
+    when = f"{estimate:%H:%M}" if estimate.date() == row.deadline.date() else f"{estimate:%Y-%m-%d %H:%M}"
+    verb = "finished" if row.done else "missed, now expected" if row.state == "missed" else "expected"
+    return f"{verb} at {when} ({_margin(estimate, row.deadline)})"
 
 
 def _margin(estimate: datetime, deadline: datetime) -> str:
@@ -105,12 +105,12 @@ def _margin(estimate: datetime, deadline: datetime) -> str:
 
 
 def _repair_command(message: Message) -> str | None:
-    """It names only this destination's deadlines. `repair` finds what they wait for."""
-    if not (message.reports_risk and any(cause.repair for cause in message.causes)):
+    """One command for all the causes that a rerun mends."""
+    if not (repairs := [cause.repair for cause in message.causes if cause.repair and message.reports_risk]):
         return None
-    days = [outlook.business_date for outlook in message.deadlines]
-    targets = sorted({outlook.dag_id for outlook in message.deadlines})
-    return shlex.join(["airflow-jm", "repair", *targets, "--from", min(days), "--to", max(days)])
+    targets = sorted({dag_id for repair in repairs for dag_id in repair["targets"]})
+    first, last = min(repair["from"] for repair in repairs), max(repair["to"] for repair in repairs)
+    return shlex.join(["airflow-jm", "repair", *targets, "--from", first, "--to", last])
 
 
 def _one_line(text: str) -> str:

@@ -12,6 +12,7 @@ from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.hooks.settings import project_connections, ui_prefix, unread_state_backends
 from airflow_jm_provider.web.access import Visitor, VisitorDep
 from airflow_jm_provider.web.noted_rights import finds_users
+from airflow_jm_provider.web.watch_health import describe_watch
 
 router = APIRouter()
 
@@ -31,6 +32,11 @@ def session(visitor: VisitorDep) -> JSONResponse:
             "connections": sorted({*project_connections().values(), *_connections(visitor)}),
         }
     )
+
+
+@router.get("/session/watch")
+def watch(visitor: VisitorDep) -> JSONResponse:
+    return JSONResponse(describe_watch(visitor))
 
 
 def _connections(visitor: Visitor) -> Iterator[str]:
