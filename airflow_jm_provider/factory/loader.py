@@ -24,6 +24,9 @@ from airflow_jm_provider.factory.broken import BROKEN_PREFIX, broken_dags, make_
 from airflow_jm_provider.factory.dag import build_dag
 from airflow_jm_provider.hooks.settings import open_folder
 
+#: A task of a placeholder or of a sender needs the whole folder. Any other needs only its own document.
+_NEEDS_EVERY_DOCUMENT = (BROKEN_PREFIX, SENDER_PREFIX)
+
 
 def load_airflow_dags(
     namespace: MutableMapping[str, Any],
@@ -57,7 +60,7 @@ def load_airflow_dags(
 
 def _read_documents(folder: Folder, wanted: str | None, shard: tuple[int, int]) -> Loaded:
     """The shard's documents. When a task starts, Airflow names its DAG in `wanted`, and only that one is read."""
-    if _needs_every_document(wanted):
+    if wanted is None or wanted.startswith(_NEEDS_EVERY_DOCUMENT):
         return folder.load(n for n in folder.names if crc32(basename(n).encode()) % shard[1] == shard[0] - 1)
     document = None if wanted == CONTROLLER_DAG_ID else folder.find(wanted)
     return Loaded([document] if document else [])
@@ -68,7 +71,9 @@ def _build_dags(folder: Folder, loaded: Loaded, wanted: str | None, namespace: M
     files = {document.source.name for document in loaded.documents}
     found = with_inputs(folder, loaded)
     admission = None
-    if _needs_every_document(wanted):  # a running task's DAG has already passed these checks
+    if wanted is None or wanted.startswith(
+        _NEEDS_EVERY_DOCUMENT
+    ):  # a running task's DAG has already passed these checks
         from airflow_jm_provider.factory.admission import DeploymentCheck  # noqa: PLC0415 (loading)
 
         admission = DeploymentCheck(namespace)
@@ -89,10 +94,6 @@ def _build_dags(folder: Folder, loaded: Loaded, wanted: str | None, namespace: M
 
         route_documents(namespace, notify)
     return dags + [dag for dag in broken_dags(errors) if wanted in (None, dag.dag_id)]
-
-
-def _needs_every_document(wanted: str | None) -> bool:
-    return wanted is None or wanted.startswith((BROKEN_PREFIX, SENDER_PREFIX))
 
 
 def _is_wanted(wanted: str | None, file: str, dag_id: str) -> bool:
