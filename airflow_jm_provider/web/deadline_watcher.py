@@ -9,13 +9,14 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Sequence
+from datetime import datetime
 from threading import Thread
 
 from airflow.utils.session import create_session
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from airflow_jm_provider.core.cycles.times import to_utc, utcnow
+from airflow_jm_provider.core.cycles.times import MINUTE, to_utc, utcnow
 from airflow_jm_provider.core.errors import JmError, cause_in_one_line
 from airflow_jm_provider.core.notifications.decision import Decider, Delays
 from airflow_jm_provider.core.notifications.incidents import Knowledge
@@ -37,6 +38,7 @@ from airflow_jm_provider.web.store.messages import (
 
 #: It rests at least this many times as long as it has worked, so that a large estate leaves time for requests.
 _REST = 3
+_LONGEST_CHECK = 5 * MINUTE
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,14 @@ class DeadlineWatcher:
         #: Why the last check failed, if it did.
         self.error: str | None = None
         self._deciders: dict[str, Decider] = {}
+        self._checking_since: datetime | None = None
+
+    @property
+    def trouble(self) -> str | None:
+        """Why the deadlines are not being checked, if they are not."""
+        if (since := self._checking_since) and utcnow() - since > _LONGEST_CHECK:
+            return f"its check of {since:%Y-%m-%d %H:%M} UTC has not ended, as when a warehouse does not answer"
+        return self.error
 
     def start(self) -> None:
         """Check in a thread, for as long as the process lives."""
@@ -62,13 +72,13 @@ class DeadlineWatcher:
         worked = 0.0
         while True:
             time.sleep(max(interval.total_seconds(), _REST * worked))
-            began = time.thread_time()
+            began, self._checking_since = time.thread_time(), utcnow()
             try:
                 self.check(Delays.for_interval(interval))
             except Exception as error:  # the database may be away for a while
                 log.exception("Cannot check the deadlines")
                 self.error = cause_in_one_line(error)
-            worked = time.thread_time() - began
+            worked, self._checking_since = time.thread_time() - began, None
 
     def check(self, delays: Delays) -> None:
         """Queue what is due. With no `notify` and no metrics, it does not look at the deadlines at all."""

@@ -21,5 +21,5 @@ def describe_watch(visitor: Visitor) -> dict[str, Any]:
         "unwatched": [dag_id for dag_id in with_deadline if dag_id not in routed],
         "paused": sorted(dag_id for dag_id, paused in read_senders(session).items() if paused and dag_id in readable),
         "failing": sorted({stored.run.dag_id for stored in latest if stored.is_failing} & readable),
-        "error": watcher.error and visitor.redact(watcher.error),
+        "error": (trouble := watcher.trouble) and visitor.redact(trouble),
     }

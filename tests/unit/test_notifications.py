@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import timedelta, timezone
 
 import pytest
 
@@ -252,6 +252,13 @@ def test_a_warning_names_the_cause_the_owners_every_deadline_the_repair_and_a_li
         "To mend it: airflow-jm repair report '销售' --from 2026-03-09 --to 2026-03-09",
         "https://airflow.example.com/plugin/jm#/deadlines?select=report&fire=2026-03-10T06%3A00%3A00%2B00%3A00",
     ]
+
+
+def test_a_deadline_is_given_in_its_own_zone_with_what_mending_it_now_would_give():
+    due = DUE.astimezone(timezone(timedelta(hours=8)))
+    blocked = row("atRisk", due=due, estimate=None, estimate_if_mended=due - 50 * MINUTE)
+    text = word_message(Message(kind="warning", causes=FAILED.causes, deadlines=(blocked,)), "").text
+    assert "due 2026-03-10 16:00 UTC+08:00, expected at 15:10 if mended now (50 min early)" in text
 
 
 def test_a_late_ending_says_so_and_offers_no_repair():

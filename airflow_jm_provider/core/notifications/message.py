@@ -47,6 +47,8 @@ class DeadlineRow(_Stored):
     deadline: datetime
     #: When it will end, or when it did.
     estimate: datetime | None
+    #: Where it cannot end until someone acts: when it would end if they acted now.
+    estimate_if_mended: datetime | None = None
     state: str
     done: bool = False
     owners: tuple[str, ...] = ()

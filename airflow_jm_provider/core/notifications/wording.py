@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from html import escape
 from typing import Any
 from urllib.parse import urlencode
@@ -85,18 +85,18 @@ def _cause_lines(message: Message) -> list[str]:
 
 def _deadline_line(row: DeadlineRow) -> str:
     owners = f" (owner: {_one_line(', '.join(row.owners))})" if row.owners else ""
-    due = f"due {row.deadline:%Y-%m-%d %H:%M} {row.deadline.tzname()}"
+    due = f"due {row.deadline:%Y-%m-%d %H:%M} {timezone(row.deadline.utcoffset() or timedelta())}"
     return f"`{row.dag_id}` for {row.business_date}{owners}: {due}, {_prospect(row)}"
 
 
 def _prospect(row: DeadlineRow) -> str:
     if row.state == "unwatched":
         return "no longer watched, and it may still be unfinished"
-    if not (estimate := row.estimate):
-        return "missed, and still not finished" if row.state == "missed" else "with no end in sight"
+    if not (estimate := row.estimate or row.estimate_if_mended):
+        return "missed, and still not finished" if row.state == "missed" else "with no estimate"
     when = f"{estimate:%H:%M}" if estimate.date() == row.deadline.date() else f"{estimate:%Y-%m-%d %H:%M}"
     verb = "finished" if row.done else "missed, now expected" if row.state == "missed" else "expected"
-    return f"{verb} at {when} ({_margin(estimate, row.deadline)})"
+    return f"{verb} at {when}{'' if row.estimate else ' if mended now'} ({_margin(estimate, row.deadline)})"
 
 
 def _margin(estimate: datetime, deadline: datetime) -> str:
