@@ -134,6 +134,7 @@ def deployed(airflow):
         copy,
         idle("report", waits=["copy"], deferrable=True, trigger=OWED),
         idle("secret", waits=["feed"], trigger=OWED),
+        idle("secret_reader", dataInputs=["copy.id"]),
     ]
     airflow.deploy("all", {**files(*documents), "load.py": PASSES_ON}, with_controller=True)
     wait_until_stored(airflow)
@@ -202,6 +203,8 @@ def test_a_user_sees_and_runs_only_their_own_dags(airflow, client):
     seen = [narrow("GET", path, params={"dag": "feed"}) for path in ("graph", "waiting", "backfills", "recent")]
     seen += [narrow("GET", path, params={"from": "2026-03-01", "to": "2026-03-09"}) for path in ("status", "grid")]
     assert "feed" in {cycle["dagId"] for cycle in seen[-2]["cycles"]}
+    assert "secret_reader" in json.dumps(airflow.hook.plugin("GET", "lineage?field=copy.id"))
+    seen += [narrow("GET", path) for path in ("lineage?field=copy.id&broken=1", "graph/states?dag=feed&date=2026-03-01")]
     assert "secret" not in json.dumps(seen) and hidden not in json.dumps(narrow("GET", "backfills"))
     request = {"targets": "feed", "from": "2026-03-09", "to": "2026-03-09"}
     assert [row["dagId"] for row in narrow("POST", "downstream", json=request)["downstream"]] == ["copy", "report"]
@@ -209,6 +212,7 @@ def test_a_user_sees_and_runs_only_their_own_dags(airflow, client):
         ("GET", "pipelines/secret", None, "may not read"),
         ("GET", "pipelines/secrt", None, "no pipeline is named `secrt`$"),
         ("GET", "status?dag=secret", None, "may not read"),
+        ("GET", "graph/states?dag=secret&date=2026-03-01", None, "may not read"),
         ("POST", "repair", {"targets": "secret"}, "may not read"),
         ("POST", "mark", {"target": "secret", "to": "2026-03-09", "reason": "done"}, "may not read"),
         ("POST", "mark", {"target": "copy", "to": "2026-03-09", "reason": "done"}, "may not run `copy`"),
@@ -226,6 +230,8 @@ def test_a_user_sees_and_runs_only_their_own_dags(airflow, client):
     marked = narrow("POST", "mark", json={"target": "feed", "datesIn": "2026-03-11..2026-03-12", "reason": "closed"})
     assert [cycle["state"] for cycle in marked["marked"]] == ["ok", "ok"]
     assert narrow("GET", "pipelines/feed")["definition"] is None
+    assert [activity["code"] for activity in narrow("GET", "pipelines/feed")["activities"]] == [None]
+    assert "work.sh" in airflow.hook.plugin("GET", "pipelines/feed")["activities"][0]["code"]
     assert "name: feed" in airflow.hook.plugin("GET", "pipelines/feed")["definition"]
 
 
