@@ -204,7 +204,9 @@ def test_a_user_sees_and_runs_only_their_own_dags(airflow, client):
     seen += [narrow("GET", path, params={"from": "2026-03-01", "to": "2026-03-09"}) for path in ("status", "grid")]
     assert "feed" in {cycle["dagId"] for cycle in seen[-2]["cycles"]}
     assert "secret_reader" in json.dumps(airflow.hook.plugin("GET", "lineage?field=copy.id"))
-    seen += [narrow("GET", path) for path in ("lineage?field=copy.id&broken=1", "graph/states?dag=feed&date=2026-03-01")]
+    seen += [
+        narrow("GET", path) for path in ("lineage?field=copy.id&broken=1", "graph/states?dag=feed&date=2026-03-01")
+    ]
     assert "secret" not in json.dumps(seen) and hidden not in json.dumps(narrow("GET", "backfills"))
     request = {"targets": "feed", "from": "2026-03-09", "to": "2026-03-09"}
     assert [row["dagId"] for row in narrow("POST", "downstream", json=request)["downstream"]] == ["copy", "report"]

@@ -35,7 +35,7 @@ def deployed(airflow):
     documents = files(
         idle("map_feed", trigger=TWO_DAYS),
         pipeline("map_clicks", "10 * * * *", trigger=THREE_HOURS),
-        pipeline("map_report", waits=["map_feed"], trigger=TWO_DAYS),
+        pipeline("map_report", waits=["map_feed"], trigger=TWO_DAYS, checkIntervalInSeconds=6),
         idle("map_trend", waits=[LAST_WEEK, "map_clicks", {"name": "map_report", "offsets": [-1]}]),
         parcels,
         idle("map_freight", activities=[{"name": "all", "type": "group", "activities": [weigh]}]),
@@ -44,7 +44,7 @@ def deployed(airflow):
     airflow.mark("fail", "map_feed", 2)
     airflow.run("map_clicks", utc("2026-03-01T01:10"))
     airflow.run("map_feed", fire_of(1), fire_of(2))
-    airflow.run("map_report", fire_of(1))
+    airflow.run("map_report", fire_of(1), fire_of(2))
     airflow.run("map_parcel", cron_schedule("0 2 * * *", "UTC").at_or_before(utcnow()))
 
 

@@ -1,6 +1,7 @@
 """How graphs of many shapes are laid out, in Chromium. The answers come from the core alone, so no Airflow is started."""
 
 import random
+import re
 from functools import partial
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -77,6 +78,7 @@ def loops():
 #: Each with the smallest scale at which the whole of it may be shown. Names are 13 px high at a scale of 1.
 ESTATES = {
     "the demo": (None, 0.7),
+    "one box": (partial(layers, 1), 1),
     "13 boxes": (partial(layers, 3, 4, 3, 3), 0.7),
     "long and Chinese names": (partial(layers, 4, 6, 6, 4, name=long_name), 0.7),
     "a hub with 60 children": (partial(layers, 1, 60), 0.85),
@@ -86,7 +88,7 @@ ESTATES = {
     ),
     "a chain of 30": (partial(layers, *[1] * 30), 0.7),
     "150 in wide layers": (partial(layers, 40, 35, 15, 25, 35), 0.5),
-    "150 in 10 layers": (partial(layers, *[15] * 10), 0.42),
+    "150 in 10 layers": (partial(layers, *[15] * 10), 0.45),
     "150 in 30 layers": (partial(layers, *[5] * 30), 0.45),
     "loops": (loops, 0.7),
 }
@@ -163,3 +165,10 @@ def test_a_box_of_a_large_graph_is_found_and_shown_legibly_with_what_its_arrows_
     }
     page.get_by_title("Go to the next box that is failed").click()
     expect(page.locator(".box.selected")).to_have_attribute("data-state", "failed")
+
+
+def test_hiding_the_details_makes_a_large_graph_larger(show):
+    page = show("150 in 10 layers")
+    page.get_by_role("button", name="Hide details").click()
+    expect(page.locator(".stage")).to_have_attribute("style", re.compile(r"--scale: 0\.(5[5-9]|[6-9])"))
+    assert page.locator(".canvas").evaluate(MISPLACED) == []

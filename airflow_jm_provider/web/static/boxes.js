@@ -15,9 +15,9 @@ const COMPACT = { name: "compact", fontSize: 13, nameWidth: 180, headHeight: 32,
 const STYLES = [
   { ...ROOMY, labels: "all" },
   { ...COMPACT, labels: "unusual" },
-  { ...COMPACT, labels: "unusual", nameWidth: 100 },
+  { ...COMPACT, labels: "unusual", nameWidth: 110 },
   { ...COMPACT, labels: "none" },
-  { ...COMPACT, labels: "none", nameWidth: 100 },
+  { ...COMPACT, labels: "none", nameWidth: 110 },
 ];
 /** The first style with this rating is taken, and otherwise the one with the best. */
 const GOOD_RATING = 0.7;
@@ -50,7 +50,7 @@ const sizeOf = (node) => (node.nodeCount ? `${count(node.fieldCount, "field")}, 
 function measureBox(node, title, details, style) {
   const isRoomy = style.name === ROOMY.name;
   const { lines, width: nameWidth } = wrapText(title, style.nameWidth, style.fontSize, 600);
-  const width = isRoomy ? Math.max(textWidth(`${typeBadge(node).textContent} ${sizeOf(node) || ""}`, 12) + 74, nameWidth + 74) : Math.max(100, nameWidth + 36);
+  const width = isRoomy ? Math.max(textWidth(`${typeBadge(node).textContent} ${sizeOf(node) || ""}`, 12) + 74, nameWidth + 74) : Math.max(112, nameWidth + 36);
   const headHeight = style.headHeight + NAME_LINE * (lines.length - 1);
   const closed = { id: node.dagId, node, lines, width, headHeight, height: headHeight };
   if (!details) return closed;

@@ -7,7 +7,7 @@ const GOOD_SCALE = 0.9;
 /** A split layer and a folded drawing are harder to follow, so each must win this much in scale to be chosen. */
 const [SPLIT_COST, FOLD_COST] = [1.1, 1.3];
 const [MOST_BANDS, BAND_GAP, TURN_ROOM] = [8, 44, 36];
-const [PASSAGE_GAP, LABEL_MARGIN, WIDEST_STRETCH] = [5, 24, 300];
+const [PASSAGE_GAP, LABEL_MARGIN, MOST_STRETCH] = [5, 24, 100];
 /** Where the frame has height to spare, rows are moved up to this much further apart. */
 const MOST_SPARE_GAP = 34;
 
@@ -112,7 +112,7 @@ function placeBand(band, top, roomOf) {
   for (const column of band) {
     // Up to here `y` was the middle. Boxes of one width make a column easier to scan.
     for (const stop of column.stops) stop.y -= stop.height / 2;
-    if (column.width <= WIDEST_STRETCH) for (const stop of column.stops) stop.width = column.width;
+    for (const stop of column.stops) if (column.width - stop.width <= MOST_STRETCH) stop.width = column.width;
   }
   return bottom;
 }
