@@ -64,6 +64,7 @@ def link(kind, pairing=None, paces=False):
         ("0 4 2 * *", DAILY, checker("LAST_MONTH"), "the whole of last month"),
         (DAILY, DAILY, checker("LAST_WEEK", -1), "the whole week before last week"),
         (DAILY, MONTHLY, checker("LAST_WEEK"), "the whole of last week, or else the last cycle before"),
+        (HOURLY, MONTHLY, checker(), "the latest cycle"),
         (DAILY, WEEKLY, checker(), "the latest cycle"),
         (DAILY, WEEKDAYS, checker("SET", -1), "the cycle before the latest"),
         ("0 0 1 1 *", DAILY, checker(), "the last 12 whole months"),
@@ -133,7 +134,9 @@ def read_back(words, down, up, fire):
         first, last = fire + length * (offsets_in(words)[0] - 3), fire + length * (offsets_in(words)[-1] + 1)
         return "periods", [c for c in other.firings(first, last) if unit(other.business_date(c)) in wanted]
     if found := re.fullmatch(r"the (\d+) (hour|cycle)s of (.*)", words):
-        assert len(of_days(found[3])) == int(found[1])
+        assert len(of_days(found[3])) == int(found[1]), (
+            f"{words} at {fire}: {own} {own.tz} {own.lag}, {other} {other.tz} {other.lag}"
+        )
         return "hours of a day", of_days(found[3])
     if found := re.fullmatch(r"(\d\d:\d\d)(?: of (.*?))?(?: to (\d\d:\d\d) of (.*))?", words):
         ends = [(found[1], found[2] or found[4]), (found[3] or found[1], found[4] or found[2])]
@@ -201,4 +204,4 @@ def check_random_waits(seed, count):
 def test_the_words_name_exactly_the_cycles_that_are_awaited():
     sorts = check_random_waits(seed=17, count=200)
     assert len(sorts) == 10, sorts
-    assert sorts["the rule itself"] < 80
+    assert sorts["the rule itself"] < 100

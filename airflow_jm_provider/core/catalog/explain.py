@@ -18,7 +18,10 @@ from airflow_jm_provider.core.errors import JmError
 def explain(
     catalog: Catalog, dag_id: str, at: datetime, elsewhere: Callable[[Wait], Schedule | None] = lambda _: None
 ) -> dict[str, Any]:
-    """`elsewhere` gives the schedule of an upstream in another deployment."""
+    """List the upstream cycles that the pipeline's cycle at the time `at` waits for, as JSON.
+
+    `elsewhere` gives the schedule of an upstream in another deployment.
+    """
     pipeline = catalog[dag_id]
     if not pipeline.timing:
         raise JmError(f"`{dag_id}` has no time schedule, so it has no cycles")

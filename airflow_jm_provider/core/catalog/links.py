@@ -10,6 +10,8 @@ from airflow_jm_provider.core.catalog.waits import Wait
 
 
 class Links:
+    """The graph of DAGs, with the waits and the unresolved links on each edge."""
+
     def __init__(self, waits: Iterable[tuple[str, Wait]], unresolved: Iterable[Unresolved] = ()) -> None:
         self.parents: dict[str, dict[str, list[Wait]]] = {}
         self.children: dict[str, dict[str, None]] = {}

@@ -15,7 +15,7 @@ from functools import cached_property, lru_cache, partial
 from airflow_jm_provider.core.catalog import matching
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.cycles.offsets import offset_zero
+from airflow_jm_provider.core.cycles.offsets import Offsets, offset_zero
 from airflow_jm_provider.core.cycles.periods import Period
 from airflow_jm_provider.core.cycles.phrases import Unit
 from airflow_jm_provider.core.cycles.rules import Cron, Frequency, parse_cron
@@ -46,7 +46,15 @@ def describe_wait(wait: Wait, down: Timing | None, up: Timing | None, year: int)
         timings = (replace(timing, start=None, end=None, parameters=None) for timing in (down, up))
         if words := _describe_from_samples(rule, *timings, year):
             return words
+    if down and up and _awaits_one_cycle(wait, down.schedule, up.schedule):
+        return _UPSTREAM_CYCLES.zero
     return _state_rule(wait)
+
+
+def _awaits_one_cycle(wait: Wait, down: Schedule, up: Schedule) -> bool:
+    """With the default offsets, a pipeline that fires every day never finds two new cycles of a slower one."""
+    is_default = wait.kind == "checker" and not wait.days and wait.offsets == Offsets()
+    return is_default and _days_of(down) == {_EVERY_DAY} and bool(_crons(up)) and up.frequency > Frequency.DAILY
 
 
 def _can_be_sampled(wait: Wait, down: Schedule, up: Schedule) -> bool:
@@ -55,9 +63,15 @@ def _can_be_sampled(wait: Wait, down: Schedule, up: Schedule) -> bool:
         return False
     if not (_crons(down) and _crons(up)):
         return False
-    # The sample holds every hour of only a few days, and those must stand for all the others.
-    down_days, up_days = ({cron.days for cron in _crons(schedule)} for schedule in (down, up))
-    return down.by_day or (len(down_days) == 1 and up_days in (down_days, {_EVERY_DAY}))
+    down_days, up_days = _days_of(down), _days_of(up)
+    if not down.by_day:  # the sample holds every hour of only a few days, and those must stand for all the others
+        return len(down_days) == 1 and up_days in (down_days, {_EVERY_DAY})
+    # The sample holds every weekday, but not every way in which the dates of two different crons can meet.
+    return up_days == down_days or all(days.split()[2:4] == ["*", "*"] for days in up_days)
+
+
+def _days_of(schedule: Schedule) -> set[str]:
+    return {cron.days for cron in _crons(schedule)}
 
 
 def _crons(schedule: Schedule) -> list[Cron]:
@@ -190,17 +204,20 @@ def _list_wordings(wait: Wait, down: Schedule, up: Schedule) -> list[Callable[[_
     """The wordings that suit these schedules, the plainest first."""
     if period := wait.offsets.period:
         return [partial(_Sample.as_periods, period=period)]
-    is_often = up.frequency <= Frequency.DAILY
+    is_often, is_monthly = up.frequency <= Frequency.DAILY, down.frequency is Frequency.MONTHLY
+    # A monthly cycle meets a clock change only in some years, so no sample shows what that does to a count of hours.
+    if is_monthly and not up.by_day and not (wait.kind == "checker" and wait.offsets.whole):
+        return []
     suited: list[tuple[bool, Callable[[_Sample], str | None]]] = [
-        (True, _Sample.as_nothing),
-        (is_often and down.frequency is Frequency.MONTHLY, partial(_Sample.as_periods, period=Period.LAST_MONTH)),
-        (down.by_day, _Sample.as_hours_of_one_day),
+        (down.by_day and _days_of(down) == _days_of(up) == {_EVERY_DAY}, _Sample.as_nothing),
+        (is_often and is_monthly, partial(_Sample.as_periods, period=Period.LAST_MONTH)),
+        (down.by_day and not is_monthly, _Sample.as_hours_of_one_day),
         (down.by_day and (is_often or wait.kind != "checker"), _Sample.as_days),
         (down.by_day and not up.by_day, _Sample.as_clock_times),
         (down.frequency is Frequency.HOURLY and not up.by_day, _Sample.as_hours),
         (not down.by_day and up.frequency is Frequency.DAILY, _Sample.as_firing_days),
         # How many cycles fall in a month or a quarter can differ in years that no sample reaches.
-        (down.frequency < Frequency.MONTHLY or up.frequency is Frequency.MONTHLY, _Sample.as_latest_cycles),
+        (not is_monthly or up.frequency is Frequency.MONTHLY, _Sample.as_latest_cycles),
     ]
     return [wording for is_suited, wording in suited if is_suited]
 
@@ -208,7 +225,7 @@ def _list_wordings(wait: Wait, down: Schedule, up: Schedule) -> list[Callable[[_
 @lru_cache(maxsize=4096)
 def _describe_from_samples(wait: Wait, down: Timing, up: Timing, year: int) -> str | None:
     with suppress(JmError):  # the wait reaches too far, which its checker reports
-        fires = sample_cycles(down.schedule, up.schedule.tz, year)
+        fires = sample_cycles(down.schedule, up.schedule, year)
         samples = [_Sample(down.schedule, up.schedule, fire, matching.awaited(down, up, wait, fire)) for fire in fires]
         for wording in _list_wordings(wait, down.schedule, up.schedule):
             words = wording(samples[0])

@@ -1,4 +1,4 @@
-"""A few of a schedule's cycles that between them meet every irregularity of a cron and of a time zone."""
+"""Picks a few of a schedule's cycles that between them meet the irregularities of the calendar and of time zones."""
 
 from __future__ import annotations
 
@@ -9,22 +9,26 @@ from airflow_jm_provider.core.cycles.rules import Frequency
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import DAY, HOUR
 
-#: Even a yearly schedule meets a leap year and every weekday within so many cycles.
-_CONSECUTIVE_CYCLES = 12
+#: Even a yearly schedule meets a leap year and every weekday within this many years, or cycles.
+_YEARS = 12
 
 
-def sample_cycles(schedule: Schedule, other_zone: tzinfo, year: int) -> list[datetime]:
-    """Cycles on each day of a month, in each month, in each hour, and around each clock change of either zone."""
-    start = date(year, 1, 1)
-    changes = [
-        day + DAY * n for tz in (schedule.tz, other_zone) for day in _clock_changes(tz, year) for n in range(-1, 3)
-    ]
-    days = [*(start + DAY * n for n in range(33)), *(date(year, month, 15) for month in range(2, 13)), *changes]
+def sample_cycles(schedule: Schedule, upstream: Schedule, year: int) -> list[datetime]:
+    """Cycles on each weekday and day of a month, in each month and hour, and around both schedules' clock changes."""
+    changes = {*_clock_changes(schedule.tz, year), *_clock_changes(upstream.tz, year)}
+    # With different lags, the upstream's cycles of such a day are awaited some days later or earlier.
+    changes |= {day + schedule.lag - upstream.lag for day in changes}
+    near_changes = {day + DAY * n for day in changes for n in range(-1, 4)}
+    one_month = {date(year, 1, 1) + DAY * n for n in range(33)}
+    days = one_month | {date(year, month, 15) for month in range(2, 13)} | near_changes
     found = {schedule.at_or_after(schedule.midnight(day)) for day in days}
     first = min(found)
-    found.update(schedule.shift(first, n) for n in range(_CONSECUTIVE_CYCLES))
+    found.update(schedule.shift(first, n) for n in range(_YEARS))
+    if schedule.frequency is Frequency.MONTHLY:
+        later = schedule.firings(first, first + DAY * 366 * _YEARS)
+        found.update({schedule.day_of(fire).weekday(): fire for fire in later}.values())
     if not schedule.by_day:
-        whole_days = [*changes, schedule.day_of(first)]
+        whole_days = {*near_changes, schedule.day_of(first)}
         found.update(schedule.at_or_after(schedule.midnight(day) + HOUR * n) for day in whole_days for n in range(25))
     if schedule.frequency is Frequency.MINUTELY:
         found.update(schedule.firings(first, first + HOUR))

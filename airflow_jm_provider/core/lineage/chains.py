@@ -1,4 +1,4 @@
-"""Lineage by field, in both directions."""
+"""Follows each field back to the columns that it is made from, and on to the fields and activities that read it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _Vertex = tuple[str, str]
 
 
 def find_table(catalog: Catalog, name: str) -> Table:
-    """By DAG id, or by its plain name if only one project has it."""
+    """Return the logical table with this DAG id, or with this name if only one project has it. Raises `NotFound`."""
     matches = (
         [catalog.tables[name]] if name in catalog.tables else [t for t in catalog.tables.values() if t.name == name]
     )
@@ -27,6 +27,8 @@ def find_table(catalog: Catalog, name: str) -> Table:
 
 
 class Lineage:
+    """The graph of all fields, raw columns and the activities that read fields."""
+
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
         self.inputs: defaultdict[_Vertex, set[_Vertex]] = defaultdict(set)
@@ -45,6 +47,7 @@ class Lineage:
         self.outputs = reverse(self.inputs)
 
     def of(self, reference: str, hidden: Collection[str] = ()) -> dict[str, Any]:
+        """Describe the lineage of `TABLE.FIELD` in both directions as JSON, leaving out the `hidden` DAGs."""
         table_name, dot, written = reference.rpartition(".")
         if not dot:
             raise JmError(f"`{reference}` names no field; write TABLE.FIELD")
@@ -80,7 +83,7 @@ class Lineage:
 
 
 def _part(graph: dict[_Vertex, set[_Vertex]], start: _Vertex, hidden: Collection[str]) -> dict[_Vertex, set[_Vertex]]:
-    """What is reached from the start without passing a hidden DAG."""
+    """Return the part of the graph that is reached from the start without passing a hidden DAG."""
 
     def visible(vertex: _Vertex) -> set[_Vertex]:
         return {other for other in graph.get(vertex, ()) if other[0] not in hidden}
