@@ -19,6 +19,7 @@ router = APIRouter()
 
 @router.get("/session")
 def session(visitor: VisitorDep) -> JSONResponse:
+    """What the page and `doctor` need to know about the user and the deployment."""
     controller = visitor.dags.get(CONTROLLER_DAG_ID)
     return JSONResponse(
         {

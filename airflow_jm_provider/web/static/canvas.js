@@ -108,7 +108,8 @@ export function arrowPath(from, to, { via, pointsBack }) {
   const [left, right, drop] = pointsBack ? [to, from, 7] : [from, to, 0];
   const start = { x: left.x + left.width, y: left.y + left.height / 2 + drop };
   const end = { x: right.x, y: right.y + right.height / 2 + drop };
-  const points = [start, ...via.map((point) => (point.isExit ? { ...point, y: start.y } : point)), end];
+  // The last few pixels are level, so that the head stays clear of a steep curve.
+  const points = [start, ...via.map((point) => (point.isExit ? { ...point, y: start.y } : point)), { ...end, x: end.x - 6 }];
   const stretches = points.slice(1).map(({ x, y }, n) => {
     const last = points[n];
     if (last.turnsAt === undefined) {
@@ -119,7 +120,7 @@ export function arrowPath(from, to, { via, pointsBack }) {
     return `C${last.x + bulge},${last.y} ${last.x + bulge},${last.turnsAt} ${last.x},${last.turnsAt}H${x}C${x - bulge},${last.turnsAt} ${x - bulge},${y} ${x},${y}`;
   });
   const [tip, back] = pointsBack ? [start, 7] : [end, -7];
-  return `M${start.x},${start.y}${stretches.join("")}M${tip.x + back},${tip.y - 4}L${tip.x},${tip.y}L${tip.x + back},${tip.y + 4}`;
+  return `M${start.x},${start.y}${stretches.join("")}H${end.x}M${tip.x + back},${tip.y - 4}L${tip.x},${tip.y}L${tip.x + back},${tip.y + 4}`;
 }
 
 /** A layer of arrows. Each is given as the attributes of its path, and `kind` is a class for them all. */
