@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -15,6 +16,7 @@ Row = dict[str, Any]
 
 _STATES = {"onTime": "on time", "atRisk": "at risk", "missed": "missed"}
 _SHOWN_CAUSES = 30
+_FEW = 3
 
 
 def deadlines(arguments: Namespace, output: Output) -> bool:
@@ -29,6 +31,7 @@ def _list(data: Row, day: str | None) -> Iterator[str]:
     if not data["deadlines"]:
         yield f"No deadline falls {f'on {day}' if day else 'today'}."
         return
+    shown = list(_without_routine(data["deadlines"]))
     rows = (
         (
             row["dagId"],
@@ -38,11 +41,22 @@ def _list(data: Row, day: str | None) -> Iterator[str]:
             _slack(row["slackSeconds"]),
             row["cause"] and f"{row['cause']['dagId'] or 'a hidden DAG'} ({_kind(row['cause'])})",
         )
-        for row in data["deadlines"]
+        for row in shown
     )
     yield from table(("pipeline", "deadline", "state", "estimate", "slack", "at fault"), rows)
+    if more := len(data["deadlines"]) - len(shown):
+        yield f"and {more} more that are on time; `-o json` lists them all"
     unknown = (row["reason"] for row in data["deadlines"] if row["reason"] and not row["cause"])
     yield from (f"note: {reason}" for reason in list(dict.fromkeys(unknown))[:_SHOWN_CAUSES])
+
+
+def _without_routine(rows: list[Row]) -> Iterator[Row]:
+    """Of a pipeline with many deadlines, only those in danger and the next one, or else the last."""
+    counts = Counter(row["dagId"] for row in rows)
+    current = {row["dagId"]: row for row in [*rows, *(row for row in reversed(rows) if not row["done"])]}
+    for row in rows:
+        if row["state"] != "onTime" or counts[row["dagId"]] <= _FEW or row is current[row["dagId"]]:
+            yield row
 
 
 def _estimate(row: Row) -> str:

@@ -24,7 +24,7 @@ from airflow_jm_provider.web.store.backfills import Backfills
 from airflow_jm_provider.web.store.batch_runs import end_batches
 from airflow_jm_provider.web.store.broken import last_loaded
 from airflow_jm_provider.web.store.catalog import Definitions, load
-from airflow_jm_provider.web.store.usual_times import DatabaseTimings
+from airflow_jm_provider.web.store.timings import DatabaseTimings
 from airflow_jm_provider.web.store.world import DatabaseWorld
 
 
@@ -76,7 +76,7 @@ class _Assessor:
         if dues := window.dues(pipelines):
             end_batches(self.session)  # those whose controller is gone
         verdicts = Verdicts(self.catalog, self.world)
-        outlook = Outlook(verdicts, self.world, DatabaseTimings(self.session), dues)
+        outlook = Outlook(verdicts, self.world, DatabaseTimings(self.session, self.catalog), dues)
         answer = DeadlineReport(outlook, self._owners, self.is_hidden).describe(paths)
         errors = [*unusable_deadlines(pipelines), *verdicts.stale.errors]
         return {**answer, "ok": answer["ok"] and not errors, "errors": errors}

@@ -3,6 +3,7 @@ metadata: {name: daily_sales}
 spec:
   displayName: Daily sales report
   trigger: {cronExpression: "40 0 * * *"}
+  deadline: "08:00"
   batch: 92
   activities:
     - name: wait_for_inputs

@@ -80,11 +80,15 @@ def test_a_deadline_through_a_bad_night(airflow):
     with pytest.raises(JmError, match="`dl_feed` has no deadline"):
         deadline("dl_feed", fire)
 
-    # Given a deadline that it has just met, the feed stays on time when it is cleared afterwards.
+    # Given a deadline that it has just met, the feed stays on time when it is triggered or cleared afterwards.
     met = airflow.runs("dl_feed")[-1]
     seconds = math.ceil((utc(met["end_date"].replace("Z", "+00:00")) - fire).total_seconds())
     feed["spec"]["deadline"] = f"{seconds}s"
     airflow.deploy("deadlines", files(feed, report))
+    [extra] = airflow.run("dl_feed", fire + timedelta(seconds=1))
+    row = deadline("dl_feed", fire)
+    assert (row["runId"], row["state"]) == (extra, "onTime")
+    airflow.api("DELETE", dag_path("dl_feed", extra))
     airflow.hook.clear_run("dl_feed", met["dag_run_id"])
     assert deadline("dl_feed", fire)["state"] == "onTime"
     airflow.ended("dl_feed", met["dag_run_id"])

@@ -232,12 +232,14 @@ class Nights(World):
 
     def _usual_before(self, dag_id, day):
         """From the runs that had ended when the day began."""
-        pipeline, runs = self.catalog[dag_id], []
+        pipeline, checkers, runs = self.catalog[dag_id], self.catalog.work(dag_id).checkers, []
         midnight = pipeline.schedule.midnight(day)
         for fire in reversed(pipeline.schedule.recent(midnight, 2 * MOST_RUNS)):
             if (played := self.played((dag_id, fire))) and played.end < midnight.timestamp() and not played.failures:
                 tasks = {
-                    task: PastTask(*tries[-1][:2], self.fate((dag_id, fire), task).arrives is not None)
+                    task: PastTask(
+                        *tries[-1][:2], task not in checkers and bool(self.fate((dag_id, fire), task).arrives)
+                    )
                     for task, tries in played.tries.items()
                 }
                 runs.append(PastRun(played.start, played.end, tasks, fire=fire.timestamp()))
@@ -256,4 +258,4 @@ class Nights(World):
         ]
 
     def earlier_ends(self, runs):
-        return [None for _ in runs]  # only failures are rerun here
+        return {}  # only failures are rerun here

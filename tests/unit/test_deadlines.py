@@ -191,6 +191,12 @@ def test_a_failure_is_a_risk_at_once_and_until_its_repair_starts(nights):
     assert {brief(world, now) for now in ("01:06", "02:30", "04:00")} == {("atRisk", None, "feed failed")}
     first, later = row(world, "01:06"), row(world, "04:00")
     assert (first["reason"], first["cause"]["task"]) == ("`feed` failed on 2026-03-09: `work` failed.", "work")
+    assert [(leg["dagId"], leg["state"]) for leg in later["path"]] == [
+        ("feed", "failed"),
+        ("clean", "blocked"),
+        ("mart", "blocked"),
+        ("report", "notDue"),
+    ]
     assert first["estimateIfMended"][11:16] == "06:10"
     assert later["cause"]["repair"]["command"] == "airflow-jm repair mart report --from 2026-03-09 --to 2026-03-09"
     assert brief(world, "04:06") == ("onTime", "06:10", None)
@@ -375,7 +381,7 @@ class Rerun(Simulated):
         return [{} for _ in runs]
 
     def earlier_ends(self, runs):
-        return [self.earlier_end for _ in runs]
+        return dict.fromkeys(runs, self.earlier_end)
 
     def run_at(self, clock, *names):
         self.clock = at(clock)

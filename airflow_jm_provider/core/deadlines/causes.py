@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from airflow_jm_provider.core.catalog.waits import Wait
-from airflow_jm_provider.core.deadlines.chains import Chains
+from airflow_jm_provider.core.deadlines.ancestry import Ancestry
 from airflow_jm_provider.core.status.records import Cycle
 
 Kind = Literal["failed", "missing", "gaveUp", "stale", "broken", "paused", "slow", "late", "tight"]
@@ -35,17 +35,17 @@ class Cause(NamedTuple):
         return self.dag_id, self.kind if of_the_dag or not self.fire else self.fire.isoformat()
 
 
-def stopped_dag(chains: Chains, cycle: Cycle) -> Cause | None:
+def stopped_dag(ancestry: Ancestry, cycle: Cycle) -> Cause | None:
     """A cause if the cycle's DAG starts no tasks."""
-    state = chains.world.dag(cycle[0])
+    state = ancestry.world.dag(cycle[0])
     if state.broken:
         return Cause("broken", *cycle, says="is not loaded, since its file is broken")
     return Cause("paused", *cycle, says="is paused") if state.paused else None
 
 
-def absent_dag(chains: Chains, wait: Wait) -> Cause | None:
+def absent_dag(ancestry: Ancestry, wait: Wait) -> Cause | None:
     """A cause if the wait is for a DAG of this Airflow that is not there."""
-    if wait.project_id in chains.catalog.remote_projects or not chains.world.dag(wait.dag_id).broken:
+    if wait.project_id in ancestry.catalog.remote_projects or not ancestry.world.dag(wait.dag_id).broken:
         return None
     if wait.broken:
         return Cause("broken", wait.dag_id, None, says="is not loaded, since its file is broken")
@@ -57,35 +57,35 @@ def missing_run(cycle: Cycle) -> Cause:
     return Cause("missing", *cycle, says="has no run on {date}")
 
 
-def failure(chains: Chains, cycle: Cycle, task: str | None = None) -> Cause:
+def failure(ancestry: Ancestry, cycle: Cycle, task: str | None = None) -> Cause:
     """Of this task, or of whatever `status` blames in the cycle."""
-    verdict = chains.verdicts.of(cycle)
+    verdict = ancestry.verdicts.of(cycle)
     detail = f"`{task}` failed" if task else verdict.note or ""
     return Cause("failed", *cycle, task or verdict.task, "failed on {date}", detail)
 
 
-def roots_of(chains: Chains, cycle: Cycle, kind: Literal["gaveUp", "stale"]) -> list[Cause]:
+def roots_of(ancestry: Ancestry, cycle: Cycle, kind: Literal["gaveUp", "stale"]) -> list[Cause]:
     """The roots that `status` finds for a cycle whose checker has failed, or that is stale."""
-    verdicts = chains.verdicts
+    verdicts = ancestry.verdicts
     if kind == "gaveUp":
         says, roots = "was not ready on {date} when a checker gave up waiting for it", verdicts.roots(cycle)
     else:
         says = "was rerun on {date} after its data had been read"
-        roots = tuple(_first_reruns(chains, cycle))
+        roots = tuple(_first_reruns(ancestry, cycle))
     return [
-        failure(chains, root)
+        failure(ancestry, root)
         if verdicts.of(root).state == "failed"
-        else stopped_dag(chains, root) or missing_run(root)
+        else stopped_dag(ancestry, root) or missing_run(root)
         if verdicts.of(root).state == "missing"
         else Cause(kind, *root, says=says)
         for root in roots
     ]
 
 
-def _first_reruns(chains: Chains, cycle: Cycle) -> list[Cycle]:
+def _first_reruns(ancestry: Ancestry, cycle: Cycle) -> list[Cycle]:
     """Also for a run in flight, whose verdict does not speak of staleness."""
     found = []
-    for other in chains.verdicts.stale.of[cycle].via:
-        is_stale_too = chains.verdicts.of(other).state == "stale"
-        found += (is_stale_too and chains.verdicts.roots(other)) or [other]
+    for other in ancestry.verdicts.stale.of[cycle].via:
+        is_stale_too = ancestry.verdicts.of(other).state == "stale"
+        found += (is_stale_too and ancestry.verdicts.roots(other)) or [other]
     return found

@@ -13,10 +13,11 @@ from functools import cache
 from operator import attrgetter
 
 from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX
+from airflow_jm_provider.core.checks.states import FINISHED_TASK
 from airflow_jm_provider.core.deadlines import causes
+from airflow_jm_provider.core.deadlines.ancestry import Ancestry
 from airflow_jm_provider.core.deadlines.causes import Cause
-from airflow_jm_provider.core.deadlines.chains import Chains
-from airflow_jm_provider.core.deadlines.steps import END, START, Step, Steps
+from airflow_jm_provider.core.deadlines.task_graph import END, START, TaskGraph, TaskKey
 from airflow_jm_provider.core.deadlines.tasks import Checks
 from airflow_jm_provider.core.deadlines.timings import Timings
 from airflow_jm_provider.core.deadlines.usual import UsualTask
@@ -48,6 +49,13 @@ class Milestone:
     blockers: frozenset[Cause] = frozenset()
     #: A checker before it that will have run out of checks by the time that its upstream is ready.
     gives_up: Milestone | None = None
+    #: The last of the milestones before it that has blockers.
+    held_by: Milestone | None = None
+
+    @property
+    def previous(self) -> Milestone | None:
+        """On its critical path, which leads to a blocker if there is one."""
+        return self.held_by or self.after
 
     @property
     def turn(self) -> float:
@@ -58,32 +66,32 @@ class Milestone:
 class Forecast:
     """The milestones of some cycles, and of all that they wait for."""
 
-    def __init__(self, chains: Chains, timings: Timings, cycles: Collection[Cycle]) -> None:
-        self.chains, self.now = chains, chains.world.now.timestamp()
-        self.steps, involved = Steps(chains), chains.behind(cycles)
-        self.usual = timings.usual_times([chains.catalog[dag_id] for dag_id in {cycle[0] for cycle in involved}])
+    def __init__(self, ancestry: Ancestry, timings: Timings, cycles: Collection[Cycle]) -> None:
+        self.ancestry, self.now = ancestry, ancestry.world.now.timestamp()
+        self.graph, involved = TaskGraph(ancestry), ancestry.behind(cycles)
+        self.usual = timings.usual_times([ancestry.catalog[dag_id] for dag_id in {cycle[0] for cycle in involved}])
         retrying = {
             cycle: run
             for cycle in involved
-            if (run := chains.runs[cycle]) and not run.finished
-            if any(instance.state == "up_for_retry" for instance in chains.history.instances(cycle))
+            if (run := ancestry.runs[cycle]) and not run.finished
+            if any(instance.state == "up_for_retry" for instance in ancestry.history.instances(cycle))
         }
         self._retries = dict(zip(retrying, timings.retry_times(list(retrying.values())), strict=True))
-        self._milestones: dict[Step, Milestone] = {}
-        self._roots_of = cache(lambda cycle, kind: causes.roots_of(chains, cycle, kind))
+        self._milestones: dict[TaskKey, Milestone] = {}
+        self._roots_of = cache(lambda cycle, kind: causes.roots_of(ancestry, cycle, kind))
 
     def end_of(self, cycle: Cycle) -> Milestone:
-        """The cycle's last milestone, from which `after` leads back along its critical path."""
+        """The cycle's last milestone, from which `previous` leads back along its critical path."""
         # Without recursion, since a chain can be thousands of tasks long.
         todo, known, entered = [(cycle, END)], self._milestones, {}
         while todo:
-            if (step := todo[-1]) in known:
+            if (key := todo[-1]) in known:
                 todo.pop()
-            elif step not in entered:
-                entered[step] = self.steps.before(step)
-                todo += [other for other in entered[step] if other not in known and other not in entered]
+            elif key not in entered:
+                entered[key] = self.graph.before(key)
+                todo += [other for other in entered[key] if other not in known and other not in entered]
             else:  # waits that form a loop are cut where it closes
-                known[step] = self._place(step, [known[other] for other in entered[step] if other in known])
+                known[key] = self._place(key, [known[other] for other in entered[key] if other in known])
         return known[cycle, END]
 
     def blocked_cycles(self) -> dict[tuple[str, str], set[Cycle]]:
@@ -98,20 +106,20 @@ class Forecast:
         """None if the task has too little history."""
         return usual.tasks.get(task) if (usual := self.usual.get(cycle[0])) else None
 
-    def _place(self, step: Step, before: list[Milestone]) -> Milestone:
-        cycle, task = step
+    def _place(self, key: TaskKey, before: list[Milestone]) -> Milestone:
+        cycle, task = key
         if task == START:
             return self._start(cycle, before)
-        progress = self.steps.progress(cycle)
-        if progress.is_done or (task != END and progress.has_ended(task)):
+        run_state = self.graph.run_state(cycle)
+        if run_state.is_done or (task != END and run_state.has_ended(task)):
             return self._reached(cycle, task, before)
         milestone = self._following(cycle, task, before)
         if task == END:
             milestone.at = milestone.began = max(milestone.at, self.now)
-            if not milestone.blockers and progress.run and progress.run.state == "failed":
-                self._block(milestone, [causes.failure(self.chains, cycle)])
+            if not milestone.blockers and run_state.run and run_state.run.state == "failed":
+                self._block(milestone, [causes.failure(self.ancestry, cycle)])
             return milestone
-        if checks := self.steps.checks(cycle[0]).get(task):
+        if checks := self.graph.checks(cycle[0]).get(task):
             self._check(milestone, checks, before)
         else:
             self._work(milestone)
@@ -126,19 +134,22 @@ class Forecast:
             milestone.unknown = milestone.unknown or other.unknown
             milestone.gives_up = milestone.gives_up or other.gives_up
             if other.blockers:
+                milestone.held_by = max(milestone.held_by or other, other, key=_TIME)
                 milestone.blockers = milestone.blockers | other.blockers if milestone.blockers else other.blockers
         return milestone
 
     def _reached(self, cycle: Cycle, task: str, before: list[Milestone]) -> Milestone:
-        progress, usual = self.steps.progress(cycle), self.usual_task(cycle, task)
-        instance = progress.instances.get(task)
-        ended = progress.run and progress.run.ended if task == END else instance and (instance.marked or instance.ended)
+        run_state, usual = self.graph.run_state(cycle), self.usual_task(cycle, task)
+        instance = run_state.instances.get(task)
+        ended = (
+            run_state.run and run_state.run.ended if task == END else instance and (instance.marked or instance.ended)
+        )
         at = ended.timestamp() if ended else math.inf
         after = max((other for other in before if other.is_reached and other.at <= at), key=_TIME, default=None)
         milestone = Milestone(cycle, task, at, after, is_reached=True)
         milestone.at = at if ended else milestone.turn
         milestone.began = instance.started.timestamp() if instance and instance.started else milestone.at
-        checks = self.steps.checks(cycle[0]).get(task)
+        checks = self.graph.checks(cycle[0]).get(task)
         if checks and not (checks.outside and after and after.cycle == cycle):
             milestone.usual = min(milestone.at - milestone.turn, checks.interval)
         elif usual and usual.is_sensor:
@@ -148,7 +159,7 @@ class Forecast:
         return milestone
 
     def _start(self, cycle: Cycle, before: list[Milestone]) -> Milestone:
-        pipeline, run, fire = self.chains.catalog[cycle[0]], self.chains.runs[cycle], cycle[1].timestamp()
+        pipeline, run, fire = self.ancestry.catalog[cycle[0]], self.ancestry.runs[cycle], cycle[1].timestamp()
         assert pipeline.timing
         if pipeline.follows and not any(setter.needed for setter in pipeline.setters):
             setters = [other for other in before if other.cycle[0] != cycle[0]]  # of which any one sets it off
@@ -177,15 +188,15 @@ class Forecast:
         elif is_by_hand and not run:
             milestone.at = self._if_overdue(milestone.at)
         milestone.at = milestone.began = max(milestone.at, self.now)
-        if stopped := causes.stopped_dag(self.chains, cycle):
+        if stopped := causes.stopped_dag(self.ancestry, cycle):
             milestone.blockers |= {stopped}
-        elif not (run or self.steps.will_have_run(cycle)):
+        elif not (run or self.graph.will_have_run(cycle)):
             self._block(milestone, [causes.missing_run(cycle)])
         return milestone
 
     def _work(self, milestone: Milestone) -> None:
         cycle, task, turn = milestone.cycle, milestone.task, milestone.at
-        instance = self.steps.progress(cycle).instances.get(task)
+        instance = self.graph.run_state(cycle).instances.get(task)
         if not (usual := self.usual_task(cycle, task)):
             usual, milestone.unknown = UsualTask(), milestone.unknown or cycle[0]
         if usual.is_sensor:
@@ -204,18 +215,18 @@ class Forecast:
 
     def _check(self, milestone: Milestone, checks: Checks, before: list[Milestone]) -> None:
         cycle, task, ready = milestone.cycle, milestone.task, milestone.at
-        progress = self.steps.progress(cycle)
+        run_state = self.graph.run_state(cycle)
         turn = max((other.at for other in before if other.cycle == cycle), default=ready)
-        if progress.run and progress.run.started:  # a clear gives it all its checks again
-            turn = max(turn, progress.run.started.timestamp())
+        if run_state.run and run_state.run.started:  # a clear gives it all its checks again
+            turn = max(turn, run_state.run.started.timestamp())
         milestone.began = turn
-        if ready > turn and task not in progress.to_redo:
+        if ready > turn and task not in run_state.to_redo:
             milestone.at = self._next_check(milestone, checks.interval, turn)
             if ready > max(turn + checks.gives_up_after, self.now):
                 milestone.gives_up = milestone.gives_up or milestone
         milestone.usual = milestone.at - ready
         if checks.outside:
-            milestone.blockers |= set(filter(None, (causes.absent_dag(self.chains, wait) for wait in checks.outside)))
+            milestone.blockers |= set(filter(None, (causes.absent_dag(self.ancestry, wait) for wait in checks.outside)))
             if usual := self.usual_task(cycle, task):
                 expected = turn + self._usual_wait(milestone, turn, usual)
                 milestone.usual = max(milestone.usual, expected - ready)
@@ -226,7 +237,7 @@ class Forecast:
 
     def _next_check(self, milestone: Milestone, interval: float, first: float) -> float:
         """The first check that finds the upstream ready."""
-        instance, ready = self.steps.progress(milestone.cycle).instances.get(milestone.task), milestone.at
+        instance, ready = self.graph.run_state(milestone.cycle).instances.get(milestone.task), milestone.at
         if instance and instance.state == "deferred":  # the trigger checks on whole multiples of the interval
             first = self.now - self.now % interval
         elif instance and instance.state == "up_for_reschedule" and instance.ended:
@@ -241,9 +252,9 @@ class Forecast:
         return max(0, milestone.cycle[1].timestamp() + usual.ends_after - turn)
 
     def _end_of_wait(self, milestone: Milestone, expected: float) -> float:
-        progress = self.steps.progress(milestone.cycle)
-        instance, started = progress.instances.get(milestone.task), progress.run and progress.run.started
-        if started and instance and instance.state and not progress.run.finished:  # type: ignore[union-attr]
+        run_state = self.graph.run_state(milestone.cycle)
+        instance, started = run_state.instances.get(milestone.task), run_state.run and run_state.run.started
+        if started and instance and instance.state and instance.state not in FINISHED_TASK:
             return self._if_overdue(max(expected, started.timestamp()))
         return max(expected, self.now)
 
@@ -251,28 +262,28 @@ class Forecast:
         return expected if expected >= self.now else self.now + OVERRUN * (self.now - expected)
 
     def _add_own_blockers(self, milestone: Milestone, is_checker: bool) -> None:
-        chains, cycle, task = self.chains, milestone.cycle, milestone.task
-        progress = self.steps.progress(cycle)
-        state = instance.state if (instance := progress.instances.get(task)) else None
-        if progress.run and not progress.run.finished and state not in ("running", "failed", "upstream_failed"):
-            milestone.blockers |= set(filter(None, [causes.stopped_dag(chains, cycle)]))
-        if not milestone.blockers or not is_checker:
-            milestone.blockers |= self.steps.refusals(cycle, task)
-        if task not in progress.to_redo:
+        ancestry, cycle, task = self.ancestry, milestone.cycle, milestone.task
+        run_state = self.graph.run_state(cycle)
+        state = instance.state if (instance := run_state.instances.get(task)) else None
+        if run_state.run and not run_state.run.finished and state not in ("running", "failed", "upstream_failed"):
+            milestone.blockers |= set(filter(None, [causes.stopped_dag(ancestry, cycle)]))
+        if is_checker and not milestone.blockers:
+            milestone.blockers |= self.graph.refusals(cycle, task)
+        if task not in run_state.to_redo:
             return
         if state == "failed" and not is_checker:
-            self._block(milestone, [causes.failure(chains, cycle, task)])
+            self._block(milestone, [causes.failure(ancestry, cycle, task)])
         elif state == "failed" and not milestone.blockers:
-            self._block(milestone, self._roots_of(cycle, "gaveUp") or [causes.failure(chains, cycle, task)])
-        elif chains.is_stale(cycle) and task in chains.verdicts.stale.of[cycle].tasks:
+            self._block(milestone, self._roots_of(cycle, "gaveUp") or [causes.failure(ancestry, cycle, task)])
+        elif ancestry.is_stale(cycle) and task in ancestry.verdicts.stale.of[cycle].tasks:
             self._block(milestone, self._roots_of(cycle, "stale"))
 
     def _block(self, milestone: Milestone, found: Iterable[Cause]) -> None:
         """Nobody need act on a cycle that a repair or a backfill is about to run."""
-        if not self.steps.is_promised(milestone.cycle):
+        if not self.graph.is_promised(milestone.cycle):
             milestone.blockers = milestone.blockers.union(found)
 
 
 def _without_failures(milestone: Milestone) -> Milestone:
     lasting = frozenset(cause for cause in milestone.blockers if cause.kind in ("paused", "broken", "missing"))
-    return replace(milestone, blockers=lasting, gives_up=None)
+    return replace(milestone, blockers=lasting, gives_up=None, held_by=milestone.held_by if lasting else None)

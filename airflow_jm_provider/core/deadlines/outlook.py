@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import Literal, NamedTuple, get_args
 
 from airflow_jm_provider.core.cycles.times import UTC
+from airflow_jm_provider.core.deadlines.ancestry import Ancestry
 from airflow_jm_provider.core.deadlines.causes import Cause, Kind
-from airflow_jm_provider.core.deadlines.chains import Chains
 from airflow_jm_provider.core.deadlines.forecast import Forecast, Milestone
 from airflow_jm_provider.core.deadlines.paths import Paths
 from airflow_jm_provider.core.deadlines.selection import Due
@@ -44,14 +44,14 @@ class Outlook:
 
     @gc_paused()
     def __init__(self, verdicts: Verdicts, world: World, timings: Timings, dues: Collection[Due]) -> None:
-        self.chains = chains = Chains(verdicts, world)
-        chains.load([due.cycle for due in dues])
+        self.ancestry = ancestry = Ancestry(verdicts, world)
+        ancestry.load([due.cycle for due in dues])
         dues = [
-            due for due in dues if chains.is_expected(due.cycle) and not (due.is_past and chains.is_done(due.cycle))
+            due for due in dues if ancestry.is_expected(due.cycle) and not (due.is_past and ancestry.is_done(due.cycle))
         ]
         self._met = self._met_before_a_rerun(timings, dues)
         dues = [due for due in dues if not (due.is_past and due.cycle in self._met)]
-        self.forecast = Forecast(chains, timings, [due.cycle for due in dues])
+        self.forecast = Forecast(ancestry, timings, [due.cycle for due in dues])
         self.paths = Paths(self.forecast)
         self.assessments = list(map(self._assess, dues))
 
@@ -77,35 +77,29 @@ class Outlook:
         return [self.paths.cause_of_delay(end, deadline)]
 
     def _met_before_a_rerun(self, timings: Timings, dues: Collection[Due]) -> dict[Cycle, datetime]:
-        """When those ended that were right at their deadline, and have since been rerun or become stale."""
-        chains, met, cleared = self.chains, {}, {}
+        """When those cycles ended that were right at their deadline, and have since been rerun or become stale."""
+        ancestry, met, rerun = self.ancestry, {}, {}
         for due in dues:
-            if due.deadline < chains.world.now and (run := chains.runs[due.cycle]):
-                if run.state != "success" or not run.ended or run.ended > due.deadline:
-                    cleared |= {due: run} if run.cleared else {}
-                elif chains.is_stale(due.cycle):
-                    met[due] = run.ended
-        ends = timings.earlier_ends([(run, due.deadline) for due, run in cleared.items()])
-        met |= {due: ended for due, ended in zip(cleared, ends, strict=True) if ended}
-        return {due.cycle: ended for due, ended in met.items() if not self._was_stale(due, ended)}
+            if due.deadline >= ancestry.world.now or not (run := ancestry.runs[due.cycle]):
+                continue
+            if not (run.state == "success" and run.ended and run.ended <= due.deadline):
+                rerun[due] = run
+            elif ancestry.is_stale(due.cycle) and ancestry.verdicts.stale.of[due.cycle].since > due.deadline:
+                met[due.cycle] = run.ended
+        earlier = timings.earlier_ends(rerun)
+        return met | {due.cycle: ended for due, ended in earlier.items() if not self._had_become_stale(due, ended)}
 
-    def _was_stale(self, due: Due, ended: datetime) -> bool:
-        """Whether it was stale already when its deadline came."""
-        chains = self.chains
-        if chains.is_stale(due.cycle) and chains.verdicts.stale.of[due.cycle].since <= due.deadline:
-            return True
-        run = chains.runs[due.cycle]
-        if not (run and run.cleared):
-            return False
-        # Its rerun has wiped the staleness out, but not the rerun of the ancestor that caused it.
+    def _had_become_stale(self, due: Due, ended: datetime) -> bool:
+        """Whether an ancestor was rerun between that end and the deadline. The cycle's own rerun has hidden that."""
+        history = self.ancestry.history
+
+        def awaited(cycle: Cycle) -> Iterator[Cycle]:
+            return (other for _, other in history.inputs(cycle) if other in history.runs)
+
         rewritten = {cycle for cycle, at in self._rewrites if ended < at <= due.deadline}
-        ancestors = walk(
-            lambda cycle: (other for _, other in chains.history.inputs(cycle) if other in chains.runs),
-            [due.cycle] if rewritten else [],
-        )
-        return not rewritten.isdisjoint(ancestors)
+        return bool(rewritten) and not rewritten.isdisjoint(walk(awaited, [due.cycle]))
 
     @cached_property
     def _rewrites(self) -> list[tuple[Cycle, datetime]]:
-        runs = self.chains.runs.items()
+        runs = self.ancestry.runs.items()
         return [(cycle, run.last_write) for cycle, run in runs if run and run.cleared and run.last_write]

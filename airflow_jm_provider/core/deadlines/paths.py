@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from airflow_jm_provider.core.cycles.times import format_duration
 from airflow_jm_provider.core.deadlines.causes import Cause
 from airflow_jm_provider.core.deadlines.forecast import Forecast, Milestone
-from airflow_jm_provider.core.deadlines.steps import END, START
+from airflow_jm_provider.core.deadlines.task_graph import END, START
 from airflow_jm_provider.core.status.records import Cycle
 
 
@@ -47,12 +47,13 @@ class Paths:
 
     def last_leg(self, end: Milestone) -> Leg:
         """Of the path that leads to this milestone."""
-        parts, top = [], end
+        parts: list[list[Milestone]] = []
+        top: Milestone | None = end
         while top and top not in self._legs:
             parts.append(list(_within_cycle(top))[::-1])
-            top = parts[-1][0].after  # type: ignore[assignment]
+            top = parts[-1][0].previous
         for milestones in reversed(parts):
-            previous, delay = self._legs.get(milestones[0].after), sum(map(_delay, milestones))
+            previous, delay = self._legs.get(milestones[0].previous), sum(map(_delay, milestones))
             leg = Leg(milestones, previous, delay, max(0, delay) + (previous.total_delay if previous else 0))
             leg.worst = previous.worst if previous and previous.worst and previous.worst.delay >= delay else leg
             self._legs[milestones[-1]] = leg
@@ -81,11 +82,11 @@ class Paths:
             f"`{milestone.task}`",
             self.forecast.usual_task(milestone.cycle, milestone.task),
         )
-        progress = self.forecast.steps.progress(milestone.cycle)
-        state = instance.state if (instance := progress.instances.get(milestone.task)) else None
+        run_state = self.forecast.graph.run_state(milestone.cycle)
+        state = instance.state if (instance := run_state.instances.get(milestone.task)) else None
         if milestone.task == START:
             return "its run started late" if milestone.is_reached else "its run has not started"
-        if progress.run and progress.run.cleared:
+        if run_state.run and run_state.run.cleared:
             return "it had to be run again"
         if milestone.task == END:
             return "its run ended long after its last task"
@@ -106,7 +107,7 @@ def _within_cycle(last: Milestone) -> Iterator[Milestone]:
     milestone: Milestone | None = last
     while milestone and milestone.cycle == last.cycle:
         yield milestone
-        milestone = milestone.after
+        milestone = milestone.previous
 
 
 def _delay(milestone: Milestone) -> float:

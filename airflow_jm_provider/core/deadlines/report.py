@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from airflow_jm_provider.core.deadlines.causes import REPAIRABLE, Cause
 from airflow_jm_provider.core.deadlines.outlook import DEADLINE_STATES, Assessment, Outlook
 from airflow_jm_provider.core.deadlines.paths import Leg
-from airflow_jm_provider.core.deadlines.steps import END, START
+from airflow_jm_provider.core.deadlines.task_graph import END, START
 from airflow_jm_provider.core.deadlines.usual import FEWEST_RUNS
 from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.status.records import Cycle
@@ -29,9 +29,9 @@ class DeadlineReport:
         owners: Callable[[str], list[str]] = lambda dag_id: [],
         is_hidden: Callable[[str], bool] = lambda dag_id: False,
     ) -> None:
-        self.outlook, self.chains, self.forecast = outlook, outlook.chains, outlook.forecast
+        self.outlook, self.ancestry, self.forecast = outlook, outlook.ancestry, outlook.forecast
         self._owners, self._is_hidden = owners, cache(is_hidden)
-        self._status = Report(self.chains.verdicts, self._is_hidden)
+        self._status = Report(self.ancestry.verdicts, self._is_hidden)
         self._cause, self._leg = cache(self._describe_cause), cache(self._describe_leg)
         self._repair = cache(self._find_repair)
         self._hidden_ids: dict[tuple[str, str], str] = {}
@@ -49,7 +49,7 @@ class DeadlineReport:
                 threatened[cause["id"]].append({"dagId": row["dagId"], "fireTime": row["fireTime"]})
         counts = Counter(each.state for each in assessments)
         return {
-            "now": self.chains.world.now.isoformat(timespec="seconds"),
+            "now": self.ancestry.world.now.isoformat(timespec="seconds"),
             "ok": counts["onTime"] == len(rows),
             "counts": {state: counts[state] for state in DEADLINE_STATES},
             "deadlines": rows,
@@ -92,7 +92,7 @@ class DeadlineReport:
         hidden, date = self._is_hidden(cause.dag_id), ""
         row = self._cycle((cause.dag_id, cause.fire)) if cause.fire else _NO_CYCLE
         if cause.fire:
-            by_day = self.chains.catalog[cause.dag_id].schedule.by_day
+            by_day = self.ancestry.catalog[cause.dag_id].schedule.by_day
             date = str(row["businessDate"]) if by_day else str(row["businessTime"])[:16].replace("T", " ")
         name = "A hidden DAG" if hidden else f"`{cause.dag_id}`"
         detail = f": {cause.detail}" if cause.detail and not hidden else ""
@@ -110,12 +110,12 @@ class DeadlineReport:
 
     def _find_repair(self, identity: tuple[str, str]) -> Row | None:
         """It names the cycles that have yet to fire too, since they may have failed by the time that it is run."""
-        chains, now = self.chains, self.chains.world.now
+        ancestry, now = self.ancestry, self.ancestry.world.now
         held = {cycle for cycle in self._blocked[identity] if self._may_repair(cycle[0])}
-        reached = {other for cycle in held if cycle[1] <= now for _, other in chains.inputs(cycle)}
+        reached = {other for cycle in held if cycle[1] <= now for _, other in ancestry.inputs(cycle)}
         if not (cycles := held - reached) or min(fire for _, fire in held) > now:
             return None
-        days = sorted(str(chains.catalog[dag_id].schedule.business_date(fire)) for dag_id, fire in cycles)
+        days = sorted(str(ancestry.catalog[dag_id].schedule.business_date(fire)) for dag_id, fire in cycles)
         targets = sorted({dag_id for dag_id, _ in cycles})
         command = shlex.join(["airflow-jm", "repair", *targets, "--from", days[0], "--to", days[-1]])
         return {"targets": targets, "from": days[0], "to": days[-1], "command": command}
@@ -125,7 +125,7 @@ class DeadlineReport:
         return self.forecast.blocked_cycles()
 
     def _may_repair(self, dag_id: str) -> bool:
-        state = self.chains.world.dag(dag_id)
+        state = self.ancestry.world.dag(dag_id)
         return not (state.paused or state.broken or self._is_hidden(dag_id))
 
     def _path(self, each: Assessment) -> list[Row]:
@@ -134,7 +134,7 @@ class DeadlineReport:
         return [{**self._leg(leg), "isCause": leg.cycle in at_fault} for leg in legs]
 
     def _describe_leg(self, leg: Leg) -> Row:
-        cycle, last, checks = leg.cycle, leg.milestones[-1], self.forecast.steps.checks(leg.cycle[0])
+        cycle, last, checks = leg.cycle, leg.milestones[-1], self.forecast.graph.checks(leg.cycle[0])
         work = [each for each in leg.milestones if each.task not in (START, END, *checks)]
         first = self.forecast.usual_task(cycle, work[0].task) if work else None
         usual = self.forecast.usual.get(cycle[0]) if last.task == END else self.forecast.usual_task(cycle, last.task)
@@ -158,9 +158,9 @@ class DeadlineReport:
     def _cycle(self, cycle: Cycle) -> Row:
         """As `status` names it, with one more state for a cycle whose run is still to come."""
         row = self._status.cause(cycle)
-        if self.chains.runs[cycle] or (cycle[1] <= self.chains.world.now and row["state"] != "missing"):
+        if self.ancestry.runs[cycle] or (cycle[1] <= self.ancestry.world.now and row["state"] != "missing"):
             return row
-        is_ahead = cycle[1] > self.chains.world.now or self.forecast.steps.will_have_run(cycle)
+        is_ahead = cycle[1] > self.ancestry.world.now or self.forecast.graph.will_have_run(cycle)
         return {**row, "state": "notDue"} if is_ahead else row
 
     def _name(self, dag_id: str) -> str:
@@ -170,4 +170,4 @@ class DeadlineReport:
         return None if seconds is None else self._time(cycle, cycle[1].timestamp() + seconds)
 
     def _time(self, cycle: Cycle, moment: float) -> str:
-        return datetime.fromtimestamp(round(moment), self.chains.catalog[cycle[0]].schedule.tz).isoformat()
+        return datetime.fromtimestamp(round(moment), self.ancestry.catalog[cycle[0]].schedule.tz).isoformat()

@@ -13,7 +13,7 @@ from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_TASK
-from airflow_jm_provider.core.deadlines.chains import Chains
+from airflow_jm_provider.core.deadlines.ancestry import Ancestry
 from airflow_jm_provider.core.graph import reachable
 from airflow_jm_provider.core.spec.depends import CHECK_INTERVAL
 from airflow_jm_provider.core.status.mending import mending
@@ -51,21 +51,21 @@ def last_tasks(pipeline: Pipeline) -> list[str]:
     return sorted(pipeline.tasks.keys() - {task for before in pipeline.tasks.values() for task in before})
 
 
-class Progress:
+class RunState:
     """How far one cycle's run has got."""
 
-    def __init__(self, chains: Chains, cycle: Cycle, last: Sequence[str]) -> None:
-        self.run, self.is_done = chains.runs[cycle], chains.is_done(cycle)
-        self.instances = _folded(chains.history.instances(cycle)) if self.run else {}
+    def __init__(self, ancestry: Ancestry, cycle: Cycle, last: Sequence[str]) -> None:
+        self.run, self.is_done = ancestry.runs[cycle], ancestry.is_done(cycle)
+        self.instances = _folded(ancestry.history.instances(cycle)) if self.run else {}
         #: The tasks that have ended, but must run again before the cycle is right.
         self.to_redo: frozenset[str] = frozenset()
         if not self.run or self.is_done:
             return
-        graph = chains.catalog[cycle[0]].tasks
-        if self.run.finished or chains.is_stale(cycle):
-            tasks = mending(chains.verdicts, cycle)
+        graph = ancestry.catalog[cycle[0]].tasks
+        if self.run.finished or ancestry.is_stale(cycle):
+            tasks = mending(ancestry.verdicts, cycle)
             # Its checkers are included, so that a rerun follows that of its upstream.
-            self.to_redo = frozenset(graph) if tasks is None else tasks | chains.catalog.work(cycle[0]).checkers
+            self.to_redo = frozenset(graph) if tasks is None else tasks | ancestry.catalog.work(cycle[0]).checkers
         # A failure that has not reached a last task may be one that a trigger rule tolerates.
         if not self.run.finished and (lost := self._failed(last)):
             self.to_redo |= {*lost, *self._failed(reachable(graph, lost))}

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Protocol
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.checks.runs import Run
+from airflow_jm_provider.core.deadlines.selection import Due
 from airflow_jm_provider.core.deadlines.usual import UsualTimes
 
 
@@ -20,5 +21,5 @@ class Timings(Protocol):
     def retry_times(self, runs: Sequence[Run]) -> list[dict[str, datetime]]:
         """For each run in turn, when each task that is up for a retry will be tried again."""
 
-    def earlier_ends(self, runs: Sequence[tuple[Run, datetime]]) -> list[datetime | None]:
-        """For each run that has since been cleared: when it had ended, if it stood successful at the given moment."""
+    def earlier_ends(self, runs: Mapping[Due, Run]) -> dict[Due, datetime]:
+        """When those cycles had ended that stood successful at their deadline, before these runs began again."""

@@ -1,29 +1,26 @@
-"""The times of recent runs and tries, from which deadlines and backfills are estimated."""
+"""The times of recent runs, from which deadlines and backfills are estimated."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from typing import Any
 
 from airflow.models.dagrun import DagRun
-from airflow.models.log import Log
-from airflow.models.serialized_dag import SerializedDagModel
 from airflow.models.taskinstance import TaskInstance
 from sqlalchemy import and_, case, func, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX, Run
+from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX
 from airflow_jm_provider.core.cycles.schedule import Schedule
-from airflow_jm_provider.core.cycles.times import DAY, EPOCH, to_utc, utcnow
+from airflow_jm_provider.core.cycles.times import DAY, EPOCH, utcnow
 from airflow_jm_provider.core.deadlines.usual import MOST_RUNS, PastRun, PastTask, UsualTimes
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.web.store.instances import ITS_TASKS, among_runs
-from airflow_jm_provider.web.store.python_dags import without_timetable
 
 #: Runs that ended before so many firings ago are not recent.
 _RECENT_FIRINGS = 30
@@ -32,57 +29,6 @@ _IS_RERUN = or_(
     DagRun.run_type == "backfill",
     DagRun.run_id.startswith(BACKFILL_RUN_PREFIX, autoescape=True),
 )
-
-
-class DatabaseTimings:
-    """The `Timings` of Airflow's database."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-
-    def usual_times(self, pipelines: Collection[Pipeline]) -> dict[str, UsualTimes]:
-        """As `read_usual_times`."""
-        return read_usual_times(self._session, pipelines)
-
-    def retry_times(self, runs: Sequence[Run]) -> list[dict[str, datetime]]:
-        """Airflow works each out, since it depends on the task's settings, its try and any retry policy."""
-        if not runs:
-            return []
-        query = select(DagRun.id, TaskInstance).join(TaskInstance, ITS_TASKS)
-        chosen = among_runs(run.row_id for run in runs)
-        rows = self._session.execute(query.where(chosen, TaskInstance.state == "up_for_retry")).unique().all()
-        dag_ids = list({instance.dag_id for _, instance in rows})
-        models = SerializedDagModel.get_latest_serialized_dags(dag_ids=dag_ids, session=self._session)
-        dags = {model.dag_id: without_timetable(model.data or {}) for model in models}
-        found: defaultdict[int | None, dict[str, datetime]] = defaultdict(dict)
-        for row_id, instance in rows:
-            instance.task = dags[instance.dag_id].task_dict.get(instance.task_id)
-            if instance.task and instance.end_date:
-                found[row_id][instance.task_id] = to_utc(instance.next_retry_datetime())
-        return [found[run.row_id] for run in runs]
-
-    def earlier_ends(self, runs: Sequence[tuple[Run, datetime]]) -> list[datetime | None]:
-        """A clear overwrites the times of a run and its tasks, but the audit log keeps each try's start and end."""
-        if not runs:
-            return []
-        moments = {run.row_id: moment for run, moment in runs}
-        its_events = and_(
-            Log.dag_id == TaskInstance.dag_id,
-            Log.task_id == TaskInstance.task_id,
-            Log.run_id == TaskInstance.run_id,
-            Log.map_index == TaskInstance.map_index,
-            Log.event.in_(("running", "success", "skipped", "failed")),
-        )
-        query = (
-            select(DagRun.id, TaskInstance.id, Log.event, Log.dttm).join(TaskInstance, ITS_TASKS).join(Log, its_events)
-        )
-        last_events: defaultdict[int | None, dict[Any, datetime | None]] = defaultdict(dict)
-        for row_id, task, event, at in self._session.execute(query.where(among_runs(moments)).order_by(Log.dttm)):
-            last_events[row_id].setdefault(task, None)
-            if at <= moments[row_id]:
-                last_events[row_id][task] = at if event in ("success", "skipped") else None
-        ends = (list(last_events[run.row_id].values()) for run, _ in runs)
-        return [max(filter(None, own)) if own and all(own) else None for own in ends]
 
 
 def read_usual_times(session: Session, pipelines: Collection[Pipeline]) -> dict[str, UsualTimes]:
@@ -132,7 +78,7 @@ def _recent_since(schedule: Schedule) -> datetime:
     """Rounded back to a power of two in days, so that a query has few different ones."""
     now = utcnow()
     with suppress(JmError):  # it has not had so many firings
-        return now - DAY * 2 ** (now - schedule.recent(now, _RECENT_FIRINGS)[0]).days.bit_length()
+        return now - DAY * 2 ** (now - min(schedule.recent(now, _RECENT_FIRINGS), default=now)).days.bit_length()
     return EPOCH
 
 

@@ -16,7 +16,7 @@ from airflow_jm_provider.core.status.world import World
 _TO_BE_MADE = 2 * MINUTE
 
 
-class Chains:
+class Ancestry:
     """The waits that `status` follows, extended to cycles that are still to come."""
 
     def __init__(self, verdicts: Verdicts, world: World) -> None:

@@ -7,37 +7,37 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from airflow_jm_provider.core.catalog.feeds import Feed
+from airflow_jm_provider.core.deadlines.ancestry import Ancestry
 from airflow_jm_provider.core.deadlines.causes import Cause, failure
-from airflow_jm_provider.core.deadlines.chains import Chains
-from airflow_jm_provider.core.deadlines.tasks import Progress, checks_of, last_tasks
+from airflow_jm_provider.core.deadlines.tasks import RunState, checks_of, last_tasks
 from airflow_jm_provider.core.status.records import Cycle
 
 #: These stand for a run's start and end. No task can have such an id.
 START, END = ":start", ":end"
 #: A cycle, and one of its tasks, `START` or `END`.
-Step = tuple[Cycle, str]
+TaskKey = tuple[Cycle, str]
 
 
-class Steps:
+class TaskGraph:
     """The tasks of many cycles as one graph."""
 
-    def __init__(self, chains: Chains) -> None:
-        self.chains, catalog = chains, chains.catalog
+    def __init__(self, ancestry: Ancestry) -> None:
+        self.ancestry, catalog = ancestry, ancestry.catalog
         self.checks = cache(lambda dag_id: checks_of(catalog, catalog[dag_id]))
         self._last = cache(lambda dag_id: last_tasks(catalog[dag_id]))
-        self.progress = cache(lambda cycle: Progress(chains, cycle, self._last(cycle[0])))
+        self.run_state = cache(lambda cycle: RunState(ancestry, cycle, self._last(cycle[0])))
         self._awaited = cache(self._awaited_by_task)
 
-    def before(self, step: Step) -> list[Step]:
+    def before(self, key: TaskKey) -> list[TaskKey]:
         """All that must have happened first."""
-        cycle, task = step
+        cycle, task = key
         if task == END:
             return [(cycle, last) for last in self._last(cycle[0]) or [START]]
         if task == START:
-            holder = self.chains.slot_holder(cycle)
-            own = [(holder, END)] if holder and holder in self.chains.runs else []
+            holder = self.ancestry.slot_holder(cycle)
+            own = [(holder, END)] if holder and holder in self.ancestry.runs else []
         else:
-            own = [(cycle, other) for other in self.chains.catalog[cycle[0]].tasks[task] or [START]]
+            own = [(cycle, other) for other in self.ancestry.catalog[cycle[0]].tasks[task] or [START]]
         for feed, other in self._awaited(cycle).get(task, ()):
             own += [(other, name) for name in self._awaited_tasks(feed, task)]
         return own
@@ -46,13 +46,15 @@ class Steps:
         """A cause for each awaited cycle that has ended in a way on which this task will not pass."""
         found = set()
         for feed, other in self._awaited(cycle).get(task, ()):
-            if not (feed.wait.checker and (result := self.chains.history.result(feed, other))):
+            if not (feed.wait.checker and (result := self.ancestry.history.result(feed, other))):
                 continue
             if self.is_promised(other):
                 continue
-            if result.state == "failed" and not self.chains.verdicts.of(other).via:
-                found.add(failure(self.chains, other))
-            elif result.state in ("skipped", "absent") and (feed, other) in self.chains.verdicts.unready(cycle, [task]):
+            if result.state == "failed" and not self.ancestry.verdicts.of(other).via:
+                found.add(failure(self.ancestry, other, feed.wait.activity))
+            elif result.state in ("skipped", "absent") and (feed, other) in self.ancestry.verdicts.unready(
+                cycle, [task]
+            ):
                 found.add(
                     Cause("failed", *other, feed.wait.activity, "did not do what is awaited on {date}", result.why)
                 )
@@ -60,24 +62,24 @@ class Steps:
 
     def is_promised(self, cycle: Cycle) -> bool:
         """Whether an active repair or backfill has yet to run the cycle."""
-        return self.chains.world.is_promised(self.chains.catalog[cycle[0]], cycle[1])
+        return self.ancestry.world.is_promised(self.ancestry.catalog[cycle[0]], cycle[1])
 
     def will_have_run(self, cycle: Cycle) -> bool:
         """Whether a cycle with no run can be expected to get one, once what it waits for has happened."""
-        chains, pipeline = self.chains, self.chains.catalog[cycle[0]]
+        ancestry, pipeline = self.ancestry, self.ancestry.catalog[cycle[0]]
         assert pipeline.timing
         if pipeline.follows:
-            is_ahead = cycle[1] > chains.world.now or not chains.verdicts.exists(cycle)
-            return chains.is_expected(cycle) if is_ahead else chains.verdicts.of(cycle).state != "missing"
+            is_ahead = cycle[1] > ancestry.world.now or not ancestry.verdicts.exists(cycle)
+            return ancestry.is_expected(cycle) if is_ahead else ancestry.verdicts.of(cycle).state != "missing"
         if pipeline.timing.manual:  # someone starts it, at some time in its day
-            return chains.world.now < pipeline.schedule.end(cycle[1])
-        return chains.will_start(cycle)
+            return ancestry.world.now < pipeline.schedule.end(cycle[1])
+        return ancestry.will_start(cycle)
 
     def _awaited_by_task(self, cycle: Cycle) -> dict[str, list[tuple[Feed, Cycle]]]:
         found: defaultdict[str, list[tuple[Feed, Cycle]]] = defaultdict(list)
-        for feed, other in self.chains.inputs(cycle):
+        for feed, other in self.ancestry.inputs(cycle):
             checks = self.checks(cycle[0]).get(feed.wait.checker)
-            if checks and checks.accepts_failure and (run := self.chains.runs[other]) and run.finished:
+            if checks and checks.accepts_failure and (run := self.ancestry.runs[other]) and run.finished:
                 continue
             for task in _held_by(feed):
                 found[task].append((feed, other))
