@@ -271,6 +271,11 @@ def test_a_retry_counts_with_its_delay(nights):
     assert row(world, "02:09")["reason"].endswith("`work` failed and waits for its next try.")
 
 
+def test_a_pipeline_that_is_only_a_checker_is_not_stale_while_it_waits(nights):
+    gate = pipeline("gate", activities=[checker("wait", "a")], deadline="1h")
+    assert brief(nights(pipeline("a"), gate, a=Fate(retried=(60,))), "02:03") == ("onTime", "02:16", None)
+
+
 def test_a_wait_on_one_activity_ignores_the_rest_of_its_run(nights):
     documents = (
         pipeline("up", activities=chain("load", "export")),

@@ -8,6 +8,7 @@ from functools import cache
 from airflow_jm_provider.core.catalog.feeds import Feed
 from airflow_jm_provider.core.cycles.times import MINUTE
 from airflow_jm_provider.core.graph import walk
+from airflow_jm_provider.core.status.mending import to_come
 from airflow_jm_provider.core.status.records import Cycle, is_scheduled
 from airflow_jm_provider.core.status.verdicts import Verdicts
 from airflow_jm_provider.core.status.world import World
@@ -78,13 +79,14 @@ class Ancestry:
         is_early = self.world.now < fire + pipeline.timing.delay + _TO_BE_MADE and is_scheduled(pipeline, fire)
         return is_early or self.world.will_run(pipeline, fire)
 
-    def is_stale(self, cycle: Cycle) -> bool:
-        """Whether it has read data that was then replaced. An edit of a table's fields does not undo a delivery."""
-        return bool((stale := self.verdicts.stale.of.get(cycle)) and stale.via)
+    def stale_tasks(self, cycle: Cycle) -> set[str]:
+        """Those that have read data which was then replaced. An edit of a table's fields does not undo a delivery."""
+        stale = self.verdicts.stale.of.get(cycle)
+        return stale.tasks - to_come(self.verdicts, cycle) if stale and stale.via else set()
 
     def is_done(self, cycle: Cycle) -> bool:
         """Whether it has succeeded, on data that still holds."""
-        return bool((run := self.runs[cycle]) and run.state == "success" and not self.is_stale(cycle))
+        return bool((run := self.runs[cycle]) and run.state == "success" and not self.stale_tasks(cycle))
 
     def _may_set_off(self, feed: Feed, source: Cycle) -> bool:
         result = self.history.result(feed, source)
@@ -123,4 +125,4 @@ class Ancestry:
         return self.will_start(other)
 
     def _passes_on_staleness(self, feed: Feed, other: Cycle) -> bool:
-        return self.is_stale(other) and bool(feed.reached(self.verdicts.stale.of[other].tasks))
+        return bool((tasks := self.stale_tasks(other)) and feed.reached(tasks))

@@ -275,7 +275,7 @@ class Forecast:
             self._block(milestone, [causes.failure(ancestry, cycle, task)])
         elif state == "failed" and not milestone.blockers:
             self._block(milestone, self._roots_of(cycle, "gaveUp") or [causes.failure(ancestry, cycle, task)])
-        elif ancestry.is_stale(cycle) and task in ancestry.verdicts.stale.of[cycle].tasks:
+        elif state != "failed" and task in ancestry.stale_tasks(cycle):
             self._block(milestone, self._roots_of(cycle, "stale"))
 
     def _block(self, milestone: Milestone, found: Iterable[Cause]) -> None:

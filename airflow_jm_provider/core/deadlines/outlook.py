@@ -84,7 +84,7 @@ class Outlook:
                 continue
             if not (run.state == "success" and run.ended and run.ended <= due.deadline):
                 rerun[due] = run
-            elif ancestry.is_stale(due.cycle) and ancestry.verdicts.stale.of[due.cycle].since > due.deadline:
+            elif ancestry.stale_tasks(due.cycle) and ancestry.verdicts.stale.of[due.cycle].since > due.deadline:
                 met[due.cycle] = run.ended
         earlier = timings.earlier_ends(rerun)
         return met | {due.cycle: ended for due, ended in earlier.items() if not self._had_become_stale(due, ended)}

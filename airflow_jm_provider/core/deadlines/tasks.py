@@ -62,7 +62,7 @@ class RunState:
         if not self.run or self.is_done:
             return
         graph = ancestry.catalog[cycle[0]].tasks
-        if self.run.finished or ancestry.is_stale(cycle):
+        if self.run.finished or ancestry.stale_tasks(cycle):
             tasks = mending(ancestry.verdicts, cycle)
             # Its checkers are included, so that a rerun follows that of its upstream.
             self.to_redo = frozenset(graph) if tasks is None else tasks | ancestry.catalog.work(cycle[0]).checkers
