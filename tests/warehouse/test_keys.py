@@ -159,3 +159,18 @@ def test_nodes_side_by_side_agree_while_rows_keep_arriving(warehouse):
         counts = "SELECT DISTINCT channel, amount, region FROM fct_order WHERE order_id >= 100"
         assert warehouse.rows(counts) == [("app", 1, "north")]
         assert not any(1 in dates for dates in warehouse.stale("fct_order").values())
+
+
+@only("trino")
+def test_a_repeat_in_a_key_of_several_columns_is_found_through_its_hash(empty_warehouse):
+    kinds = {"n": "INTEGER", "t": "VARCHAR", "d": "DATE", "x": "DECIMAL(9, 2)"}
+    rows = ["1, 'a', '2026-01-01', 1", "1, 'b', '2026-01-01', 1", "1, NULL, '2026-01-01', 1"]
+    empty_warehouse.create("raw", kinds, rows)
+    fields, sources = [field(name, name, kind) for name, kind in kinds.items()], [{"name": "r", "table": "raw"}]
+    empty_warehouse.define(files(table("t", "fact", list(kinds), fields, sources)))
+    empty_warehouse.build("t", days=DAYS[:1])
+    for repeated, shown in (("t IS NULL", "None"), ("t = 'b'", "b")):
+        empty_warehouse.raw(f"INSERT INTO raw SELECT * FROM raw WHERE {repeated}")
+        with pytest.raises(JmError, match=f"the key n = 1, t = {shown}, d = 2026-01-01, x = 1.00 of `t` repeats"):
+            empty_warehouse.build("t", days=DAYS[1:2])
+        empty_warehouse.raw(f"DELETE FROM raw WHERE {repeated}")

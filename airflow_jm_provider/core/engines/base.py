@@ -2,194 +2,76 @@
 
 from __future__ import annotations
 
-import re
-import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from copy import copy
-from datetime import date, datetime
 from functools import cached_property
-from random import uniform
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
-from airflow_jm_provider.core.engines.lexicon import Lexicon
+from airflow_jm_provider.core.engines.dialect import Dialect
+from airflow_jm_provider.core.engines.names import by_any_case, with_lower_case
 from airflow_jm_provider.core.errors import JmError
 
+#: The column that holds the business date.
 DS = "ds"
 #: Where there are no transactions, this column holds the token of the write that added the row.
 WRITE = "jm_write"
+#: How long a task waits for its turn.
 PATIENCE_SECONDS = 3600
 
-Result = TypeVar("Result")
 Log = Callable[[str], object]
 
 
 def quiet(text: str) -> None:
-    pass
+    """A log that shows nothing."""
 
 
-class Busy(Exception):
-    """Someone else is in the way, and the work can be tried again. The message says who."""
-
-
-class Engine:
+class Engine(Dialect):
     """A DB-API connection to a warehouse. Without a connection it only writes SQL.
 
-    Methods take and give SQL as text. Names of our own tables come bare, and types as `column_type` gave them.
+    `Session` has its members for transactions and locks, and `Dialect` those for values and types. The members here
+    are for tables, views, schemas and records. They take the names of our own tables without quotes or a schema.
     """
 
-    #: sqlglot's name for its SQL.
-    dialect: ClassVar[str]
-    #: Whether several statements commit as one. If not, rows are only added, and a last statement publishes them.
-    atomic: ClassVar[bool] = True
-    #: How a view finds a key's values in the other nodes. None groups a union of all nodes.
+    #: How a view finds a key's values in the other nodes. With None it groups a union of all nodes.
     lookup: ClassVar[Literal["join", "subquery"] | None] = "join"
-    #: From how many rows on a table of several nodes keeps a wide copy. None for never. An `atomic` engine then
-    #: replaces the view within each write, which takes one writer at a time and readers that do not hold it up.
+    #: A table of several nodes keeps a wide copy once it has this many rows. None means never. An `atomic` engine
+    #: then replaces the view within each write, so it must have one writer at a time, and readers must not block it.
     copies_from_rows: ClassVar[int | None] = None
     has_indexes: ClassVar[bool] = True
     #: Whether a unique index finds a repeated key sooner than a query, so that it pays even where no view needs it.
     indexes_every_key: ClassVar[bool] = False
-    #: Whether an aggregate takes `FILTER (WHERE ...)`.
-    has_filter: ClassVar[bool] = True
     #: The most dates that one write may hold, and the most entries, one for each field and date, that it may record.
     dates_at_once: ClassVar[int] = 400
     entries_at_once: ClassVar[int] = 10_000
-    #: Patterns of written types, with what to declare for each. Others are read as sqlglot reads this dialect.
-    types: ClassVar[Mapping[str, str]] = {}
+    #: If `upsert` keeps the records that it replaces, the column that sorts them from the oldest to the latest.
+    order_column: ClassVar[str | None] = None
     #: Where a column's comment is set: on the view, or on the physical table, whose comments the view shows.
     comments_on: ClassVar[Literal["view", "table"] | None] = "view"
-    date_type: ClassVar[str] = "DATE"
+    #: Gives the name of the connection's own schema.
     schema_query: ClassVar[str] = "SELECT current_schema()"
-    #: The schema, name and query of every view, whoever made it.
+    #: Gives the schema, name and query of every view, whoever made it.
     views_query: ClassVar[str] = "SELECT table_schema, table_name, view_definition FROM information_schema.views"
-    #: None if it is not known. Values with quotes or backslashes are then refused in `sql` activities.
-    lexicon: ClassVar[Lexicon | None] = None
 
     def __init__(self, connection: Any = None, log: Log = quiet, patience: int = PATIENCE_SECONDS) -> None:
         """`patience` is how many seconds it waits for its turn."""
-        self.connection, self.log, self.patience = connection, log, patience
+        super().__init__(connection, log, patience)
         #: How the names of our two tables of records start.
         self.records = "jm"
-        #: Where each logical table's records were found on this connection, by its name.
+        #: Where each logical table's records were found on this connection, by the table's name.
         self.places: dict[str, Any] = {}
         self._schema = ""
-
-    # The connection
 
     @classmethod
     @contextmanager
     def open(cls, connect: Callable[[], Any], log: Log = quiet, patience: int = PATIENCE_SECONDS) -> Iterator[Engine]:
+        """Yields an engine on the connection that `connect` gives, and closes the connection afterwards."""
         with closing(connect()) as connection:
             db = cls(connection, log, patience)
             db.start()
             yield db
 
-    def start(self) -> None:
-        """Once on a connection, before anything else."""
-
-    def prepare_to_write(self) -> None:
-        """Once on a connection, before its first write."""
-
-    def run(self, sql: str, logged: bool = False) -> list[tuple[Any, ...]]:
-        if logged:
-            self.log(sql)
-        with closing(self.connection.cursor()) as cursor:
-            cursor.execute(sql)
-            return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
-
-    @classmethod
-    def zone_statement(cls, moment: datetime) -> str | None:
-        """Puts the session in the moment's time zone, at least until the transaction ends."""
-        return None
-
-    @classmethod
-    def run_script(cls, hook: Any, statements: list[str], verbs: set[str], moment: datetime) -> None:
-        """An `sql` activity's, in the moment's zone and in one transaction. `verbs` are their first words."""
-        hook.run([*filter(None, [cls.zone_statement(moment)]), *statements])
-
-    def knows_zone(self, moment: datetime) -> bool:
-        """Whether `zone_statement` gives all the zone's rules, and not just the moment's offset."""
-        return True
-
-    def prepare_to_select(self, own_dialect: bool, joins_ours: bool) -> None:
-        """Within the transaction of a write.
-
-        :param own_dialect: The document states a `dialect`.
-        :param joins_ours: The query joins tables whose dates may have been written a moment ago.
-        """
-
-    def written(self, table: str) -> None:
-        """After a new date of the table was committed."""
-
-    # Taking turns
-
-    @contextmanager
-    def transaction(self, *locks: str, steady: bool = False) -> Iterator[None]:
-        """Raises `Busy` unless it gets all the locks. With `steady`, its statements see the same source rows."""
-        self.begin(steady)
-        try:
-            if held := next((name for name in locks if not self.try_lock(name)), None):
-                raise Busy(f"another task, which holds {held}")
-            yield
-            self.commit()
-        except BaseException:
-            self.rollback()
-            raise
-
-    def begin(self, steady: bool) -> None:
-        self.run("BEGIN")
-
-    def commit(self) -> None:
-        self.connection.commit()
-
-    def rollback(self) -> None:
-        self.connection.rollback()
-
-    def try_lock(self, name: str) -> bool:
-        """Holds it until the transaction ends. An engine with one writer at a time needs no locks."""
-        return True
-
-    def try_lock_dates(self, name: str, days: Collection[date]) -> bool:
-        """The lock of that name on each of the dates. It may take the dates between them too."""
-        return all(self.try_lock(f"{name} on {day}") for day in days)
-
-    def lock(self, name: str) -> None:
-        for _ in self._pauses(f"the lock on {name}"):
-            if self.try_lock(name):
-                return
-
-    def is_busy(self, error: Exception) -> bool:
-        """Whether the driver's error only means that another session was in the way."""
-        return False
-
-    def is_duplicate(self, error: Exception) -> bool:
-        """Whether the driver's error comes from a unique index."""
-        return False
-
-    def patiently(self, work: Callable[[], Result]) -> Result:
-        """Does the work again for as long as someone else is in the way."""
-        said, started = "", time.monotonic()
-        for _ in self._pauses("its turn in the warehouse"):
-            try:
-                return work()
-            except Exception as error:
-                if not isinstance(error, Busy) and not self.is_busy(error):
-                    raise
-                if said != str(error) and time.monotonic() - started > 0.4:
-                    self.log(f"Waiting for {error if isinstance(error, Busy) else f'another session ({error})'}")
-                    said = str(error)
-        raise AssertionError
-
-    def _pauses(self, what: str) -> Iterator[None]:
-        """The turns of a wait. They come less often as it goes on, and more often for the less patient."""
-        started = time.monotonic()
-        while (waited := time.monotonic() - started) < self.patience:
-            yield
-            time.sleep(uniform(0.5, 1) * min(0.02 + waited / 5, self.patience / 1200))
-        raise TimeoutError(f"gave up after waiting {self.patience} s for {what}")
-
-    # Names and values
+    # Our names
 
     @cached_property
     def home(self) -> str:
@@ -215,145 +97,49 @@ class Engine:
         """The schema that a document means, as the warehouse lists it."""
         return written.lower()
 
-    def quote(self, name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
-
-    def fold(self, name: str) -> str:
-        """The name that is meant when this is written without quotes."""
-        return name
-
     def ours(self, name: str) -> str:
-        """One of our tables or views, with its schema."""
+        """The quoted name of one of our tables or views, with its schema."""
         return f"{self.quote(self.schema)}.{self.quote(name)}" if self.connection else self.quote(name)
 
     def in_view(self, name: str) -> str:
-        """The same, within a view's query."""
+        """The name by which a view's query reads one of our tables."""
         return self.ours(name)
-
-    def file(self, path: str) -> str:
-        raise JmError(f"`{path}` is a file, and this warehouse reads only tables; load it into one first")
-
-    def literal(self, value: object) -> str:
-        if isinstance(value, date):
-            return f"DATE '{value}'"
-        return str(value) if isinstance(value, int) else "'" + str(value).replace("'", "''") + "'"
-
-    def literals(self, values: Collection[object]) -> str:
-        return ", ".join(map(self.literal, values))
-
-    def listed(self, names: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-        """For a `FROM`, without an alias: these rows, of which there is at least one."""
-        values = ", ".join(f"({self.literals(row)})" for row in rows)
-        return f"(SELECT * FROM (VALUES {values}) AS v ({', '.join(names)}))"
-
-    def pack(self, selects: Sequence[str]) -> list[Sequence[str]]:
-        """The selects of one write, in groups that each become one statement."""
-        return [[select] for select in selects]
-
-    # Types
-
-    def column_type(self, written: str, dialect: str | None = None) -> str:
-        """What to declare for a field's type. Two spellings of one type give the same text."""
-        from airflow_jm_provider.core.engines.types import parse_type  # noqa: PLC0415 (loading)
-
-        if dialect not in (None, self.dialect):
-            written = parse_type(written, dialect).sql(self.dialect)
-        for pattern, declared in self.types.items():
-            if match := re.fullmatch(pattern, written.strip(), re.IGNORECASE):
-                return match.expand(declared)
-        return parse_type(written, self.dialect).sql(self.dialect)
-
-    def describe(self, query: str) -> dict[str, str]:
-        """The columns of a query with no rows, each with the type to declare for it. Empty if it has none."""
-        with closing(self.connection.cursor()) as cursor:
-            cursor.execute(query)
-            cursor.fetchall()
-            kinds = {name: kind for name, kind, *_ in cursor.description}
-        if not all(isinstance(kind, str) for kind in kinds.values()):
-            raise JmError("this warehouse's driver does not name the types of a query; give each field a `type`")
-        return {name: self.column_type(kind.replace("unknown", "TEXT")) for name, kind in kinds.items()}
-
-    def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
-        """Of these columns of a query with no rows. None is what a new column gets by default."""
-        return [None] * len(columns)
-
-    def zoned_columns(self, parts: Sequence[str]) -> set[str]:
-        """The columns of a raw table, in lower case, whose values depend on the session's time zone."""
-        return set()
-
-    def epoch(self, moment: str) -> str:
-        """The seconds since 1970 of a time in the session's zone. Only asked if there are `zoned_columns`."""
-        raise NotImplementedError
-
-    def cast(self, value: str, kind: str) -> str:
-        """For a view's column."""
-        plain, collation = split_type(kind)
-        return f"CAST({value} AS {plain})" + (f" COLLATE {collation}" if collation else "")
-
-    def stored(self, value: str, kind: str) -> str:
-        """For an insert. A value that does not fit must fail, and never be cut."""
-        return f"CAST({value} AS {split_type(kind)[0]})"
-
-    def converted(self, value: str, kind: str) -> str:
-        """Within an expression: the value as a column of the type would give it back."""
-        return self.stored(value, kind)
-
-    def as_text(self, value: str) -> str:
-        return f"CAST({value} AS VARCHAR)"
-
-    def as_date(self, value: str) -> str:
-        """For `ds`, from a value that equals a date written as `2026-03-01`."""
-        return f"CAST({value} AS DATE)"
-
-    def same(self, left: str, right: str) -> str:
-        """Equality under which NULL equals NULL, in a form that a join can hash or look up."""
-        return f"{left} IS NOT DISTINCT FROM {right}"
-
-    def any_value(self, value: str, kind: str) -> str:
-        """An aggregate: the one value of a group that is not NULL."""
-        return f"ANY_VALUE({value})"
-
-    def checksum(self, values: Sequence[str]) -> str:
-        """An aggregate that tells two sets of rows apart, in whatever order they come."""
-        raise NotImplementedError
-
-    def quick_checksum(self, columns: Mapping[str, str]) -> str | None:
-        """Another such aggregate for these quoted columns with their types, if there is one that costs far less."""
-        return None
-
-    def hash(self, text: str) -> str:
-        """An integer of at least 32 bits. Only asked if there is `copies_from_rows`."""
-        raise NotImplementedError
 
     # Tables and views
 
     def relations(self, names: Collection[str]) -> dict[str, str | None]:
-        """What there is under these names in our schema: a view's query, or None for anything else."""
+        """Those of these names that exist in our schema, each with its query if it is a view, or else None."""
+        listed = self.literals(with_lower_case(names))
         rows = self.run(
             "SELECT t.table_name, v.view_definition FROM information_schema.tables t LEFT JOIN "
             "information_schema.views v ON v.table_schema = t.table_schema AND v.table_name = t.table_name "
             f"AND v.table_catalog = t.table_catalog WHERE t.table_schema = {self.literal(self.schema)} "
-            f"AND t.table_catalog = current_catalog AND LOWER(t.table_name) IN ({self.literals(lowered(names))})"
+            f"AND t.table_catalog = current_catalog AND LOWER(t.table_name) IN ({listed})"
         )
         return by_any_case(names, rows)
 
+    def read_if_present(self, tables: Collection[str], query: str) -> list[tuple[Any, ...]]:
+        """The rows of a SELECT, or none unless our schema has all these tables."""
+        return self.run(query) if len(self.relations(tables)) == len(tables) else []
+
     def create_table(self, name: str, columns: Mapping[str, str]) -> None:
-        """A node's physical table: `ds` and these columns, quick to read by date."""
+        """Creates a physical table with `ds` and these columns, in a way that is quick to read by date."""
         self.run(f"CREATE TABLE {self.ours(name)} ({DS} {self.date_type} NOT NULL, {self.declare(columns)})", True)
         if self.has_indexes:
             self.create_index(name, f"{name}_{DS}", {})
 
     def add_columns(self, name: str, columns: Mapping[str, str]) -> None:
-        """To a wide copy. Where there are no locks, another task may just have added them."""
+        """Adds columns to a wide copy. Where there are no locks, another task may just have added them."""
         add = f"ALTER TABLE {self.ours(name)} ADD COLUMN{'' if self.atomic else ' IF NOT EXISTS'}"
         for column, kind in columns.items():
             self.run(f"{add} {self.declare({column: kind})}", True)
 
     def declare(self, columns: Mapping[str, str]) -> str:
+        """The columns with their types, as `CREATE TABLE` lists them."""
         return ", ".join(f"{self.quote(name)} {kind}" for name, kind in columns.items())
 
     def create_index(self, table: str, name: str, columns: Mapping[str, str], key: bool = False) -> bool:
-        """On `ds` and the columns of the `key`, or else on the columns and `ds`. Returns whether it is unique."""
+        """Indexes `ds` and then the columns of a `key`, or else the columns and then `ds`. Says if it is unique."""
         quoted = [self.quote(column) for column in columns]
         listed = ", ".join([DS, *quoted] if key else [*quoted, DS])
         self.run(f"CREATE {'UNIQUE ' * key}INDEX IF NOT EXISTS {self.index_on(table, name)} ({listed})", True)
@@ -362,45 +148,47 @@ class Engine:
         return key
 
     def index_on(self, table: str, name: str) -> str:
+        """The words that name an index and its table in `CREATE INDEX`."""
         return f"{self.quote(name)} ON {self.ours(table)}"
 
     def drop_index(self, table: str, name: str) -> None:
+        """Drops an index of the table, if it exists."""
         self.run(f"DROP INDEX IF EXISTS {self.ours(name)}", True)
 
     def replace_view(self, name: str, query: str, columns: Mapping[str, str], exists: bool) -> None:
-        """Keeps what was granted on it. Raises `Busy` rather than queue behind a reader."""
+        """Creates or replaces a view, and keeps its grants. Raises `Busy` rather than queue behind a reader."""
         self.run(f"CREATE OR REPLACE VIEW {self.ours(name)} AS {query}", True)
 
     def comment(self, name: str, comments: Mapping[str, str]) -> None:
-        """By column, and under the empty name on the whole view. An empty text removes the comment."""
+        """Sets a view's comments by column, with its own under the empty name. An empty text removes one."""
         for column, text in comments.items():
             on = f"COLUMN {self.ours(name)}.{self.quote(column)}" if column else f"VIEW {self.ours(name)}"
             self.run(f"COMMENT ON {on} IS {self.literal(text) if text else 'NULL'}")
 
     def drop(self, name: str, view: bool = False) -> None:
-        """Raises `Busy` rather than queue behind a reader."""
+        """Drops a table or view, if it exists. Raises `Busy` rather than queue behind a reader."""
         self.run(f"DROP {'VIEW' if view else 'TABLE'} IF EXISTS {self.ours(name)}", True)
 
     def rename(self, name: str, new: str, columns: Mapping[str, str], indexes: Mapping[str, str]) -> None:
-        """A physical table, these of its columns in this order, and those of these indexes that it has."""
+        """Renames a physical table, these of its columns in this order, and those of these indexes that it has."""
         for old, column in columns.items():
             self.run(f"ALTER TABLE {self.ours(name)} RENAME COLUMN {self.quote(old)} TO {self.quote(column)}", True)
         self.run(f"ALTER TABLE {self.ours(name)} RENAME TO {self.quote(new)}", True)
 
     def rename_view(self, name: str, new: str, columns: Mapping[str, str]) -> None:
-        """With those of these columns that it has, if the engine can. Either way it is replaced afterwards."""
+        """Renames a view and its columns if the engine can, or else drops it. It is replaced afterwards."""
         if name != new:
             self.drop(name, view=True)
 
     # Schemas
 
     def create_scratch(self, schema: str) -> None:
-        """A schema to try things in. From now on this connection writes nowhere else."""
+        """Creates a schema for `table try`. From now on this connection writes nowhere else."""
         with self.transaction():
             self.at(schema).create_schema()
 
     def drop_scratch(self, schema: str) -> None:
-        """With all that is in it, from any connection."""
+        """Drops such a schema with all that is in it. Any connection may do so."""
         with self.transaction():
             self.run(f"DROP SCHEMA IF EXISTS {self.quote(schema)} CASCADE")
 
@@ -410,7 +198,7 @@ class Engine:
         return [name for (name,) in self.run(query)]
 
     def create_schema(self) -> None:
-        """Unless it is there. Even `IF NOT EXISTS` takes a privilege that few users have."""
+        """Creates our schema if it is missing. It looks first, since `IF NOT EXISTS` takes a rare privilege too."""
         if not self.run(f"SELECT 1 FROM information_schema.schemata WHERE schema_name = {self.literal(self.schema)}"):
             self.run(f"CREATE SCHEMA IF NOT EXISTS {self.quote(self.schema)}", True)
 
@@ -420,20 +208,21 @@ class Engine:
         return sorted({schema for (schema,) in self.run(query)})
 
     def move_table(self, name: str, columns: Mapping[str, str], schema: str) -> None:
-        """A physical table with these columns, its rows and its indexes."""
+        """Moves a physical table that has these columns to another schema, with its rows and indexes."""
         self.run(f"ALTER TABLE {self.ours(name)} RENAME TO {self.at(schema).ours(name)}", True)
 
     def move_view(self, name: str, schema: str) -> None:
-        """With what was granted on it, if the engine can. A view that stays is made anew there, and dropped here."""
+        """Moves a view with its grants, if the engine can. If not, the caller creates it there and drops it here."""
 
     # Our records
 
     def create_records(self, name: str, columns: Mapping[str, str], key: Sequence[str]) -> None:
+        """Creates a table of records unless it exists. It holds one record for each `key`."""
         declared = ", ".join(f"{column} {kind} NOT NULL" for column, kind in columns.items())
         self.run(f"CREATE TABLE IF NOT EXISTS {self.ours(name)} ({declared}, PRIMARY KEY ({', '.join(key)}))")
 
     def upsert(self, name: str, columns: Sequence[str], key: Sequence[str], values: str) -> None:
-        """All the rows or none. It locks only them, where a delete could lock those of other groups."""
+        """Adds or replaces records, all or none. It locks only these, where a delete could lock other groups' too."""
         updates = ", ".join(f"{column} = excluded.{column}" for column in columns if column not in key)
         self.run(
             f"INSERT INTO {self.ours(name)} VALUES {values} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {updates}"
@@ -442,41 +231,16 @@ class Engine:
     def upsert_rows(
         self, name: str, columns: Sequence[str], key: Sequence[str], rows: Sequence[Sequence[object]]
     ) -> None:
-        """The same, from texts, integers and dates."""
+        """Does an `upsert` of rows of texts, integers and dates."""
         self.upsert(name, columns, key, ", ".join(f"({self.literals(row)})" for row in rows))
 
     def latest(self, records: str, key: Sequence[str]) -> str:
-        """For a `FROM`: the last record that was upserted under each key. `records` is already quoted."""
-        return records
+        """A subquery or table with the last record that was upserted under each key. `records` is already quoted."""
+        if not self.order_column:
+            return records
+        rank = f"row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY {self.order_column} DESC)"
+        return f"(SELECT * FROM (SELECT *, {rank} AS jm_rank FROM {records}) AS ranked WHERE jm_rank = 1)"
 
     def forget(self, name: str, key: Sequence[str], condition: str) -> None:
+        """Deletes each record whose latest version meets the condition."""
         self.run(f"DELETE FROM {self.ours(name)} WHERE {condition}")
-
-
-def split_type(kind: str) -> tuple[str, str | None]:
-    """A column's type, and its collation if it has one of its own."""
-    plain, _, collation = kind.partition(" COLLATE ")
-    return plain, collation or None
-
-
-def is_text(kind: str) -> bool:
-    return bool(re.fullmatch(r"\w*(CHAR|TEXT)(\(\d+\))?", split_type(kind)[0]))
-
-
-def lowered(names: Collection[str]) -> set[str]:
-    return {form for name in names for form in (name, name.lower())}
-
-
-def by_any_case(names: Collection[str], rows: Sequence[tuple[Any, ...]]) -> dict[str, str | None]:
-    """For an engine on which `T` and `t` are one name."""
-    found = {name.lower(): query for name, query in rows}
-    return {name: found[name.lower()] for name in names if name.lower() in found}
-
-
-def offset_of(moment: datetime) -> str:
-    return re.sub(r"(\d\d)$", r":\1", moment.strftime("%z")[:5])
-
-
-def zone_key(moment: datetime) -> str | None:
-    """The name of the moment's zone; None for a fixed offset."""
-    return getattr(moment.tzinfo, "key", None)

@@ -11,8 +11,9 @@ from pathlib import Path
 from threading import RLock
 from typing import Any
 
-from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine, Log, offset_of, quiet, zone_key
+from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine, Log, quiet
 from airflow_jm_provider.core.engines.lexicon import DOLLAR_QUOTES, Lexicon
+from airflow_jm_provider.core.engines.zones import offset_of, zone_key
 from airflow_jm_provider.core.errors import JmError
 
 #: Threads share a process's hold on a file, so they take turns here.
@@ -22,8 +23,11 @@ _SAMPLES, _COLLATIONS = ("a", "A", "á", "é", "e"), {4: "NOCASE", 3: "NOACCENT"
 
 
 class Duckdb(Engine):
+    """The adapter for connections of the type `duckdb`."""
+
     dialect = "duckdb"
     has_indexes = False
+    insert_gives_count = True
     views_query = "SELECT schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal"
     copies_from_rows = 100_000
     types = {r"DECIMAL|NUMERIC|DEC|NUMBER": "DECIMAL(38, 12)", r"TIMESTAMP": "TIMESTAMP"}
@@ -40,13 +44,13 @@ class Duckdb(Engine):
 
     @cached_property
     def path(self) -> str | None:
-        path: str | None = self.run("SELECT path FROM duckdb_databases() WHERE database_name = current_database()")[0][
-            0
-        ]
+        """The database's file, or None if it is in memory."""
+        query = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
+        path: str | None = self.run(query)[0][0]
         return path
 
     def start(self) -> None:
-        """A task's working folder is no place to look for files."""
+        """Makes relative paths start at the database's folder, and not at the task's working folder."""
         settings = "SELECT current_setting('file_search_path') <> '' OR current_setting('lock_configuration')"
         if self.path and not self.run(settings)[0][0]:
             self.run(f"SET file_search_path = {self.literal(Path(self.path).absolute().parent)}")
@@ -56,7 +60,7 @@ class Duckdb(Engine):
             raise JmError("this DuckDB is in memory, and ends with the task; give the connection a file as its host")
 
     def run(self, sql: str, logged: bool = False) -> list[tuple[Any, ...]]:
-        """Not through a cursor, which here is a connection of its own."""
+        """It uses no cursor, since DuckDB's cursors are connections of their own."""
         if logged:
             self.log(sql)
         rows: list[tuple[Any, ...]] = self.connection.execute(sql).fetchall()
@@ -84,7 +88,7 @@ class Duckdb(Engine):
         return str((self.run(f"SELECT schema_name FROM duckdb_schemas() WHERE {here}") or [(written,)])[0][0])
 
     def move_table(self, name: str, columns: Mapping[str, str], schema: str) -> None:
-        """It can only copy."""
+        """DuckDB cannot move a table, so it is copied and dropped."""
         there = self.at(schema)
         there.create_table(name, columns)
         self.run(f"INSERT INTO {there.ours(name)} BY NAME SELECT * FROM {self.ours(name)}", True)

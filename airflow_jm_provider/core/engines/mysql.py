@@ -8,8 +8,11 @@ from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from hashlib import sha256
 
-from airflow_jm_provider.core.engines.base import DS, Busy, Engine, is_text, offset_of, split_type, zone_key
+from airflow_jm_provider.core.engines.base import DS, Engine
+from airflow_jm_provider.core.engines.declarations import is_text, split_type
 from airflow_jm_provider.core.engines.lexicon import Lexicon
+from airflow_jm_provider.core.engines.waiting import Busy
+from airflow_jm_provider.core.engines.zones import offset_of, zone_key
 from airflow_jm_provider.core.errors import JmError, short_list
 
 _NO_LOCK, _DEADLOCK, _DUPLICATE, _DENIED = 1205, 1213, 1062, 1044
@@ -22,6 +25,8 @@ WHERE id <> CONNECTION_ID() ORDER BY trx_started"""
 
 
 class Mysql(Engine):
+    """The adapter for connections of the type `mysql`."""
+
     dialect = "mysql"
     has_filter = False
     comments_on = "table"
@@ -115,7 +120,7 @@ class Mysql(Engine):
         return f"(SELECT {' UNION ALL SELECT '.join([first, *map(self.literals, rows[1:])])})"
 
     def describe(self, query: str) -> dict[str, str]:
-        """Its drivers do not tell a text from bytes."""
+        """Asks a temporary table, since the drivers do not tell a text from bytes."""
         try:
             self.run(f"CREATE TEMPORARY TABLE jm_described AS {query}")
         except Exception as error:
@@ -151,7 +156,7 @@ class Mysql(Engine):
         return f"UNIX_TIMESTAMP({moment})"
 
     def cast(self, value: str, kind: str) -> str:
-        """A union finds its types by itself, but not its collation."""
+        """Sets only the collation, since a union finds its types by itself."""
         collation = split_type(kind)[1]
         return f"CONVERT({value} USING {collation.partition('_')[0]}) COLLATE {collation}" if collation else value
 
@@ -239,7 +244,7 @@ class Mysql(Engine):
             super().drop(name, view)
 
     def rename(self, name: str, new: str, columns: Mapping[str, str], indexes: Mapping[str, str]) -> None:
-        """In one statement, since each commits."""
+        """Makes all changes in one statement, since each statement commits."""
         had = {old: index for old, index in indexes.items() if self._has_index(name, old)}
         changes = [
             f"RENAME {kind} {self.quote(old)} TO {self.quote(now)}"
@@ -258,7 +263,7 @@ class Mysql(Engine):
 
     @contextmanager
     def _without_queueing(self, name: str) -> Iterator[None]:
-        """New readers would queue behind DDL that waits for an old one."""
+        """Gives up on a lock quickly, since new readers would queue behind DDL that waits for an old one."""
         self.run("SET lock_wait_timeout = 1")
         try:
             yield
@@ -285,7 +290,7 @@ class Mysql(Engine):
 
 
 def _knows(moment: datetime) -> str:
-    """Zones have names only where the server's time zone tables were loaded."""
+    """A condition that the server knows the zone's name, which it does only if its time zone tables were loaded."""
     return f"CONVERT_TZ('2000-01-01', '+00:00', '{zone_key(moment)}') IS NOT NULL"
 
 

@@ -9,9 +9,12 @@ from datetime import date, datetime
 from hashlib import sha256
 from typing import Any
 
-from airflow_jm_provider.core.engines.base import Busy, Engine, is_text, offset_of, split_type, zone_key
+from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.engines.blocks import date_blocks
+from airflow_jm_provider.core.engines.declarations import is_text, split_type
 from airflow_jm_provider.core.engines.lexicon import DOLLAR_QUOTES, Lexicon
+from airflow_jm_provider.core.engines.waiting import Busy
+from airflow_jm_provider.core.engines.zones import offset_of, zone_key
 from airflow_jm_provider.core.errors import JmError, short_list
 
 _NO_LOCK, _OTHER_COLUMNS, _DUPLICATE = "55P03", "42P16", "23505"
@@ -39,6 +42,8 @@ WHERE relation = to_regclass({table}) AND datname = current_database() AND grant
 
 
 class Postgres(Engine):
+    """The adapter for connections of the type `postgres`."""
+
     dialect = "postgres"
     views_query = (
         "SELECT schemaname, viewname, definition FROM pg_views "
@@ -79,7 +84,7 @@ class Postgres(Engine):
         return bool(self.run(f"SELECT pg_try_advisory_xact_lock({self._lock_key(name)})")[0][0])
 
     def try_lock_dates(self, name: str, days: Collection[date]) -> bool:
-        """The server has room for few locks, so it locks whole blocks of dates, and shares those above them."""
+        """The server has room for few locks, so it locks blocks of dates, and shares the larger blocks around them."""
         whole, above = date_blocks(min(days), max(days))
         calls = [f"pg_try_advisory_xact_lock_shared({self._lock_key(f'{name} {block}')})" for block in above]
         calls += [f"pg_try_advisory_xact_lock({self._lock_key(f'{name} {block}')})" for block in whole]
@@ -157,7 +162,10 @@ class Postgres(Engine):
             super().drop_index(table, name)
 
     def replace_view(self, name: str, query: str, columns: Mapping[str, str], exists: bool) -> None:
-        """In place only if columns are added at the end. Else it is made anew, unless another view stands on it."""
+        """PostgreSQL replaces a view only to add columns at its end. For other changes it is created again.
+
+        If another view stands on it, that is not possible, so its columns keep their old order.
+        """
         view = self.literal(self.ours(name))
         with self._without_queueing(name):
             if self._replaced(name, query):
@@ -215,7 +223,7 @@ class Postgres(Engine):
         return True
 
     def _in_old_order(self, view: str, columns: Mapping[str, str]) -> str:
-        """A column also keeps an old type that is just its new one without a length."""
+        """The columns in the old view's order. One keeps an old type that is just its new one without a length."""
         selected = {}
         for name, old, length in self.run(_COLUMNS.format(table=view)):
             if kind := columns.get(name):
@@ -239,7 +247,7 @@ class Postgres(Engine):
 
     @contextmanager
     def _without_queueing(self, name: str) -> Iterator[None]:
-        """New readers would queue behind DDL that waits for an old one."""
+        """Gives up on a lock quickly, since new readers would queue behind DDL that waits for an old one."""
         self.run("SET LOCAL lock_timeout = '250ms'")
         try:
             yield
@@ -253,5 +261,5 @@ class Postgres(Engine):
 
 
 def _state(error: Exception) -> str | None:
-    """From psycopg 3 or 2."""
+    """The SQLSTATE of an error from psycopg 3 or 2."""
     return getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)

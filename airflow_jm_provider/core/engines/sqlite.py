@@ -9,8 +9,10 @@ from datetime import date, datetime
 from typing import Any
 from zlib import crc32
 
-from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine, by_any_case, lowered, split_type
+from airflow_jm_provider.core.engines.base import PATIENCE_SECONDS, Engine
+from airflow_jm_provider.core.engines.declarations import split_type
 from airflow_jm_provider.core.engines.lexicon import Lexicon
+from airflow_jm_provider.core.engines.names import by_any_case, with_lower_case
 from airflow_jm_provider.core.errors import JmError
 
 _WAIT = "PRAGMA busy_timeout = {}"
@@ -20,6 +22,8 @@ _SAMPLES, _COLLATIONS = ("a", "A", "b", "b ", "b  "), {4: "NOCASE", 3: "RTRIM"}
 
 
 class Sqlite(Engine):
+    """The adapter for connections of the type `sqlite`."""
+
     dialect = "sqlite"
     # It keeps an unused join under an aggregate, but drops an unused subquery.
     lookup = "subquery"
@@ -62,7 +66,7 @@ class Sqlite(Engine):
         return isinstance(error, sqlite3.IntegrityError)
 
     def schema_name(self, written: str) -> str:
-        """It has no schemas, and a view cannot read another file."""
+        """SQLite has no schemas, and a view cannot read another file."""
         return self.home
 
     def create_schema(self) -> None:
@@ -73,7 +77,7 @@ class Sqlite(Engine):
         self._trying = True
 
     def drop_scratch(self, schema: str) -> None:
-        """It went with its connection."""
+        """The scratch database ended with its connection."""
 
     def table_names(self) -> list[str]:
         return [name for (name,) in self.run(f"SELECT DISTINCT tbl_name FROM {self.ours('sqlite_master')}")]
@@ -100,7 +104,7 @@ class Sqlite(Engine):
         return {name: kind and self.column_type({"NUM": "NUMERIC"}.get(kind, kind)) for name, kind in columns}
 
     def collations(self, query: str, columns: Sequence[str]) -> list[str | None]:
-        """It has no way to ask, but a union tells rows apart by the collation of its first part."""
+        """SQLite cannot be asked, but a union tells rows apart by the collation of its first part."""
         samples = "".join(f" UNION SELECT '{sample}'" for sample in _SAMPLES)
         counts = (f"(SELECT COUNT(*) FROM (SELECT {column} FROM jm_probe{samples}))" for column in columns)
         return [_COLLATIONS.get(n) for n in self.run(f"WITH jm_probe AS ({query}) SELECT {', '.join(counts)}")[0]]
@@ -148,7 +152,9 @@ class Sqlite(Engine):
     def relations(self, names: Collection[str]) -> dict[str, str | None]:
         listed = self.ours("sqlite_master")
         query = f"SELECT name, CASE type WHEN 'view' THEN sql END FROM {listed} WHERE type <> 'trigger'"
-        return by_any_case(names, self.run(f"{query} AND name COLLATE NOCASE IN ({self.literals(lowered(names))})"))
+        return by_any_case(
+            names, self.run(f"{query} AND name COLLATE NOCASE IN ({self.literals(with_lower_case(names))})")
+        )
 
     def index_on(self, table: str, name: str) -> str:
         return f"{self.ours(name)} ON {self.quote(table)}"

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
 
-from airflow_jm_provider.core.engines.base import DS, WRITE, Busy, Engine, offset_of, zone_key
+from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
 from airflow_jm_provider.core.engines.lexicon import Lexicon
+from airflow_jm_provider.core.engines.names import by_any_case
+from airflow_jm_provider.core.engines.waiting import Busy
+from airflow_jm_provider.core.engines.zones import offset_of, zone_key
 from airflow_jm_provider.core.errors import JmError
 
 #: Another writer committed first, and this statement changed nothing. Each kind of catalog says so in its own way.
@@ -20,13 +23,23 @@ _CONFLICT = re.compile(r"CONCURRENT_MODIFICATION|TRANSACTION_CONFLICT|CommitFail
 #: Each of these words can cost a query two stages. By default it may have 150, and a million characters.
 _SHUFFLE = re.compile(r"\b(JOIN|GROUP|DISTINCT|UNION|OVER|EXISTS|EXCEPT|INTERSECT)\b", re.IGNORECASE)
 _STAGES, _CHARACTERS = 120, 500_000
+#: Patterns of a key column's type, each with the bytes that stand for its value.
+_KEY_BYTES = {
+    r"INT|INTEGER|BIGINT": "to_big_endian_64({})",
+    r"VARCHAR": "xxhash64(to_utf8({}))",
+    r"DATE|BOOLEAN|DECIMAL.*|TIMESTAMP\(6\)": "xxhash64(to_utf8(CAST({} AS VARCHAR)))",
+}
 
 
 class Trino(Engine):
+    """The adapter for connections of the type `trino`."""
+
     dialect = "trino"
     atomic = False
     lookup = None
     has_indexes = False
+    insert_gives_count = True
+    order_column = "jm_order"
     copies_from_rows = 500_000
     # A writer keeps at most 100 partitions open, and a statement has at most a million characters.
     dates_at_once, entries_at_once = 96, 1200
@@ -43,12 +56,22 @@ class Trino(Engine):
     }
     schema_query = "SELECT current_schema"
     lexicon = Lexicon(bodies="blocks")
+    _is_iceberg = False
 
-    def prepare_to_write(self) -> None:
+    @cached_property
+    def home(self) -> str:
+        """The client tells the server its schema, so there is no need to ask."""
+        return self.schema_name(self.connection.schema) if self.connection.schema else super().home
+
+    def _require_iceberg(self) -> None:
+        """Checked only before something is created, which saves most tasks a query."""
+        if self._is_iceberg:
+            return
         query = "SELECT catalog_name, connector_name FROM system.metadata.catalogs WHERE catalog_name = current_catalog"
         for catalog, connector in self.run(query) or [(self.connection.catalog, None)]:
             if connector != "iceberg":
                 raise JmError(f"`{catalog}` is not an Iceberg catalog; name one as `catalog` in the connection's extra")
+        self._is_iceberg = True
 
     @classmethod
     def zone_statement(cls, moment: datetime) -> str:
@@ -71,19 +94,19 @@ class Trino(Engine):
         try:
             yield
         except Exception as error:
-            if not locks or "ALREADY_EXISTS" not in str(getattr(error, "error_name", "")):
+            if not locks or "ALREADY_EXISTS" not in _name_of(error):
                 raise
             raise Busy("another task, which is making the same table or view") from None
 
     def is_busy(self, error: Exception) -> bool:
-        return bool(_CONFLICT.search(f"{getattr(error, 'error_name', '')} {getattr(error, 'failure_info', '')}"))
+        return bool(_CONFLICT.search(f"{_name_of(error)} {getattr(error, 'failure_info', '')}"))
 
     def ours(self, name: str) -> str:
         catalog = f"{self.quote(self.connection.catalog)}." if self.connection else ""
         return catalog + super().ours(name)
 
     def pack(self, selects: Sequence[str]) -> list[Sequence[str]]:
-        """Each statement takes seconds to commit, so they are as few as its limits allow."""
+        """Each statement takes seconds to commit, so it makes as few as Trino's limits allow."""
         packs, load = list[list[str]](), 1.0
         for select in selects:
             share = max((1 + 2 * len(_SHUFFLE.findall(select))) / _STAGES, len(select) / _CHARACTERS)
@@ -97,7 +120,7 @@ class Trino(Engine):
         return f"arbitrary({value})"
 
     def as_text(self, value: str) -> str:
-        """Every type can be compared and summed up as it is, and not every type can be cast."""
+        """Every type can be compared and given to `checksum` as it is, and not every type can be cast to a text."""
         return value
 
     def hash(self, text: str) -> str:
@@ -106,7 +129,51 @@ class Trino(Engine):
     def checksum(self, values: Sequence[str]) -> str:
         return f"to_hex(checksum(ROW({', '.join(values)})))"
 
+    def hash_key(self, columns: Mapping[str, str]) -> str | None:
+        """Trino groups by one integer much faster than by several columns."""
+        parts = [
+            form.format(name)
+            for name, kind in columns.items()
+            for pattern, form in _KEY_BYTES.items()
+            if re.fullmatch(pattern, kind)
+        ]
+        return f"from_big_endian_64(xxhash64({' || '.join(parts)}))" if len(parts) == len(columns) else None
+
+    def relations(self, names: Collection[str]) -> dict[str, str | None]:
+        """Names are stored in lower case. With a plain list of them, Trino does not load the whole schema."""
+        listed = self.literals(sorted({name.lower() for name in names}))
+        where = f"WHERE table_schema = {self.literal(self.schema)} AND table_name IN ({listed})"
+        rows = self._look_up(
+            f"SELECT table_name, IF(table_type = 'VIEW', '') FROM information_schema.tables {where} "
+            f"UNION ALL SELECT table_name, view_definition FROM information_schema.views {where}"
+        )
+        return by_any_case(names, sorted(rows, key=lambda row: bool(row[1])))  # a view's query is taken last
+
+    def read_if_present(self, tables: Collection[str], query: str) -> list[tuple[Any, ...]]:
+        """A failed query spoils no transaction here, so it just tries. An unused `WITH` costs next to nothing."""
+        needed = ", ".join(f"jm_needed_{n} AS (SELECT 1 FROM {self.ours(name)})" for n, name in enumerate(tables))
+        try:
+            return self._look_up(f"WITH {needed} {query}")
+        except Exception as error:
+            if _name_of(error) not in ("TABLE_NOT_FOUND", "SCHEMA_NOT_FOUND"):
+                raise
+            return []
+
+    def _look_up(self, query: str) -> list[tuple[Any, ...]]:
+        """Runs a query that may be the first on the connection, whose catalog may not exist."""
+        try:
+            return self.run(query)
+        except Exception as error:
+            if _name_of(error) == "CATALOG_NOT_FOUND":
+                self._require_iceberg()
+            raise
+
+    def create_schema(self) -> None:
+        self._require_iceberg()
+        super().create_schema()
+
     def create_table(self, name: str, columns: Mapping[str, str]) -> None:
+        self._require_iceberg()
         self.run(
             f"CREATE TABLE IF NOT EXISTS {self.ours(name)} ({DS} DATE, {WRITE} VARCHAR, {self.declare(columns)}) "
             f"WITH (partitioning = ARRAY['{DS}', '{WRITE}'])",
@@ -114,16 +181,17 @@ class Trino(Engine):
         )
 
     def rename(self, name: str, new: str, columns: Mapping[str, str], indexes: Mapping[str, str]) -> None:
-        """A task may have died after any column. Names have no case here."""
+        """A task may have died after any column, so each is renamed only if its new name is missing."""
         for old, column in columns.items():
             if column.lower() not in self.describe(f"SELECT * FROM {self.ours(name)} WHERE 1 = 0"):
                 self.run(f"ALTER TABLE {self.ours(name)} RENAME COLUMN {self.quote(old)} TO {self.quote(column)}", True)
         self.run(f"ALTER TABLE {self.ours(name)} RENAME TO {self.ours(new)}", True)
 
     def create_records(self, name: str, columns: Mapping[str, str], key: Sequence[str]) -> None:
+        self._require_iceberg()
         declared = self.declare({column: self.column_type(kind) for column, kind in columns.items()})
         self.run(
-            f"CREATE TABLE IF NOT EXISTS {self.ours(name)} ({declared}, jm_order VARCHAR) "
+            f"CREATE TABLE IF NOT EXISTS {self.ours(name)} ({declared}, {self.order_column} VARCHAR) "
             f"WITH (partitioning = ARRAY[{self.literals(key[:1])}])"
         )
 
@@ -133,23 +201,24 @@ class Trino(Engine):
     def upsert_rows(
         self, name: str, columns: Sequence[str], key: Sequence[str], rows: Sequence[Sequence[object]]
     ) -> None:
-        """As one text, since it takes seconds to plan a few thousand literals."""
+        """Sends the rows as one JSON text, since it takes seconds to plan a few thousand literals."""
         kinds = [{date: "DATE", int: "INTEGER"}.get(type(value), "VARCHAR") for value in rows[0]]
         values = ", ".join(f"CAST(item[{n}] AS {kind})" for n, kind in enumerate(kinds, 1))
         text = self.literal(json.dumps([list(map(str, row)) for row in rows], ensure_ascii=False))
         self._append(name, f"SELECT {values} FROM UNNEST(CAST(JSON {text} AS ARRAY(ARRAY(VARCHAR)))) AS items (item)")
 
     def _append(self, name: str, query: str) -> None:
-        """Ordered by the coordinator's clock, and alike for all rows of one statement."""
+        """Adds records. They all get the same place in the order, from the coordinator's clock."""
         order = f"to_iso8601(current_timestamp(6) AT TIME ZONE 'UTC') || '{uuid4().hex}'"
         self.run(f"INSERT INTO {self.ours(name)} SELECT *, {order} FROM ({query})")
 
-    def latest(self, records: str, key: Sequence[str]) -> str:
-        rank = f"row_number() OVER (PARTITION BY {', '.join(key)} ORDER BY jm_order DESC)"
-        return f"(SELECT * FROM (SELECT *, {rank} AS jm_rank FROM {records}) WHERE jm_rank = 1)"
-
     def forget(self, name: str, key: Sequence[str], condition: str) -> None:
-        """The records that they replaced go too, or those would count again."""
+        """The older versions of these records go too, or else one of them would become the latest."""
         listed = ", ".join(key)
         found = f"SELECT {listed} FROM {self.latest(self.ours(name), key)} WHERE {condition}"
         self.run(f"DELETE FROM {self.ours(name)} WHERE ({listed}) IN ({found})")
+
+
+def _name_of(error: Exception) -> str:
+    """Trino's name for the error, such as `TABLE_NOT_FOUND`. It is empty if the error is not the server's."""
+    return str(getattr(error, "error_name", ""))

@@ -15,7 +15,7 @@ from airflow_jm_provider.core.errors import JmError
 
 @lru_cache(maxsize=512)
 def parse_type(text: str, dialect: str | None = None) -> exp.DataType:
-    """`dialect` is sqlglot's. Only with one may the type be the user's own."""
+    """Parses a type in sqlglot's `dialect`, or else in any built-in one. A user-defined type needs a `dialect`."""
     if not text:  # a column that keeps each value as it comes
         return exp.DataType.build("UNKNOWN")
     for each in (dialect, None, *BUILT_IN):

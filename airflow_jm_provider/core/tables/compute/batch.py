@@ -9,7 +9,8 @@ from functools import partial
 
 from airflow_jm_provider.core.cycles.times import date_spans
 from airflow_jm_provider.core.cycles.variables import Clock
-from airflow_jm_provider.core.engines.base import Busy, Engine
+from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.engines.waiting import Busy
 from airflow_jm_provider.core.errors import JmError, short_list
 from airflow_jm_provider.core.tables.compute.comparison import Comparison
 from airflow_jm_provider.core.tables.compute.inputs import Inputs, Work, input_digests, read_table_records, reads_of
@@ -24,7 +25,7 @@ from airflow_jm_provider.core.tables.sql.relations import Layout
 from airflow_jm_provider.core.tables.sql.target import Target, new_stem
 from airflow_jm_provider.core.tables.storage.reading import NeverComputed
 from airflow_jm_provider.core.tables.storage.structure import Structure, physical_of
-from airflow_jm_provider.core.tables.storage.sweep import recorded_writes, sweep
+from airflow_jm_provider.core.tables.storage.sweep import sweep
 
 _ATTEMPTS = 8
 #: By date, and then by field.
@@ -60,14 +61,13 @@ class Batch:
         for _ in range(_ATTEMPTS):
             try:
                 layouts, inputs = self.db.patiently(partial(self._layouts, work))
-                known = self.structure.synchronise(layouts, self.null_keys)
+                known = self.structure.synchronise(layouts, self.null_keys, inputs.known.get(self.table))
                 stem = new_stem()
                 targets = {
                     n: Target(self.db, physical_of(n, layouts[n], known), layouts[n], work[n], stem) for n in work
                 }
                 before, entries = self.db.patiently(partial(self._replace, targets, known, inputs))
-                if not self.db.atomic and len(self.table.nodes) > 1:  # another may have published at the same moment
-                    self._agree(targets, entries)
+                history = self._check_published(before, entries)
                 break
             except _Again as again:
                 work |= {other: sorted({*work.get(other, ()), *days}) for other, days in again.more.items()}
@@ -85,7 +85,7 @@ class Batch:
         else:
             dates = _named(self.days)
             raise TimeoutError(f"the sources of `{self.table.dag_id}` kept changing while its nodes read {dates}")
-        self._tidy(targets, known, before)
+        self._tidy(targets, known, before, history)
 
     def _layouts(self, work: Work) -> tuple[dict[Node, Layout], Inputs]:
         with self.db.transaction():
@@ -106,7 +106,7 @@ class Batch:
             for node in table.nodes if several else targets:
                 hold_dates(db, table, node.name, self.days)
             self._use_zone()
-            # Under the locks they are read again. With no locks that is no use, and `_agree` checks them afterwards.
+            # Under the locks they are read again. With no locks that is no use, and they are checked afterwards.
             if db.atomic:
                 inputs = Inputs(db, table, {node: target.days for node, target in targets.items()})
             entries: dict[date, dict[str, Entry]] = {day: {} for day in self.days}
@@ -116,7 +116,7 @@ class Batch:
                         entries[day] |= own
                 # Nodes write side by side, but one at a time looks at the others and commits.
                 db.lock(f"the records of `{table.name}`")
-                self._agree(targets, entries)
+                self._check_unpublished(targets, entries)
             except Exception:
                 for target in () if db.atomic else targets.values():
                     db.run(target.delete())
@@ -143,10 +143,10 @@ class Batch:
         if statement := self.db.zone_statement(self.clocks[self.days[0]].business_time):
             self.db.run(statement)
 
-    def _agree(self, targets: Mapping[Node, Target], entries: _Entries) -> None:
-        """Raises `_Again` unless on each date every computed node now has the same keys."""
+    def _check_unpublished(self, targets: Mapping[Node, Target], entries: _Entries) -> None:
+        """Raises `_Again` if the nodes would disagree on their keys, or if an input has changed under the write."""
         db, table = self.db, self.table
-        reads = {} if db.atomic else reads_of(targets)
+        reads = reads_of(targets) if not db.atomic else {}
         if len(table.nodes) == 1 and not reads:
             return
         records = read_table_records(db, table, self.days, reads)
@@ -154,6 +154,24 @@ class Batch:
             for day in target.days:
                 if any(entries[day][name].inputs != now for name, now in input_digests(node, day, records).items()):
                     raise _Again  # an input was replaced, and its rows may have been swept before they were read
+        self._require_same_keys(entries, records)
+
+    def _check_published(self, before: TableRecords, entries: _Entries) -> store.History | None:
+        """With no locks, another node may have published other keys at the same moment.
+
+        Returns what it read, which also tells which rows can be deleted.
+        """
+        has_siblings = self.structure.has_rivals and len(self.table.nodes) > 1
+        has_replaced = any(name in before(self.table, day) for day, own in entries.items() for name in own)
+        if self.db.atomic or not (has_siblings or has_replaced):
+            return None
+        history = store.read_history(self.db, self.table, self.days)
+        self._require_same_keys(entries, history.records)
+        return history
+
+    def _require_same_keys(self, entries: _Entries, records: TableRecords) -> None:
+        """Raises `_Again` unless on each date every computed node has the keys of these entries."""
+        db, table = self.db, self.table
         more: defaultdict[Node, list[date]] = defaultdict(list)
         for day in self.days:
             for node in self._disagreeing(entries[day], records(table, day)):
@@ -187,7 +205,9 @@ class Batch:
             return self._runnable(node, days[:half]) + self._runnable(node, days[half:]) if half else []
         return days
 
-    def _tidy(self, targets: Mapping[Node, Target], known: Registration, before: TableRecords) -> None:
+    def _tidy(
+        self, targets: Mapping[Node, Target], known: Registration, before: TableRecords, history: store.History | None
+    ) -> None:
         """What follows the commit."""
         db, table = self.db, self.table
         if not self.structure.final:  # these may have been the last dates that kept an older table in the view
@@ -199,10 +219,8 @@ class Batch:
         for target in targets.values():
             if any((target.physical, day) not in replaced for day in target.days):
                 db.written(target.physical)
-        if replaced and not db.atomic:
-            writes = recorded_writes(db, table, self.days)
-            physicals = [target.physical for target in targets.values()]
-            sweep(db, table, self.days, writes, read_table_records(db, table, self.days), physicals)
+        if history:
+            sweep(db, table, self.days, history, [target.physical for target in targets.values()])
 
     def _lend_keys(self, own: Target, known: Registration) -> None:
         """The view shows only the rows of its anchor, so until that node has run on a date, it gets bare keys."""

@@ -74,7 +74,10 @@ class Inputs:
         reads = reads_of(work)
         earlier = [date_before(table, days[0]) for node, days in work.items() if long_reads(node)]
         self.records = read_table_records(db, table, {day for days in (earlier, *work.values()) for day in days}, reads)
-        self.known = {up: store.read_registration(db, up) or Registration() for up in {r.table for r in reads}}
+        # With no locks, reading the table's own registration now is as good as later, and saves a query.
+        wanted = {read.table for read in reads} | (set() if db.atomic else {table})
+        #: Read after the entries, so that each knows every physical table that they name.
+        self.known = store.read_registrations(db, wanted)
         self._dates = cache(partial(dates_read, records=self.records))
         self.types = cache(self._types)
         #: Those that were worked out from these records, by node and scope.
@@ -84,7 +87,7 @@ class Inputs:
 
     def require(self, node: Node, days: Sequence[date]) -> None:
         for read, names in node.reads.items():
-            reading.require(read.table, names, self.dates(read, days), self.records, self.known[read.table])
+            reading.require(read.table, names, self.dates(read, days), self.records, self._registration(read))
 
     def dates(self, read: Read, days: Iterable[date]) -> list[date]:
         """The dates of the other table that these dates read."""
@@ -92,17 +95,20 @@ class Inputs:
 
     def stored(self, node: Node, read: Read, dates: Sequence[date]) -> str:
         """A query for what the node needs of those dates of the other table."""
-        return reading.stored(self.db, read.table, node.reads[read], dates, self.records, self.known[read.table])
+        return reading.stored(self.db, read.table, node.reads[read], dates, self.records, self._registration(read))
 
     def sql(self, node: Node, clock: Clock) -> NodeSql:
         day = clock.business_time.date()
         return NodeSql(self.db, node, clock, lambda read: self.stored(node, read, self.dates(read, [day])))
 
+    def _registration(self, read: Read) -> Registration:
+        return self.known.get(read.table) or Registration()
+
     def _types(self, node: Node, day: date) -> set[tuple[str, str, str]]:
         """Each table, column and type that the node reads. Dates that differ in these must not be read as one."""
         found = set[tuple[str, str, str]]()
         for read, names in node.reads.items():
-            up, layouts = read.table, self.known[read.table].layouts
+            up, layouts = read.table, self._registration(read).layouts
             dates = (self.records(up, each) for each in self._dates(read, day))
             held = {(name, entries[name].physical) for entries in dates for name in names}
             for name, physical in held:

@@ -38,7 +38,7 @@ def materialise(
     """
     db.prepare_to_write()
     adopt_renames(db, node.table, dag_version)
-    db = moving.settle(db, node.table, dag_version)
+    db = moving.settle(db, node.table, dag_version, [read.table for read in node.reads])
     _refuse_undated_views(db, node)
     for batch in _batches(db, node, clocks):
         _refuse_unknown_zone(db, node, batch[0])

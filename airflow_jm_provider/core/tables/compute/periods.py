@@ -9,7 +9,8 @@ from functools import cache, partial
 from itertools import groupby, pairwise
 
 from airflow_jm_provider.core.cycles.variables import Clock, has_date_variable
-from airflow_jm_provider.core.engines.base import DS, split_type
+from airflow_jm_provider.core.engines.base import DS
+from airflow_jm_provider.core.engines.declarations import split_type
 from airflow_jm_provider.core.tables.compute.inputs import Inputs, input_digests, long_reads
 from airflow_jm_provider.core.tables.model.expressions import Reference
 from airflow_jm_provider.core.tables.model.fingerprints import digest

@@ -10,7 +10,8 @@ from itertools import groupby
 
 from sqlglot import exp
 
-from airflow_jm_provider.core.engines.base import DS, is_text
+from airflow_jm_provider.core.engines.base import DS
+from airflow_jm_provider.core.engines.declarations import is_text
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.model.table import RowTest
 from airflow_jm_provider.core.tables.sql.relations import nested

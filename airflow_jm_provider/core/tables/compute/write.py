@@ -116,8 +116,9 @@ class NodeWrite:
             if day in doubted:
                 self.guards[day].refuse_blanking(matched_on_date(self.sqls[day].sources))
         periods = Periods(self.inputs, self.node, self.target, self.clocks, doubted)
-        self._insert([*(Rows([day], query) for day, query in added.items()), *self._selects(added.keys(), periods)])
-        measures = self._measure() if self.node.sources else self._measure_summary(periods)
+        parts = [*(Rows([day], query) for day, query in added.items()), *self._selects(added.keys(), periods)]
+        inserted = self._insert(parts)
+        measures = self._measure() if self.node.sources else self._measure_summary(periods, inserted)
         matched = self._matched({day: Measure() if day in added else found for day, found in measures.items()})
         if doubts := [day for day in guarded if day not in doubted and self.guards[day].unmatched(matched[day])]:
             raise Doubt(self.node, doubts)
@@ -146,24 +147,25 @@ class NodeWrite:
         for query, same in groupby(days, lambda day: self.sqls[day].query(self.target.layout.columns)):
             yield Rows(list(same), query)
 
-    def _insert(self, parts: Sequence[Rows]) -> None:
+    def _insert(self, parts: Sequence[Rows]) -> int | None:
+        """Returns how many rows it added, if the engine tells."""
         db, target = self.db, self.target
         if db.atomic:
             db.run(target.delete(), logged=True)
         try:
-            for statement in target.inserts(parts, target.layout.columns):
-                db.run(statement, logged=True)
+            results = [db.run(statement, logged=True) for statement in target.inserts(parts, target.layout.columns)]
         except Exception as error:
             if db.is_duplicate(error) and self.known.has_unique_key(target.physical):
                 raise Repeats(self, self.days) from None
             raise
+        return sum(result[0][0] for result in results) if db.insert_gives_count else None
 
     def _measure(self) -> dict[date, Measure]:
         check = not self.known.has_unique_key(self.target.physical)
         measures, filled = dict[date, Measure](), list(map(self.db.quote, witnesses(self.node) | self._joined))
         for quick, days in groupby(sorted(self.days, key=self._sums_quickly), self._sums_quickly):
             measures |= replace(self.target.on(*days), quick=quick).measured(keys=True, repeats=check, filled=filled)
-        every = check and len(self.node.table.keys) > 1
+        every = check and len(self.node.table.keys) > 1 and not self.target.key_value
         unsure = [day for day, found in measures.items() if every or found.repeats or found.nulls > 1]
         if unsure and (repeat := self.target.on(*unsure).repeated_key()):
             raise Repeats(self, [repeat[0]], repeat[1])
@@ -175,10 +177,13 @@ class NodeWrite:
         stored = [entry.keys for entry in self.inputs.records(self.node.table, day).values() if entry.keys]
         return bool(replace(self.target, quick=True).quick_checksum) and all(k.startswith(_QUICK) for k in stored)
 
-    def _measure_summary(self, periods: Periods) -> dict[date, Measure]:
+    def _measure_summary(self, periods: Periods, inserted: int | None) -> dict[date, Measure]:
         """A summary groups by its key, so that cannot repeat."""
         spoilt = [f"CASE WHEN {' AND '.join(periods.sound)} THEN NULL ELSE 1 END"] if periods.sound else []
-        measures = self.target.measured(keys=False, filled=spoilt)
+        if inserted is not None and len(self.days) == 1 and not spoilt:
+            measures = {self.days[0]: Measure(inserted)}
+        else:
+            measures = self.target.measured(keys=False, filled=spoilt)
         if any(found.filled for found in measures.values()) or periods.moved():
             raise Doubt(self.node, self.days)
         return measures

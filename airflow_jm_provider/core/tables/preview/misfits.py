@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
-from airflow_jm_provider.core.engines.base import Engine, split_type
+from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.engines.declarations import split_type
 from airflow_jm_provider.core.engines.types import parse_type
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.model.table import Field

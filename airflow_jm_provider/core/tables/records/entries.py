@@ -58,7 +58,9 @@ def removed(entries: Mapping[str, Entry]) -> Mapping[str, Entry]:
     return entries.removed if isinstance(entries, WithRemoved) else {}
 
 
-#: The entries of a table's date, by field.
+#: By table name and date, then by field.
+Entries = dict[tuple[str, date], dict[str, Entry]]
+#: Gives the entries of a table's date, by field.
 TableRecords = Callable[[Table, date], Mapping[str, Entry]]
 #: Fetches the records of some tables from one date to another.
 RecordsReader = Callable[[list[Table], date, date], TableRecords]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.tables.model.fingerprints import digest
@@ -38,6 +39,11 @@ def marker_of(db: Engine) -> str:
 def pin(db: Engine, table: Table, schema: str) -> None:
     """On this connection, all of the table is in that schema, whatever it states and whatever is stored elsewhere."""
     db.places[table.name] = Place(schema, pinned=True)
+
+
+def is_pinned(db: Engine, table: Table) -> bool:
+    """Whether the table is built in a scratch schema, where no other task writes."""
+    return bool(_pinned(db, table))
 
 
 def home(db: Engine, table: Table) -> str:
@@ -93,10 +99,11 @@ def _unplaced(db: Engine, tables: Collection[Table]) -> list[Table]:
     return [table for table in tables if table.name not in db.places]
 
 
-def _registered(db: Engine, tables: Collection[Table], column: str) -> Iterator[tuple[str, str]]:
-    if tables and _has_records(db):
-        names = db.literals([table.name for table in tables])
-        yield from db.run(f"SELECT table_name, {column} FROM {db.ours(tables_of(db))} WHERE table_name IN ({names})")
+def _registered(db: Engine, tables: Collection[Table], column: str) -> list[tuple[Any, ...]]:
+    """The name of each of these tables that is on record in the engine's schema, with this column of its record."""
+    names = db.literals([table.name for table in tables])
+    query = f"SELECT table_name, {column} FROM {db.ours(tables_of(db))} WHERE table_name IN ({names})"
+    return db.read_if_present([tables_of(db), fields_of(db)], query) if tables else []
 
 
 def _pinned(db: Engine, table: Table) -> str:

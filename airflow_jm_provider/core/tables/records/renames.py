@@ -13,14 +13,12 @@ from typing import Any, TypeVar
 from airflow_jm_provider.core.spec.renames import former_ids, split_id
 from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.table import Table
-from airflow_jm_provider.core.tables.records.entries import Entry, TableRecords, baseline_records
+from airflow_jm_provider.core.tables.records.entries import Entries, Entry, TableRecords, baseline_records
 from airflow_jm_provider.core.tables.records.registration import Registration
 from airflow_jm_provider.core.tables.resolve.former import Parts, former_parts, renamed_fingerprint
 from airflow_jm_provider.core.tables.sql.relations import Layout
 
 Value = TypeVar("Value")
-#: By table name and date, then by field.
-Entries = dict[tuple[str, date], dict[str, Entry]]
 #: A table's registration under each name that has one, the latest name first.
 Inherited = Mapping[str, Registration]
 

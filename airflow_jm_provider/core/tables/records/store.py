@@ -7,18 +7,18 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import asdict
-from datetime import date, datetime
-from functools import lru_cache
-from typing import Any
+from datetime import date
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from airflow_jm_provider.core.engines.base import DS, Engine
-from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint
 from airflow_jm_provider.core.tables.model.table import Table
 from airflow_jm_provider.core.tables.records import format_1, places, renames
+from airflow_jm_provider.core.tables.records.encoding import check_format, decode_entries, encode_entry
 from airflow_jm_provider.core.tables.records.entries import (
     FORMAT,
     REMOVED,
+    Entries,
     Entry,
     RecordsReader,
     TableRecords,
@@ -28,7 +28,7 @@ from airflow_jm_provider.core.tables.records.places import fields_of as fields_o
 from airflow_jm_provider.core.tables.records.places import tables_of as tables_of
 from airflow_jm_provider.core.tables.records.registration import Registration as Registration
 from airflow_jm_provider.core.tables.resolve.former import is_touched
-from airflow_jm_provider.core.tables.sql.relations import Layout
+from airflow_jm_provider.core.tables.sql.relations import Layout, on_dates
 
 _NAME, _SHORT = "VARCHAR(63)", "VARCHAR(32)"
 _TABLES_COLUMNS, _TABLES_KEY = {"table_name": _NAME, "format": "INTEGER", "registration": "TEXT"}, ("table_name",)
@@ -44,6 +44,20 @@ _FIELDS_COLUMNS = {
     "written_at": _SHORT,
 }
 _FIELDS_KEY = ("table_name", DS, "field_name")
+#: For up to this many dates, fetching the replaced entries too is quicker than having the warehouse leave them out.
+_FEW_DATES = 40
+
+
+#: Each physical table, with the fields whose latest value it holds, and on how many dates.
+Placements = Mapping[str, Mapping[str, int]]
+
+
+class History(NamedTuple):
+    """What is on record of some dates of a table."""
+
+    records: TableRecords
+    #: The physical table and the token of each write, even if a later one has replaced it.
+    writes: set[tuple[str, str]]
 
 
 def structure_lock(name: str) -> str:
@@ -57,8 +71,16 @@ def create_records(db: Engine) -> None:
 
 
 def read_registration(db: Engine, table: Table) -> Registration | None:
-    """From whichever schema has it."""
-    return next((registration_at(db.at(schema), table) for schema in places.locate(db, [table])), None)
+    """The table's registration, from whichever schema has it."""
+    return read_registrations(db, [table]).get(table)
+
+
+def read_registrations(db: Engine, tables: Collection[Table]) -> dict[Table, Registration]:
+    """Those of the tables that have one, in one query for each schema."""
+    found: dict[Table, Registration] = {}
+    for schema, there in places.locate(db, tables).items():
+        found |= _registrations_at(db.at(schema), there)
+    return found
 
 
 def inherited(db: Engine, table: Table) -> renames.Inherited:
@@ -68,10 +90,16 @@ def inherited(db: Engine, table: Table) -> renames.Inherited:
 
 
 def registration_at(db: Engine, table: Table) -> Registration | None:
-    """From this schema."""
-    found = registrations(db, _of(db, table)).get(table.name)
-    if found and found.format < FORMAT and not found.current:
-        found.current = {node.name: node.physical for node in table.nodes if node.physical in found.layouts}
+    """The table's registration in the engine's schema."""
+    return _registrations_at(db, [table]).get(table)
+
+
+def _registrations_at(db: Engine, tables: Collection[Table]) -> dict[Table, Registration]:
+    by_name = registrations(db, f"table_name IN ({db.literals([table.name for table in tables])})")
+    found = {table: by_name[table.name] for table in tables if table.name in by_name}
+    for table, known in found.items():
+        if known.format < FORMAT and not known.current:
+            known.current = {node.name: node.physical for node in table.nodes if node.physical in known.layouts}
     return found
 
 
@@ -80,7 +108,7 @@ def registrations(db: Engine, where: str = "1 = 1") -> dict[str, Registration]:
     versions: defaultdict[str, list[Registration]] = defaultdict(list)
     query = f"SELECT {', '.join(_TABLES_COLUMNS)} FROM {db.ours(tables_of(db))} WHERE {where}"
     for name, version, text in db.run(query):
-        _check_format(version)
+        check_format(version)
         data = json.loads(text) if version == FORMAT else format_1.registration(db, json.loads(text))
         data |= {"layouts": {n: Layout(**each) for n, each in data["layouts"].items()}, "storage": db.schema}
         versions[name].append(Registration(**{"views": [["", name]], **data}))
@@ -114,8 +142,8 @@ def latest_entries(db: Engine, entries: str) -> str:
     return db.latest(entries, _FIELDS_KEY)
 
 
-def placements(db: Engine, table: Table) -> dict[str, dict[str, int]]:
-    """Each physical table, with the fields whose latest value it holds, and on how many dates."""
+def placements(db: Engine, table: Table) -> Placements:
+    """Where the table's fields are stored. This reads the records of all its dates."""
     found: defaultdict[str, dict[str, int]] = defaultdict(dict)
     query = f"SELECT physical, field_name, COUNT(*) {from_records(db, table)} GROUP BY physical, field_name"
     for physical, name, dates in db.run(query):
@@ -171,34 +199,24 @@ def write_entries(db: Engine, table: Table, day: date, entries: Mapping[str, Ent
 
 def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entry]]) -> None:
     """The entries of all these dates, in one statement."""
-    rows = []
-    for day, name, entry in ((day, *each) for day, entries in dates.items() for each in entries.items()):
-        lines = vars(entry.fingerprint), [entry.rows, entry.keys, entry.matched, *(entry.origin or ())]
-        again = [[entry.reread.isoformat(), entry.revision]] if entry.reread else []
-        fingerprint = "\n".join(json.dumps(line, ensure_ascii=False) for line in (*lines, *again))
-        written = entry.written and entry.written.isoformat()
-        rows.append(
-            [table.name, day, name, entry.format, entry.physical, fingerprint, entry.token, entry.inputs, written]
-        )
-    db.upsert_rows(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, list(rows))
+    rows = [encode_entry(table.name, day, *each) for day, entries in dates.items() for each in entries.items()]
+    db.upsert_rows(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, rows)
 
 
 def read_entries(
     db: Engine, spans: Mapping[Table, tuple[date, date]], only: Mapping[Table, Collection[str]] | None = None
-) -> dict[tuple[str, date], dict[str, Entry]]:
+) -> Entries:
     """By table name and date, then by field. One query for each schema that has some of the records.
 
     :param only: For some tables, the fields that are wanted.
     """
-    found: dict[tuple[str, date], dict[str, Entry]] = {}
+    found: Entries = {}
     for schema, tables in places.locate(db, spans).items():
         found |= _entries_at(db.at(schema), {table: spans[table] for table in tables}, only or {})
     return found
 
 
-def _entries_at(
-    db: Engine, spans: Mapping[Table, tuple[date, date]], only: Mapping[Table, Collection[str]]
-) -> dict[tuple[str, date], dict[str, Entry]]:
+def _entries_at(db: Engine, spans: Mapping[Table, tuple[date, date]], only: Mapping[Table, Collection[str]]) -> Entries:
     names: defaultdict[tuple[date, date], list[str]] = defaultdict(list)
     for table, span in spans.items():
         names[span].append(table.name)
@@ -206,29 +224,31 @@ def _entries_at(
         f"(table_name IN ({db.literals(tables)}) AND {DS} BETWEEN {db.literal(first)} AND {db.literal(last)})"
         for (first, last), tables in names.items()
     )
-    found: defaultdict[tuple[str, date], dict[str, Entry]] = defaultdict(dict)
-    records = db.latest(db.ours(fields_of(db)), _FIELDS_KEY)
-    query = f"SELECT {', '.join(_FIELDS_COLUMNS)} FROM {records} AS records WHERE ({where})"
-    for table, wanted in only.items():
-        query += f" AND (NOT ({_of(db, table)}) OR field_name IN ({db.literals(sorted(wanted))}))"
-    for table_name, day, name, *stored in db.run(query):
-        found[table_name, date.fromisoformat(day) if isinstance(day, str) else day][name] = _entry(*stored)
-    return dict(found)
-
-
-@lru_cache(maxsize=4096)  # a write reads most entries twice
-def _entry(version: int, physical: str, text: str, token: str, inputs: str, written: str) -> Entry:
-    _check_format(version)
-    fingerprint, _, rest = text.partition("\n")
-    measured, _, again = rest.partition("\n")
-    rows, keys, matched, origin = _measures(measured)
-    later = {"origin": origin, **_lookback(again)}
-    return Entry(
-        _fingerprint(fingerprint), physical, token, inputs, rows, keys, matched, _time(written), version, **later
+    where = f"({where})" + "".join(
+        f" AND (NOT ({_of(db, table)}) OR field_name IN ({db.literals(sorted(wanted))}))"
+        for table, wanted in only.items()
     )
+    if sum((last - first).days + 1 for first, last in spans.values()) <= _FEW_DATES:
+        return decode_entries(_every_version(db, where))
+    records = db.latest(db.ours(fields_of(db)), _FIELDS_KEY)
+    return decode_entries(db.run(f"SELECT {', '.join(_FIELDS_COLUMNS)} FROM {records} AS records WHERE {where}"))
 
 
-def read_renamed(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> renames.Entries:
+def read_history(db: Engine, table: Table, days: Collection[date]) -> History:
+    """The table's entries on these dates, and the writes that they have replaced, as of one moment."""
+    rows = _every_version(db, f"{_of(db, table)} AND {on_dates(db, days)}")
+    writes = {(physical, token) for _, _, _, _, physical, _, token, *_ in rows}
+    return History(as_records(decode_entries(rows)), writes)
+
+
+def _every_version(db: Engine, where: str) -> list[tuple[Any, ...]]:
+    """Rows of `jm_fields`, from the oldest to the latest."""
+    columns = [*_FIELDS_COLUMNS, *filter(None, [db.order_column])]
+    rows = db.run(f"SELECT {', '.join(columns)} FROM {db.ours(fields_of(db))} WHERE {where}")
+    return [row[:-1] for row in sorted(rows, key=itemgetter(-1))] if db.order_column else rows
+
+
+def read_renamed(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> Entries:
     """As `read_entries`, and as they will be once the warehouse has followed every rename."""
     touched = {table: inherited(db, table) for table in spans if is_touched(table)}
     old = read_entries(db, {each: spans[table] for table in touched for each in renames.selves(table)[1:]})
@@ -266,27 +286,3 @@ def _judged(db: Engine, tables: Iterable[Table], first: date, last: date) -> Tab
 
 def _of(db: Engine, table: Table) -> str:
     return f"table_name = {db.literal(table.name)}"
-
-
-_time = lru_cache(maxsize=4096)(datetime.fromisoformat)
-
-
-@lru_cache(maxsize=4096)
-def _measures(text: str) -> tuple[int | None, str, list[str] | None, tuple[str, str] | None]:
-    rows, keys, matched, *origin = json.loads(text) if text else (None, "", None)
-    return rows, keys, matched, tuple(origin) or None
-
-
-def _lookback(text: str) -> dict[str, Any]:
-    reread, revision = json.loads(text) if text else (None, "")
-    return {"reread": reread and _time(reread), "revision": revision}
-
-
-@lru_cache(maxsize=65536)
-def _fingerprint(text: str) -> Fingerprint:
-    return Fingerprint(**json.loads(text))
-
-
-def _check_format(version: int) -> None:
-    if version > FORMAT:
-        raise JmError(f"this warehouse was written in format {version}; upgrade airflow-jm-provider to read it")

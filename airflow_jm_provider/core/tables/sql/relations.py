@@ -8,7 +8,8 @@ from datetime import date
 
 from sqlglot import exp
 
-from airflow_jm_provider.core.engines.base import DS, WRITE, Engine, split_type
+from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
+from airflow_jm_provider.core.engines.declarations import split_type
 from airflow_jm_provider.core.engines.types import parse_type
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from airflow_jm_provider.core.cycles.variables import Clock
-from airflow_jm_provider.core.engines.base import Engine, is_text, split_type
+from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.engines.declarations import is_text, split_type
 from airflow_jm_provider.core.tables.model.table import Field, Node, Read, Table
 from airflow_jm_provider.core.tables.sql.relations import (
     Branch,

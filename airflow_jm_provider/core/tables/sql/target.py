@@ -30,7 +30,7 @@ class Measure(NamedTuple):
     #: Rows with NULL in their key.
     nulls: int = 0
     checksum: object = None
-    #: Counted only for a key of one column.
+    #: How often `Target.key_value` repeats, if there is one.
     repeats: int = 0
     #: Of the SQL values that were asked for, those that are not NULL in some row.
     filled: frozenset[str] = frozenset()
@@ -57,8 +57,17 @@ class Target:
 
     @property
     def quick_checksum(self) -> str | None:
-        keys = {self.db.quote(name): kind for name, kind in self.layout.keys.items()}
-        return self.db.quick_checksum(keys) if self.quick else None
+        return self.db.quick_checksum(self._quoted_keys) if self.quick else None
+
+    @property
+    def key_value(self) -> str | None:
+        """One value that repeats wherever the key does: its only column, or a hash if the engine has one for it."""
+        keys = self._quoted_keys
+        return self.db.hash_key(keys) if len(keys) > 1 else next(iter(keys), None)
+
+    @property
+    def _quoted_keys(self) -> dict[str, str]:
+        return {self.db.quote(name): kind for name, kind in self.layout.keys.items()}
 
     def token(self, day: date) -> str:
         """Each date has its own, so that a list of tokens tells the live rows of several dates."""
@@ -104,8 +113,8 @@ class Target:
         if quoted:
             found[1] = f"COUNT(CASE WHEN {' OR '.join(f'{key} IS NULL' for key in quoted)} THEN 1 END)"
             found[2] = self.quick_checksum or self.db.checksum(quoted)
-        if repeats and len(quoted) == 1:  # a quarter of the cost of grouping
-            found[3] = f"COUNT({quoted[0]}) - COUNT(DISTINCT {quoted[0]})"
+        if repeats and keys and (key := self.key_value):  # far cheaper than grouping
+            found[3] = f"COUNT({key}) - COUNT(DISTINCT {key})"
         found += [f"COUNT({value})" for value in filled]
         if len(self.days) == 1:
             return f"SELECT {self.db.literal(self.days[0])}, {', '.join(found)} FROM {self.rows}"

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import date
 
-from airflow_jm_provider.core.engines.base import DS, Busy, Engine, split_type
+from airflow_jm_provider.core.engines.base import DS, Engine
+from airflow_jm_provider.core.engines.declarations import split_type
+from airflow_jm_provider.core.engines.waiting import Busy
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.spec.table import LATEST
 from airflow_jm_provider.core.tables.model.fingerprints import digest

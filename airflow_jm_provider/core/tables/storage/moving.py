@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import partial
 
 from airflow_jm_provider.core.engines.base import Engine
@@ -13,12 +14,16 @@ from airflow_jm_provider.core.tables.storage.publishing import Views
 from airflow_jm_provider.core.tables.storage.view import View
 
 
-def settle(db: Engine, table: Table, dag_version: str = "") -> Engine:
-    """The connection, in the schema that the table is written in. Our records exist there."""
+def settle(db: Engine, table: Table, dag_version: str = "", inputs: Collection[Table] = ()) -> Engine:
+    """Makes the table's schema ready for a write, and returns the connection in that schema.
+
+    :param inputs: Tables whose records are needed next. The same query finds their schemas.
+    """
     stated = places.stated_storage(db, table)
-    if places.storage(db, table).schema != stated:
+    places.locate(db, {table, *inputs})
+    if db.places.setdefault(table.name, places.Place(stated)).schema != stated:
         move(db, table, dag_version)
-    place = db.places.setdefault(table.name, places.Place(stated))
+    place = db.places[table.name]
     if not place.registered:
         db.patiently(partial(_furnish, db.at(stated), table))
     return db.at(place.schema)

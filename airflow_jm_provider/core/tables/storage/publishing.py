@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property
@@ -15,6 +16,8 @@ from airflow_jm_provider.core.tables.records import places, store
 from airflow_jm_provider.core.tables.records.store import Registration
 from airflow_jm_provider.core.tables.storage.view import View
 
+#: How each physical table's name ends. A view of ours has it in its query.
+_PHYSICAL_ENDING = re.compile(r"_[0-9a-f]{8}")
 #: A schema and a name.
 Name = tuple[str, str]
 #: What there is under each name: a view's query, or None for anything else.
@@ -39,7 +42,8 @@ def is_ours(name: Name, query: str | None, known: Registration) -> bool:
 def logical_views(db: Engine, names: Iterable[Name]) -> list[str]:
     """Which of these are the views that show every date of a logical table."""
     found = look_up(db, [(db.schema_name(schema), name) for schema, name in names])
-    if not (views := {(schema.lower(), name.lower()) for (schema, name), query in found.items() if query is not None}):
+    suspects = [view for view, query in found.items() if query == "" or _PHYSICAL_ENDING.search(query or "")]
+    if not (views := {(schema.lower(), name.lower()) for schema, name in suspects}):
         return []
     where = f"LOWER(table_name) IN ({db.literals({name for _, name in views})})"
     return sorted(

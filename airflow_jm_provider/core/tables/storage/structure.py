@@ -6,9 +6,12 @@ from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cache, partial
 from pathlib import Path
 
-from airflow_jm_provider.core.engines.base import DS, Busy, Engine, split_type
+from airflow_jm_provider.core.engines.base import DS, Engine
+from airflow_jm_provider.core.engines.declarations import split_type
+from airflow_jm_provider.core.engines.waiting import Busy
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.snapshots import snapshot_source
@@ -45,20 +48,32 @@ class Structure:
     #: As it was last synchronised.
     view: View | None = None
 
-    def synchronise(self, layouts: Mapping[Node, Layout], null_keys: bool = False) -> Registration:
-        """Afterwards each of these nodes has its table, and the view shows whatever is written there."""
+    @property
+    def has_rivals(self) -> bool:
+        """Whether other tasks may change the table at any moment, since no lock keeps them out."""
+        return not self.db.atomic and not places.is_pinned(self.db, self.table)
+
+    def synchronise(
+        self, layouts: Mapping[Node, Layout], null_keys: bool = False, just_read: Registration | None = None
+    ) -> Registration:
+        """Gives each of these nodes its physical table, and makes the view show whatever is written there.
+
+        :param just_read: The table's registration, which saves reading it. It is of no use where there are locks.
+        """
+        at_hand = [just_read] if just_read and not just_read.moving_to and not self.db.atomic else []
 
         def once() -> tuple[Registration, bool]:
             try:
                 with self.db.transaction(store.structure_lock(self.table.name)):
-                    return self._synchronise(layouts, null_keys)
+                    return self._synchronise(at_hand.pop() if at_hand else self._read(), layouts, null_keys)
             except _HalfMoved:
                 moving.move(self.db, self.table, self.dag_version)
                 raise Busy("a move of its physical tables") from None
 
         known, changed = self.db.patiently(once)
-        while changed and not self.db.atomic:  # with no locks, another task may have undone it
+        while changed and self.has_rivals:  # another task may have undone the change
             known, changed = self.db.patiently(once)
+            self.final = False
         self.db.places[self.table.name].registered = True
         return known
 
@@ -66,20 +81,19 @@ class Structure:
         """In the transaction that has recorded new dates, since a view may name those that its wide copy lacks."""
         if self.db.atomic and self.db.copies_from_rows is not None and (known := self._read()) and known.copy:
             final = self.final
-            self._synchronise({}, False)
+            self._synchronise(known, {}, False)
             self.final = final
 
-    def _synchronise(self, layouts: Mapping[Node, Layout], null_keys: bool) -> tuple[Registration, bool]:
+    def _synchronise(
+        self, saved: Registration | None, layouts: Mapping[Node, Layout], null_keys: bool
+    ) -> tuple[Registration, bool]:
         db, table = self.db, self.table
-        saved = self._read()
         known = deepcopy(saved) or Registration(storage=db.schema, home=self._home)
         targets = {node: physical_of(node, layout, known) for node, layout in layouts.items()}
         views = Views(db, table, known, targets.values())
-        existing, placed = views.physicals, store.placements(db, table)
+        existing = views.physicals
         self._refuse_other_owner(known)
-        if lost := placed.keys() - existing:
-            self._forget(lost, saved)
-            placed = {physical: fields for physical, fields in placed.items() if physical not in lost}
+        placed = self._placements(saved, existing)
         known.current = {name: physical for name, physical in known.current.items() if physical in existing}
         known.indexes = {name: index for name, index in known.indexes.items() if index[0] in existing}
         self._define(known, placed)
@@ -91,7 +105,9 @@ class Structure:
             if physical not in (node.physical, *known.layouts):
                 self._disown_miscollated(node.physical, known.layouts[node.physical], layouts[node])
             known.layouts[physical], known.current[node.name] = layouts[node], physical
-        view = View(db, table, known, placed)
+        # Without transactions a view has no anchor, so only an older physical table makes the placements matter.
+        older = (known.layouts.keys() & existing) - {*known.current.values(), known.copy}
+        view = View(db, table, known, placed() if db.atomic or older else {})
         self._keep_copy(view, existing)
         queries, made = views.queries(view), known.views_made()
         absent = [physical for physical in targets.values() if physical not in existing]
@@ -99,7 +115,7 @@ class Structure:
         if absent or (db.atomic and outdated):
             known.view = ""
         views.announce(queries)
-        if known != saved and (absent or db.atomic or known.views_made() != made):
+        if known != saved and (db.atomic or (self.has_rivals and (absent or known.views_made() != made))):
             # Before any DDL, which may commit at once: a crash then leaves nothing that we do not know as ours.
             store.write_registration(db, table.name, known)
             saved = deepcopy(known)
@@ -108,7 +124,8 @@ class Structure:
         self._index(known, view)
         if outdated:
             views.replace(queries, view)
-        views.comment(view)
+        if not places.is_pinned(db, table):
+            views.comment(view)
         known.anchor = view.anchor
         if changed := known != saved:
             store.write_registration(db, table.name, known)
@@ -137,6 +154,14 @@ class Structure:
         if not known and self.db.places[self.table.name].registered:
             raise InterruptedError(f"`{self.table.name}` was moved or dropped while this task ran; run it again")
         return known
+
+    def _placements(self, saved: Registration | None, existing: set[str]) -> Callable[[], store.Placements]:
+        """Forgets the physical tables that are gone. The placements are read only on demand, since that is slow."""
+        read = cache(partial(store.placements, self.db, self.table))
+        may_have_lost = saved.layouts.keys() - existing if saved else not places.is_pinned(self.db, self.table)
+        if may_have_lost and (lost := read().keys() - existing):
+            self._forget(lost, saved)
+        return lambda: {physical: fields for physical, fields in read().items() if physical in existing}
 
     def _forget(self, lost: Collection[str], saved: Registration | None) -> None:
         """These were dropped by hand: their dates are missing, not empty."""
@@ -171,7 +196,7 @@ class Structure:
                 + backfill_command(table, self.day, self.day, "--allow-loss")
             )
 
-    def _define(self, known: Registration, placed: Mapping[str, Mapping[str, int]]) -> None:
+    def _define(self, known: Registration, placed: Callable[[], store.Placements]) -> None:
         """A definition that a later one has followed may add columns to the view, but takes none out."""
         table, had = self.table, known.owned
         made, schema = known.views_made(), known.view_schema or known.home_schema
@@ -193,9 +218,9 @@ class Structure:
         if not (known.latest is not None if older else snapshot_source(table)):
             known.latest = None
         elif known.latest is None or known.owned != had:
-            known.latest = self._shown_last(had or known.owned, placed, known.latest or "")
+            known.latest = self._shown_last(had or known.owned, placed(), known.latest or "")
 
-    def _shown_last(self, fields: set[str], placed: Mapping[str, Mapping[str, int]], before: str) -> str:
+    def _shown_last(self, fields: set[str], placed: store.Placements, before: str) -> str:
         """A new field is on no date yet, and `_latest` must stay on the one that it shows."""
         if not (computed := fields & {name for names in placed.values() for name in names}):
             return before

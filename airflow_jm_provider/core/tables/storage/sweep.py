@@ -9,19 +9,9 @@ from datetime import date
 from airflow_jm_provider.core.engines.base import WRITE, Engine
 from airflow_jm_provider.core.tables.model.table import Table
 from airflow_jm_provider.core.tables.records import store
-from airflow_jm_provider.core.tables.records.entries import TableRecords
 from airflow_jm_provider.core.tables.sql.relations import on_dates
 
 _ORPHANED_AFTER_SECONDS = 7 * 86400
-
-#: A physical table and a token.
-Write = tuple[str, str]
-
-
-def recorded_writes(db: Engine, table: Table, days: Collection[date]) -> set[Write]:
-    """Each write of these dates that is on record, the replaced ones too."""
-    where = f"table_name = {db.literal(table.name)} AND {on_dates(db, days)}"
-    return set(db.run(f"SELECT DISTINCT physical, token FROM {db.ours(store.fields_of(db))} WHERE {where}"))
 
 
 def written_long_ago() -> str:
@@ -29,20 +19,13 @@ def written_long_ago() -> str:
     return f"{WRITE} < '{int(time.time()) - _ORPHANED_AFTER_SECONDS:08x}'"
 
 
-def sweep(
-    db: Engine,
-    table: Table,
-    days: Collection[date],
-    writes: set[Write],
-    records: TableRecords,
-    targets: Collection[str],
-) -> None:
-    """Removes the rows that a later write has replaced, and those of a task that died long ago.
+def sweep(db: Engine, table: Table, days: Collection[date], history: store.History, targets: Collection[str]) -> None:
+    """Deletes the rows that a later write has replaced, and those of a task that died long ago.
 
-    :param writes: Read before the records, so that none of them is newer than it.
+    :param targets: Physical tables that are known to exist.
     """
-    live = {(entry.physical, entry.token) for day in days for entry in records(table, day).values()}
-    dead = writes - live
+    live = {(entry.physical, entry.token) for day in days for entry in history.records(table, day).values()}
+    dead = history.writes - live
     older = {physical for physical, _ in dead} - set(targets)  # the user may have dropped these
     for physical in {physical for physical, _ in dead} - (older - db.relations(older).keys() if older else set()):
         gone = db.literals([token for each, token in dead if each == physical])

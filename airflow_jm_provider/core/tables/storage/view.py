@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.tables.model.table import Table
@@ -13,9 +13,7 @@ from airflow_jm_provider.core.tables.storage.copies import WideCopy
 
 
 class View:
-    def __init__(
-        self, db: Engine, table: Table, known: store.Registration, placed: Mapping[str, Mapping[str, int]]
-    ) -> None:
+    def __init__(self, db: Engine, table: Table, known: store.Registration, placed: store.Placements) -> None:
         self.db, self.table, self.known, self.placed = db, table, known, placed
         self.owned = known.owned
         current = {p: set(known.layouts[p].values or known.layouts[p].keys) for p in sorted(known.current.values())}
@@ -31,8 +29,9 @@ class View:
 
     def is_final(self, targets: Collection[str]) -> bool:
         """Whether another date in these tables leaves the view as it is."""
-        best = self._anchors()[:1] or [""]
-        return self.settled and [self.anchor] == best and all(physical in self.placed for physical in targets)
+        if not (choices := self._anchors()):
+            return self.settled
+        return self.anchor == choices[0] and all(physical in self.placed for physical in targets)
 
     def query(self) -> str:
         return self.copy.query(self.relation, self.of_nodes) if self.copy else self.of_nodes()
