@@ -1,8 +1,9 @@
 """Logical tables on TPC-H, on each engine, beside SQL written by hand. JM_ENGINES=duckdb,trino picks engines."""
 
 import os
+import time
 from contextlib import closing
-from datetime import date, timedelta
+from datetime import date
 from functools import partial
 from statistics import median
 
@@ -17,16 +18,13 @@ from tests.support import files
 from tests.tpch import load_tpch
 from tests.warehouse.conftest import Warehouse
 
-#: At scale 1, lineitem has 6,000,000 rows. Every date is a copy of all of it.
-SCALES = {"sqlite": 0.05, "postgres": 0.05, "mysql": 0.02, "duckdb": 0.3, "trino": 0.1}
-DAY, MORE_DATES = date(2026, 3, 1), 3
-EARLIER = [DAY - timedelta(days=n) for n in range(MORE_DATES, 0, -1)]
-MONEY = "DECIMAL(18, 4)"
-SOURCES = [
-    {"name": "l", "table": "lineitem", "where": "'${DATE}' <> ''"},
-    {"name": "o", "table": "orders", "join": "o.o_orderkey = l.l_orderkey"},
-    {"name": "c", "table": "customer", "join": "c.c_custkey = o.o_custkey"},
-]
+#: At scale 1, lineitem has 6,000,000 rows. The date that is measured holds all of them.
+SCALES = {"sqlite": 0.05, "postgres": 0.05, "mysql": 0.02, "duckdb": 0.3, "trino": 0.3}
+DAY, EVERY_ROW = date(2026, 3, 1), "'${DATE}' <> ''"
+#: These dates are added later, and share the same rows between them.
+FEBRUARY, SHARE_OF_ROWS = [date(2026, 2, n + 1) for n in range(28)], "20260201 + l.l_partkey % 28 = ${date}"
+WRITE_TURNS, READ_TURNS = 3, 5
+MONEY, KEY = "DECIMAL(18, 4)", ["order_id", "line"]
 FIELDS = [
     field("order_id", "l.l_orderkey"),
     field("line", "l.l_linenumber", "INTEGER"),
@@ -37,6 +35,16 @@ FIELDS = [
     field("total", "o.o_totalprice", MONEY),
     field("segment", "c.c_mktsegment", "VARCHAR(10)"),
 ]
+#: The columns and the SELECT that each node is compared with.
+MAIN_BY_HAND = (
+    f"order_id BIGINT, line INTEGER, part BIGINT, ship_mode VARCHAR(10), revenue {MONEY}",
+    "l_orderkey, l_linenumber, l_partkey, l_shipmode, l_extendedprice * (1 - l_discount) FROM lineitem",
+)
+JOINED_BY_HAND = (
+    f"order_id BIGINT, line INTEGER, priority VARCHAR(15), total {MONEY}",
+    "l_orderkey, l_linenumber, o_orderpriority, o_totalprice FROM lineitem LEFT JOIN orders ON o_orderkey = l_orderkey",
+)
+SUMMARY_BY_HAND = (f"part BIGINT, revenue {MONEY}", "part, sum(revenue) FROM main_sql WHERE ds = {day} GROUP BY part")
 QUERIES = {
     "group-by on the main node": "SELECT ship_mode, sum(revenue) FROM {} WHERE ds = {} GROUP BY ship_mode",
     "filter on the main node": "SELECT order_id, revenue FROM {} WHERE ds = {} AND part = 77",
@@ -47,41 +55,53 @@ QUERIES = {
 
 def run(directory):
     for engine in os.environ.get("JM_ENGINES", ",".join(BUILT_IN)).split(","):
+        started = time.monotonic()
         with scratch_warehouse(engine, directory, quick=False) as connection:
             warehouse = Warehouse(directory, connection, raw="")
             load_tpch(warehouse, directory / engine, SCALES[engine])
-            measure(warehouse)
+            Bench(warehouse).measure()
+        report(f"{engine}: this whole part", seconds=time.monotonic() - started)
 
 
-def measure(warehouse):
-    bench, key = Bench(warehouse), ["order_id", "line"]
+def documents(where):
+    sources = [
+        {"name": "l", "table": "lineitem", "where": where},
+        {"name": "o", "table": "orders", "join": "o.o_orderkey = l.l_orderkey"},
+        {"name": "c", "table": "customer", "join": "c.c_custkey = o.o_custkey"},
+    ]
     periods = [{"name": f"revenue_{n}d", "atomicMetric": "revenue", "period": f"{n}d"} for n in (1, 2)]
-    documents = [
-        table("node_lines", "fact", key, FIELDS, SOURCES),
-        table("flat_lines", "fact", key, FIELDS, SOURCES, layout="flat"),
+    return files(
+        table("node_lines", "fact", KEY, FIELDS, sources),
+        table("flat_lines", "fact", KEY, FIELDS, sources, layout="flat"),
         metrics("node_lines", {"revenue": "sum(revenue)"}, type=MONEY),
         table("parts", "summary", ["part"], periods),
-    ]
-    warehouse.define(files(*documents))
-    warehouse.build("node_lines", "flat_lines", days=[DAY])
-    warehouse.build("parts", days=[DAY], fields=["revenue_1d"])
-    report(f"{bench.engine}: rows a date", rows=warehouse.rows("SELECT count(*) FROM flat_lines")[0][0])
-    bench.writes(key)
-    bench.reads(QUERIES)
-    warehouse.batch("node_lines", days=EARLIER)
-    bench.copy("node_lines", EARLIER)
-    bench.reads({f"{what}, {MORE_DATES + 1} dates": QUERIES[what] for what in list(QUERIES)[::3]})
-    bench.summary()
+    )
 
 
 class Bench:
     def __init__(self, warehouse):
         self.warehouse, self.engine = warehouse, warehouse.dialect
-        self.day = f"'{DAY}'" if self.engine == "sqlite" else f"DATE '{DAY}'"
-        self.adapter = engine_class(self.engine)
+        self.adapter = engine_class(self.engine)()
+        self.day = self.adapter.literal(DAY)
+
+    def measure(self):
+        warehouse = self.warehouse
+        warehouse.define(documents(EVERY_ROW))
+        warehouse.build("node_lines", "flat_lines", days=[DAY])
+        warehouse.build("parts", days=[DAY], fields=["revenue_1d"])
+        report(f"{self.engine}: rows of the date", rows=warehouse.rows("SELECT count(*) FROM flat_lines")[0][0])
+        self.compare_writes()
+        if self.adapter.copies_from_rows:
+            report(f"{self.engine}: the wide copy, once", seconds=seconds(partial(self.copy, "node_lines"), repeats=1))
+        self.compare_reads()
+        warehouse.define(documents(SHARE_OF_ROWS))
+        warehouse.batch("node_lines", days=FEBRUARY)
+        self.copy("node_lines", FEBRUARY)
+        self.compare_reads_among_dates()
+        self.compare_summary_reads()
 
     def compare(self, what, turns, **ways):
-        """The ways take turns. Each ratio is to the last."""
+        """The ways take turns, so that other work on the machine hits them alike. Each ratio is to the last."""
         times = {name: [] for name in ways}
         for _ in range(turns):
             for name, action in ways.items():
@@ -89,7 +109,19 @@ class Bench:
         *ours, (last, theirs) = ((name, median(found)) for name, found in times.items())
         report(f"{self.engine}: {what}", **dict(ours), **{last: theirs}, **{f"{n}/{last}": t / theirs for n, t in ours})
 
-    def by_hand(self, name, columns, select, key=(), floor=False):
+    def compare_writes(self):
+        """Each write replaces a date that is there. A floor is measured where the records or an index cost much."""
+        nodes = [
+            ("the main node", "main", "node_lines", "revenue", MAIN_BY_HAND, KEY, False),
+            ("a joined node", "joined", "node_lines", "total", JOINED_BY_HAND, KEY, self.engine == "mysql"),
+            ("a summary's node", "summed", "parts", "revenue_1d", SUMMARY_BY_HAND, (), True),
+        ]
+        for what, name, logical, column, by_hand, key, has_floor in nodes:
+            ways = {"node": partial(self.warehouse.build, logical, days=[DAY], fields=[column])}
+            ways |= {"floor": self.by_hand(f"{name}_floor", *by_hand, key, floor=True)} if has_floor else {}
+            self.compare(what, WRITE_TURNS, **ways, sql=self.by_hand(f"{name}_sql", *by_hand, key))
+
+    def by_hand(self, name, columns, select, key, floor=False):
         """A primary key checks the key where the engine has indexes, and a query where it has none.
 
         The `floor` adds what no node can do without: a key that may be NULL, and reading and writing one record.
@@ -98,7 +130,7 @@ class Bench:
         columns += f", {'UNIQUE' if floor else 'PRIMARY KEY'} (ds, {', '.join(key)})" if key and indexed else ""
         partitions = " WITH (partitioning = ARRAY['ds'])" * (self.engine == "trino")
         self.warehouse.raw(f"CREATE TABLE {name} (ds DATE, {columns}){partitions}")
-        script = [f"DELETE FROM {name} WHERE ds = {day}", f"INSERT INTO {name} SELECT {day}, {select}"]
+        script = [f"DELETE FROM {name} WHERE ds = {day}", f"INSERT INTO {name} SELECT {day}, {select.format(day=day)}"]
         if key and not indexed:
             script += [f"SELECT 1 FROM {name} WHERE ds = {day} GROUP BY {', '.join(key)} HAVING count(*) > 1 LIMIT 1"]
         if floor:
@@ -113,68 +145,55 @@ class Bench:
         write()
         return write
 
-    def node(self, name, column):
-        return lambda: self.warehouse.build(name, days=[DAY], fields=[column])
-
     def copy(self, name, days=(DAY,)):
         with connect("warehouse") as db:
             refresh_copy(db, self.warehouse.tables[name], days)
 
-    def writes(self, key):
-        keys, of_keys, turns = (
-            "order_id BIGINT, line INTEGER",
-            "l_orderkey, l_linenumber",
-            3 if self.adapter.atomic else 2,
-        )
-        own, theirs = f"part BIGINT, ship_mode VARCHAR(10), revenue {MONEY}", f"priority VARCHAR(15), total {MONEY}"
-        main = self.by_hand("main_node", f"{keys}, {own}", f"{of_keys}, l_partkey, l_shipmode, l_extendedprice * (1 - l_discount) FROM lineitem", key)  # fmt: skip
-        joined, floor = (self.by_hand(name, f"{keys}, {theirs}", f"{of_keys}, o_orderpriority, o_totalprice FROM lineitem LEFT JOIN orders ON o_orderkey = l_orderkey", key, name == "floor_node") for name in ("joined", "floor_node"))  # fmt: skip
-        summed = self.by_hand("summed", f"part BIGINT, revenue {MONEY}", f"part, sum(revenue) FROM main_node WHERE ds = {self.day} GROUP BY part")  # fmt: skip
-        self.compare("the main node", turns, node=self.node("node_lines", "revenue"), sql=main)
-        self.compare("a summary's node", turns, node=self.node("parts", "revenue_1d"), sql=summed)
-        if self.adapter.copies_from_rows:
-            self.copy("node_lines")
-            copy = partial(self.copy, "node_lines")
-        else:  # what it would cost
-            every = f"{', '.join(each['name'] for each in FIELDS)} FROM node_lines WHERE ds = {self.day}"
-            copy = self.by_hand("wide", f"{keys}, {own}, {theirs}, segment VARCHAR(10)", every)
-        self.compare(
-            "a joined node, and a wide copy",
-            turns,
-            node=self.node("node_lines", "total"),
-            copy=copy,
-            floor=floor,
-            sql=joined,
-        )
-
-    def reads(self, queries):
-        """`join` is the floor of a view with no wide copy: just the nodes that the query names, joined to the main one."""
-        lines, flat = self.warehouse.tables["node_lines"], self.warehouse.tables["flat_lines"]
-        tidy(self.warehouse)
+    def compare_queries(self, what, query, **relations):
         with connect("warehouse") as db:
-            for what, query in queries.items():
-                others = [n.physical for n in lines.nodes[1:] if any(name in query for name in n.names)]
-                join = lines.nodes[0].physical + "".join(f" JOIN {n} USING (ds, order_id, line)" for n in others)
-                names = {"view": "node_lines", "flat": "flat_lines", **({"join": join} if others else {})}
-                names["table"] = flat.nodes[0].physical
-                self.compare(what, 3, **{way: partial(db.run, query.format(n, self.day)) for way, n in names.items()})
+            ways = {way: partial(db.run, query.format(relation, self.day)) for way, relation in relations.items()}
+            self.compare(what, READ_TURNS, **ways)
 
-    def summary(self):
+    @property
+    def flat_table(self):
+        return self.warehouse.tables["flat_lines"].nodes[0].physical
+
+    def compare_reads(self):
+        """`view` is the view of three nodes, `flat` that of `layout: flat`, and `table` one plain table."""
+        if not self.adapter.atomic:
+            self.warehouse.raw(f"CREATE TABLE published AS SELECT ds, jm_write FROM {self.flat_table} LIMIT 1")
+        tidy(self.warehouse)
+        for what, query in QUERIES.items():
+            floor = {"floor": relation} if (relation := self.floor_of_read(query)) else {}
+            self.compare_queries(what, query, view="node_lines", flat="flat_lines", **floor, table=self.flat_table)
+
+    def floor_of_read(self, query):
+        """The least that a view must do: find which write is published, or with no wide copy, join the named nodes."""
+        if not self.adapter.atomic:
+            return f"{self.flat_table} JOIN published USING (ds, jm_write)"
+        main, *others = self.warehouse.tables["node_lines"].nodes
+        named = [node.physical for node in others if any(name in query for name in node.names)]
+        joins = "".join(f" JOIN {physical} USING (ds, {', '.join(KEY)})" for physical in named)
+        return main.physical + joins if joins and not self.adapter.copies_from_rows else None
+
+    def compare_reads_among_dates(self):
+        """The plain table still has one date, so these ratios rise if the other dates slow the view down."""
+        tidy(self.warehouse)
+        for what in list(QUERIES)[::3]:
+            title = f"{what}, {len(FEBRUARY) + 1} dates"
+            self.compare_queries(title, QUERIES[what], view="node_lines", table=self.flat_table)
+
+    def compare_summary_reads(self):
         self.warehouse.build("parts", days=[DAY])
         self.copy("parts")
         self.warehouse.raw("CREATE TABLE flat_parts AS SELECT * FROM parts")
         tidy(self.warehouse)
-        query = f"SELECT max(revenue_1d) FROM {{}} WHERE ds = {self.day}"
-        with connect("warehouse") as db:
-            ways = {
-                "view": partial(db.run, query.format("parts")),
-                "table": partial(db.run, query.format("flat_parts")),
-            }
-            self.compare("one of a summary's two nodes", 5, **ways)
+        query = "SELECT max(revenue_1d) FROM {} WHERE ds = {}"
+        self.compare_queries("one of a summary's two nodes", query, view="parts", table="flat_parts")
 
 
 def tidy(warehouse):
-    """As the server would in time."""
+    """Does at once what the server would do in time."""
     if warehouse.dialect == "postgres":
         with closing(sql_hook("warehouse").get_conn()) as connection:
             connection.autocommit = True
