@@ -33,14 +33,14 @@ _Entries = Mapping[date, Mapping[str, Entry]]
 
 
 class _Again(Exception):
-    """Nothing was written. The next attempt takes this work too."""
+    """The attempt must be repeated, and the next one takes this work too."""
 
     def __init__(self, more: Work | None = None) -> None:
         self.more = more or {}
 
 
 class Batch:
-    """One task's dates. What an attempt learns makes the next one do more."""
+    """Writes one task's dates. A failed attempt tells the next one what else to write or check."""
 
     def __init__(self, structure: Structure, clocks: Sequence[Clock], now: datetime, compare: bool = False) -> None:
         self.compare = compare
@@ -57,6 +57,7 @@ class Batch:
         self.doubted: defaultdict[Node, set[date]] = defaultdict(set)
 
     def build(self, node: Node) -> None:
+        """Writes the node's dates, and those of other nodes whose keys would otherwise differ."""
         work = {node: self.days}
         for _ in range(_ATTEMPTS):
             try:
@@ -100,7 +101,7 @@ class Batch:
     def _replace(
         self, targets: Mapping[Node, Target], known: Registration, inputs: Inputs
     ) -> tuple[TableRecords, _Entries]:
-        """Returns the records as it was before, and the new entries."""
+        """Writes, checks and publishes the rows. Returns the records from before, and the new entries."""
         db, table, several = self.db, self.table, len(targets) > 1
         with db.transaction(steady=several):
             for node in table.nodes if several else targets:
@@ -208,7 +209,7 @@ class Batch:
     def _tidy(
         self, targets: Mapping[Node, Target], known: Registration, before: TableRecords, history: store.History | None
     ) -> None:
-        """What follows the commit."""
+        """Does what follows the commit: the view, the statistics, and deleting the replaced rows."""
         db, table = self.db, self.table
         if not self.structure.final:  # these may have been the last dates that kept an older table in the view
             known = self.structure.synchronise({node: target.layout for node, target in targets.items()})
@@ -241,7 +242,7 @@ class Batch:
 
 
 def hold_dates(db: Engine, table: Table, node: str, days: Collection[date]) -> None:
-    """Until the transaction ends, nobody else writes these dates of the node."""
+    """Locks these dates of the node until the transaction ends, or raises `Busy`."""
     if not db.try_lock_dates(f"`{table.name}`, node {node}", days):
         raise Busy(f"another task, which is writing node-{node} of `{table.name}` within {_named(days)}")
 

@@ -15,7 +15,7 @@ from airflow_jm_provider.core.tables.sql.target import Target, as_date
 
 
 class Comparison:
-    """Made before the node writes, in the same transaction."""
+    """Compares a node's rows before and after a write. Create it before the write, in the same transaction."""
 
     def __init__(self, node: Node, target: Target, records: TableRecords) -> None:
         self.target, self.began = target, utcnow()
@@ -29,7 +29,7 @@ class Comparison:
         self._before = self._contents(tokens)
 
     def entries(self, new: Mapping[date, Mapping[str, Entry]]) -> dict[date, dict[str, Entry]]:
-        """What to record in place of these, once the node has written."""
+        """The entries to record after the write. Those of a date whose rows are the same keep the earlier revision."""
         after = self._contents({day: self.target.token(day) for day in self.old})
         found = {day: {name: replace(e, reread=self.began) for name, e in own.items()} for day, own in new.items()}
         for day, earlier in self.old.items():

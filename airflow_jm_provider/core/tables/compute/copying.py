@@ -34,7 +34,7 @@ def refresh_copy(
     unfinished: Unfinished = dict,
     now: datetime | None = None,
 ) -> None:
-    """After a node has written these dates. It also copies some of those that earlier tasks have left."""
+    """Copies the dates that a node has just written, and some of those that earlier tasks have left."""
     if (enough := db.copies_from_rows) is None or not table.spec.wide_copy or len(table.nodes) == 1:
         return
     db, waited_for = places.storage(db, table), unfinished()

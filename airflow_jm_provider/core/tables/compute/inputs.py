@@ -27,7 +27,7 @@ _LONG = 31 * DAY
 
 
 def read_table_records(db: Engine, table: Table, days: Collection[date], reads: Reads | None = None) -> TableRecords:
-    """Of the table's dates, and of what these reads need on them."""
+    """Reads the records of the table's dates, and of what these reads need on them."""
     first, last = min(days), max(days)
     spans, needed = {table: (first, last)}, defaultdict[Table, set[str]](set)
     for read, names in (reads or {}).items():
@@ -43,6 +43,7 @@ def read_table_records(db: Engine, table: Table, days: Collection[date], reads: 
 
 
 def reads_of(nodes: Iterable[Node]) -> Reads:
+    """All that these nodes read of logical tables."""
     found = defaultdict[Read, set[str]](set)
     for read, names in (each for node in nodes for each in node.reads.items()):
         found[read] |= names
@@ -50,13 +51,13 @@ def reads_of(nodes: Iterable[Node]) -> Reads:
 
 
 def long_reads(node: Node) -> set[Read]:
-    """Its periods of more than a week, which a date computes from the one before where it can."""
+    """The node's reads of periods of more than a week. Where it can, a date computes these from the date before."""
     reads = {metric.fact_read for metric in node.metrics}
     return {read for read in reads if (read.dates.period or 0) > 7 or read.dates.to_date not in ("", "wtd")}
 
 
 def input_digests(node: Node, day: date, records: TableRecords) -> dict[str, str]:
-    """By field. Fields that read the same share the work."""
+    """The `inputs_digest` of each of the node's fields. Fields with the same reads share the work."""
     found, alike = {}, dict[object, str]()
     for own in node.fields:
         reads = node.table.reads(own)
@@ -67,7 +68,7 @@ def input_digests(node: Node, day: date, records: TableRecords) -> dict[str, str
 
 
 class Inputs:
-    """Raises `NeverComputed` unless every node has all that it reads on its dates."""
+    """The records that some nodes need. Creating it raises `NeverComputed` if a node lacks an input on its dates."""
 
     def __init__(self, db: Engine, table: Table, work: Work) -> None:
         self.db, self.table = db, table
@@ -98,6 +99,7 @@ class Inputs:
         return reading.stored(self.db, read.table, node.reads[read], dates, self.records, self._registration(read))
 
     def sql(self, node: Node, clock: Clock) -> NodeSql:
+        """The node's SQL for one cycle, which reads the rows that these records name."""
         day = clock.business_time.date()
         return NodeSql(self.db, node, clock, lambda read: self.stored(node, read, self.dates(read, [day])))
 

@@ -21,7 +21,7 @@ from airflow_jm_provider.core.tables.storage.reading import NeverComputed
 
 
 def look_back(db: Engine, node: Node, day: date, dag_version: str = "", now: datetime | None = None) -> list[str]:
-    """For the run of a business date. Returns why any earlier date was refused; the others are written."""
+    """Writes the dates before `day` again where that is due. Returns the reason for each one that was refused."""
     schedule = node.table.spec.trigger.schedule
     clocks = {schedule.business_date(fire): Clock.of(schedule, fire) for fire in earlier_cycles(node.table, day)}
     if not clocks:

@@ -30,7 +30,7 @@ class Guard:
         self._snapshot: tuple[str, list[tuple[Any, ...]]] | None = None
 
     def added_to_snapshot(self) -> str | None:
-        """New fields join the rows that a past snapshot has, and its other fields keep their stored values."""
+        """A query that adds new fields to the stored rows of a past snapshot, or None if that is not the case."""
         kept = [own.name for own in self.node.fields if own.name in self.entries]
         read = {name: self.entries[name] for name in kept or list(self.entries)[:1]}
         if not read or len(kept) == len(self.node.fields):
@@ -54,13 +54,13 @@ class Guard:
         return found
 
     def refuse_blanking(self, matched: Collection[str]) -> None:
-        """While the stored rows are still there."""
+        """Refuses if a source has lost its matches and stored values would go. Call it before the rows are replaced."""
         for name, source in self.unmatched(matched):
             if self._would_change(name):
                 self._refuse(f"would blank `{name}` on {self.day}: no row of `{source.label}` matches any more")
 
     def refuse_emptied(self, emptied: Mapping[str, Sequence[str]]) -> None:
-        """Of fields that now have no value, each with the raw tables that a query joins for it."""
+        """Refuses if one of these fields had values. Each is now all NULL, and comes with the raw tables it needs."""
         for name, tables in emptied.items():
             entry = self.entries.get(name)
             if entry and FILLED in (entry.matched or ()) and entry.fingerprint == self.table.fields[name].fingerprint:
@@ -68,6 +68,7 @@ class Guard:
                 self._refuse(f"would blank `{name}` on {self.day}: its query finds no value in {joined} any more")
 
     def after(self, rows: int) -> None:
+        """Refuses the new rows of the date if they are empty where it had some, or differ from a past snapshot."""
         node = self.node
         had = [entry.rows or 0 for name, entry in self.entries.items() if node.sources or name in node.names]
         if had and not rows and not self._reads_emptied_dates():
@@ -83,7 +84,7 @@ class Guard:
             )
 
     def note_snapshot(self) -> None:
-        """A past date of an undated source may be written again only with the rows that it has."""
+        """Notes a past snapshot's rows for `after`, since the date may only be written again with the same rows."""
         if not self.entries:
             if self.removed:
                 self._refuse(f"would put today's rows in place of the snapshot of {self.day}, which retention removed")

@@ -1,4 +1,4 @@
-"""Which joined raw sources some row of a date finds a match in. The written rows usually tell."""
+"""Finds the joined raw sources in which some row of a date has a match. The written rows usually tell."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def _needed(node: Node, parsed: Expression, tree: exp.Expr) -> Iterator[str]:
 
 
 def matched_on_date(sql: SourceSql, known: Collection[str] = ()) -> set[str]:
-    """Asks the sources about all but those that are known to match. Their first rows usually tell."""
+    """The aliases of the sources that have a match. It asks about all but the `known`, on a sample first."""
     gone = [source for source in joined_raw(sql.node) if source.name not in known]
     for sample in (True, False):
         counts = sql.db.run(sql.matches(gone, sample))[0] if gone else ()

@@ -73,7 +73,7 @@ def _totals(inputs: Inputs, node: Node, read: Read, clock: Clock) -> Totals | No
 
 
 class Periods:
-    """For one write of a summary's node.
+    """Chooses the queries for one write of a summary's node.
 
     :param doubted: The dates that must not rest on earlier totals, or on a subtraction.
     """
@@ -89,14 +89,14 @@ class Periods:
         self._borrowed: dict[Table, list[date]] = {}
 
     def rows(self, days: Sequence[date]) -> Iterator[Rows]:
-        """For dates that read the same types."""
+        """The queries for these dates, which must all read the same types."""
         for together, run in groupby(days, self._has_rows):
             own = list(run)
             size = self._most_at_once(own) if together and len(own) > 1 else 1
             yield from (self._rows(own[n : n + size]) for n in range(0, len(own), size))
 
     def moved(self) -> bool:
-        """Whether what it borrowed was rewritten since its records were read."""
+        """Whether a date that it took totals from was written again since its records were read."""
         spans = {table: (min(days), max(days)) for table, days in self._borrowed.items()}
         now, then = store.as_records(store.read_entries(self.db, spans)), self.inputs.records
         dates = [(table, day) for table, days in self._borrowed.items() for day in days]

@@ -21,7 +21,7 @@ from airflow_jm_provider.core.tables.storage.sweep import written_long_ago
 
 
 def old_dates(db: Engine, table: Table, day: date) -> list[date]:
-    """Those that the table has and that are past its retention, counted from a business date."""
+    """The table's stored dates that are past its retention, counted from a business date."""
 
     def read() -> list[date]:
         with db.transaction():
@@ -33,7 +33,7 @@ def old_dates(db: Engine, table: Table, day: date) -> list[date]:
 
 
 def remove_dates(db: Engine, table: Table, days: list[date], needed: Collection[date]) -> None:
-    """From every physical table. `days` are ascending, and `needed` are the other old dates, which stay."""
+    """Removes the ascending `days` from every physical table. `needed` are the other old dates, which stay."""
     most = max(1, min(db.dates_at_once, db.entries_at_once // len(table.owned)))
     for part in (days[start : start + most] for start in range(0, len(days), most)):
         db.patiently(partial(_remove, db, table, part, needed))

@@ -37,7 +37,7 @@ class _Where:
 
 
 def spans(inputs: Inputs, node: Node, clocks: Sequence[Clock]) -> Iterator[tuple[Sequence[Clock], SourceSql | None]]:
-    """The clocks in runs, each with the one SELECT of all its dates if there is one."""
+    """Splits the clocks into runs, each with the one SELECT for all its dates if there is one."""
     whole = _spanning(inputs, node, clocks)
     # Any other use of a date shows in the text, such as a table for each month.
     for _, run in groupby(clocks, lambda clock: whole and _text(inputs, whole, clock)):
@@ -99,7 +99,7 @@ def _dated(sql: SourceSql, where: _Where, clocks: Sequence[Clock]) -> tuple[str,
 
 
 def _search(value: str, starts: Sequence[str], days: Sequence[str], low: int, high: int) -> str:
-    """By halves, so that a row is compared with few of the dates."""
+    """A `CASE` that finds a row's date by halving the range, so that it makes few comparisons."""
     if high - low == 1:
         return days[low]
     middle, search = (low + high) // 2, partial(_search, value, starts, days)

@@ -76,7 +76,7 @@ def _shown(value: object) -> str:
 
 @dataclass(frozen=True)
 class _TestSql:
-    """As one date has it."""
+    """The SQL of some tests, as it reads on one date."""
 
     sql: NodeSql
     target: Target

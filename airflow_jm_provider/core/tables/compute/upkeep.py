@@ -23,7 +23,7 @@ def keep_up(
     dag_version: str = "",
     now: datetime | None = None,
 ) -> None:
-    """The earlier dates come first, since a long period may be built on the day before.
+    """Looks back, writes the cycle's date, and removes old dates. A long period may build on the day before.
 
     :param release: Says which of some old dates no reader needs.
     """

@@ -52,7 +52,7 @@ class Repeats(Exception):
         self.write, self.days, self.key = write, days, key
 
     def blame(self) -> str:
-        """The message, once the write has been taken back."""
+        """Finds the source that repeats the key, and returns the message. Call it once the write is taken back."""
         write, table = self.write, self.write.node.table
         found = (
             (day, source, rows[0])
@@ -73,7 +73,7 @@ class Repeats(Exception):
 
 
 def prepare(db: Engine, node: Node, frozen: bool) -> None:
-    """Before the node's SELECT, in its transaction."""
+    """Adjusts the session for the node's SELECT. Call it in the same transaction."""
     table = node.table
     joins = any(table.reads_of(s) for s in node.sources if s.join or s.sql) or node.by_date
     joins |= any(test.referred for test in node.tests)
@@ -84,7 +84,7 @@ def prepare(db: Engine, node: Node, frozen: bool) -> None:
 
 @dataclass
 class NodeWrite:
-    """Within a transaction that its caller commits or takes back."""
+    """Writes one node's rows, within a transaction that the caller commits or takes back."""
 
     node: Node
     target: Target
@@ -105,6 +105,7 @@ class NodeWrite:
         self.guards = {day: Guard(sql, self.target.on(day), records, self.known) for day, sql in self.sqls.items()}
 
     def run(self, doubted: Collection[date]) -> dict[date, dict[str, Entry]]:
+        """Adds and checks the rows, and returns the entries that would publish them. See `Doubt` for `doubted`."""
         prepare(self.db, self.node, bool(self.frozen))
         added = {
             day: query for day in self.days if day in self.frozen and (query := self.guards[day].added_to_snapshot())

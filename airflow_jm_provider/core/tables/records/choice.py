@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from datetime import date
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-if TYPE_CHECKING:
-    from airflow_jm_provider.core.tables.model.table import Table
-    from airflow_jm_provider.core.tables.records.entries import Staleness
+from airflow_jm_provider.core.tables.model.table import Table
+from airflow_jm_provider.core.tables.records.entries import Staleness
 
 Reason = Literal["wholeTable", "changed", "selected", "sharedFilter", "sharedMetric", "downstream", "sameNode"]
 LOCKED = ("wholeTable", "changed")
@@ -17,6 +16,7 @@ LOCKED = ("wholeTable", "changed")
 def choose_fields(
     table: Table, days: Collection[date], selected: Collection[str], staleness: Staleness
 ) -> dict[str, Reason]:
+    """The fields that a backfill of these dates must compute, each with its reason. They include the `selected`."""
     if any(staleness.has_new_key_or_source(table, day) for day in days):
         return dict.fromkeys(table.fields, "wholeTable")
     # A date that was never computed says nothing about what has changed.
@@ -48,7 +48,7 @@ def choose_fields(
 
 
 def with_node_mates(table: Table, chosen: dict[str, Reason]) -> dict[str, Reason]:
-    """The node with a table's tests also brings the others, which run after it."""
+    """Adds the other fields of the chosen nodes. The node with the table's tests brings all the others along."""
     nodes = table.nodes_holding(chosen)
     mates = (
         field.name for node in (table.nodes if any(node.tests for node in nodes) else nodes) for field in node.fields

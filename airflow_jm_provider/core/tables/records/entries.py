@@ -11,7 +11,7 @@ from typing import Literal
 from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest
 from airflow_jm_provider.core.tables.model.table import Field, Read, Table
 
-#: Of what is stored in a warehouse.
+#: The version of what is stored in a warehouse.
 FORMAT = 2
 #: In place of the physical table, in the entries of a date that retention has removed.
 REMOVED = "-"
@@ -21,6 +21,8 @@ Cause = Literal["missing", "changed", "inputStale", "inputRewritten", "keysMoved
 
 @dataclass(frozen=True)
 class Entry:
+    """The record of one field on one date: how it was computed, and where its rows are."""
+
     fingerprint: Fingerprint
     physical: str = ""
     #: New with every write. Readers record these, so no clock is compared with another.
@@ -54,7 +56,7 @@ class WithRemoved(dict[str, Entry]):
 
 
 def removed(entries: Mapping[str, Entry]) -> Mapping[str, Entry]:
-    """Of what a records gave for a date."""
+    """Of a date's entries, those whose rows retention has removed."""
     return entries.removed if isinstance(entries, WithRemoved) else {}
 
 
@@ -73,13 +75,14 @@ def baseline_records(baseline: Mapping[str, Table]) -> TableRecords:
 
 
 def dates_read(read: Read, day: date, records: TableRecords) -> list[date]:
-    """Those that must be there, and any others of the window that were computed."""
+    """The dates that a read takes: those that it requires, and any others of its window that were computed."""
     window = read.window(day)
     computed = [each for each in window if (entries := records(read.table, each)) or removed(entries)]
     return computed if len(computed) == len(window) else sorted({*read.required(day), *computed})
 
 
 def inputs_digest(reads: Mapping[Read, set[str]], day: date, records: TableRecords) -> str:
+    """A digest of the writes that these reads would get on a date. It changes when any of them is written again."""
     writes = {
         (*(entry.origin or (read.table.name, name)), each, entry.revision or entry.token)
         for read, names in reads.items()
@@ -92,6 +95,8 @@ def inputs_digest(reads: Mapping[Read, set[str]], day: date, records: TableRecor
 
 
 class Staleness:
+    """Judges which fields are stale, from one reading of the records of some tables and their ancestors."""
+
     def __init__(self, read: RecordsReader, tables: Iterable[Table], first: date, last: date) -> None:
         tables = list(tables)
         related = list({ancestor: None for table in tables for ancestor in table.ancestry()})
@@ -143,6 +148,7 @@ class Staleness:
         )
 
     def by_field(self, table: Table, days: Iterable[date]) -> dict[str, dict[date, Cause]]:
+        """The stale dates of each field that has any, with their causes."""
         found: dict[str, dict[date, Cause]] = {name: {} for name in table.fields}
         for day in days:
             for name, cause in self.on(table, day).items():

@@ -26,7 +26,7 @@ _KEEP_NULLS = ("ARRAY", "JSON", "FIRST", "LAST")
 
 
 class _Translated(Standard):
-    """How it read SQL that had no `dialect`."""
+    """The dialect in which format 1 read SQL that stated none."""
 
     class Parser(BaseParser):
         FUNCTIONS = {
@@ -38,7 +38,7 @@ class _Translated(Standard):
 
 
 def registration(db: Engine, data: dict[str, Any]) -> dict[str, Any]:
-    """As the next format holds it. Whether any key is NULL is not known yet."""
+    """Converts a registration to today's format. Until its dates are measured, any key may be NULL."""
     layouts = {
         physical: {part: {name: _declared(db, kind) for name, kind in kinds.items()} for part, kinds in layout.items()}
         for physical, layout in data["layouts"].items()
@@ -61,6 +61,7 @@ def disown_misread(db: Engine, tables: Collection[Table], records: Mapping[tuple
 
 
 def disowned(entry: Entry, key_changed: bool) -> Entry:
+    """The entry with a fingerprint that matches no field, so that it is stale."""
     return replace(
         entry, fingerprint=replace(entry.fingerprint, logic="", frame="" if key_changed else entry.fingerprint.frame)
     )

@@ -1,4 +1,4 @@
-"""Which schema has a logical table's records. That is the one that it states, except just after an edit of it."""
+"""Finds the schema that has a logical table's records. It is the stated one, except just after that was edited."""
 
 from __future__ import annotations
 
@@ -24,20 +24,22 @@ class Place:
 
 
 def tables_of(db: Engine) -> str:
+    """The name of the table of registrations, which is usually `jm_tables`."""
     return f"{db.records}_tables"
 
 
 def fields_of(db: Engine) -> str:
+    """The name of the table of entries, which is usually `jm_fields`."""
     return f"{db.records}_fields"
 
 
 def marker_of(db: Engine) -> str:
-    """An empty table in each other schema where this connection keeps records, by which they can be found."""
+    """The name of an empty table that marks each other schema in which this connection keeps records."""
     return f"{db.records}_home_{digest(db.home)[:8]}"
 
 
 def pin(db: Engine, table: Table, schema: str) -> None:
-    """On this connection, all of the table is in that schema, whatever it states and whatever is stored elsewhere."""
+    """Makes this connection keep all of the table in that schema, whatever its document and its records say."""
     db.places[table.name] = Place(schema, pinned=True)
 
 
@@ -47,26 +49,28 @@ def is_pinned(db: Engine, table: Table) -> bool:
 
 
 def home(db: Engine, table: Table) -> str:
-    """The schema in which it has whatever it states no schema for."""
+    """The schema of the table's views and storage, where its document states none."""
     return _pinned(db, table) or db.home
 
 
 def stated_storage(db: Engine, table: Table) -> str:
+    """The schema in which the table's document wants its physical tables and records."""
     return _pinned(db, table) or _stated(db, table.spec.storage_schema)
 
 
 def stated_views(db: Engine, table: Table) -> str:
+    """The schema in which the table's document wants its views."""
     return _pinned(db, table) or _stated(db, table.spec.view_schema)
 
 
 def storage(db: Engine, table: Table) -> Engine:
-    """The connection, in the schema of the table's records, or else the one where they will be."""
+    """The connection, in the schema that has the table's records or will get them."""
     locate(db, [table])
     return db.at(place.schema if (place := db.places.get(table.name)) else stated_storage(db, table))
 
 
 def locate(db: Engine, tables: Collection[Table]) -> dict[str, list[Table]]:
-    """These tables by the schema of their records, without those that have none."""
+    """Groups the tables by the schema of their records. Tables without records are left out."""
     stated: defaultdict[str, list[Table]] = defaultdict(list)
     for table in _unplaced(db, tables):
         stated[stated_storage(db, table)].append(table)

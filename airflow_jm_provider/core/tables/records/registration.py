@@ -14,6 +14,8 @@ from airflow_jm_provider.core.tables.sql.relations import Layout
 
 @dataclass
 class Registration:
+    """A table's row in `jm_tables`. Its attribute names are the stored JSON keys."""
+
     #: The DAG id and the connection of the table that the view belongs to.
     owner: list[str] = field(default_factory=list)
     #: The path of its document, as the worker saw it.
@@ -63,6 +65,7 @@ class Registration:
     format: int = FORMAT
 
     def has_unique_key(self, physical: str) -> bool:
+        """Whether an index of ours refuses a repeated key in this physical table."""
         return [physical, True] in self.indexes.values()
 
     @property
@@ -75,9 +78,11 @@ class Registration:
         return self.home or self.storage
 
     def views_made(self) -> list[tuple[str, str]]:
+        """The schema and the name of each view that we made and have not dropped."""
         return [(schema or self.home_schema, name) for schema, name in self.views]
 
     def record_views(self, views: Iterable[tuple[str, str]]) -> None:
+        """Replaces the list that `views_made` gives."""
         self.views = sorted(["" if schema == self.home_schema else schema, name] for schema, name in views)
 
     def follow(self, table: Table, dag_version: str) -> None:
@@ -87,9 +92,10 @@ class Registration:
         self.dag_version = max(self.dag_version, dag_version)
 
     def is_older(self, table: Table, dag_version: str) -> bool:
-        """An edit that was taken back gives an earlier definition too, but under a later version of the DAG."""
+        """Whether a later definition has run. One that comes back under a later version of the DAG is not older."""
         return definition_of(table) in self.definitions[:-1] and dag_version <= self.dag_version
 
 
 def definition_of(table: Table) -> str:
+    """A digest of the table's document, apart from its connection."""
     return digest(table.spec.model_dump(mode="json", exclude={"connection"}, exclude_defaults=True))

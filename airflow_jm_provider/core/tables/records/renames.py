@@ -1,4 +1,4 @@
-"""Records that were written under old names, as they read under today's."""
+"""Translates records that were written under old names to today's names."""
 
 from __future__ import annotations
 
@@ -34,12 +34,12 @@ def selves(table: Table) -> list[Table]:
 
 
 def is_heir(table: Table, known: Registration) -> bool:
-    """Of the table that this registration is about. Format 1 does not say whose it is."""
+    """Whether the table is a renamed form of the one that is registered. Format 1 names no owner, so there it is."""
     return not known.owner or known.owner[0] in former_ids(table.document)
 
 
 def has_old_names(table: Table, found: Inherited) -> bool:
-    """Whether the warehouse still has its rows or a column under one."""
+    """Whether the warehouse still has the table or one of its columns under an old name."""
     columns = (name for k in found.values() for name in k.columns or (n for p in k.layouts.values() for n in p.columns))
     return bool(found.keys() - {table.name}) or not table.renamed.keys().isdisjoint(columns)
 
@@ -55,7 +55,7 @@ def is_pending(table: Table, found: Inherited) -> bool:
 
 
 def merged_registration(table: Table, found: Inherited) -> Registration:
-    """With today's names for all but the physical tables. There are several if it has run under both names."""
+    """Merges a table's registrations under all its names into one. Only the physical tables keep their old names."""
     known, *others = deepcopy(list(found.values()))
     for other in others:
         known.layouts, known.indexes = other.layouts | known.layouts, other.indexes | known.indexes
@@ -74,19 +74,20 @@ def _rekeyed(values: Mapping[str, Value], names: Mapping[str, str]) -> dict[str,
 
 
 def renamed_columns(layout: Layout, names: Mapping[str, str]) -> dict[str, str]:
-    """In the order to rename them. A column that had a field's new name before the field did is put aside."""
+    """The columns to rename, in order. An old column that has a field's new name is first put aside."""
     heirs = {names[old]: old for old in reversed(list(names)) if old in layout.columns}
     aside = {name: f"jm_was_{digest(name, layout.columns)}" for name in heirs if name in layout.columns}
     return aside | {old: new for new, old in heirs.items()}
 
 
 def renamed_layout(layout: Layout, names: Mapping[str, str]) -> Layout:
+    """The layout as it is once `renamed_columns` have been renamed."""
     columns = renamed_columns(layout, names)
     return replace(layout, keys=_rekeyed(layout.keys, columns), values=_rekeyed(layout.values, columns))
 
 
 def renamed_entries(table: Table, stored: Entries, found: Inherited) -> Entries:
-    """Where a field has a date under two names, the later write counts."""
+    """The table's entries under today's names. Where a field has a date under two names, the later write counts."""
     names, ranked = table.renamed, defaultdict[tuple[date, str], list[tuple[Any, Entry]]](list)
     parts = {table.name: former_parts(table)} | {name: _parts(table, known.former) for name, known in found.items()}
     for (name, day), fields in stored.items():

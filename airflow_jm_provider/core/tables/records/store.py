@@ -1,4 +1,4 @@
-"""Our two tables in the warehouse: `jm_tables` describes each view, and `jm_fields` is the records."""
+"""Reads and writes the records: `jm_tables` describes each logical table, and `jm_fields` has its entries."""
 
 from __future__ import annotations
 
@@ -61,11 +61,12 @@ class History(NamedTuple):
 
 
 def structure_lock(name: str) -> str:
-    """Held while a table's registration, physical tables or views change."""
+    """The name of the lock that is held while a table's registration, physical tables or views change."""
     return f"the structure of `{name}`"
 
 
 def create_records(db: Engine) -> None:
+    """Creates both tables of records in the engine's schema, unless they exist."""
     db.create_records(tables_of(db), _TABLES_COLUMNS, _TABLES_KEY)
     db.create_records(fields_of(db), {**_FIELDS_COLUMNS, DS: db.date_type}, _FIELDS_KEY)
 
@@ -84,7 +85,7 @@ def read_registrations(db: Engine, tables: Collection[Table]) -> dict[Table, Reg
 
 
 def inherited(db: Engine, table: Table) -> renames.Inherited:
-    """Its own registration and those of its old selves. Another table may have had such a name."""
+    """The table's registrations under its own name and its former ones, unless another table has such a name now."""
     found = {each: known for each in renames.selves(table) if (known := read_registration(db, each))}
     return {each.name: k for each, k in found.items() if each is table or renames.is_heir(table, k)}
 
@@ -104,7 +105,7 @@ def _registrations_at(db: Engine, tables: Collection[Table]) -> dict[Table, Regi
 
 
 def registrations(db: Engine, where: str = "1 = 1") -> dict[str, Registration]:
-    """Those of this schema, by the names of their tables."""
+    """The registrations in the engine's schema, by the names of their tables."""
     versions: defaultdict[str, list[Registration]] = defaultdict(list)
     query = f"SELECT {', '.join(_TABLES_COLUMNS)} FROM {db.ours(tables_of(db))} WHERE {where}"
     for name, version, text in db.run(query):
@@ -125,20 +126,21 @@ def _merged(versions: Collection[Registration]) -> Registration:
 
 
 def write_registration(db: Engine, name: str, registration: Registration) -> None:
+    """Stores the registration as the table's next version."""
     registration.serial += 1
     values = db.literals([name, FORMAT, json.dumps(asdict(registration), ensure_ascii=False)])
     db.upsert(tables_of(db), list(_TABLES_COLUMNS), _TABLES_KEY, f"({values})")
 
 
 def from_records(db: Engine, table: Table, in_view: bool = False) -> str:
-    """The end of a query on the entries that a table has rows for, to which conditions can be added with `AND`."""
+    """The `FROM` and `WHERE` of a query on the table's entries that have rows. Add conditions with `AND`."""
     db = places.storage(db, table)
     records = db.latest(db.in_view(fields_of(db)) if in_view else db.ours(fields_of(db)), _FIELDS_KEY)
     return f"FROM {records} AS records WHERE {_of(db, table)} AND physical <> {db.literal(REMOVED)}"
 
 
 def latest_entries(db: Engine, entries: str) -> str:
-    """For a `FROM`: of these rows of `jm_fields`, those that no later one has replaced."""
+    """A subquery for those of these rows of `jm_fields` that no later one has replaced."""
     return db.latest(entries, _FIELDS_KEY)
 
 
@@ -152,7 +154,7 @@ def placements(db: Engine, table: Table) -> Placements:
 
 
 def fields_by_physical(db: Engine, name: str) -> dict[str, set[str]]:
-    """As `placements`, for a table of this schema of which only the name is known."""
+    """The fields that each physical table holds, for a table of which only the name is known."""
     found, records = defaultdict[str, set[str]](set), db.latest(db.ours(fields_of(db)), _FIELDS_KEY)
     query = f"SELECT DISTINCT physical, field_name FROM {records} AS records WHERE table_name = {db.literal(name)}"
     for physical, field in db.run(query):
@@ -161,6 +163,7 @@ def fields_by_physical(db: Engine, name: str) -> dict[str, set[str]]:
 
 
 def count_dates(db: Engine, table: Table, fields: Collection[str]) -> int:
+    """On how many dates the table has any of these fields."""
     query = f"SELECT COUNT(DISTINCT {DS}) {from_records(db, table)} AND field_name IN ({db.literals(fields)})"
     return int(db.run(query)[0][0])
 
@@ -173,32 +176,35 @@ def last_whole_date(db: Engine, table: Table, fields: Collection[str], also: str
 
 
 def copy_entries(old: Engine, new: Engine, names: Collection[str]) -> None:
+    """Copies the entries under these names from one schema to another."""
     entries = f"{old.ours(fields_of(old))} WHERE table_name IN ({old.literals(names)})"
     new.run(f"INSERT INTO {new.ours(fields_of(new))} SELECT * FROM {entries}")
 
 
 def erase(db: Engine, *names: str) -> None:
-    """All records under these names in this schema. A registration goes last, since it says that there are any."""
+    """Deletes all records under these names. The registration goes last, since the others are found through it."""
     for records in (fields_of(db), tables_of(db)):
         db.run(f"DELETE FROM {db.ours(records)} WHERE table_name IN ({db.literals(names)})")
 
 
 def write_copied(db: Engine, copy: str, dates: Mapping[date, tuple[str, str]]) -> None:
-    """Under the wide copy's own name, each date with its token and the mark of what was copied."""
+    """Records the dates of a wide copy under its own name, each with its token and the mark of what was copied."""
     rows = ([copy, day, "", FORMAT, copy, "", token, mark, ""] for day, (token, mark) in dates.items())
     db.upsert_rows(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, list(rows))
 
 
 def forget_physical(db: Engine, name: str, physical: str) -> None:
+    """Deletes the entries whose rows were in a physical table that is gone."""
     db.forget(fields_of(db), _FIELDS_KEY, f"table_name = {db.literal(name)} AND physical = {db.literal(physical)}")
 
 
 def write_entries(db: Engine, table: Table, day: date, entries: Mapping[str, Entry]) -> None:
+    """Stores the entries of one date, by field."""
     write_dates(db, table, {day: entries})
 
 
 def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entry]]) -> None:
-    """The entries of all these dates, in one statement."""
+    """Stores the entries of all these dates, in one statement."""
     rows = [encode_entry(table.name, day, *each) for day, entries in dates.items() for each in entries.items()]
     db.upsert_rows(fields_of(db), list(_FIELDS_COLUMNS), _FIELDS_KEY, rows)
 
@@ -206,7 +212,7 @@ def write_dates(db: Engine, table: Table, dates: Mapping[date, Mapping[str, Entr
 def read_entries(
     db: Engine, spans: Mapping[Table, tuple[date, date]], only: Mapping[Table, Collection[str]] | None = None
 ) -> Entries:
-    """By table name and date, then by field. One query for each schema that has some of the records.
+    """Reads the entries of each table from one date to another, in one query for each schema.
 
     :param only: For some tables, the fields that are wanted.
     """
@@ -249,7 +255,7 @@ def _every_version(db: Engine, where: str) -> list[tuple[Any, ...]]:
 
 
 def read_renamed(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> Entries:
-    """As `read_entries`, and as they will be once the warehouse has followed every rename."""
+    """Reads entries as they will be once the warehouse has followed every rename."""
     touched = {table: inherited(db, table) for table in spans if is_touched(table)}
     old = read_entries(db, {each: spans[table] for table in touched for each in renames.selves(table)[1:]})
     entries = read_entries(db, spans)
@@ -259,13 +265,14 @@ def read_renamed(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> Entrie
 
 
 def as_records(entries: Mapping[tuple[str, date], Mapping[str, Entry]]) -> TableRecords:
+    """Makes entries easy to look up, with those that retention has removed kept apart."""
     gone = {at: WithRemoved(own) for at, own in entries.items() if any(e.physical == REMOVED for e in own.values())}
     known = {**entries, **gone}
     return lambda table, day: known.get((table.name, day), {})
 
 
 def records_reader(connect: Callable[[str], AbstractContextManager[Engine]]) -> RecordsReader:
-    """Reads each connection's records in one query."""
+    """A reader that fetches the records of each connection in one query."""
 
     def read(tables: list[Table], first: date, last: date) -> TableRecords:
         by_connection = {}

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING
 
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.table import Borrowed, Read, Table
 from airflow_jm_provider.core.tables.sql.relations import nested
-
-if TYPE_CHECKING:
-    pass
 
 
 def column_for(fact: Table, lent: Mapping[str, Borrowed], spelling: str) -> str:

@@ -1,4 +1,4 @@
-"""Physical tables put back together as one relation: the view, and what a node reads of a logical table."""
+"""Puts physical tables back together as one relation: the view, or what a node reads of a logical table."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Branch:
-    """The rows that one physical table adds."""
+    """The rows that one physical table adds to a relation."""
 
     physical: str
     layout: Layout
@@ -40,12 +40,16 @@ class Branch:
     only: Mapping[str, str] = field(default_factory=dict)
 
     def rows(self, alias: str) -> str:
+        """What follows `FROM` in a query on these rows."""
         return f"{self.source} AS {alias}" + (f" WHERE {self.where}" if self.where else "")
 
 
 @dataclass
 class Relation:
-    """The key first, then `ds`: a field that is added at the end then leaves a view's other columns in place."""
+    """Writes the query over some physical tables, in one of three forms.
+
+    Its columns are the key, `ds` and the fields. A field that is added at the end thus leaves the others in place.
+    """
 
     db: Engine
     keys: Sequence[str]
@@ -59,11 +63,11 @@ class Relation:
         self.types |= {name: self._type(name) for name in self.declared if name not in self.keys}
 
     def stacked(self) -> str:
-        """For dates on which one table holds all the fields."""
+        """A plain union, which is right if on each date one table holds all the fields."""
         return union(select(self.db, self._values(branch), branch.rows("n")) for branch in self.branches)
 
     def grouped(self, writes: str = "") -> str:
-        """Rows that share a key become one, whichever tables have that key. It reads every table.
+        """A union in which the rows that share a key become one. It is always right, but reads every table.
 
         :param writes: If only some rows count, a query for their `ds`, `physical` and `token`.
         """
@@ -84,7 +88,7 @@ class Relation:
         return merge(self.db, parts, [*by, DS], self.types)
 
     def joined(self, anchor: Branch, null_keys: bool) -> str:
-        """For tables that agree on their keys. An engine can then leave out those that a query does not name."""
+        """A join of tables that agree on their keys. An engine can leave out those that a query does not name."""
         db, others = self.db, [branch for branch in self.branches if branch is not anchor]
         values, joins = self._values(anchor, "n."), []
         for n, branch in enumerate(others, 1):
@@ -112,7 +116,7 @@ class Relation:
         return name in branch.layout.columns and (name in branch.fields or name in (*branch.layout.keys, *self.keys))
 
     def _type(self, name: str) -> str:
-        """Its own, or while dates of an older type remain, one that can hold both."""
+        """A column's type. While dates of an older type remain, it is one that can hold both."""
         kinds = [branch.layout.columns[name] for branch in self.branches if self._shows(branch, name)]
         if len(plain := {split_type(kind)[0] for kind in kinds}) <= 1:
             return kinds[0] if kinds else self.declared[name]
@@ -130,42 +134,47 @@ def _filtered(branch: Branch) -> str:
 
 def published(source: str, writes: str, also: str = "") -> str:
     """A query for the rows that some writes added. `writes` is a query for their `ds` and `token`."""
-    # Named first, they are never newer than the rows. Joined last, they are the side that is hashed.
+    # The writes are named first, so that they are never newer than the rows, and joined last, so that they are hashed.
     on = f"p.{DS} = w.{DS} AND p.{WRITE} = w.token{also}"
     return f"WITH jm_writes AS ({writes})\nSELECT p.* FROM {source} AS p JOIN jm_writes AS w ON {on}"
 
 
 def select(db: Engine, values: Mapping[str, str], rest: str) -> str:
+    """A SELECT of these values under their names. `rest` is what follows `FROM`."""
     columns = (value if value == db.quote(name) else f"{value} AS {db.quote(name)}" for name, value in values.items())
     return "SELECT " + ",\n  ".join(columns) + f"\nFROM {rest}"
 
 
 def union(selects: Iterable[str]) -> str:
+    """The queries joined by `UNION ALL`."""
     return "\nUNION ALL\n".join(selects)
 
 
 def merge(db: Engine, selects: Iterable[str], by: Sequence[str], types: Mapping[str, str]) -> str:
-    """One row for each key. Grouping a union is null-safe, and lets a filter on `ds` reach every table."""
+    """Merges the queries' rows into one for each key. NULL is a key too, and a filter on `ds` reaches each table."""
     values = {n: db.quote(n) if n in by else db.any_value(db.quote(n), kind) for n, kind in types.items()}
     return select(db, values, f"{nested(union(selects))} AS nodes{group_by(map(db.quote, by))}")
 
 
 def nested(query: str) -> str:
+    """The query in brackets on lines of their own, so that a comment at its end cannot hide one."""
     return f"(\n{query}\n)"
 
 
 def group_by(columns: Iterable[str]) -> str:
+    """A `GROUP BY` clause, or nothing if there are no columns."""
     listed = ", ".join(columns)
     return f"\nGROUP BY {listed}" if listed else ""
 
 
 def same_keys(db: Engine, keys: Iterable[str], left: str, right: str, null_keys: bool = True) -> str:
+    """A condition that two aliases have the same key. With `null_keys`, NULL equals NULL."""
     pairs = [(f"{left}.{db.quote(key)}", f"{right}.{db.quote(key)}") for key in keys]
     return " AND ".join(db.same(a, b) if null_keys else f"{a} = {b}" for a, b in pairs) or "1 = 1"
 
 
 def on_dates(db: Engine, days: Collection[date], tokens: Collection[str] = ()) -> str:
-    """The rows of these dates. Where rows are only ever added, those that these writes added."""
+    """A condition for the rows of these dates. Where rows are only ever added, only these writes' rows meet it."""
     if not days:
         return "1 = 0"
     first, last = min(days), max(days)

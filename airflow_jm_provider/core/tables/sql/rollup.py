@@ -45,7 +45,7 @@ def pairs(db: Engine, read_by: Mapping[date, tuple[date, date]], days: Collectio
 
 @dataclass(frozen=True)
 class Rollup:
-    """Its queries give `ds`, the key, the metrics and the totals."""
+    """Writes the queries that compute a summary from totals. They give `ds`, the key, the metrics and the totals."""
 
     db: Engine
     totals: Totals
@@ -97,7 +97,7 @@ class Rollup:
         return f"{nested(union([*selects, *first]))} AS changes"
 
     def _change(self, window: Sequence[date], start: Start | None) -> list[str]:
-        """For one business date. The dates that enter and those that leave are cheaper to group apart."""
+        """The changes for one business date. The dates that enter and those that leave are cheaper to group apart."""
         before = set(start.window if start else ())
         selects = [self._of_dates(sorted(set(window) - before), {"jm_step": "0"}, by=())]
         if gone := sorted(before - set(window)):
@@ -107,7 +107,7 @@ class Rollup:
         return selects
 
     def _changes(self, windows: Windows, start: Start | None) -> str:
-        """For several, with each date of the fact table read once."""
+        """The changes for several business dates, with each date of the fact table read once."""
         db, before = self.db, set(start.window if start else ())
         moves: defaultdict[date, tuple[tuple[int, int], ...]] = defaultdict(tuple)
         for step, window in enumerate(map(set, windows.values())):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -16,7 +16,8 @@ from airflow_jm_provider.core.graph import walk
 from airflow_jm_provider.core.spec.table import Source
 from airflow_jm_provider.core.tables.model.expressions import Expression, Reference
 from airflow_jm_provider.core.tables.model.parsing import parse_expression, parse_table
-from airflow_jm_provider.core.tables.model.table import Field, Node, Read, SourceQuery, Table
+from airflow_jm_provider.core.tables.model.table import Field, SourceQuery, Table
+from airflow_jm_provider.core.tables.sql.context import NodeContext
 from airflow_jm_provider.core.tables.sql.relations import Layout, nested, select
 from airflow_jm_provider.core.tables.sql.target import first_repeat
 
@@ -38,7 +39,7 @@ class Span:
 
 
 def parse_for(db: Engine, table: Table, text: str, clock: Clock) -> Expression:
-    """Only a document that states another engine's dialect is translated."""
+    """Parses one of the table's expressions for this engine. It is translated only from another stated `dialect`."""
     translated = _translated(db, table, text, clock)
     return (
         parse_expression(translated, None, clock) if translated else parse_expression(text, table.spec.dialect, clock)
@@ -51,26 +52,13 @@ def _translated(db: Engine, table: Table, text: str, clock: Clock) -> str | None
 
 
 @dataclass(frozen=True)
-class SourceSql:
-    """For the clock's date, or with a span for several dates."""
+class SourceSql(NodeContext):
+    """Writes the query for the clock's date, or with a `span` for several dates."""
 
-    db: Engine
-    node: Node
-    clock: Clock
-    #: A query for what the node reads of a logical table.
-    read: Callable[[Read], str]
     span: Span | None = None
 
-    @property
-    def table(self) -> Table:
-        return self.node.table
-
-    @property
-    def fields(self) -> list[Field]:
-        return [*self.table.keys, *self.node.values]
-
     def query(self, where: str | None = None) -> str:
-        """Its key and its fields under their names, and with a span `ds` too."""
+        """Selects the node's key and fields under their names, and with a span `ds` too."""
         values = {field.name: self.expression(field.expression) for field in self.fields}
         dated = {DS: self.span.day} if self.span else {}
         return select(self.db, dated | values, self._joined(self.node.sources, where))
@@ -83,9 +71,10 @@ class SourceSql:
         return [(sources[n], first_repeat(values, self._joined(sources[: n + 1]))) for n in range(first, len(sources))]
 
     def matches(self, joined: Sequence[Source], sample: bool) -> str:
-        """How many rows find a match in each of these sources; with `sample`, among the main source's first.
+        """A query that counts the rows that find a match in each of these sources.
 
-        With a span there is no sample, and each date has a row that starts with the date.
+        With `sample` it looks only at the main source's first rows. With a span there is no sample,
+        and each date has a row that starts with the date.
         """
         main, *others = self.node.sources
         used = walk(lambda field: field.siblings, self.fields)
@@ -135,7 +124,7 @@ class SourceSql:
         return f"{rows} AS {self.db.quote(source.name)}"
 
     def _query_of(self, query: SourceQuery) -> str:
-        """As it was written, but with the dates that it reads in place of each logical table."""
+        """A source's `sql` as it was written, with each logical table replaced by the dates that are read of it."""
 
         def rows(placeholder: re.Match[str]) -> str:
             read, quote = query.reads[int(placeholder[1])], self.db.quote
@@ -147,12 +136,13 @@ class SourceSql:
         return re.sub(rf"\b{query.placeholder}(\d+)\b", rows, text) if query.reads else text
 
     def raw_table(self, written: str) -> str:
+        """What a `FROM` needs to read a raw table or file, given as the document writes it."""
         if isinstance(parts := parse_table(written, self.clock), str):
             return self.db.file(parts)
         return ".".join(self.raw_name(*part) for part in parts)
 
     def raw_name(self, name: str, quoted: bool) -> str:
-        """Quoted, so that a reserved word works, but folded as the warehouse would fold it unquoted."""
+        """Quotes a raw name, so that a reserved word works. An unquoted one is first folded as the warehouse would."""
         return self.db.quote(name if quoted else self.db.fold(name))
 
     def _sibling(self, column: Reference) -> Field | None:
@@ -180,7 +170,9 @@ class SourceSql:
         return f"{self.db.quote(source.name)}.{name}"
 
     def expression(self, text: str, home: Source | None = None) -> str:
+        """An expression as SQL, with each column qualified. A bare column belongs to `home`, or to the main source."""
         return self.parse(text).written(lambda column: self._column(column, home))
 
     def parse(self, text: str) -> Expression:
+        """Parses one of the table's expressions, with the clock's date variables filled in."""
         return parse_for(self.db, self.table, text, self.clock)

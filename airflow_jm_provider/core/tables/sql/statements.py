@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.engines.declarations import is_text, split_type
-from airflow_jm_provider.core.tables.model.table import Field, Node, Read, Table
+from airflow_jm_provider.core.tables.model.table import Field, Node, Read
+from airflow_jm_provider.core.tables.sql.context import NodeContext
 from airflow_jm_provider.core.tables.sql.relations import (
     Branch,
     Layout,
@@ -21,33 +22,22 @@ from airflow_jm_provider.core.tables.sql.target import Target
 
 
 @dataclass(frozen=True)
-class NodeSql:
-    db: Engine
-    node: Node
-    clock: Clock
-    #: A query for what the node reads of a logical table.
-    read: Callable[[Read], str]
-
-    @property
-    def table(self) -> Table:
-        return self.node.table
-
-    @property
-    def fields(self) -> list[Field]:
-        return [*self.table.keys, *self.node.values]
+class NodeSql(NodeContext):
+    """The query and the column types of any node, whether it has sources or belongs to a summary."""
 
     def query(self, types: Mapping[str, str], where: str | None = None) -> str:
-        """Its key and its fields, under their names. `where` is for a node with sources."""
+        """Selects the node's key and fields under their names. Only a node with sources takes a `where`."""
         if self.node.sources:
             return self.sources.query(where)
         return SummarySql(self.db, self.node, self.clock, self.read).query(types)
 
     @property
     def sources(self) -> SourceSql:
+        """The same node's SQL for its sources."""
         return SourceSql(self.db, self.node, self.clock, self.read)
 
     def layout(self) -> Layout:
-        """The declared types, or else the query's own, with the collation that each text has in its source."""
+        """The physical table's columns. A field without a `type` takes the query's, and a text keeps its collation."""
         db = self.db
         types = {field.name: db.column_type(*field.declared) for field in self.fields}
         if db.connection:
@@ -65,7 +55,7 @@ class NodeSql:
         return replace(self, read=lambda read: _no_rows(self.read(read)))
 
     def _found_types(self, declared: Mapping[str, str]) -> dict[str, str]:
-        """Of the fields that declare none."""
+        """Asks the warehouse for the types of the fields that declare none."""
         found: dict[str, str] = {}
 
         def ask(query: str, fields: Iterable[Field]) -> None:
@@ -86,7 +76,10 @@ def _no_rows(query: str, columns: str = "*") -> str:
 
 
 def as_designed(db: Engine, node: Node, clock: Clock) -> str:
-    """For reading, with no warehouse at hand: as if every upstream date had today's nodes."""
+    """The node's statements for showing to a user, written without a warehouse.
+
+    They assume that every date of its inputs is stored in today's nodes.
+    """
     day = clock.business_time.date()
 
     def read(wanted: Read) -> str:

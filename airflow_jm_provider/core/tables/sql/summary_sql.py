@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlglot import TokenType, exp
 
-from airflow_jm_provider.core.cycles.variables import Clock
-from airflow_jm_provider.core.engines.base import DS, Engine
+from airflow_jm_provider.core.engines.base import DS
 from airflow_jm_provider.core.tables.model.expressions import (
     PLAIN_AGGREGATES,
     Edit,
@@ -18,7 +17,8 @@ from airflow_jm_provider.core.tables.model.expressions import (
     function_name,
     may_aggregate,
 )
-from airflow_jm_provider.core.tables.model.table import Field, Node, Read, Table
+from airflow_jm_provider.core.tables.model.table import Field, Read
+from airflow_jm_provider.core.tables.sql.context import NodeContext
 from airflow_jm_provider.core.tables.sql.formulas import with_formulas
 from airflow_jm_provider.core.tables.sql.lookups import column_for, with_lookups
 from airflow_jm_provider.core.tables.sql.relations import group_by, merge, nested, same_keys, select
@@ -33,32 +33,27 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SummarySql:
-    db: Engine
-    node: Node
-    clock: Clock
-    #: A query for what the node reads of a logical table.
-    read: Callable[[Read], str]
+class SummarySql(NodeContext):
+    """Aggregates each fact table and period in a query of its own, and puts the results side by side."""
+
     #: Whether it gives several dates. Each row of a fact then has its business date as `ds`, and so has the result.
     dated: bool = False
 
     @property
-    def table(self) -> Table:
-        return self.node.table
-
-    @property
     def keys(self) -> list[str]:
+        """The columns that it groups by."""
         return [*([DS] if self.dated else []), *(key.name for key in self.table.keys)]
 
     @property
     def metrics(self) -> dict[Read, list[Field]]:
-        """By the fact table and period that they aggregate."""
+        """The node's metrics, by the fact table and period that they aggregate."""
         found: dict[Read, list[Field]] = {}
         for field in self.node.metrics:
             found.setdefault(field.fact_read, []).append(field)
         return found
 
     def query(self, types: Mapping[str, str]) -> str:
+        """Selects the node's key and fields, computed from the facts' rows."""
         return self.whole([self.part(read, fields) for read, fields in self.metrics.items()], types)
 
     def whole(self, parts: Sequence[Part], types: Mapping[str, str]) -> str:
@@ -83,6 +78,7 @@ class SummarySql:
         return merge(db, selects, self.keys, types)
 
     def part(self, read: Read, fields: Sequence[Field]) -> Part:
+        """The query for these metrics, which all aggregate one fact table and period."""
         return Part(self._summary(read, fields), [field.name for field in fields])
 
     def _summary(self, read: Read, fields: Sequence[Field]) -> str:
@@ -126,7 +122,7 @@ class SummarySql:
         return select(db, {name: values[name] for name in (*grain, *(f.name for f in fields))}, "\n".join(joins))
 
     def _restrictions(self, metric: Expression, condition: str) -> list[Edit] | None:
-        """What makes each aggregate see only the rows that meet the condition; None unless all are plain."""
+        """The edits that make each aggregate see only the rows that meet the condition. None unless all are plain."""
         edits: list[Edit] = []
         for call in filter(may_aggregate, metric.tree.walk()):
             values = [

@@ -24,7 +24,7 @@ class Rows(NamedTuple):
 
 
 class Measure(NamedTuple):
-    """Of one date."""
+    """What a write has counted in the new rows of one date."""
 
     rows: int = 0
     #: Rows with NULL in their key.
@@ -39,7 +39,7 @@ class Measure(NamedTuple):
 
 
 def new_stem() -> str:
-    """How the tokens of a write start. They sort by time."""
+    """Makes the text that all tokens of a new write start with. These texts sort by time."""
     return f"{int(time.time()):08x}{uuid4().hex[-14:]}"
 
 
@@ -70,27 +70,32 @@ class Target:
         return {self.db.quote(name): kind for name, kind in self.layout.keys.items()}
 
     def token(self, day: date) -> str:
-        """Each date has its own, so that a list of tokens tells the live rows of several dates."""
+        """The write's token on a date. Each date has its own, so one list can pick rows on several dates."""
         return f"{self.stem}{day}"
 
     def on(self, *days: date) -> Target:
+        """The same target, on just these dates."""
         return replace(self, days=days)
 
     @property
     def rows(self) -> str:
+        """What follows `FROM` in a query on the target's rows."""
         return f"{self.db.ours(self.physical)} WHERE {on_dates(self.db, self.days, list(map(self.token, self.days)))}"
 
     def as_rows(self) -> Rows:
+        """The target's rows, as the input of another insert."""
         return Rows(self.days, f"SELECT * FROM {self.rows}", dated=True)
 
     def delete(self) -> str:
+        """A statement that deletes the target's rows."""
         return f"DELETE FROM {self.rows}"
 
     def insert(self, query: str, names: Iterable[str]) -> str:
-        """The same rows on each date."""
+        """A statement that adds the query's rows to each date."""
         return self.inserts([Rows(self.days, query)], names)[0]
 
     def inserts(self, parts: Iterable[Rows], names: Iterable[str]) -> list[str]:
+        """The statements that add these columns of these rows, converted to the table's types."""
         db, names = self.db, list(names)
         columns = ", ".join(map(db.quote, [DS, *([] if db.atomic else [WRITE]), *names]))
         packs = db.pack([self._typed(part, names) for part in parts])
@@ -107,7 +112,7 @@ class Target:
         return select(db, values | {n: db.stored(value, self.layout.columns[n]) for n, value in given.items()}, rows)
 
     def measure(self, keys: bool, repeats: bool = False, filled: Sequence[str] = ()) -> str:
-        """For each date that has rows, its `Measure`: always the rows, and what else is asked for."""
+        """A query for the `Measure` of each date that has rows. It always counts them, and does the rest on request."""
         quoted = [self.db.quote(key) for key in self.layout.keys] if keys else []
         found = ["COUNT(*)", "0", "0", "0"]
         if quoted:
@@ -121,6 +126,7 @@ class Target:
         return f"SELECT {DS}, {', '.join(found)} FROM {self.rows} GROUP BY {DS}"
 
     def measured(self, keys: bool, repeats: bool = False, filled: Sequence[str] = ()) -> dict[date, Measure]:
+        """Runs `measure`, and gives a result for the dates without rows too."""
         quick = bool(self.quick_checksum)
         found = dict.fromkeys(self.days, Measure(quick=quick))
         for day, rows, nulls, checksum, repeated, *counts in self.db.run(self.measure(keys, repeats, filled)):
@@ -129,7 +135,7 @@ class Target:
         return found
 
     def repeated_key(self) -> tuple[date, Sequence[object]] | None:
-        """A date on which a key repeats, and that key."""
+        """Finds a date on which a key repeats, and that key."""
         keys = [self.db.quote(key) for key in self.layout.keys]
         if len(self.days) == 1:
             return next(((self.days[0], key) for key in self.db.run(first_repeat(keys, self.rows))), None)
@@ -137,15 +143,16 @@ class Target:
 
 
 def as_date(value: object) -> date:
-    """A `ds` as a driver gives it."""
+    """Converts a `ds` from whatever type the driver gave it."""
     return date.fromisoformat(str(value))
 
 
 def first_repeat(keys: Sequence[str], rows: str) -> str:
+    """A query for one key that repeats among the rows."""
     positions = group_by(str(n + 1) for n in range(len(keys)))
     return f"SELECT {', '.join(keys)} FROM {rows}{positions} HAVING COUNT(*) > 1 LIMIT 1"
 
 
 def measure_date(db: Engine, physical: str, layout: Layout, day: date) -> tuple[int, int, object]:
-    """Its rows, those with NULL in their key, and the keys' checksum, on an engine with transactions."""
+    """Gives a date's rows, those with NULL in their key, and the keys' checksum. The engine must have transactions."""
     return Target(db, physical, layout, [day], "").measured(keys=True)[day][:3]

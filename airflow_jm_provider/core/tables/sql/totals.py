@@ -47,6 +47,8 @@ class Call(NamedTuple):
 
 
 class Metric(NamedTuple):
+    """A metric whose aggregates can all be put together from single dates."""
+
     whole: Expression
     #: Its plain SQL, with no filter.
     sql: str
@@ -56,6 +58,8 @@ class Metric(NamedTuple):
 
 
 class Total(NamedTuple):
+    """One sum, count or extreme that is kept for each key."""
+
     function: str
     value: str
     #: Its type in the warehouse.
@@ -65,7 +69,7 @@ class Total(NamedTuple):
 
 
 def taken_apart(metric: Expression, condition: Expression | None, column: Callable[[Reference], str]) -> Metric | None:
-    """None unless all its aggregates are plain. `column` writes a column of the fact table."""
+    """Finds a metric's aggregates, or gives None unless all are plain. `column` writes a column of the fact table."""
     inside: set[int] = set()
     calls = []
     for call in metric.aggregates:
@@ -116,7 +120,7 @@ def _word_after(metric: Expression, place: int) -> exp.Expr:
 
 @dataclass
 class Totals:
-    """Those of the metrics on one fact table and period. Each is a column, named after all that decides its value."""
+    """The totals of the metrics on one fact table and period. Each is a column, named after what it holds."""
 
     db: Engine
     #: Tells the fact table, its types and the period from others.
@@ -139,6 +143,7 @@ class Totals:
         self.rows = self._count("1")
 
     def add(self, name: str, metric: Metric, kinds: Mapping[str, str]) -> None:
+        """Adds the columns that a metric needs, and the SQL that computes it from them."""
         edits = [(call.start, call.end, self._rebuilt(call, kinds)) for call in metric.calls]
         edits += [(t.start, t.end + 1, "") for t in metric.whole.tokens if t.token_type is TokenType.SEMICOLON]
         sql, kind = f"({edited(metric.whole.text, edits)}\n)", kinds[metric.sql]
@@ -196,7 +201,7 @@ def totals_of(
     long: bool,
     sliding: bool,
 ) -> Totals | None:
-    """None if the type of some aggregate rules it out.
+    """Works out the totals of these metrics, or gives None if the type of some aggregate rules that out.
 
     :param rows: For a `FROM`: the fact table, with no rows.
     :param collated: The SQL of its columns that have a collation, which a date's extreme would not keep.

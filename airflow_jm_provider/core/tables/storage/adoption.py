@@ -28,7 +28,7 @@ _RACES = 4
 
 
 def adopt_renames(db: Engine, table: Table, dag_version: str = "") -> None:
-    """Those of the table and of all that it is built from. A table in a scratch schema leaves production alone."""
+    """Applies the renames of the table and of all that it is built from. In a scratch schema it does nothing."""
     if is_touched(table) and places.home(db, table) == db.home:
         for each in sorted(filter(is_touched, table.ancestry()), key=lambda each: (len(each.ancestry()), each.name)):
             _adopt(db, each, dag_version if each is table else "")
@@ -164,7 +164,7 @@ class _Adoption:
         return changed
 
     def _publish(self, known: Registration) -> None:
-        """The views as they were but for their names. Other edits come with the next run, as always."""
+        """Replaces the views with the same ones under today's names. Other edits come with the next run."""
         db, table = self.db, self.table
         if not known.columns:  # format 1 did not record them
             known.keys = [key.name for key in table.keys]

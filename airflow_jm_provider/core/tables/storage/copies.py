@@ -22,7 +22,7 @@ MATCHES, DIFFERS = "made = copied || mark", "made <> copied || mark"
 
 
 def place_copy(table: Table, known: Registration, relation: Relation) -> None:
-    """Puts its name and columns on record. A new field is a new column, but a new key or type needs a new table."""
+    """Chooses the copy's name and columns in the registration. A new key or type needs a new table."""
     held = {name for branch in relation.branches for name in branch.fields} - set(known.keys)
     keys = {name: relation.types[name] for name in known.keys}
     values = {name: kind for name, kind in relation.types.items() if name in held}
@@ -40,16 +40,19 @@ def place_copy(table: Table, known: Registration, relation: Relation) -> None:
 
 @dataclass
 class WideCopy:
+    """Writes the SQL that tells on which dates a table's wide copy is up to date, and the view that uses it."""
+
     db: Engine
     table: Table
     known: Registration
 
     @property
     def name(self) -> str:
+        """The name of its physical table, or an empty text if there is none yet."""
         return self.known.copy
 
     def dates(self) -> str:
-        """For a `FROM`: by date, its entries' `mark`, `fields` and `written`, and its copy's token, `copied`."""
+        """A subquery with a row for each date: its entries' `mark`, `fields` and `written`, and its copy's token."""
         own = f"table_name = {self.db.literal(self.table.name)}"
         more = f"COUNT(DISTINCT CASE WHEN {own} THEN field_name END) AS fields, MAX(written_at) AS written"
         return f"(SELECT {DS}, {self._marks()}, {more} {self._records()} GROUP BY {DS}) AS dates"

@@ -30,7 +30,7 @@ def settle(db: Engine, table: Table, dag_version: str = "", inputs: Collection[T
 
 
 def move(db: Engine, table: Table, dag_version: str) -> None:
-    """To the schema that it states, unless a later definition has run. A move that was left half done comes first."""
+    """Moves the table to its stated schema, unless a later definition has run. It first finishes an unfinished move."""
     known = store.read_registration(db, table) or Registration()
     if known.moving_to:
         _go(db, table, known.moving_to, dag_version)
@@ -39,6 +39,7 @@ def move(db: Engine, table: Table, dag_version: str) -> None:
 
 
 def _furnish(db: Engine, table: Table) -> None:
+    """Creates the schema and the tables of records, where they are missing."""
     wanted = [places.tables_of(db), places.fields_of(db)]
     wanted += [places.marker_of(db)] if db.schema != places.home(db, table) else []
     if missing := set(wanted) - db.relations(wanted).keys():

@@ -25,7 +25,7 @@ Found = dict[Name, str | None]
 
 
 def look_up(db: Engine, names: Iterable[Name]) -> Found:
-    """In one query for each schema."""
+    """Finds which of these tables and views exist, in one query for each schema."""
     by_schema: defaultdict[str, set[str]] = defaultdict(set)
     for schema, name in names:
         by_schema[schema].add(name)
@@ -40,7 +40,7 @@ def is_ours(name: Name, query: str | None, known: Registration) -> bool:
 
 
 def logical_views(db: Engine, names: Iterable[Name]) -> list[str]:
-    """Which of these are the views that show every date of a logical table."""
+    """Those of these names that are the main view of a logical table."""
     found = look_up(db, [(db.schema_name(schema), name) for schema, name in names])
     suspects = [view for view, query in found.items() if query == "" or _PHYSICAL_ENDING.search(query or "")]
     if not (views := {(schema.lower(), name.lower()) for schema, name in suspects}):
@@ -55,7 +55,7 @@ def logical_views(db: Engine, names: Iterable[Name]) -> list[str]:
 
 
 class Views:
-    """`db` is in the schema of the table's storage."""
+    """Creates, replaces and comments a table's views. `db` is in the schema of the table's storage."""
 
     def __init__(self, db: Engine, table: Table, known: Registration, physicals: Collection[str] = ()) -> None:
         self.db, self.table, self.known, self._physicals = db, table, known, physicals
@@ -66,7 +66,7 @@ class Views:
 
     @cached_property
     def found(self) -> Found:
-        """Under every name that is or may become its own, those of its physical tables too."""
+        """What exists under each name that the table has or may need, for its views and its physical tables."""
         schemas = {self.main[0], places.stated_views(self.db, self.table)}
         latest = [self.table.name + LATEST] if snapshot_source(self.table) or self.known.latest is not None else []
         views = {(schema, name) for schema in schemas for name in (self.table.name, *latest)}
@@ -82,7 +82,7 @@ class Views:
         return name in self.found and not is_ours(name, self.found[name], self.known)
 
     def queries(self, view: View) -> dict[Name, str]:
-        """Someone else's `_latest` stays, and the table goes without."""
+        """The query of each view. If someone else has taken the name of `_latest`, the table goes without that one."""
         queries, latest = {self.main: view.query()}, (self.main[0], self.table.name + LATEST)
         if self.known.latest is not None:
             if len(latest[1].encode()) > MAX_NAME_BYTES:
@@ -102,11 +102,11 @@ class Views:
         return not self.db.atomic and not all(physical in each for each in shown for physical in needed)
 
     def announce(self, queries: Collection[Name]) -> None:
-        """Puts them on record as ours, which must be stored before they are made."""
+        """Lists these views in the registration, which must be stored before they are created."""
         self.known.record_views({*self.known.views_made(), *queries})
 
     def replace(self, queries: dict[Name, str], view: View) -> None:
-        """Afterwards these are its only views."""
+        """Creates or replaces these views, and drops the table's other ones."""
         former = [name for name in self.known.views_made() if name not in queries]
         former = [name for name in former if name in self.found and not self.is_foreign(name)]
         for (schema, name), query in queries.items():
@@ -123,7 +123,7 @@ class Views:
         self.known.view, self.known.commented = digest(sorted(queries.items())), ""
 
     def redirect(self, view: View) -> None:
-        """Those that it has, to physical tables that have moved."""
+        """Points the existing views at physical tables that have moved."""
         for (schema, name), query in self.queries(view).items():
             if (schema, name) in self.found and not self.is_foreign((schema, name)):
                 self.db.at(schema).replace_view(name, query, view.relation.types, True)

@@ -17,10 +17,11 @@ from airflow_jm_provider.core.tables.sql.relations import Branch, Relation, on_d
 
 
 class NeverComputed(JmError):
-    pass
+    """A node needs a date of another table that has no rows on record. The message gives the backfill to run."""
 
 
 def backfill_command(table: Table, first: date, last: date, *options: str) -> str:
+    """The command that backfills these dates of the table, for a message."""
     return shlex.join(
         ["airflow-jm", "backfill", "run", table.dag_id, *options, "--from", f"{first}", "--to", f"{last}"]
     )
@@ -29,6 +30,7 @@ def backfill_command(table: Table, first: date, last: date, *options: str) -> st
 def require(
     table: Table, names: Collection[str], days: Sequence[date], records: TableRecords, known: Registration
 ) -> None:
+    """Raises `NeverComputed` unless the table has all these fields on all these dates."""
     missing: defaultdict[str, set[date]] = defaultdict(set)
     keys = {key.name for key in table.keys}
     lacked = {physical: keys - layout.columns.keys() for physical, layout in known.layouts.items()}

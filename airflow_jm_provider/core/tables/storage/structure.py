@@ -36,6 +36,8 @@ class _HalfMoved(Exception):
 
 @dataclass
 class Structure:
+    """Changes one table's structure for one task. `day` only appears in the commands that its errors suggest."""
+
     db: Engine
     table: Table
     day: date
@@ -78,7 +80,7 @@ class Structure:
         return known
 
     def follow_write(self) -> None:
-        """In the transaction that has recorded new dates, since a view may name those that its wide copy lacks."""
+        """Updates a view that names the dates which its wide copy lacks. Call it in the transaction of the write."""
         if self.db.atomic and self.db.copies_from_rows is not None and (known := self._read()) and known.copy:
             final = self.final
             self._synchronise(known, {}, False)
@@ -133,7 +135,7 @@ class Structure:
         return known, changed or outdated
 
     def _keep_copy(self, view: View, existing: Collection[str]) -> None:
-        """Afterwards it has a column for each field that a node holds, or else the view does without it."""
+        """Creates the wide copy or adds its new columns, or else takes it out of the registration."""
         db, known, before = self.db, view.known, dict(view.known.layouts)
         if not ((known.copy or self.starts_copy) and self.table.spec.wide_copy and len(view.held) > 1):
             known.copy = ""
@@ -164,7 +166,7 @@ class Structure:
         return lambda: {physical: fields for physical, fields in read().items() if physical in existing}
 
     def _forget(self, lost: Collection[str], saved: Registration | None) -> None:
-        """These were dropped by hand: their dates are missing, not empty."""
+        """Deletes the entries of physical tables that were dropped by hand, so that their dates count as missing."""
         if not self.db.atomic and self._read() != saved:
             raise Busy("another task, which is changing the same table")  # it may be moving them
         for physical in lost:
@@ -197,7 +199,7 @@ class Structure:
             )
 
     def _define(self, known: Registration, placed: Callable[[], store.Placements]) -> None:
-        """A definition that a later one has followed may add columns to the view, but takes none out."""
+        """Records the table's definition. An outdated one may add columns to the view, but removes none."""
         table, had = self.table, known.owned
         made, schema = known.views_made(), known.view_schema or known.home_schema
         known.owner, known.home = [table.dag_id, table.connection], self._home
@@ -221,7 +223,7 @@ class Structure:
             known.latest = self._shown_last(had or known.owned, placed(), known.latest or "")
 
     def _shown_last(self, fields: set[str], placed: store.Placements, before: str) -> str:
-        """A new field is on no date yet, and `_latest` must stay on the one that it shows."""
+        """The date that `_latest` shows now. It must stay there, since a new field is on no date yet."""
         if not (computed := fields & {name for names in placed.values() for name in names}):
             return before
         rows = self.db.run(store.last_whole_date(self.db, self.table, computed, before))
@@ -288,11 +290,12 @@ class Structure:
 
 
 def physical_of(node: Node, layout: Layout, known: Registration) -> str:
-    """The node's own name, unless a table of that name has other types: the source's collation may have changed."""
+    """The node's physical table. It gets another name if the types have changed, as with a source's collation."""
     if known.layouts.get(node.physical, layout) == layout:
         return node.physical
     return node.physical[:-8] + digest(node.physical, layout.columns)[:8]
 
 
 def keys_of(rows: int, checksum: object) -> str:
+    """The digest by which the nodes of a date compare their keys."""
     return digest(rows, checksum if rows else None)

@@ -13,6 +13,8 @@ from airflow_jm_provider.core.tables.storage.copies import WideCopy
 
 
 class View:
+    """Decides which physical tables the view reads, and how it puts them together."""
+
     def __init__(self, db: Engine, table: Table, known: store.Registration, placed: store.Placements) -> None:
         self.db, self.table, self.known, self.placed = db, table, known, placed
         self.owned = known.owned
@@ -34,10 +36,14 @@ class View:
         return self.anchor == choices[0] and all(physical in self.placed for physical in targets)
 
     def query(self) -> str:
+        """The view's query, which reads the wide copy where there is one."""
         return self.copy.query(self.relation, self.of_nodes) if self.copy else self.of_nodes()
 
     def of_nodes(self, entries: str = "") -> str:
-        """:param entries: Where rows are only ever added, the end of a query on those that count, if not all do."""
+        """The query on the nodes alone.
+
+        :param entries: Where rows are only ever added, the `FROM` and `WHERE` for the entries to show, if not all.
+        """
         if self.anchor:
             anchor = next(branch for branch in self.relation.branches if branch.physical == self.anchor)
             return self.relation.joined(anchor, self.known.null_keys)
@@ -50,7 +56,7 @@ class View:
         return self.relation.grouped(f"SELECT DISTINCT {DS}, physical, token {entries} AND field_name IN ({fields})")
 
     def latest(self, query: str) -> str:
-        """Not built on the view, which some engines could then no longer change."""
+        """The query of `_latest`. It repeats the main query, since some engines cannot change a view under another."""
         last = store.last_whole_date(self.db, self.table, self.owned, self.known.latest or "", in_view=True)
         return f"SELECT * FROM {nested(query)} AS every_date WHERE {DS} = ({last})"
 
@@ -65,7 +71,7 @@ class View:
         return [physical for node in nodes if (physical := self.known.current.get(node.name, "")) in self.held]
 
     def _choose_anchor(self) -> str:
-        """It must have every date."""
+        """The table that the others are joined to. It must have every date; if none has, the result is empty."""
         choices = self._anchors()
         asked = choices and choices[0] != self.known.anchor
         dates = store.count_dates(self.db, self.table, self.owned) if asked else 0
