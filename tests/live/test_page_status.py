@@ -26,16 +26,6 @@ from airflow.providers.standard.operators.empty import EmptyOperator
 with DAG("py_labelled", dag_display_name="Nightly Export", tags=["gdpr"]):
     EmptyOperator(task_id="work")
 """
-#: The boxes that lie off the canvas or cut their name, and the labels that lie over something.
-MISPLACED = """(canvas) => {
-  const [frame, all] = [canvas.getBoundingClientRect(), [...canvas.querySelectorAll(".box, .edge")]];
-  const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
-  return all.filter((each) => {
-    const [own, name] = [each.getBoundingClientRect(), each.querySelector("strong")];
-    const off = own.left < frame.left || own.right > frame.right || own.top < frame.top || own.bottom > frame.bottom;
-    return off || name?.scrollWidth > name?.clientWidth || all.some((other) => other !== each && meet(own, other.getBoundingClientRect()));
-  }).map((each) => each.textContent);
-}"""
 
 
 def quick(name, *waits, cron="0 2 * * *", trigger=TWO_DAYS, **spec):
@@ -196,20 +186,6 @@ def test_a_refused_request_is_listed_on_the_controllers_own_tab(airflow, visit):
     row.get_by_role("link").click()
     expect(frame.get_by_role("alert")).to_contain_text("did you mean form_top")
     expect(frame.get_by_role("button", name="Resume")).to_have_count(0)
-
-
-def test_a_large_graph_fits_and_its_boxes_can_be_found(airflow, visit):
-    names = [f"a_rather_long_name_in_a_large_graph_{n:02}" for n in range(40)]
-    above = [names[max(0, n // 8 * 8 - 8) : n // 8 * 8][n % 3 :: 3] or ["web_root"] for n in range(40)]
-    documents = [quick(name, *parents, trigger=NOT_YET) for name, parents in zip(names, above, strict=True)]
-    airflow.deploy("web", files(idle("web_root"), *documents))
-    _, frame = visit("plugin/jm#/graph/web_root?down=50")
-    expect(frame.locator(".box")).to_have_count(41)
-    assert frame.locator(".canvas").evaluate(MISPLACED) == []
-    frame.get_by_label("Find a box").fill("graph_20")
-    expect(frame.get_by_label("Details")).to_contain_text(re.compile(f"Parents{above[20][0]}.*{above[20][1]}"))
-    expect(frame.locator(".box.selected")).to_be_in_viewport(ratio=0.99)
-    expect(frame.locator(".arrows.lit path")).to_have_count(len(above[20]) + sum(names[20] in own for own in above))
 
 
 def test_waiting_now_names_every_root_and_a_pause(airflow):

@@ -53,7 +53,8 @@ export const button = (label, onclick, attributes = {}) => h("button", { type: "
 export const badge = (text, state = text) => h("span.badge", { "data-state": state }, text);
 /** The sign of the nearest `data-state`, so that no state is told by colour alone. */
 export const icon = () => h("span.icon");
-export const legend = (pairs) => h("p.legend", pairs.map(([state, text]) => h("span.total", h("span.tile", { "data-state": state }, icon()), text)));
+export const stateTotal = (state, text) => h("span.total", h("span.tile", { "data-state": state }, icon()), text);
+export const legend = (pairs) => h("p.legend", pairs.map(([state, text]) => stateTotal(state, text)));
 export const labelled = (text, control) => h("label.labelled", h("span", text), control);
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 export const capitalise = (text) => text.replace(/^[a-z]/, (letter) => letter.toUpperCase());
@@ -67,6 +68,17 @@ export function dateSpan(from, to) {
   const [first, last] = [from, to].map((bound) => businessTime(bound, true));
   return first === last ? first : `${first} to ${last.replace(`${first.slice(0, 10)} `, "")}`;
 }
+/** "45 s", "12 min", "2 h 5 min" or "3 days 4 h" */
+export function duration(seconds) {
+  const minutes = Math.round(seconds / 60);
+  if (seconds < 90) return `${Math.round(seconds)} s`;
+  if (minutes < 60) return `${minutes} min`;
+  const hours = Math.round(minutes / 60);
+  const [large, small, unit] = hours < 48 ? [`${Math.floor(minutes / 60)} h`, minutes % 60, "min"] : [`${Math.floor(hours / 24)} days`, hours % 24, "h"];
+  return small ? `${large} ${small} ${unit}` : large;
+}
+export const DAY_MS = 86400000;
+export const addDays = (day, days) => new Date(Date.parse(day) + days * DAY_MS).toISOString().slice(0, 10);
 export const localTime = (iso) => new Date(iso).toLocaleString("sv").slice(0, 16);
 
 export function select(options, value, onchange, attributes = {}) {

@@ -2,6 +2,7 @@
 import { current, route, watchAddress } from "./address.js";
 import { get, getPipeline } from "./api.js";
 import { backfillDetail, backfillList } from "./backfills.js";
+import { deadlinesView } from "./deadlines.js";
 import { empty, failure, fill, h } from "./dom.js";
 import { fieldsView } from "./fields.js";
 import { FILTERS } from "./filters.js";
@@ -15,6 +16,7 @@ import { waitingView } from "./waiting.js";
 
 const VIEWS = {
   "": () => (onController ? backfillList() : statusView()),
+  deadlines: deadlinesView,
   repair: repairView,
   pipelines: listView,
   graph: graphView,
@@ -31,9 +33,10 @@ function tabs(own, query) {
   if (onController) return [[...backfills, ""]];
   const filters = Object.fromEntries(Object.keys(FILTERS).map((key) => [key, query.get(key)]));
   const status = ["Status", route("", filters), "", "repair"];
-  if (!scope) return [status, ["Pipelines", route("pipelines", filters), "pipelines", "graph", "fields", "new"], backfills, waiting];
+  const deadlines = ["Deadlines", route("deadlines"), "deadlines"];
+  if (!scope) return [status, deadlines, ["Pipelines", route("pipelines", filters), "pipelines", "graph", "fields", "new"], backfills, waiting];
   const ofPipeline = [["Graph", "graph", own], ["Fields", "fields", own?.table], ["New backfill", "new", own]];
-  return [status, ...ofPipeline.filter(([, , offered]) => offered).map(([label, view]) => [label, route(view, scope), view]), backfills, waiting];
+  return [status, deadlines, ...ofPipeline.filter(([, , offered]) => offered).map(([label, view]) => [label, route(view, scope), view]), backfills, waiting];
 }
 
 function showTabs(own) {

@@ -4,14 +4,11 @@ import { get, region } from "./api.js";
 import { brokenFiles } from "./broken.js";
 import { rootCauses, selectionPanel } from "./causes.js";
 import { STATES, WRONG } from "./cycles.js";
-import { button, checkbox, count, debounce, empty, fill, h, icon, notice, pager } from "./dom.js";
+import { addDays, button, checkbox, count, DAY_MS, debounce, empty, fill, h, notice, pager, stateTotal } from "./dom.js";
 import { filterBar, FILTERS, hasFilters, noPipelines, PAGE_SIZE } from "./filters.js";
 import { grid } from "./grid.js";
 import { scope } from "./host.js";
 import { repairLink } from "./repair.js";
-
-const DAY = 86400000;
-const addDays = (day, days) => new Date(Date.parse(day) + days * DAY).toISOString().slice(0, 10);
 
 export function statusView() {
   const [values, remember] = settings({ ...FILTERS, wrong: false, from: "", to: "", offset: 0, select: [], on: "" });
@@ -52,7 +49,7 @@ export function statusView() {
     const everything = !scope && !hasFilters(values);
     fill(
       totals,
-      STATES.filter((state) => counts[state]).map((state) => h("span.total", h("span.tile", { "data-state": state }, icon()), `${counts[state].toLocaleString("en")} ${state}`)),
+      STATES.filter((state) => counts[state]).map((state) => stateTotal(state, `${counts[state].toLocaleString("en")} ${state}`)),
       h("span.grow"),
       wrong.length > 0 && repairLink({ targets: everything ? [] : wrong, from, to }, "Repair all", { class: "button primary", "data-key": "repair all" }),
     );
@@ -102,7 +99,7 @@ function dateRange(values, change) {
   );
   const step = (direction) => () => {
     if (!from.value || !to.value) return;
-    const days = direction * ((Date.parse(to.value) - Date.parse(from.value)) / DAY + 1);
+    const days = direction * ((Date.parse(to.value) - Date.parse(from.value)) / DAY_MS + 1);
     set(([from.value, to.value] = [addDays(from.value, days), addDays(to.value, days)]));
   };
   const latest = button("Latest", () => change({ from: "", to: "" }), { title: "The last 7 business dates" });
