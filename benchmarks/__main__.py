@@ -7,7 +7,7 @@ import tests.conftest  # noqa: F401  # keeps Airflow away from any real deployme
 
 NAMES = (
     *("loading", "commands", "tables", "marts", "periods", "tryout"),  # these need no Airflow running
-    *("checker", "deferred", "backfill", "batches", "year", "page", "status", "audit", "scale"),
+    *("checker", "deferred", "backfill", "estimates", "batches", "year", "page", "status", "audit", "scale"),
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

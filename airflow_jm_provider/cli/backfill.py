@@ -8,7 +8,7 @@ from typing import Any
 
 from airflow_jm_provider.cli import deployment, folder
 from airflow_jm_provider.cli.output import Output, table
-from airflow_jm_provider.cli.progress import follow, plan_lines, status_lines
+from airflow_jm_provider.cli.progress import follow, plan_lines, status_lines, time_spent_and_left
 from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.backfill.request import Request, request_data
@@ -76,6 +76,7 @@ def list_all(arguments: Namespace, output: Output) -> None:
         facts = (
             backfill["state"],
             backfill["reason"] or counted(backfill["counts"]),
+            time_spent_and_left(backfill),
             request["targets"],
             dates,
             started["time"],
@@ -83,7 +84,7 @@ def list_all(arguments: Namespace, output: Output) -> None:
         )
         return backfill["id"], backfill["name"], *facts
 
-    header = ("id", "name", "state", "steps", "targets", "dates", "started", "by")
+    header = ("id", "name", "state", "steps", "time", "targets", "dates", "started", "by")
     data = deployment.get("backfills", dag=arguments.dag, limit=arguments.limit)
     output.result(data, lambda _: table(header, map(row, data["backfills"])))
 

@@ -10,7 +10,7 @@ from typing import Any
 from airflow_jm_provider.core.backfill import record
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.planner import make_plan
-from airflow_jm_provider.core.backfill.progress import PENDING, RUNNING, Progress
+from airflow_jm_provider.core.backfill.progress import Progress
 from airflow_jm_provider.core.backfill.record import Control, Task
 from airflow_jm_provider.core.backfill.refusals import refuse_overlap
 from airflow_jm_provider.core.backfill.request import EVERYTHING, Request
@@ -45,7 +45,9 @@ class BackfillService:
     def world(self, request: Request) -> DatabaseWorld:
         """The deployment as the planner sees it, if the visitor may read the request's targets."""
         self.visitor.must_read(request.targets)
-        return DatabaseWorld(self.session, self.visitor.dags, self.visitor.readable.__contains__, self._pending_cycles)
+        return DatabaseWorld(
+            self.session, self.visitor.dags, self.visitor.readable.__contains__, self.store.pending_cycles
+        )
 
     def visible(self) -> list[Backfill]:
         """The backfills that the visitor may see, the newest first."""
@@ -174,17 +176,6 @@ class BackfillService:
     def _must_run(self, plan: Plan) -> None:
         self.visitor.must_run(plan.parameters or set(plan.request.targets) - {EVERYTHING})
 
-    def _pending_cycles(self) -> set[tuple[str, float]]:
-        """The cycles that active backfills have still to run."""
-        return {
-            step.cycle
-            for other in self.store.active()
-            for step, state in zip(
-                self.store.plan(other).steps, record.read_progress(other.progress).states, strict=False
-            )
-            if state in (PENDING, RUNNING)
-        }
-
     def _must_have_controller(self, task: Task) -> None:
         if not (row := self.visitor.dags.get(task.dag_id)):
             raise JmError(f"Airflow has no DAG {task.dag_id}; add a loader file that calls `load_airflow_dags`")
@@ -258,16 +249,17 @@ class BackfillService:
     def _reopen(self, backfill: Backfill) -> None:
         self._refuse_overlap(self.store.plan(backfill), own=backfill.task)
         progress, control = record.read_progress(backfill.progress), backfill.control
+        idle = {"idleSince": progress.ended_at} if progress.ended_at else {}
         progress.resume()
         backfill.progress = record.dump_progress(progress)
         control.stop, control.refusal, control.login = None, None, self.person.login
         self.store.write(backfill.task, {record.LEASE: None, record.PROGRESS: backfill.progress})
         self.store.forget_trouble(backfill.task)
-        self._log_event(backfill, "resumed")
+        self._log_event(backfill, "resumed", **idle)
 
-    def _log_event(self, backfill: Backfill, action: str) -> None:
-        user = self.person.name
-        backfill.control.events.append({"action": action, "user": user, "time": utcnow().isoformat(timespec="seconds")})
+    def _log_event(self, backfill: Backfill, action: str, **details: str) -> None:
+        user, now = self.person.name, utcnow().isoformat(timespec="seconds")
+        backfill.control.events.append({"action": action, "user": user, "time": now, **details})
         self.store.write_control(backfill)
         self.store.audit(action, user, _public_label(backfill), backfill.header["dags"])
 

@@ -7,12 +7,14 @@ from datetime import datetime
 from typing import Any
 
 from airflow_jm_provider.core.backfill import record
+from airflow_jm_provider.core.backfill.estimate import Estimate
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import FAILED, LABELS, RUNNING, SUCCESS, Progress
 from airflow_jm_provider.core.backfill.steps import has_acted
 from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.core.errors import short_list
 from airflow_jm_provider.web.access import Visitor
+from airflow_jm_provider.web.backfill_estimate import estimate_time_left, seconds_spent
 from airflow_jm_provider.web.step_runs import step_run
 from airflow_jm_provider.web.store.backfills import Backfill, Backfills
 from airflow_jm_provider.web.store.batch_runs import end_batches
@@ -24,11 +26,15 @@ _RUNS_IN_A_QUERY = 500
 
 
 def summary(visitor: Visitor, backfill: Backfill) -> dict[str, Any]:
+    """A backfill without its steps, as the list shows it."""
     outcome, task, control = backfill.progress["outcome"], backfill.task, backfill.control
     unfinished = "interrupted" if backfill.task_ended else "stopping" if control.stop else "running"
     standstill = _standstill(visitor, backfill)
-    counts = _true_progress(visitor, backfill).counts if standstill else backfill.progress["counts"]
+    counts = _current_progress(visitor, backfill).counts if standstill else backfill.progress["counts"]
     refusal = control.refusal and (control.refusal if backfill.refused else f"A clear was refused: {control.refusal}")
+    estimate = None
+    if backfill.active:
+        estimate = Estimate(None, "nothing moves") if standstill else estimate_time_left(visitor, backfill)
     ids = {"dagId": task.dag_id, "runId": task.run_id, "taskId": task.task_id}
     return {
         "id": task.backfill_id,
@@ -39,25 +45,28 @@ def summary(visitor: Visitor, backfill: Backfill) -> dict[str, Any]:
         "state": outcome or unfinished,
         "reason": visitor.redact_json(refusal or standstill),
         "active": backfill.active,
+        "secondsSpent": seconds_spent(backfill),
+        "estimate": estimate and estimate._asdict(),
         "events": control.events,
         "controller": {**(dict.fromkeys(ids) if visitor.hides(task.dag_id) else ids), "state": backfill.task_state},
     }
 
 
-def details(visitor: Visitor, backfill: Backfill, made: Plan, per_lane: int | None) -> dict[str, Any]:
+def details(visitor: Visitor, backfill: Backfill, made: Plan, per_group: int | None) -> dict[str, Any]:
+    """A backfill with its plan and the state of each step. `per_group` limits the steps listed of each group."""
     standstill = _standstill(visitor, backfill)
-    progress = _true_progress(visitor, backfill) if standstill else record.read_progress(backfill.progress)
-    # A lane that is cut short shows the steps around its first that has not succeeded, and all that failed or run.
+    progress = _current_progress(visitor, backfill) if standstill else record.read_progress(backfill.progress)
+    # A long group lists the steps around its first unfinished one, and every step that is running or has failed.
     skip = {}
-    for key, lane in made.groups.items() if per_lane else ():
-        done = next((n for n, index in enumerate(lane) if progress.states[index] != SUCCESS), len(lane))
-        skip[key] = max(0, min(done - (per_lane or 0) // 3, len(lane) - (per_lane or 0)))
-    described = made.describe(per_lane, skip)
+    for key, group in made.groups.items() if per_group else ():
+        done = next((n for n, index in enumerate(group) if progress.states[index] != SUCCESS), len(group))
+        skip[key] = max(0, min(done - (per_group or 0) // 3, len(group) - (per_group or 0)))
+    described = made.describe(per_group, skip)
     rows = {row["index"]: row for row in described["steps"]}
     notable = {*progress.claims, *(index for index, state in enumerate(progress.states) if state == FAILED)}
     steps = [rows.get(index) or made.describe_step(index) for index in sorted(notable.union(rows))]
-    for lane_row, lane in zip(described["lanes"], made.groups.values(), strict=True):
-        lane_row["counts"] = Counter(LABELS[progress.states[index]] for index in lane)
+    for group_row, group in zip(described["lanes"], made.groups.values(), strict=True):
+        group_row["counts"] = Counter(LABELS[progress.states[index]] for index in group)
     _add_states(visitor, made, progress, steps, standstill)
     notes = [*made.notes, *_notes(progress)]
     return {**described, **summary(visitor, backfill), "steps": steps, "notes": visitor.redact_json(notes)}
@@ -78,8 +87,8 @@ def _standstill(visitor: Visitor, backfill: Backfill) -> str | None:
     return None
 
 
-def _true_progress(visitor: Visitor, backfill: Backfill) -> Progress:
-    """With the steps that have ended since the controller last looked."""
+def _current_progress(visitor: Visitor, backfill: Backfill) -> Progress:
+    """The stored progress, updated with the steps that have ended since the controller last looked."""
     end_batches(visitor.session)
     progress = record.read_progress(backfill.progress)
     for index, claim in list(progress.claims.items()):
@@ -105,6 +114,7 @@ def _notes(progress: Progress) -> list[str]:
 def _add_states(
     visitor: Visitor, made: Plan, progress: Progress, rows: list[dict[str, Any]], standstill: str | None
 ) -> None:
+    """Give each step's row its state, its reason, its run and the task whose log says most."""
     fires: dict[str, list[datetime]] = {}
     for row in rows:
         step, known = made.steps[row["index"]], visitor.catalog.pipelines.get(row["dagId"])

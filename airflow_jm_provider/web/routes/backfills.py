@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from airflow_jm_provider.core.backfill.planner import downstream_choices
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.web.access import VisitorDep
+from airflow_jm_provider.web.backfill_estimate import estimate_plan
 from airflow_jm_provider.web.backfill_service import BackfillService
 from airflow_jm_provider.web.backfill_status import details, summary
 
@@ -18,7 +19,7 @@ router = APIRouter()
 
 
 Json = Annotated[Any, Body()]
-PerLane = Annotated[int | None, Query(alias="perLane", ge=0)]
+PerGroup = Annotated[int | None, Query(alias="perLane", ge=0)]
 #: The command line logs in as `jm_default`, and says here whose shell it runs in.
 Person = Annotated[str | None, Query(alias="by", max_length=100)]
 #: Of the plan that the user has confirmed.
@@ -27,9 +28,9 @@ Token = Annotated[str | None, Header(alias="Idempotency-Key", pattern=r"^[A-Za-z
 
 
 @router.post("/plan")
-def plan(visitor: VisitorDep, body: Json, per_lane: PerLane = None) -> JSONResponse:
+def plan(visitor: VisitorDep, body: Json, per_group: PerGroup = None) -> JSONResponse:
     made = BackfillService(visitor).preview(Request.parse(body))
-    return JSONResponse(made.describe(per_lane))
+    return JSONResponse({**made.describe(per_group), "estimate": estimate_plan(visitor, made)._asdict()})
 
 
 @router.post("/downstream")
@@ -83,7 +84,7 @@ def resume(visitor: VisitorDep, backfill_id: str, person: Person = None) -> JSON
 
 
 @router.get("/backfills/{backfill_id}")
-def status(visitor: VisitorDep, backfill_id: str, per_lane: PerLane = None) -> JSONResponse:
+def status(visitor: VisitorDep, backfill_id: str, per_group: PerGroup = None) -> JSONResponse:
     service = BackfillService(visitor)
     backfill = service.find(backfill_id)
-    return JSONResponse(details(visitor, backfill, service.store.plan(backfill), per_lane))
+    return JSONResponse(details(visitor, backfill, service.store.plan(backfill), per_group))

@@ -12,7 +12,7 @@ from airflow_jm_provider.core.backfill.marking import Mark
 from airflow_jm_provider.core.backfill.request import Request
 from airflow_jm_provider.web.access import VisitorDep
 from airflow_jm_provider.web.backfill_service import BackfillService
-from airflow_jm_provider.web.routes.backfills import Fingerprint, Json, PerLane, Person, Token, plan, start
+from airflow_jm_provider.web.routes.backfills import Fingerprint, Json, PerGroup, Person, Token, plan, start
 from airflow_jm_provider.web.status_service import StatusService
 
 router = APIRouter()
@@ -33,13 +33,13 @@ def repair(
     visitor: VisitorDep,
     body: Json,
     dry_run: Annotated[bool, Query(alias="dryRun")] = False,
-    per_lane: PerLane = None,
+    per_group: PerGroup = None,
     person: Person = None,
     fingerprint: Fingerprint = None,
     token: Token = None,
 ) -> Response:
     request = Request.to_repair(body).dump()
-    return plan(visitor, request, per_lane) if dry_run else start(visitor, request, person, fingerprint, token)
+    return plan(visitor, request, per_group) if dry_run else start(visitor, request, person, fingerprint, token)
 
 
 @router.post("/mark")

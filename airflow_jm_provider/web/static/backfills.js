@@ -1,7 +1,7 @@
 // Backfills: the list, and one in detail.
 import { route, settings } from "./address.js";
 import { get, post, region } from "./api.js";
-import { badge, businessTime, button, capitalise, count, dateSpan, dialog, empty, facts, fill, h, legend, localTime, notes, notice, pager, prose, shortList, table } from "./dom.js";
+import { badge, businessTime, button, capitalise, count, dateSpan, dialog, duration, empty, facts, fill, h, legend, localTime, notes, notice, pager, prose, shortList, table } from "./dom.js";
 import { groupRows, progressBar, STEPS_PER_GROUP } from "./groups.js";
 import { logLink, onController, runLink, scope, session } from "./host.js";
 
@@ -9,13 +9,30 @@ const PAGE_SIZE = 50;
 const dates = ({ from, to, datesIn }) => (datesIn?.length ? shortList(datesIn.map((span) => dateSpan(span.split("..")[0], span.split("..").at(-1)))) : from && dateSpan(from, to));
 const targets = (request) => shortList(request.targets.map((name) => (name === "*" ? "every pipeline" : name)));
 
+/**
+ * The time spent and left changes at every poll. `extract` moves it from a backfill into the element `of(id)`, so that
+ * the rest of the view is drawn again only when something has happened, and clicks and selected text survive.
+ */
+function timers() {
+  const elements = new Map();
+  const of = (id) => elements.get(id) ?? elements.set(id, h("span.timer")).get(id);
+  function extract({ secondsSpent, estimate, ...backfill }) {
+    const left = estimate && (estimate.seconds === null ? "no estimate of the rest" : `${estimate.rough ? "roughly" : "about"} ${duration(estimate.seconds)} left`);
+    of(backfill.id).title = estimate ? capitalise(estimate.basis.replaceAll("`", "")) : "";
+    fill(of(backfill.id), secondsSpent !== null && (estimate ? [h("span", `${duration(secondsSpent)} spent,`), " ", h("strong", left)] : `took ${duration(secondsSpent)}`));
+    return backfill;
+  }
+  return { of, extract };
+}
+
 export function backfillList(dag = onController ? null : scope) {
   const body = h("div");
   const [values, remember] = settings({ offset: 0 });
+  const timer = timers();
   const cells = (backfill) => [
     h("a.name", { href: route("backfills", backfill.id), "data-key": backfill.id }, backfill.name),
     badge(backfill.state),
-    [progressBar(backfill.counts), backfill.reason && h("small.reason", prose(capitalise(backfill.reason)))],
+    [progressBar(backfill.counts), h("small", timer.of(backfill.id)), backfill.reason && h("small.reason", prose(capitalise(backfill.reason)))],
     [targets(backfill.request), backfill.dags.some((id) => !backfill.request.targets.includes(id)) && h("small", `${count(backfill.dags.length, "pipeline")} in all`)],
     dates(backfill.request),
     backfill.request.groups,
@@ -25,12 +42,13 @@ export function backfillList(dag = onController ? null : scope) {
     total
       ? [table(["Name", "State", "Steps", "Targets", "Business dates", "Groups", "Started"], backfills.map(cells)), pager(total, values.offset, PAGE_SIZE, (offset) => refresh(remember({ offset })))]
       : empty("No backfills yet", "Choose Backfill on a pipeline, or run `airflow-jm backfill run`.");
-  const refresh = region(body, () => get("backfills", { dag, ...values, limit: PAGE_SIZE }), render, (data) => (data.backfills.some((each) => each.active) ? 2000 : 10000));
+  const load = () => get("backfills", { dag, ...values, limit: PAGE_SIZE }).then(({ total, backfills }) => ({ total, backfills: backfills.map(timer.extract) }));
+  const refresh = region(body, load, render, (data) => (data.backfills.some((each) => each.active) ? 2000 : 10000));
   return [dag && dag !== scope && h("header.toolbar", h("h1", dag, h("span.muted", " / Backfill instances"))), body];
 }
 
 export function backfillDetail(id) {
-  const [body, refusal] = [h("div"), h("div")];
+  const [body, refusal, timer] = [h("div"), h("div"), timers()];
   const act = (action, params) => async (event) => {
     event.target.disabled = true;
     fill(refusal);
@@ -50,7 +68,7 @@ export function backfillDetail(id) {
     const { controller, state, active } = backfill;
     const tool = active ? button("Stop", askToStop, { "data-key": "tool" }) : !["success", "refused"].includes(state) && button("Resume", act("resume"), { class: "primary", "data-key": "tool" });
     return [
-      h("header.toolbar", h("h1", backfill.name), h("span", { role: "status" }, badge(state)), progressBar(backfill.counts), h("span.grow"), session.mayRun && tool),
+      h("header.toolbar", h("h1", backfill.name), h("span", { role: "status" }, badge(state)), progressBar(backfill.counts), timer.of(id), h("span.grow"), session.mayRun && tool),
       h(
         "div.card.summary",
         facts([
@@ -70,7 +88,7 @@ export function backfillDetail(id) {
     ];
   }
 
-  const refresh = region(body, () => get(["backfills", id], { perLane: STEPS_PER_GROUP }), render, (backfill) => (backfill.active ? 1500 : 10000));
+  const refresh = region(body, () => get(["backfills", id], { perLane: STEPS_PER_GROUP }).then(timer.extract), render, (backfill) => (backfill.active ? 1500 : 10000));
   return [refusal, body];
 }
 

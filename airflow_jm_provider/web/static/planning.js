@@ -1,7 +1,7 @@
 // A plan's preview and its Start button. The plan that is shown is the plan that runs.
 import { go, route } from "./address.js";
 import { post, region } from "./api.js";
-import { count, debounce, fill, h, notes, notice } from "./dom.js";
+import { count, debounce, duration, fill, h, notes, notice, prose } from "./dom.js";
 import { groupRows, groupsByPipeline } from "./groups.js";
 
 const CHANGED = "Runs or definitions have changed since that plan was shown, so nothing was started. The preview shows the new plan: check it, then start again.";
@@ -32,7 +32,7 @@ export function planPreview(path, label, load, onAnswer) {
     if (error) return notice(error, "error");
     if (other) return [notes(plan.notes), other];
     const pipelines = count(groupsByPipeline(plan).size, "pipeline");
-    return [h("p.muted", `${count(plan.stepCount, "step")} of ${pipelines}. A group runs from left to right, and groups run side by side.`), notes(plan.notes), groupRows(plan)];
+    return [estimateLine(plan.estimate), h("p.muted", `${count(plan.stepCount, "step")} of ${pipelines}. A group runs from left to right, and groups run side by side.`), notes(plan.notes), groupRows(plan)];
   }
 
   const refresh = region(body, ask, render);
@@ -61,6 +61,11 @@ export function planPreview(path, label, load, onAnswer) {
 
   const preview = h("section.card", { "aria-label": "Preview", "aria-live": "polite" }, h("h2", "Preview"), body);
   return { preview, refusal, start, changed, submit };
+}
+
+function estimateLine({ seconds, rough, basis }) {
+  const time = seconds === null ? "No estimate" : `${rough ? "Roughly" : "About"} ${duration(seconds)}`;
+  return h("p.estimate", h("strong", time), h("span.muted", prose(`: ${basis}.`)));
 }
 
 /** The idempotency key of one exact request, so that sending it twice starts one backfill. */
