@@ -8,6 +8,7 @@ from typing import Any
 
 from airflow_jm_provider.cli import deployment
 from airflow_jm_provider.cli.output import Output
+from airflow_jm_provider.core.errors import plural
 
 
 def audit(arguments: Namespace, output: Output) -> bool:
@@ -27,4 +28,4 @@ def _lines(data: dict[str, Any]) -> Iterator[str]:
         place = " / ".join(filter(None, (finding["dagId"], finding["taskId"])))
         yield f"{'hangs' if finding['hangs'] else 'warning'}: {place} [{finding['kind']}]\n    {finding['message']}"
     hanging = sum(finding["hangs"] for finding in findings)
-    yield f"{len(findings)} finding(s), of which {hanging} would hang." if findings else "No findings."
+    yield f"{plural(len(findings), 'finding')}, of which {hanging} would hang." if findings else "No findings."

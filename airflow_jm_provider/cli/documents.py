@@ -16,7 +16,7 @@ from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.explain import explain as explain_cycle
 from airflow_jm_provider.core.catalog.lint import lint
 from airflow_jm_provider.core.cycles.times import parse_time, utcnow
-from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.errors import JmError, plural
 from airflow_jm_provider.core.spec.common import DagSpec
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.pipeline import Operator, PipelineSpec
@@ -37,7 +37,8 @@ def validate(arguments: Namespace, output: Output) -> bool:
     problems = {"errors": sorted(set(loaded.errors)), "warnings": sorted(set(loaded.warnings))}
     keys = ("file", "line", "column", "message")
     data = {kind: [{key: getattr(p, key) for key in keys} for p in found] for kind, found in problems.items()}
-    summary = f"{len(catalog.pipelines)} DAG(s), {len(data['errors'])} error(s), {len(data['warnings'])} warning(s)"
+    counts = {"DAG": len(catalog.pipelines), "error": len(data["errors"]), "warning": len(data["warnings"])}
+    summary = ", ".join(plural(count, noun) for noun, count in counts.items())
     lines = [*(f"warning: {problem}" for problem in problems["warnings"]), *map(str, problems["errors"]), summary]
     output.result({**data, "dags": list(catalog.pipelines)}, lambda _: lines)
     return not loaded.errors and not (arguments.strict and loaded.warnings)

@@ -14,7 +14,7 @@ from airflow_jm_provider.cli.output import printable
 from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
 from airflow_jm_provider.core.catalog.pipeline import pipeline_of, start_pipeline
 from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections
-from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.errors import JmError, plural
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.folder import Folder
 from airflow_jm_provider.core.spec.inputs import with_inputs
@@ -81,7 +81,7 @@ def catalog(directory: str, strict: bool = False, about: Collection[str] = ()) -
     if errors and strict:
         raise JmError(f"mend the documents in {directory} first:\n{errors}")
     if errors:
-        print(f"warning: {found.broken_files} broken file(s) are left out:\n{printable(errors)}", file=sys.stderr)
+        print(f"warning: left out {plural(found.broken_files, 'broken file')}:\n{printable(errors)}", file=sys.stderr)
     return found
 
 

@@ -12,6 +12,7 @@ from airflow_jm_provider.cli import deployment
 from airflow_jm_provider.cli.backfill import run_request, show_plan
 from airflow_jm_provider.cli.output import Output, table
 from airflow_jm_provider.core.backfill.request import Request, request_data
+from airflow_jm_provider.core.errors import plural
 from airflow_jm_provider.core.status.states import STATES, WRONG
 
 _LETTERS: dict[str, str] = dict(zip(STATES, "FMBSwr.", strict=True))
@@ -21,7 +22,8 @@ _SHOWN_ROOTS = 30
 
 def status(arguments: Namespace, output: Output) -> bool:
     """Print the state of each cycle and the root causes. Fails if a cycle is wrong."""
-    data = deployment.get("status", **{"dag": arguments.targets, "from": arguments.first, "to": arguments.last})
+    dates = {"from": arguments.first, "to": arguments.last}
+    data = deployment.get("status", dag=arguments.targets, fold=not output.as_json, **dates)
     output.result(data, lambda _: [*_grid(data), *_causes(data, arguments.targets)])
     return bool(data["ok"])
 
@@ -39,7 +41,7 @@ def mark(arguments: Namespace, output: Output) -> None:
     """Declare cycles done, and print those that are still not right."""
 
     def lines(data: dict[str, Any]) -> Iterator[str]:
-        yield f"Marked {len(data['marked'])} cycle(s) of {arguments.name} done."
+        yield f"Marked {plural(len(data['marked']), 'cycle')} of {arguments.name} done."
         yield from (f"{row['businessDate']}: {row['reason']}" for row in data["marked"] if row["state"] != "ok")
 
     dates = {"from": arguments.first, "to": arguments.last, "datesIn": arguments.dates_in}
@@ -60,7 +62,7 @@ def _grid(data: dict[str, Any]) -> Iterator[str]:
     for cycle in data["cycles"]:
         rows[cycle["dagId"]][cycle["businessDate"]][cycle["state"]] += 1
     if not (days := sorted({day for row in rows.values() for day in row})):
-        yield f"No cycle is owed or has run from {data['from']} to {data['to']}."
+        yield f"No cycle is due or has run from {data['from']} to {data['to']}."
         return
 
     def cell(counts: Counter[str]) -> str:
@@ -77,14 +79,25 @@ def _grid(data: dict[str, Any]) -> Iterator[str]:
         yield "  ".join(f"{letter} {state}" for state, letter in _LETTERS.items())
 
 
+def _root_row(root: dict[str, Any]) -> tuple[int | str, str]:
+    """How many other cycles a root cause holds up, and what it is. It may span consecutive cycles."""
+    last = root["to"][:16].replace("T", " ")
+    more = f" Likewise {plural(root['cycles'] - 1, 'more cycle')}, up to {last}." if root["cycles"] > 1 else ""
+    return root["holds"] or "-", root["reason"] + more
+
+
 def _causes(data: dict[str, Any], names: list[str]) -> Iterator[str]:
     if roots := data["roots"]:
         yield ""
-        yield from table(("holds up", "root cause"), ((root["holds"], root["reason"]) for root in roots[:_SHOWN_ROOTS]))
+        yield from table(("holds up", "root cause"), map(_root_row, roots[:_SHOWN_ROOTS]))
         if len(roots) > _SHOWN_ROOTS:
             yield f"and {len(roots) - _SHOWN_ROOTS} more; `-o json` lists them all"
         wrong = sum(cycle["state"] in WRONG for cycle in data["cycles"])
         command = shlex.join(["airflow-jm", "repair", *names, "--from", data["from"], "--to", data["to"]])
-        yield f"\n{wrong} of {len(data['cycles'])} cycle(s) are wrong. To mend: {command}"
+        yield ""
+        for dag_id in data["paused"][:_SHOWN_ROOTS]:
+            yield f"`{dag_id}` is paused, so repair cannot run it. First run: airflow dags unpause {dag_id}"
+        verb = "is" if wrong == 1 else "are"
+        yield f"{wrong:,} of {plural(len(data['cycles']), 'cycle')} {verb} wrong. To mend: {command}"
     yield from unresolved_lines(data)
     yield from (f"error: {error}" for error in data["errors"])

@@ -16,7 +16,7 @@ from airflow_jm_provider.cli.output import Output, printable, table
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.cycles.times import date_spans, parse_date, utcnow
 from airflow_jm_provider.core.engines.base import Engine
-from airflow_jm_provider.core.errors import JmError, cause_in_one_line, short_list
+from airflow_jm_provider.core.errors import JmError, cause_in_one_line, plural, short_list
 from airflow_jm_provider.core.lineage.chains import find_table
 from airflow_jm_provider.core.spec.claims import defined, word_of
 from airflow_jm_provider.core.spec.documents import Loaded
@@ -83,7 +83,7 @@ def try_edits(arguments: Namespace, output: Output) -> None:
 def _lines(report: dict[str, Any]) -> Iterator[str]:
     for tried in report["tables"]:
         fields = [field for field in report["fields"] if field["table"] == tried["table"]]
-        counts = f"{tried['rows']:,} row(s), {tried['added']:,} added and {tried['removed']:,} removed"
+        counts = f"{plural(tried['rows'], 'row')}, {tried['added']:,} added and {tried['removed']:,} removed"
         yield f"{tried['table']} on {_spans(tried['dates'])}: {counts}"
         if tried["notInProduction"]:
             yield f"Production has not computed {_spans(tried['notInProduction'])}, so those rows count as added."

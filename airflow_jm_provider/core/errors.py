@@ -72,6 +72,11 @@ def short_list(items: Iterable[object], limit: int = 12) -> str:
     return ", ".join(texts[:limit]) + rest
 
 
+def plural(count: int, noun: str) -> str:
+    """Return a count with its noun for a message: "1 step", "2 steps"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def cause_in_one_line(error: Exception) -> str:
     """Return a database driver's error message on one line, without the SQL statement that it quotes."""
     text = str(getattr(error, "message", None) or error).strip()

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.backfill.record import TROUBLE, Task
-from airflow_jm_provider.core.errors import JmError, Unavailable
+from airflow_jm_provider.core.errors import JmError, Unavailable, plural
 from airflow_jm_provider.core.names import LINEAGE_CONF_KEY
 from airflow_jm_provider.hooks.settings import ui_prefix
 from airflow_jm_provider.operators.backfill_arguments import BackfillArguments
@@ -82,7 +82,7 @@ class BackfillOperator(BackfillArguments):
             )
         if left_out := event.get("leftOut"):
             raise AirflowFailException(
-                f"The backfill left {left_out} cycle(s) out ({counts}):{_indented_lines(event['notes'])}"
+                f"The backfill left out {plural(left_out, 'cycle')} ({counts}):{_indented_lines(event['notes'])}"
             )
         self.log.info("The backfill succeeded: %s", counts)
 

@@ -8,6 +8,7 @@ from typing import Any
 from airflow_jm_provider.core.backfill.marking import Mark
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.dates import Span, parse_bound
+from airflow_jm_provider.core.status.grid import folded_roots
 from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.core.status.report import Report
 from airflow_jm_provider.core.status.selection import due_cycles, pipelines_named, recent_span
@@ -44,11 +45,11 @@ class StatusService:
         self.verdicts.load(cycles := due_cycles(timed, [span], now))
         return span, cycles
 
-    def status(self, names: Collection[str], first: str | None, last: str | None) -> dict[str, Any]:
-        """The answer of `GET status` for these pipelines and business dates."""
+    def status(self, names: Collection[str], first: str | None, last: str | None, fold: bool = False) -> dict[str, Any]:
+        """The answer of `GET status`. With `fold`, a pipeline's consecutive roots in one state are joined."""
         end_batches(self.visitor.session)  # a batch whose controller is gone would otherwise never end
         span, cycles = self.select(self.named(names), first, last)
-        report = self.report.describe(cycles)
+        report = self.report.describe(cycles, folded_roots if fold else None)
         # A broken file's pipelines have no cycles to judge. They do not run either, so the file counts as an error.
         broken = [] if names else self.listing.broken_files()
         errors = [f"{file['file']} is not loaded: {file['errors'][0]['message']}" for file in broken]

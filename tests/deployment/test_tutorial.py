@@ -46,7 +46,7 @@ class Terminal:
             printed, code = self.run(command.line)
         print(f"$ {command.line}\n{printed}", end="")
         assert command.matches(printed), f"{command.line} printed:\n{printed}"
-        assert code == (1 if "cycle(s) are wrong" in printed else 0)
+        assert code == (1 if " wrong. To mend: " in printed else 0)
 
 
 @contextlib.contextmanager

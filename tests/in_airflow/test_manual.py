@@ -10,6 +10,7 @@ from airflow.dag_processing.dagbag import DagBag
 
 from airflow_jm_provider.core.cycles.dates import Span
 from airflow_jm_provider.core.spec.settings import DagSettings
+from airflow_jm_provider.core.status.grid import folded_roots
 from airflow_jm_provider.core.status.report import Report
 from airflow_jm_provider.core.status.selection import due_cycles
 from airflow_jm_provider.core.status.verdicts import Verdicts
@@ -64,7 +65,8 @@ def test_the_bad_night_is_shown_as_status_prints_it(folder, mocker):
     world.execute(("orders", utc("2026-03-02T02:00")))
     verdicts = Verdicts(world.catalog, world)
     verdicts.load(cycles)
-    answer = {"from": "2026-03-01", "to": "2026-03-03", "unresolved": [], **Report(verdicts).describe(cycles)}
+    report = Report(verdicts).describe(cycles, folded_roots)
+    answer = {"from": "2026-03-01", "to": "2026-03-03", "unresolved": [], **report}
     mocker.patch("airflow_jm_provider.cli.deployment.get", return_value=answer)
 
     [session] = blocks((ROOT / "docs/mend-a-bad-night.md").read_text("utf-8"), "text")

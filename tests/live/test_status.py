@@ -210,7 +210,7 @@ def test_marks_are_respected_and_are_no_rerun(airflow):
     marked = airflow.command(
         "airflow-jm", "mark", "st_never", "--from", "2026-03-01", "--reason", "it will <never> come"
     )
-    assert marked.stdout == "Marked 1 cycle(s) of st_never done.\n", marked.stderr
+    assert marked.stdout == "Marked 1 cycle of st_never done.\n", marked.stderr
     [event] = airflow.api("GET", "eventLogs", params={"event": "jm_mark", "dag_id": "st_never"})["event_logs"]
     assert event["owner"].endswith(f"(for {getpass.getuser()})") and json.loads(event["extra"]) == {
         "reason": "it will <never> come"

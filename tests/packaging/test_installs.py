@@ -48,7 +48,7 @@ def walk_through(programs, home):
     def run(script):
         return subprocess.check_output(["bash", "-ec", script], env=environment, text=True, timeout=600)
 
-    assert "0 error(s)" in run(edit)
+    assert "0 errors" in run(edit)
     tried = run(try_it)
     assert re.findall(r"^(\w+) +[1-9]\d*$", tried, re.M) == ["amount", "pay_7d", "pay_app_7d"]
     first, last = re.search(r"--from (\S+) --to (\S+)", tried).groups()

@@ -28,7 +28,7 @@ def problems(root, kind="errors"):
 
 
 def test_a_first_file_needs_a_name_a_cron_and_one_activity(folder):
-    assert cli("validate", folder({"first.pipeline.yml": FIRST})) == (0, "1 DAG(s), 0 error(s), 0 warning(s)\n")
+    assert cli("validate", folder({"first.pipeline.yml": FIRST})) == (0, "1 DAG, 0 errors, 0 warnings\n")
 
 
 def test_an_error_shows_file_line_source_and_what_to_write(folder):
@@ -108,7 +108,7 @@ def test_a_refused_checker_is_told_what_to_write(folder, change, advice):
 @pytest.mark.parametrize(
     ("trigger", "advice"),
     [
-        ({"cronExpression": "0 30 5 * * ?"}, "has 6 field(s); write five"),
+        ({"cronExpression": "0 30 5 * * ?"}, "has 6 fields; write five"),
         ({"cronExpression": "0 0 30 2 *"}, "not a cron that ever fires"),
         ({"cronExpression": None}, "`cronExpression` is missing"),
         ({"timezone": "Asia/Shangai"}, "`Asia/Shanghai`"),

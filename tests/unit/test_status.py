@@ -11,13 +11,14 @@ from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.dates import Span
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.graph import reachable
+from airflow_jm_provider.core.status.grid import folded_roots
 from airflow_jm_provider.core.status.records import is_scheduled
 from airflow_jm_provider.core.status.report import Report
 from airflow_jm_provider.core.status.selection import due_cycles, recent_span
 from airflow_jm_provider.core.status.verdicts import Verdicts
 from airflow_jm_provider.core.tables.records.entries import baseline_records
 from tests.retail import field, table
-from tests.support import catalog_of, chain, checker, files, pipeline, utc
+from tests.support import catalog_of, chain, checker, cli, files, pipeline, utc
 from tests.unit.simulated import Simulated, is_checker
 
 MARCH = Span(date(2026, 3, 1), date(2026, 3, 6))
@@ -297,3 +298,19 @@ def test_random_clears_failures_and_reruns_agree_with_brute_force(deploy, seed):
     for key in sound.intersection(world.log):  # a task that was right ran only behind one that had to
         before = ((*key[:2], name) for name in reachable(world.catalog[key[0]].tasks, [key[2]]))
         assert not set(world.log).isdisjoint([*world.inputs(key[:2], key[2]), *before]), key
+
+
+def test_status_says_which_dags_to_unpause_before_a_repair(deploy, mocker):
+    world = deploy(daily("a"), daily("b", "a"), daily("fine"), but=[on("a", 2)], paused=["a", "fine"])
+    verdicts = Verdicts(world.catalog, world)
+    verdicts.load(cycles := everything(world, "b", "fine"))
+    assert Report(verdicts, is_hidden="a".__eq__).describe(cycles)["paused"] == []
+
+    report = Report(verdicts).describe(cycles, folded_roots)
+    answer = {"from": "2026-03-01", "to": "2026-03-06", "unresolved": [], **report}
+    mocker.patch("airflow_jm_provider.cli.deployment.get", return_value=answer)
+    assert cli("status", "b", "fine")[1].splitlines()[-3:] == [
+        "",
+        "`a` is paused, so repair cannot run it. First run: airflow dags unpause a",
+        "1 of 12 cycles is wrong. To mend: airflow-jm repair b fine --from 2026-03-01 --to 2026-03-06",
+    ]

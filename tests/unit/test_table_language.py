@@ -128,7 +128,7 @@ def test_names_that_may_be_raw_columns_keep_the_fingerprints_that_warehouses_hol
 
 
 def test_the_shop_is_sound_and_fits_the_schema():
-    assert cli("validate", shop.SHOP / "dags")[1] == "2 DAG(s), 0 error(s), 0 warning(s)\n"
+    assert cli("validate", shop.SHOP / "dags")[1] == "2 DAGs, 0 errors, 0 warnings\n"
     for text in shop.documents().values():
         jsonschema.validate(json.loads(json.dumps(yaml.safe_load(text), default=str)), cli_json("schema"))
 

@@ -9,6 +9,7 @@ from airflow_jm_provider.core.audit.findings import Finding
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.declared import Declared, Traits
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
+from airflow_jm_provider.core.errors import plural
 from airflow_jm_provider.core.graph import reachable
 
 
@@ -29,8 +30,8 @@ def find_full_pools(catalog: Catalog, paused: Collection[str], slots: Mapping[st
         if 0 <= slots.get(pool, -1) <= held:
             hangs = any(_upstream_needs_pool(catalog, pipeline, sensor, pool) for pipeline, sensor in first)
             message = (
-                f"Poking sensors can hold {held} slot(s) of the pool `{pool}`, which has {slots[pool]}, so that "
-                f"{'what they wait for' if hangs else 'nothing else in it'} {'cannot' if hangs else 'can'} run. "
+                f"Poking sensors can hold {plural(held, 'slot')} of the pool `{pool}`, which has {slots[pool]}, "
+                f"so that {'what they wait for cannot' if hangs else 'nothing else in it can'} run. "
                 'Write `mode="reschedule"` or `deferrable=True`.'
             )
             yield from (Finding(pipeline.dag_id, sensor.task, "pool-full", message, hangs) for pipeline, sensor in own)

@@ -15,7 +15,7 @@ from airflow_jm_provider.core.backfill import record, steps
 from airflow_jm_provider.core.backfill.progress import RUNNING, SUCCESS, Claim, Outcome, Progress, named
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.times import SECOND, utcnow
-from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.errors import JmError, plural
 
 #: This limit keeps a poll short, however many groups the plan has.
 MAX_IN_FLIGHT = 256
@@ -125,7 +125,7 @@ class Controller:
             self.store.extend()
             self._load_record()
             if added := len(self.plan.steps) - count:
-                self.log(f"Added {added} step(s) for cycles that read old data")
+                self.log(f"Added {plural(added, 'step')} for cycles that read old data")
                 return
         self.progress.outcome = "success" if done else "stopped" if self._stop else "failed"
         self.progress.ended_at = self.now().isoformat()
@@ -251,7 +251,7 @@ class Controller:
             if made:
                 self.progress.made_up += len(made)
                 active.setdefault(dag_id, set()).update(made)
-                self.log(f"Made up {len(made)} firing(s) of `{dag_id}`")
+                self.log(f"Made up {plural(len(made), 'firing')} of `{dag_id}`")
             if not backlog and dag_id not in busy:
                 del self.progress.last_slot_taken_at[dag_id]
 

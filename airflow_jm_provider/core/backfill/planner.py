@@ -19,7 +19,7 @@ from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.declared import Unresolved
 from airflow_jm_provider.core.cycles.dates import Span, day_of
 from airflow_jm_provider.core.cycles.times import DAY
-from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.errors import JmError, plural
 from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.status.selection import pipelines_named, recent_span
 from airflow_jm_provider.core.status.world import World
@@ -77,7 +77,7 @@ def _notes_on_unfollowed_waits(scope: Scope) -> Iterator[str]:
     if not scope.request.downstream:
         return
     if broken := scope.catalog.broken_files:
-        yield f"{broken} file(s) are broken, so any downstream in them is not included; see `airflow-jm validate`."
+        yield f"Any downstream in {plural(broken, 'broken file')} is not included; see `airflow-jm validate`."
     for link in scope.catalog.unresolved:
         if (up := link.ends[0]) is None or scope.cycles.get(up):
             yield str(link)

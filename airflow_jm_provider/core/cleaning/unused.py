@@ -118,7 +118,7 @@ class Cleaner:
         fields = {*known.columns, *(field for table in defined for field in table["fields"])}
         written = {known.copy, *known.current.values(), *(each for table in defined for each in table["physical"])}
         return {
-            physical: f"it holds only the removed field(s) {short_list(sorted(names))}" if names else "it shows no date"
+            physical: f"it holds only removed fields: {short_list(sorted(names))}" if names else "it shows no date"
             for physical in known.layouts.keys() - written
             if fields.isdisjoint(names := held.get(physical, ()))
         }

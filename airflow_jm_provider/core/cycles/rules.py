@@ -11,7 +11,7 @@ from typing import Protocol
 from croniter import CroniterError, croniter
 
 from airflow_jm_provider.core.cycles.times import DAY, UTC
-from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.errors import JmError, plural
 
 PRESETS = {
     "@hourly": "0 * * * *",
@@ -95,8 +95,8 @@ def parse_cron(text: str) -> Cron:
     fields = PRESETS.get(text.strip().lower(), text).split()
     if len(fields) != 5:
         raise JmError(
-            f"`{text}` has {len(fields)} field(s); write five: minute, hour, day of month, month and day of week, "
-            'as in "30 5 * * *"'
+            f"`{text}` has {plural(len(fields), 'field')}; write five: minute, hour, day of month, month and "
+            'day of week, as in "30 5 * * *"'
         )
     if any(field.lower().startswith(("r", "h")) for field in fields):
         raise JmError(f"`{text}` has a random or hashed field; write the value itself")

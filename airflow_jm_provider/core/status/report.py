@@ -15,6 +15,7 @@ from airflow_jm_provider.core.status.states import WRONG
 from airflow_jm_provider.core.status.verdicts import Verdicts
 
 Row = dict[str, Any]
+ListRoots = Callable[["Report", Iterable[Cycle]], list[Row]]
 
 _DOING = {
     "failed": "failed on {}",
@@ -36,17 +37,28 @@ class Report:
         self.cause, self._sentence = cache(self._cause), cache(self._say)
 
     @gc_paused()
-    def describe(self, cycles: Iterable[Cycle]) -> Row:
-        """Return the answer of `status`: whether all is well, each cycle, and the roots of what is wrong."""
+    def describe(self, cycles: Iterable[Cycle], list_roots: ListRoots | None = None) -> Row:
+        """Return the answer of `status`: whether all is well, each cycle, and the roots of what is wrong.
+
+        `list_roots` makes the rows of the roots. By default each root has a row of its own.
+        """
         verdicts = self.verdicts
         shown = list(filter(verdicts.exists, cycles))
-        roots = [self.root(root, own) for root, own in self.cycles_by_root(shown).items()]
+        wrong = {cycle[0] for cycle in shown if verdicts.of(cycle).state in WRONG}
+        roots = (list_roots or Report.single_roots)(self, shown)
+        to_run = wrong | {root["dagId"] for root in roots if root["dagId"] and root["state"] in WRONG}
         return {
-            "ok": not verdicts.stale.errors and not any(verdicts.of(cycle).state in WRONG for cycle in shown),
+            "ok": not verdicts.stale.errors and not wrong,
             "errors": verdicts.stale.errors,
             "cycles": list(map(self.cycle, shown)),
-            "roots": sorted(roots, key=lambda root: (-root["holds"], root["dagId"] or "", root["businessTime"])),
+            "roots": roots,
+            "paused": sorted(filter(verdicts.history.records.is_paused, to_run)),
         }
+
+    def single_roots(self, cycles: Iterable[Cycle]) -> list[Row]:
+        """List the roots of these cycles. Those that hold up the most cycles come first."""
+        roots = (self.root(root, own) for root, own in self.cycles_by_root(cycles).items())
+        return sorted(roots, key=lambda root: (-root["holds"], root["dagId"] or "", root["businessTime"]))
 
     def cycles_by_root(self, cycles: Iterable[Cycle]) -> dict[Cycle, list[Cycle]]:
         """Map each root to the cycles that it holds up: those that are wrong, or wait for one that is.
