@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from airflow_jm_provider.cli.output import Output, printable, table
 from airflow_jm_provider.core.backfill.progress import counted
 from airflow_jm_provider.core.cycles.times import format_duration
-from airflow_jm_provider.core.errors import Unavailable
+from airflow_jm_provider.core.errors import Unavailable, plural
 
 if TYPE_CHECKING:
     from airflow_jm_provider.hooks.api_client import ApiClient
@@ -24,7 +24,7 @@ def plan_lines(plan: dict[str, Any]) -> Iterator[str]:
     """A plan's groups, its fields, its notes and its estimated duration."""
     request = plan["request"]
     dates = ", ".join(request["datesIn"]) or f"{request['from']} to {request['to']}"
-    yield f"{plan['stepCount']} step(s) for the business dates {dates}"
+    yield f"{plural(plan['stepCount'], 'step')} for the business dates {dates}"
     tasks = {(step["dagId"], step["group"]): step["tasks"] or "all" for step in plan["steps"]}
     sizes: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
     for batch in plan["batches"]:
@@ -36,7 +36,7 @@ def plan_lines(plan: dict[str, Any]) -> Iterator[str]:
     ]
     if rows:
         batches = ["batches"] if plan["batches"] else []
-        yield from table(("pipeline", "group", "dates", "steps", *batches, "tasks of the first"), rows)
+        yield from table(("pipeline", "group", "dates", "steps", *batches, "first step's tasks"), rows)
     if plan["fields"]:
         yield ""
         fields = ((f["table"], f["field"], f["reason"], "locked" if f["locked"] else "") for f in plan["fields"])

@@ -210,7 +210,8 @@ class BackfillService:
     def _default_name(self, plan: Plan) -> str:
         target = self.visitor.catalog.pipelines.get(plan.request.targets[0])
         day = target.schedule.day_of(utcnow()) if target and target.timing else utcnow()
-        stem = f"{target.name if target else 'backfill'}_{day:%Y%m%d}_"
+        kind = "repair" if plan.request.mends else "backfill"
+        stem = f"{target.name if target else kind}_{day:%Y%m%d}_"
         return f"{stem}{1 + sum(other.header['name'].startswith(stem) for other in self.store.all())}"
 
     def _assign_attempt(self, task: Task, attempt: int) -> Backfill:

@@ -12,7 +12,7 @@ from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import FAILED, LABELS, RUNNING, SUCCESS, Progress
 from airflow_jm_provider.core.backfill.steps import has_acted
 from airflow_jm_provider.core.cycles.times import to_utc
-from airflow_jm_provider.core.errors import short_list
+from airflow_jm_provider.core.errors import plural, short_list
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.backfill_estimate import estimate_time_left, seconds_spent
 from airflow_jm_provider.web.step_runs import step_run
@@ -104,7 +104,9 @@ def _current_progress(visitor: Visitor, backfill: Backfill) -> Progress:
 
 
 def _notes(progress: Progress) -> list[str]:
-    notes = [f"{progress.made_up} displaced firing(s) were made up."] if progress.made_up else []
+    notes = (
+        [f"It made up {plural(progress.made_up, 'firing')} that it had held up."] if progress.made_up else []
+    )
     if progress.last_slot_taken_at and not progress.claims and not progress.outcome:
         names = short_list(f"`{dag_id}`" for dag_id in progress.last_slot_taken_at)
         notes.append(f"It waits until the firings of {names} that it has delayed have started.")

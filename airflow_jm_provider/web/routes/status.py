@@ -24,8 +24,9 @@ def status(
     dag: Annotated[list[str] | None, Query()] = None,
     first: Annotated[str | None, Query(alias="from")] = None,
     last: Annotated[str | None, Query(alias="to")] = None,
+    fold: bool = False,
 ) -> Response:
-    return Response(to_json(StatusService(visitor).status(dag or (), first, last)), media_type="application/json")
+    return Response(to_json(StatusService(visitor).status(dag or (), first, last, fold)), media_type="application/json")
 
 
 @router.post("/repair")
