@@ -125,9 +125,14 @@ class Nights(World):
         end = start + fate.takes if fate.arrives is None else max(start, cycle[1].timestamp() + fate.arrives)
         yield Try(start, end, "success")
 
+    def _between_checks(self, cycle, task):
+        pipeline = self.catalog[cycle[0]]
+        stated = pipeline.budgets.get(task) or next(each for each in pipeline.declared if each.task == task)
+        return stated.interval + self.check_latency
+
     def _check(self, cycle, run, task, waits, turn):
         budget = self.catalog[cycle[0]].budgets.get(task)
-        step = (budget.interval if budget else 60) + self.check_latency
+        step = self._between_checks(cycle, task)
 
         def check_after(at):
             return turn + max(0, math.ceil((at - turn) / step)) * step
@@ -179,10 +184,11 @@ class Nights(World):
                 instances[task] = Instance(task, "upstream_failed" if is_lost else None)
             elif begun[-1].end <= now:
                 instances[task] = Instance(task, begun[-1].state, moment(begun[-1].start), moment(begun[-1].end))
+            elif task in checkers:  # it has the times of its last check
+                checked = moment(now - (now - begun[-1].start) % self._between_checks(cycle, task))
+                instances[task] = Instance(task, "up_for_reschedule", checked, checked)
             else:
-                instances[task] = Instance(
-                    task, "up_for_reschedule" if task in checkers else "running", moment(begun[-1].start)
-                )
+                instances[task] = Instance(task, "running", moment(begun[-1].start))
         states, own = {each.state for each in instances.values()}, list(instances.values())
         state = "success" if states == {"success"} else "failed" if states <= set(FINISHED_TASK) else "running"
         ends = [each.ended for each in own if each.ended]
@@ -196,7 +202,7 @@ class Nights(World):
             cleared=started > played.start,
             ended=None if state == "running" else max(ends),
             first_read=min(reads, default=None),
-            last_write=max(ends, default=None),
+            last_write=max([*ends, *reads], default=None),
             plain=state == "success",
         )
         return run, own

@@ -164,17 +164,17 @@ def test_a_usual_night_is_on_time_from_the_evening_before(nights):
 def test_a_slow_feed_three_levels_up_is_one_cause_from_warning_to_miss(nights):
     world = nights(feed=Fate(7 * HOURS))
     assert brief(world, "01:30")[0] == "onTime"
-    assert [brief(world, now)[::2] for now in ("05:55", "07:59", "08:15", "09:00")] == [
+    assert [brief(world, now)[::2] for now in ("06:55", "07:59", "08:15", "09:00")] == [
         ("atRisk", "feed slow"),
         ("atRisk", "feed slow"),
         ("missed", "feed late"),
         ("missed", "feed late"),
     ]
-    assert {row(world, now)["cause"]["id"] for now in ("05:55", "09:00")} == {"feed@2026-03-10T01:00:00+00:00"}
-    warned, ended = row(world, "05:55"), row(world, "09:00")
-    assert warned["runId"] is None and warned["slackSeconds"] < 0 and warned["cause"]["owners"] == ["feed-team"]
+    assert {row(world, now)["cause"]["id"] for now in ("06:55", "09:00")} == {"feed@2026-03-10T01:00:00+00:00"}
+    warned, ended = row(world, "06:55"), row(world, "09:00")
+    assert warned["slackSeconds"] < 0 and warned["cause"]["owners"] == ["feed-team"]
     assert warned["reason"] == (
-        "`feed` is running late on 2026-03-09: `work` has run for 4 h 55 min, and usually takes 10 min."
+        "`feed` is running late on 2026-03-09: `work` has run for 5 h 55 min, and usually takes 10 min."
     )
     assert (ended["done"], ended["estimate"][11:16], ended["slackSeconds"]) == (True, "08:30", -30 * MINUTES)
     assert [(leg["dagId"], leg["start"][11:16], leg["usualStart"][11:16], leg["isCause"]) for leg in ended["path"]] == [
@@ -332,7 +332,7 @@ def test_a_deadline_that_a_usual_day_misses_blames_no_ancestor(nights):
 
 def test_a_hidden_ancestor_is_never_named(nights):
     for fate in (Fate(fails_after=60), Fate(7 * HOURS)):
-        data = answer(nights(feed=fate), "06:30", hidden={"feed", "clean"})
+        data = answer(nights(feed=fate), "07:00", hidden={"feed", "clean"})
         assert data["deadlines"][0]["reason"].startswith("A hidden DAG ")
         assert "feed" not in json.dumps(data) and "clean" not in json.dumps(data)
 

@@ -23,8 +23,9 @@ from airflow_jm_provider.core.deadlines.timings import Timings
 from airflow_jm_provider.core.deadlines.usual import UsualTask
 from airflow_jm_provider.core.status.records import Cycle
 
-#: What is overdue is expected to go on for this share of the time by which it is overdue.
-OVERRUN = 1.0
+#: What is overdue is expected to go on for as long again, up to these seconds or this share of it, whichever is more.
+#: Greater values warn earlier, and more often in vain: see the benchmark `deadlines`.
+_OVERRUN_SECONDS, _OVERRUN_SHARE = 15 * 60, 1 / 8
 #: A checker's checks drift, so only so many of the next ones can be placed.
 _CHECKS_FORESEEN = 5
 _TIME = attrgetter("at")
@@ -259,7 +260,9 @@ class Forecast:
         return max(expected, self.now)
 
     def _if_overdue(self, expected: float) -> float:
-        return expected if expected >= self.now else self.now + OVERRUN * (self.now - expected)
+        if (overdue := self.now - expected) <= 0:
+            return expected
+        return self.now + min(overdue, max(_OVERRUN_SECONDS, _OVERRUN_SHARE * overdue))
 
     def _add_own_blockers(self, milestone: Milestone, is_checker: bool) -> None:
         ancestry, cycle, task = self.ancestry, milestone.cycle, milestone.task
