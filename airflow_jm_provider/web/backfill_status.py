@@ -104,9 +104,7 @@ def _current_progress(visitor: Visitor, backfill: Backfill) -> Progress:
 
 
 def _notes(progress: Progress) -> list[str]:
-    notes = (
-        [f"It made up {plural(progress.made_up, 'firing')} that it had held up."] if progress.made_up else []
-    )
+    notes = [f"It made up {plural(progress.made_up, 'firing')} that it had held up."] if progress.made_up else []
     if progress.last_slot_taken_at and not progress.claims and not progress.outcome:
         names = short_list(f"`{dag_id}`" for dag_id in progress.last_slot_taken_at)
         notes.append(f"It waits until the firings of {names} that it has delayed have started.")

@@ -1,4 +1,4 @@
-"""What is wrong, mending it, and declaring it done."""
+"""The routes behind `status`, `repair` and `mark`."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ def status(
     last: Annotated[str | None, Query(alias="to")] = None,
     fold: bool = False,
 ) -> Response:
+    """The state of each cycle in the range, and the root causes."""
     return Response(to_json(StatusService(visitor).status(dag or (), first, last, fold)), media_type="application/json")
 
 
@@ -39,11 +40,13 @@ def repair(
     fingerprint: Fingerprint = None,
     token: Token = None,
 ) -> Response:
+    """Start the backfill that mends these cycles or, with `dryRun`, give its plan."""
     request = Request.to_repair(body).dump()
     return plan(visitor, request, per_group) if dry_run else start(visitor, request, person, fingerprint, token)
 
 
 @router.post("/mark")
 def mark(visitor: VisitorDep, body: Json, person: Person = None) -> Response:
+    """Declare cycles done without running them."""
     user = BackfillService(visitor, person).person.name
     return JSONResponse({"marked": StatusService(visitor).mark(Mark.parse(body), user)})
