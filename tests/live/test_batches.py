@@ -72,6 +72,9 @@ def test_every_date_gets_a_run_that_is_not_green_while_it_is_replaced(airflow):
     assert airflow.outcome(airflow.backfill("bt_reader", 2, 8)) == "success"
     assert (ranges(airflow, "bt_feed"), ranges(airflow, "bt_reader")) == (["01-08"], ["02-08"])
     assert verdicts(airflow, "bt_reader", 2, 8) == ["ok"] * 7
+    # The eight runs count as one batch, which says little of a date that runs alone.
+    plans = ({"targets": "bt_feed", "from": "2026-03-11", "to": last} for last in ("2026-03-18", "2026-03-11"))
+    assert [airflow.hook.plugin("POST", "plan", json=plan)["estimate"]["rough"] for plan in plans] == [False, True]
     assert task(airflow, "bt_feed", 5, "count", "/xcomEntries/return_value")["value"] == "8 after 01-08"
     fifth = task(airflow, "bt_feed", 5, "work")
     assert (fifth["state"], fifth["try_number"]) == ("success", 1)

@@ -9,9 +9,9 @@ import pytest
 import requests
 from playwright.sync_api import expect, sync_playwright
 
-from tests.live.harness import NOT_YET, fire_of, idle
+from tests.live.harness import NOT_YET, fire_of, idle, work
 from tests.retail import field, table
-from tests.support import checker, files, unavailable
+from tests.support import checker, files, unavailable, utc
 
 MARKUP = "<img src=x onerror=window.hacked=1><b>粗</b>"
 expect.set_options(timeout=20_000)
@@ -41,6 +41,7 @@ def deployed(airflow):
 
     stuck = idle("stuck", activities=[checker("wait", "held", deferrable=True)])
     content = files(sales, reader("prices", "price"), reader("rates", "rate"), idle("held"), stuck, idle("doubled"))
+    content |= files(idle("together", activities=[work(command='bash "$AIRFLOW_HOME/work.sh" ${from.dd}')], batch=3))
     airflow.deploy("page", {**content, "markup.pipeline.yml": f"'{MARKUP}': 1"})
     airflow.run("销售", fire_of(11, "18:00"), fire_of(12, "18:00"))
 
@@ -174,7 +175,23 @@ def test_waiting_now_and_stop_and_resume(airflow, visit):
     frame.get_by_role("button", name="Resume").click(timeout=60_000)
     expect(frame.get_by_role("status")).to_have_text("success", timeout=120_000)
     assert (airflow.days("held"), airflow.ended("stuck", waiter)) == ([1, 2], "success")
-    assert [event["action"] for event in airflow.status(backfill)["events"]] == ["started", "stopped", "resumed"]
+    status = airflow.status(backfill)
+    started, _, resumed = events = status["events"]
+    assert [event["action"] for event in events] == ["started", "stopped", "resumed"]
+    stretches = (started["time"], resumed["idleSince"]), (resumed["time"], status["endedAt"])
+    assert status["secondsSpent"] == round(sum((utc(end) - utc(start)).total_seconds() for start, end in stretches))
+
+
+def test_a_running_batch_is_one_row_of_its_backfill(airflow, visit):
+    airflow.mark("hold", "together", 1)
+    backfill = airflow.backfill("together", 1, 5)
+    _, frame = visit(f"plugin/jm#/backfills/{backfill}")
+    expect(frame.get_by_role("row").last).to_contain_text("2026-03-01 and 2 more, in one batch")
+    expect(frame.get_by_role("row")).to_have_count(2)
+    expect(frame.get_by_role("group", name="One batch")).to_have_text(["03-0103-0203-03", "03-0403-05"])
+    expect(frame.locator("header .timer")).to_contain_text("spent, no estimate of the rest")
+    airflow.mark("hold", "together", 1, on=False)
+    assert airflow.outcome(backfill) == "success"
 
 
 def test_a_viewer_is_offered_no_backfill(visit):

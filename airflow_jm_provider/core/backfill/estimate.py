@@ -15,7 +15,7 @@ from airflow_jm_provider.core.errors import short_list
 from airflow_jm_provider.core.memory import gc_paused
 
 #: Airflow starts the controller's task, which then defers to its trigger.
-CONTROLLER_START_SECONDS = 5.0
+CONTROLLER_START_SECONDS = 2.0
 #: A run that is overdue is expected to go on for this share of the time that it has taken so far.
 _OVERDUE_SHARE = 0.2
 

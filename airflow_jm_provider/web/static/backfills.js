@@ -2,7 +2,7 @@
 import { route, settings } from "./address.js";
 import { get, post, region } from "./api.js";
 import { badge, businessTime, button, capitalise, count, dateSpan, dialog, duration, empty, facts, fill, h, legend, localTime, notes, notice, pager, prose, shortList, table } from "./dom.js";
-import { groupRows, progressBar, STEPS_PER_GROUP } from "./groups.js";
+import { groupRows, groupsByPipeline, progressBar, STEPS_PER_GROUP } from "./groups.js";
 import { logLink, onController, runLink, scope, session } from "./host.js";
 
 const PAGE_SIZE = 50;
@@ -84,7 +84,7 @@ export function backfillDetail(id) {
       backfill.reason && notice(capitalise(backfill.reason), active ? "warning" : "error"),
       (state !== "success" || backfill.leftOut > 0) && notes(backfill.notes),
       backfill.stepCount > 0 && h("div.card", groupRows(backfill), legend(Object.entries(backfill.counts).map(([key, n]) => [key, `${n} ${key}`]))),
-      currentSteps(backfill.steps),
+      currentSteps(backfill),
     ];
   }
 
@@ -92,14 +92,17 @@ export function backfillDetail(id) {
   return [refusal, body];
 }
 
-/** A table of every step that is running or has failed, and of the next step of each other group. */
-function currentSteps(steps) {
+/** A table of every step that is running or has failed, and of the next step of each other group. A running batch is one row. */
+function currentSteps(backfill) {
+  const [steps, groups] = [backfill.steps, groupsByPipeline(backfill)];
+  const runningIn = (step) => groups.get(step.dagId).find((group) => group.group === step.group).counts.running;
+  const isRunning = (step) => step.state === "running";
   const unfinished = Map.groupBy(steps.filter((step) => step.state !== "success"), (step) => `${step.dagId} ${step.group}`);
-  const rows = [...unfinished.values()].flatMap((group) => group.filter((step, n) => !n || ["running", "failed"].includes(step.state)));
+  const rows = [...unfinished.values()].flatMap((group) => group.filter((step, n) => !n || step.state === "failed" || step === group.find(isRunning)));
   const cells = (step) => [
     step.dagId,
     step.group,
-    h("span.unbroken", businessTime(step.businessTime)),
+    [h("span.unbroken", businessTime(step.businessTime)), isRunning(step) && runningIn(step) > 1 && h("span.muted", ` and ${runningIn(step) - 1} more, in one batch`)],
     badge(step.state),
     step.reason && prose(step.reason),
     h("span.toolbar.tight", step.runId && runLink(step.dagId, step.runId, "Run", { "data-key": `run ${step.id}` }), step.task && logLink(step.dagId, step.runId, step.task, "Log", { "data-key": `log ${step.id}` })),

@@ -1,7 +1,7 @@
 // One deadline in detail: when it will be met, what is at fault, and its critical path.
 import { route } from "./address.js";
 import { get, region } from "./api.js";
-import { causeLink, causeRepairLink, clockOf, lastMomentToMend, secondsBetween, slackText, standingOf, STANDINGS } from "./deadline.js";
+import { causeLink, causeRepairLink, clockOf, secondsBetween, slackText, standingOf, STANDINGS } from "./deadline.js";
 import { badge, businessTime, capitalise, duration, empty, h, prose, shortList } from "./dom.js";
 import { runLink } from "./host.js";
 import { timeline } from "./timeline.js";
@@ -34,17 +34,16 @@ function header(row) {
 }
 
 function figures(row, now, clock) {
-  const { deadline, done, estimate, estimateIfMended, usualEnd } = row;
+  const { deadline, done, estimate, estimateIfMended, mendBy, usualEnd } = row;
   const figure = (name, value, note) => h("div", h("dt", name), h("dd", h("strong", value), h("small", note)));
   const end = (name, moment) => figure(name, clock.time(moment), h(secondsBetween(moment, deadline) < 0 ? "span.slack" : "span", slackText(secondsBetween(moment, deadline))));
   const left = secondsBetween(now, deadline);
-  const timeToMend = estimateIfMended ? secondsBetween(estimateIfMended, deadline) : 0;
   return h(
     "dl.figures",
     { "data-state": standingOf(row) },
     figure(`Deadline ${clock.zone}`, clock.hour(deadline), left < 0 ? `${duration(-left)} ago` : `in ${duration(left)}`),
     estimate ? end(done ? "Done" : "Expected", estimate) : estimateIfMended ? end("If mended now", estimateIfMended) : figure("Expected", "Unknown", "no estimate"),
-    !estimate && timeToMend > 0 && figure("Mend it by", clock.time(lastMomentToMend(timeToMend, now)), `within ${duration(timeToMend)}`),
+    mendBy && figure("Mend it by", clock.time(mendBy), `within ${duration(secondsBetween(now, mendBy))}`),
     usualEnd && figure("On a usual day", clock.time(usualEnd), slackText(secondsBetween(usualEnd, deadline))),
   );
 }

@@ -26,9 +26,6 @@ export function standingOf({ state, done, estimate, estimateIfMended }) {
 
 export const secondsBetween = (first, last) => (new Date(last) - new Date(first)) / 1000;
 
-/** Each minute that the mending waits delays the end by at most a minute, so it can wait as long as there is slack. */
-export const lastMomentToMend = (slackIfMended, now) => Date.parse(now) + 1000 * slackIfMended;
-
 /** "12 min to spare" or "40 min late" */
 export const slackText = (seconds) => `${duration(Math.abs(seconds))} ${seconds < 0 ? "late" : "to spare"}`;
 
@@ -43,7 +40,8 @@ export function clockOf(deadline, today = deadline) {
   const hour = (moment) => shifted(moment).toISOString().slice(11, 16);
   const time = (moment) => (day(moment) === day(today) ? hour(moment) : `${day(moment)} ${hour(moment)}`);
   const isLocal = offset === -60000 * new Date(deadline).getTimezoneOffset();
-  return { offset, day, hour, time, zone: isLocal ? "" : `UTC${offset ? deadline.slice(-6) : ""}` };
+  const date = (moment) => shifted(moment).toISOString().slice(0, 10);
+  return { offset, date, day, hour, time, zone: isLocal ? "" : `UTC${offset ? deadline.slice(-6) : ""}` };
 }
 
 /** "orders failed" */

@@ -2,7 +2,7 @@
 import { settings } from "./address.js";
 import { get, region } from "./api.js";
 import { deadlineDetail } from "./deadline-detail.js";
-import { causeLink, causeRepairLink, causeText, clockOf, lastMomentToMend, secondsBetween, slackText, standingOf, STANDINGS } from "./deadline.js";
+import { causeLink, causeRepairLink, causeText, clockOf, secondsBetween, slackText, standingOf, STANDINGS } from "./deadline.js";
 import { addDays, button, debounce, empty, fill, h, icon, localTime, notice, pager, stateTotal } from "./dom.js";
 import { PAGE_SIZE } from "./filters.js";
 import { scope } from "./host.js";
@@ -19,6 +19,7 @@ const gravestFirst = (a, b) => RANKS.indexOf(standingOf(a)) - RANKS.indexOf(stan
 export function deadlinesView() {
   const [values, remember] = settings({ q: "", date: "", select: "", fire: "" });
   const [body, totals, detail] = [h("div.fullheight"), h("div.toolbar.grow", { role: "status" }), h("section.card.deadline-detail", { "aria-label": "Selected deadline" })];
+  const days = dayPicker(values.date, changeDate);
   let [answer, shown, selected] = [null, [], null];
 
   function select(row) {
@@ -52,6 +53,7 @@ export function deadlinesView() {
     const rows = deadlines.filter((row) => matches(row, values.q)).sort(gravestFirst);
     const counts = Map.groupBy(rows, standingOf);
     fill(totals, RANKS.filter((standing) => counts.has(standing)).map((standing) => stateTotal(standing, `${counts.get(standing).length.toLocaleString("en")} ${STANDINGS[standing]}`)));
+    if (!values.date && deadlines.length) days.setToday(clockOf(deadlines[0].deadline).date(now));
     const notices = h("div.notices", errors.map((text) => notice(text)));
     if (!rows.length) {
       selected = null;
@@ -77,7 +79,7 @@ export function deadlinesView() {
   }
   const refresh = region(body, () => get("deadlines", { date: values.date }).then(scope ? ofThisDag : (all) => all), render, () => POLL_MS);
   const search = h("input.search", { type: "search", value: values.q, placeholder: "Search names, owners", "aria-label": "Search", oninput: () => redraw({ q: search.value }) });
-  return h("div.fullheight.deadlines", h("div.toolbar", totals, !scope && search, dayPicker(values.date, changeDate)), body);
+  return h("div.fullheight.deadlines", h("div.toolbar", totals, !scope && search, days.element), body);
 }
 
 /** For a DAG's own tab: its own deadlines, and those that it puts at risk. */
@@ -108,31 +110,40 @@ function listItem(row, now, choose) {
     { "data-row": key, "data-state": standing, onclick: (event) => event.target.closest("a") || choose(row) },
     h("span.tile", { "data-state": standing, title: STANDINGS[standing] }, icon()),
     h("div.line", name, h("span.grow"), clock.zone && h("small", clock.zone), h("time", { datetime: deadline }, clock.time(deadline))),
-    h("p", outlook(row, now, clock)),
-    cause && h("div.line.buttons", h("span.grow", causeText(cause)), causeLink(cause, key), !done && causeRepairLink(cause, key)),
+    h("p", outlook(row, clock)),
+    cause && !(done && cause.dagId === dagId) && h("div.line.buttons", h("span.grow", causeText(cause)), causeLink(cause, key), !done && causeRepairLink(cause, key)),
   );
 }
 
 /** "Expected 08:40, 40 min late" */
-function outlook({ done, deadline, estimate, estimateIfMended }, now, clock) {
+function outlook({ done, deadline, estimate, estimateIfMended, mendBy }, clock) {
   const end = estimate ?? estimateIfMended;
   if (!end) return "No estimate";
   const slack = secondsBetween(end, deadline);
-  if (!estimate && slack > 0) return ["Stuck. ", h("strong.slack", `Mend it by ${clock.time(lastMomentToMend(slack, now))}`)];
+  if (mendBy) return ["Stuck. ", h("strong.slack", `Mend it by ${clock.time(mendBy)}`)];
   const when = `${done ? "Done" : estimate ? "Expected" : "Stuck. At best"} ${clock.time(end)}`;
   return [`${when}, `, h(slack < 0 ? "strong.slack" : "span", slackText(slack))];
 }
 
-/** An empty date is today, which also has the coming night and what is still open from yesterday. */
+/**
+ * An empty date is today, which also lists the coming night and what is still open from yesterday.
+ * Today is the browser's date until `setToday` gives that of the pipelines' zone.
+ */
 function dayPicker(date, change) {
-  const today = () => localTime(Date.now()).slice(0, 10);
-  const input = h("input", { type: "date", min: "1970-01-01", value: date || today(), "aria-label": "Day of the deadlines", onchange: () => input.value && input.checkValidity() && change(input.value) });
+  let today = localTime(Date.now()).slice(0, 10);
+  const dateOf = (day) => (day === today ? "" : day);
+  const input = h("input", { type: "date", min: "1970-01-01", value: date || today, "aria-label": "Day of the deadlines", onchange: () => input.value && input.checkValidity() && change(dateOf(input.value)) });
   function show(day) {
     input.value = day;
-    change(day === today() ? "" : day);
+    change(dateOf(day));
   }
-  const step = (days) => () => show(addDays(input.value || today(), days));
-  return h("span.toolbar.range", button("‹", step(-1), { "aria-label": "The day before" }), input, button("›", step(1), { "aria-label": "The day after" }), button("Today", () => show(today())));
+  const step = (days) => () => show(addDays(input.value || today, days));
+  function setToday(day) {
+    today = day;
+    if (input !== document.activeElement) input.value = day;
+  }
+  const element = h("span.toolbar.range", button("‹", step(-1), { "aria-label": "The day before" }), input, button("›", step(1), { "aria-label": "The day after" }), button("Today", () => show(today)));
+  return { element, setToday };
 }
 
 function noDeadlines(date) {

@@ -32,7 +32,8 @@ export function planPreview(path, label, load, onAnswer) {
     if (error) return notice(error, "error");
     if (other) return [notes(plan.notes), other];
     const pipelines = count(groupsByPipeline(plan).size, "pipeline");
-    return [estimateLine(plan.estimate), h("p.muted", `${count(plan.stepCount, "step")} of ${pipelines}. A group runs from left to right, and groups run side by side.`), notes(plan.notes), groupRows(plan)];
+    const batches = plan.batches.length ? " The dates in one frame run as one batch." : "";
+    return [estimateLine(plan.estimate), h("p.muted", `${count(plan.stepCount, "step")} of ${pipelines}. A group runs from left to right, and groups run side by side.${batches}`), notes(plan.notes), groupRows(plan)];
   }
 
   const refresh = region(body, ask, render);

@@ -11,17 +11,19 @@ const NOTABLE_SECONDS = 60;
 const LEGEND = [["waited", "waiting"], ["ran", "ran"], ["expected", "expected"], ["usual", "a usual day"]];
 
 /** `clock` is the deadline's, from `clockOf`. */
-export function timeline({ path, deadline, done }, now, clock) {
+export function timeline({ path, deadline, state, done }, now, clock) {
   const moments = path.flatMap((leg) => [leg.fireTime, leg.start, leg.end, leg.usualStart, leg.usualEnd]).filter(Boolean);
-  const isUnderWay = !done && secondsBetween(path[0].fireTime, now) > -secondsBetween(path[0].fireTime, deadline);
-  const axis = axisOf([...moments, deadline, ...(isUnderWay ? [now] : [])].map(Date.parse), clock);
+  // Long before a path starts, `now` would take up most of the axis.
+  const isNear = secondsBetween(now, path[0].fireTime) < secondsBetween(path[0].fireTime, deadline);
+  const showsNow = !done && (isNear || state !== "onTime");
+  const axis = axisOf([...moments, deadline, ...(showsNow ? [now] : [])].map(Date.parse), clock);
   const marker = (kind, moment, label) => h(`span.marker.${kind}.${axis.share(moment) > 0.8 ? "leftwards" : ""}`, { style: axis.at(moment) }, h("span", label));
   const backdrop = h(
     "div.backdrop",
     { "aria-hidden": "true" },
     h("span.overdue", { style: axis.at(deadline) }),
     axis.ticks.map((tick) => h("span.tick", { style: axis.at(tick) }, h("span", clock.hour(tick) === "00:00" ? clock.day(tick) : clock.hour(tick)))),
-    isUnderWay && marker("now", now, `now ${clock.hour(now)}`),
+    showsNow && marker("now", now, `now ${clock.hour(now)}`),
     marker("due", deadline, `deadline ${clock.hour(deadline)}`),
   );
   const legend = h("p.legend", LEGEND.map(([kind, text]) => h("span.total", h(`span.stretch.${kind}`), text)));

@@ -29,7 +29,7 @@ def read_backfill_runs(session: Session, dag_ids: Collection[str]) -> dict[str, 
             DagRun.start_date,
             func.min(DagRun.run_id).label("run_id"),
             func.count().label("cycles"),
-            newest_first.label("position"),
+            newest_first.label("place"),
         )
         .where(DagRun.dag_id.in_(dag_ids), DagRun.state == "success", DagRun.run_type == DagRunType.BACKFILL_JOB)
         .where(DagRun.start_date < DagRun.end_date)
@@ -44,7 +44,7 @@ def read_backfill_runs(session: Session, dag_ids: Collection[str]) -> dict[str, 
     )
     query = select(runs, TaskInstance.task_id, TaskInstance.end_date).join(TaskInstance, ran_in_it)
     # In this order, the last instance of a mapped task gives the task's end.
-    query = query.where(runs.c.position <= _RUNS_OF_EACH_DAG).order_by(runs.c.position, TaskInstance.end_date)
+    query = query.where(runs.c.place <= _RUNS_OF_EACH_DAG).order_by(runs.c.place, TaskInstance.end_date)
     found: defaultdict[str, dict[str, BackfillRun]] = defaultdict(dict)
     for dag_id, started, run_id, cycles, _, task, ended in session.execute(query):
         found[dag_id].setdefault(run_id, BackfillRun(cycles, started, {})).task_ends[task] = ended
