@@ -41,7 +41,7 @@ export function clockOf(deadline, today = deadline) {
   const time = (moment) => (day(moment) === day(today) ? hour(moment) : `${day(moment)} ${hour(moment)}`);
   const isLocal = offset === -60000 * new Date(deadline).getTimezoneOffset();
   const date = (moment) => shifted(moment).toISOString().slice(0, 10);
-  return { offset, date, day, hour, time, zone: isLocal ? "" : `UTC${offset ? deadline.slice(-6) : ""}` };
+  return { offset, date, day, hour, time, zone: isLocal ? "" : `UTC${offset ? deadline.slice(-6).replace(/(?<=[+-])0|:00/g, "") : ""}` };
 }
 
 /** "orders failed" */

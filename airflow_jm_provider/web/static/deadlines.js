@@ -18,7 +18,7 @@ const gravestFirst = (a, b) => RANKS.indexOf(standingOf(a)) - RANKS.indexOf(stan
 
 export function deadlinesView() {
   const [values, remember] = settings({ q: "", date: "", select: "", fire: "" });
-  const [body, totals, detail] = [h("div.fullheight"), h("div.toolbar.grow", { role: "status" }), h("section.card.deadline-detail", { "aria-label": "Selected deadline" })];
+  const [body, totals, detail] = [h("div.fullheight"), h("div.toolbar.grow", { role: "status" }), h("section.card.deadline-detail", { "aria-label": "Selected deadline", "data-key": "detail", "data-scrolls": true })];
   const days = dayPicker(values.date, changeDate);
   let [answer, shown, selected] = [null, [], null];
 
@@ -26,6 +26,7 @@ export function deadlinesView() {
     if (selected && keyOf(row) === keyOf(selected)) return;
     selected = row;
     for (const item of body.querySelectorAll(".deadline")) markSelected(item, item.dataset.row === keyOf(row));
+    requestAnimationFrame(() => body.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" }));
     showDetailSoon();
   }
   const showDetailSoon = debounce(() => fill(detail, selected && deadlineDetail(selected, values.date, POLL_MS)), 80);
@@ -104,7 +105,7 @@ function markSelected(item, isSelected) {
 function listItem(row, now, choose) {
   const { dagId, deadline, done, cause } = row;
   const [standing, key, clock] = [standingOf(row), keyOf(row), clockOf(deadline, now)];
-  const name = h("button.name", { type: "button", "data-key": key, "aria-label": `${dagId}, due ${clock.time(deadline)}: ${STANDINGS[standing]}` }, dagId);
+  const name = h("button.name", { type: "button", title: dagId, "data-key": key, "aria-label": `${dagId}, due ${clock.time(deadline)}: ${STANDINGS[standing]}` }, dagId);
   return h(
     "li.deadline",
     { "data-row": key, "data-state": standing, onclick: (event) => event.target.closest("a") || choose(row) },
@@ -120,9 +121,8 @@ function outlook({ done, deadline, estimate, estimateIfMended, mendBy }, clock) 
   const end = estimate ?? estimateIfMended;
   if (!end) return "No estimate";
   const slack = secondsBetween(end, deadline);
-  if (mendBy) return ["Stuck. ", h("strong.slack", `Mend it by ${clock.time(mendBy)}`)];
-  const when = `${done ? "Done" : estimate ? "Expected" : "Stuck. At best"} ${clock.time(end)}`;
-  return [`${when}, `, h(slack < 0 ? "strong.slack" : "span", slackText(slack))];
+  if (!estimate) return [h("strong.slack", "Stuck."), mendBy ? ` Mend it by ${clock.time(mendBy)}` : ` At best ${clock.time(end)}, ${slackText(slack)}`];
+  return [`${done ? "Done" : "Expected"} ${clock.time(end)}, `, h(slack < 0 ? "strong.slack" : "span", slackText(slack))];
 }
 
 /**
@@ -151,6 +151,6 @@ function noDeadlines(date) {
   const example = (title, code) => h("div", h("small", title), h("pre", code));
   return [
     empty(scope ? `This DAG has no deadline ${day}, and puts none at risk` : `No deadlines ${day}`, "Say when a pipeline must be done. This view then shows when it will be, and which upstream to mend if it will be late."),
-    h("div.examples", example("In a pipeline or a table", 'spec:\n  deadline: "08:00"   # or 2h after it fires'), example("In a Python DAG", 'DAG(\n    ..., tags=["jm-deadline:08:00"])')),
+    h("div.examples", example("In a pipeline or a table", 'spec:\n  deadline: "08:00"   # or 2h after it fires'), example("In a Python DAG", 'with DAG("report",\n         tags=["jm-deadline:08:00"]):')),
   ];
 }

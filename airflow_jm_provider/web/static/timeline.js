@@ -11,7 +11,7 @@ const NOTABLE_SECONDS = 60;
 const LEGEND = [["waited", "waiting"], ["ran", "ran"], ["expected", "expected"], ["usual", "a usual day"]];
 
 /** `clock` is the deadline's, from `clockOf`. */
-export function timeline({ path, deadline, state, done }, now, clock) {
+export function timeline({ path, deadline, state, done, estimateIfMended }, now, clock) {
   const moments = path.flatMap((leg) => [leg.fireTime, leg.start, leg.end, leg.usualStart, leg.usualEnd]).filter(Boolean);
   // Long before a path starts, `now` would take up most of the axis.
   const isNear = secondsBetween(now, path[0].fireTime) < secondsBetween(path[0].fireTime, deadline);
@@ -27,7 +27,7 @@ export function timeline({ path, deadline, state, done }, now, clock) {
     marker("due", deadline, `deadline ${clock.hour(deadline)}`),
   );
   const legend = h("p.legend", LEGEND.map(([kind, text]) => h("span.total", h(`span.stretch.${kind}`), text)));
-  return h("section.timeline", { "aria-label": "Critical path" }, h("div.line", h("h3.grow", "Critical path"), legend), h("div.chart", backdrop, h("ol", path.map((leg) => legRow(leg, now, axis, clock)))));
+  return h("section.timeline", { "aria-label": "Critical path" }, h("div.line", h("h3.grow", "Critical path", estimateIfMended && h("span.muted", ", if mended now")), legend), h("div.chart", backdrop, h("ol", path.map((leg) => legRow(leg, now, axis, clock)))));
 }
 
 /** Places moments on an axis that spans them all, with ticks at round times of the clock. */
