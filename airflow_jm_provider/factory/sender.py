@@ -44,13 +44,13 @@ class _Named(NamedTuple):
 def notify(dag: DAG, *notifiers: Any) -> None:
     """Tell these notifiers when the deadline of a Python DAG is at risk, as `notify` in a document does.
 
-    :param notifiers: Airflow notifiers, functions that take the context, or what a document may write.
+    :param notifiers: Airflow notifiers, functions that take the context, what a document may write, or lists of those.
     """
     # Outside Airflow's own import of a DAG file, as in a unit test, the arguments are only checked.
     module = DagContext.current_autoregister_module_name
     namespace = vars(sys.modules[module]) if module else {}
     known: dict[int, _Named] = namespace.setdefault(_OBJECTS, {})
-    for notifier in notifiers:
+    for notifier in (each for given in notifiers for each in (given if isinstance(given, list | tuple) else [given])):
         if id(notifier) not in known:
             place = sum(each.first_dag_id == dag.dag_id for each in known.values())
             known[id(notifier)] = _Named(notifier, dag.dag_id, _destination(notifier, [dag.dag_id, place]))

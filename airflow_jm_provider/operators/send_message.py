@@ -48,9 +48,11 @@ class SendMessageOperator(BaseOperator):
 
     @classmethod
     def get_serialized_fields(cls) -> frozenset[str]:
+        """Add the routes to the serialised DAG."""
         return frozenset({*super().get_serialized_fields(), ROUTES_FIELD})  # type: ignore[no-untyped-call]
 
     def execute(self, context: Context) -> None:
+        """Call the notifier. Whatever it raises fails this try, and Airflow makes the next."""
         run = context["dag_run"]
         if run.run_type == "manual":
             self._send_tests(context)

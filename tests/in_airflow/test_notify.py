@@ -98,7 +98,7 @@ def test_one_destination_has_one_key_in_every_loader_and_in_python(deploy):
 
         for name in "pq":
             with DAG(name, schedule="@daily", tags=["jm-deadline:2h"]) as dag, TaskGroup("group"):
-                notify(dag, SmtpNotifier(to="oncall@example.com"), page, local)
+                notify(dag, SmtpNotifier(to="oncall@example.com"), [page, local])
         notify(dag, lambda context: 1)
         notify(dag, lambda context: 2)
     """

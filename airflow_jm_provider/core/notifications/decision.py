@@ -94,7 +94,7 @@ class _Threat:
 
 
 class _Situation:
-    """The present rows, sorted by what they mean to a destination."""
+    """The deadlines as they stand now, sorted by what they mean to a destination."""
 
     def __init__(self, known: Knowledge, rows: Sequence[DeadlineRow], watched_since: datetime) -> None:
         self.known = known

@@ -29,6 +29,7 @@ class Incident:
     _told: dict[tuple[str, str], set[str]] = field(default_factory=dict)
 
     def add(self, delivery: Delivery) -> None:
+        """Take in a warning or an update."""
         self.deliveries.append(delivery)
         for row in delivery.message.deadlines:
             self.deadlines[row.cycle] = row

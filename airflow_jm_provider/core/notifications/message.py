@@ -57,6 +57,7 @@ class DeadlineRow(_Stored):
 
     @property
     def cycle(self) -> Cycle:
+        """Its DAG's id and its fire time."""
         return self.dag_id, self.fire_time
 
     @property

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from airflow_jm_provider.core.cycles.times import format_duration
-from airflow_jm_provider.core.errors import short_list
+from airflow_jm_provider.core.errors import plural, short_list
 from airflow_jm_provider.core.notifications.message import DeadlineRow, Kind, Message
 
 #: Chat services cut a long message short, or refuse it.
@@ -77,7 +77,7 @@ def _cause_lines(message: Message) -> list[str]:
     label = "Cause" if message.reports_risk or message.kind == "test" else "The cause was"
     lines = [f"{label}: {_one_line(cause.reason)}" for cause in message.causes[:_LISTED_CAUSES]]
     if (rest := len(message.causes) - len(lines)) > 0:
-        lines.append(f"{rest} more cycle(s) of `{message.at_fault}` are at fault too.")
+        lines.append(f"Also at fault: {plural(rest, 'more cycle')} of `{message.at_fault}`.")
     if owners := message.causes[0].owners:
         lines.append(f"Owner of `{message.at_fault}`: {_one_line(', '.join(owners))}")
     return lines
