@@ -6,8 +6,20 @@ from pathlib import Path
 import tests.conftest  # noqa: F401  # keeps Airflow away from any real deployment
 
 NAMES = (
-    *("loading", "commands", "tables", "marts", "periods", "tryout"),  # these need no Airflow running
-    *("checker", "deferred", "backfill", "estimates", "batches", "year", "page", "status", "audit", "scale"),
+    *("loading", "commands", "tables", "marts", "periods", "tryout", "deadlines"),  # these need no Airflow running
+    *(
+        "checker",
+        "deferred",
+        "backfill",
+        "estimates",
+        "batches",
+        "year",
+        "page",
+        "status",
+        "evaluation",
+        "audit",
+        "scale",
+    ),
 )
 
 if unknown := set(sys.argv[1:]) - set(NAMES):

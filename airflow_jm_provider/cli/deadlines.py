@@ -62,6 +62,8 @@ def _without_routine(rows: list[Row]) -> Iterator[Row]:
 def _estimate(row: Row) -> str:
     if row["estimate"]:
         return f"{'ended ' * row['done']}{_clock(row['estimate'], row['deadline'])}"
+    if row["mendBy"]:
+        return f"in time if mended by {_clock(row['mendBy'], row['deadline'])}"
     if row["estimateIfMended"]:
         return f"{_clock(row['estimateIfMended'], row['deadline'])} if mended now"
     return "no estimate"

@@ -63,7 +63,7 @@ def test_a_deadline_through_a_bad_night(airflow):
     airflow.until(lambda: airflow.runs("dl_mart")[-1]["state"] == "failed", "the checker to fail", 60, 0.5)
     done = airflow.command("airflow-jm", "deadlines", "dl_report")
     print(done.stdout)
-    assert done.returncode == 1 and "dl_feed (failed)" in done.stdout and "if mended now" in done.stdout
+    assert done.returncode == 1 and "dl_feed (failed)" in done.stdout and "in time if mended by" in done.stdout
     row = deadline("dl_report", fire + 30 * MINUTE)
     assert (row["causeIds"], row["estimate"]) == ([identity], None)
 

@@ -197,7 +197,8 @@ def test_a_failure_is_a_risk_at_once_and_until_its_repair_starts(nights):
         ("mart", "blocked"),
         ("report", "notDue"),
     ]
-    assert first["estimateIfMended"][11:16] == "06:10"
+    assert (first["estimateIfMended"][11:16], first["mendBy"][11:16]) == ("06:10", "07:18")
+    assert row(nights(feed=Fate(fails_after=60)), "07:30")["mendBy"] is None
     assert later["cause"]["repair"]["command"] == "airflow-jm repair mart report --from 2026-03-09 --to 2026-03-09"
     assert brief(world, "04:06") == ("onTime", "06:10", None)
 

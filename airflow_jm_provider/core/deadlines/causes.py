@@ -84,7 +84,7 @@ def roots_of(ancestry: Ancestry, cycle: Cycle, kind: Literal["gaveUp", "stale"])
 
 def _first_reruns(ancestry: Ancestry, cycle: Cycle) -> list[Cycle]:
     """Also for a run in flight, whose verdict does not speak of staleness."""
-    found = []
+    found: list[Cycle] = []
     for other in ancestry.verdicts.stale.of[cycle].via:
         is_stale_too = ancestry.verdicts.of(other).state == "stale"
         found += (is_stale_too and ancestry.verdicts.roots(other)) or [other]

@@ -52,6 +52,8 @@ class Milestone:
     gives_up: Milestone | None = None
     #: The last of the milestones before it that has blockers.
     held_by: Milestone | None = None
+    #: The seconds that it takes to get here once its blockers are mended.
+    after_mending: float = 0
 
     @property
     def previous(self) -> Milestone | None:
@@ -125,6 +127,9 @@ class Forecast:
         else:
             self._work(milestone)
         self._add_own_blockers(milestone, is_checker=bool(checks))
+        if milestone.blockers:
+            usual = self.usual.get(cycle[0])
+            milestone.after_mending += checks.interval / 2 if checks else usual.seconds_of(task) if usual else 0
         return milestone
 
     def _following(self, cycle: Cycle, task: str, before: list[Milestone]) -> Milestone:
@@ -135,6 +140,7 @@ class Forecast:
             milestone.unknown = milestone.unknown or other.unknown
             milestone.gives_up = milestone.gives_up or other.gives_up
             if other.blockers:
+                milestone.after_mending = max(milestone.after_mending, other.after_mending)
                 milestone.held_by = max(milestone.held_by or other, other, key=_TIME)
                 milestone.blockers = milestone.blockers | other.blockers if milestone.blockers else other.blockers
         return milestone

@@ -60,6 +60,7 @@ class DeadlineReport:
         cycle, deadline, end = each.due.cycle, each.due.deadline, each.end
         usual, causes = self.forecast.usual.get(cycle[0]), list(map(self._cause, each.causes))
         can_be_mended = not (each.estimate or end.unknown)
+        can_be_saved = can_be_mended and end.blockers and end.at <= deadline.timestamp()
         return {
             **self._status.cause(cycle),
             "owners": self._owners(cycle[0]),
@@ -69,7 +70,8 @@ class DeadlineReport:
             "estimate": each.estimate and self._time(cycle, each.estimate.timestamp()),
             "slackSeconds": each.estimate and round((deadline - each.estimate).total_seconds()),
             "estimateIfMended": self._time(cycle, end.at) if can_be_mended else None,
-            "usualEnd": self._after_firing(cycle, usual and usual.ends_after),
+            "mendBy": self._time(cycle, deadline.timestamp() - end.after_mending) if can_be_saved else None,
+            "usualEnd": self._after_firing(cycle, usual.ends_after if usual else None),
             "reason": self._reason(each, causes),
             "cause": causes[0] if causes else None,
             "causeIds": [cause["id"] for cause in causes],
@@ -138,7 +140,7 @@ class DeadlineReport:
         work = [each for each in leg.milestones if each.task not in (START, END, *checks)]
         first = self.forecast.usual_task(cycle, work[0].task) if work else None
         usual = self.forecast.usual.get(cycle[0]) if last.task == END else self.forecast.usual_task(cycle, last.task)
-        usual_end = usual and usual.ends_after
+        usual_end = usual.ends_after if usual else None
         usual_start = first.ends_after - first.ran if first and first.ends_after is not None else usual_end
         longest, hidden = max(work, key=lambda each: each.at - each.began, default=None), self._is_hidden(cycle[0])
         is_notable = leg.delay > 0 and leg.delay >= 0.2 * (last.at - leg.milestones[0].turn)

@@ -79,7 +79,7 @@ class DatabaseTimings:
         for row_id, task, event, at in self._session.execute(query):
             of_tasks = ends[dues[row_id]]
             of_tasks.setdefault(task, None)
-            if at <= dues[row_id].deadline:
+            if at and at <= dues[row_id].deadline:
                 of_tasks[task] = at if event in ("success", "skipped") else None
         return ((due, max(filter(None, own.values()))) for due, own in ends.items() if all(own.values()))
 

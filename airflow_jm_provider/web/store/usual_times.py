@@ -78,7 +78,7 @@ def _recent_since(schedule: Schedule) -> datetime:
     """Rounded back to a power of two in days, so that a query has few different ones."""
     now = utcnow()
     with suppress(JmError):  # it has not had so many firings
-        return now - DAY * 2 ** (now - min(schedule.recent(now, _RECENT_FIRINGS), default=now)).days.bit_length()
+        return now - DAY * (1 << (now - min(schedule.recent(now, _RECENT_FIRINGS), default=now)).days.bit_length())
     return EPOCH
 
 
@@ -96,7 +96,8 @@ def _tasks_of(session: Session, row_ids: Collection[int]) -> dict[int, dict[str,
     query = query.join(TaskInstance, ITS_TASKS).where(among_runs(row_ids), TaskInstance.end_date.is_not(None))
     found: defaultdict[int, dict[str, PastTask]] = defaultdict(dict)
     worked = set()
-    for row_id, task, started, ended, tries, sensor in session.execute(query).all():
+    rows: Any = session.execute(query).all()
+    for row_id, task, started, ended, tries, sensor in rows:
         past = PastTask((started or ended).timestamp(), ended.timestamp(), bool(sensor))
         if other := found[row_id].get(task):
             past = PastTask(min(past.started, other.started), max(past.ended, other.ended), past.is_sensor)
