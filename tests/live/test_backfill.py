@@ -66,7 +66,7 @@ def deployed(airflow):
 
 
 @pytest.fixture(scope="module", autouse=True)
-def one_slot(airflow):
+def slot_holders(airflow):
     """While the other tests run, a step holds the one slot of each of two pipelines that fire three times."""
     first = (utcnow() + timedelta(seconds=85)).replace(second=0, microsecond=0)
     firings = [first + timedelta(minutes=n) for n in range(3)]
@@ -366,8 +366,8 @@ def test_airflow_dags_backfill_keeps_its_airflow_2_meanings(airflow):
     assert "--mark-success is not supported" in backfill(*span, "-m")[2]
 
 
-def test_a_step_that_takes_the_only_slot_costs_no_scheduled_firing(airflow, one_slot):
-    backfills, firings = one_slot
+def test_a_step_that_takes_the_only_slot_costs_no_scheduled_firing(airflow, slot_holders):
+    backfills, firings = slot_holders
     airflow.until(lambda: utcnow() > firings[-1], "the last firing", 360)
     airflow.hook.plugin("POST", f"backfills/{backfills['checking']}/stop")
     for name in backfills:
