@@ -62,6 +62,7 @@ class NotedVisitor(Visitor):
         return dag_id in self.readable
 
     def may_read_code(self, dag_id: str) -> bool:
+        """Never: a backfill needs no code, so that right is not noted."""
         return False
 
     def may_run(self, dag_id: str) -> bool:

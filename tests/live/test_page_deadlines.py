@@ -101,7 +101,7 @@ def test_the_gravest_deadline_is_shown_with_its_cause_and_its_critical_path(visi
     expect(items(frame).locator("p")).to_have_text(
         [
             re.compile(r"Expected \d\d:\d\d, .* late"),
-            re.compile(r"Stuck\. Mend it by 0\d:\d\d"),
+            re.compile(r"Stuck\. Mend it by 08:[01]\d"),
             "Done 05:12, 12 min late",
             "Expected 09:50, 1 h 10 min to spare",
             "Done 03:38, 22 min to spare",
