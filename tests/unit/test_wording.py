@@ -57,6 +57,7 @@ def link(kind, pairing=None, paces=False):
         (HOURLY, HOURLY, checker("INTERVAL", -2, 0), "the last 3 hours"),
         (HOURLY, "*/5 * * * *", checker(), "every cycle of the same hour"),
         (HOURLY, DAILY, checker(), "what fires on the same day"),
+        ("*/30 * * * *", DAILY, checker("ALL", 0, 1), "the time covered by this cycle and the cycle after"),
         (WEEKLY, DAILY, checker(), "the last 7 days"),
         (WEEKLY, WEEKDAYS, checker(), "the last 7 days"),
         (MONTHLY, DAILY, checker(), "the whole of last month"),

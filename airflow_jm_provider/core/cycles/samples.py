@@ -29,7 +29,8 @@ def sample_cycles(schedule: Schedule, upstream: Schedule, year: int) -> list[dat
         found.update({schedule.day_of(fire).weekday(): fire for fire in later}.values())
     if not schedule.by_day:
         whole_days = {*near_changes, schedule.day_of(first)}
-        found.update(schedule.at_or_after(schedule.midnight(day) + HOUR * n) for day in whole_days for n in range(25))
+        for hour in (schedule.midnight(day) + HOUR * n for day in whole_days for n in range(25)):
+            found.update((schedule.before(hour), schedule.at_or_after(hour)))
     if schedule.frequency is Frequency.MINUTELY:
         found.update(schedule.firings(first, first + HOUR))
     return sorted(found)
