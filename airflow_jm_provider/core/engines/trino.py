@@ -188,11 +188,16 @@ class Trino(Engine):
         self.run(f"ALTER TABLE {self.ours(name)} RENAME TO {self.ours(new)}", True)
 
     def create_records(self, name: str, columns: Mapping[str, str], key: Sequence[str]) -> None:
+        """Each write adds a file, and Iceberg passes over one cheaply only if it is in another partition.
+
+        So the dates are spread over buckets. With a partition for each date, a batch would write too many files.
+        """
         self._require_iceberg()
+        partitions = [key[0], *([f"bucket({DS}, 16)"] if DS in key else [])]
         declared = self.declare({column: self.column_type(kind) for column, kind in columns.items()})
         self.run(
             f"CREATE TABLE IF NOT EXISTS {self.ours(name)} ({declared}, {self.order_column} VARCHAR) "
-            f"WITH (partitioning = ARRAY[{self.literals(key[:1])}])"
+            f"WITH (partitioning = ARRAY[{self.literals(partitions)}])"
         )
 
     def upsert(self, name: str, columns: Sequence[str], key: Sequence[str], values: str) -> None:
