@@ -42,6 +42,8 @@ class StaleTasks:
         self.of: dict[Cycle, Stale] = {}
         #: The errors that kept some warehouses' records from being read.
         self.errors: list[str] = []
+        #: The DAG ids of the tables whose records those were.
+        self.unread: set[str] = set()
         self._table_records: dict[Cycle, TableRecords] = {}
 
     def add(self, cycles: Collection[Cycle]) -> None:
@@ -179,6 +181,7 @@ class StaleTasks:
                 )
             except JmError as error:
                 self.errors.append(str(error))
+                self.unread.update(dag_id for dag_id, _ in own)
                 continue
             self._table_records.update(dict.fromkeys(days, staleness.records))
             for cycle, day in days.items():
