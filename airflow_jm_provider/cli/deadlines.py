@@ -84,7 +84,8 @@ def _paths(data: Row) -> Iterator[str]:
     for row in [*(r for r in rows if r["cause"] and not r["done"]), *(r for r in rows if not r["done"]), *rows[::-1]]:
         shown.setdefault(row["dagId"], row)
     for name, row in shown.items():
-        yield f"\nThe critical path of {name} for {_with_day(row['deadline'])} (~ is an estimate)"
+        condition = ", if it is mended now" if row["estimateIfMended"] else ""
+        yield f"\nThe critical path of {name} for {_with_day(row['deadline'])} (~ is an estimate{condition})"
         legs = (_leg(leg, row["deadline"], datetime.fromisoformat(data["now"])) for leg in row["path"])
         yield from table(("pipeline", "state", "fires", "works", "usually", "delay"), legs)
 

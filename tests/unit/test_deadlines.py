@@ -307,6 +307,13 @@ def test_one_run_at_a_time_waits_for_the_run_before(nights):
     assert [leg["fireTime"][11:16] for leg in rows[1]["path"]] == ["00:00", "01:00"]
 
 
+def test_a_manual_pipeline_is_expected_at_its_usual_time(nights):
+    world = nights(pipeline("a", trigger={"type": "manual"}, deadline="04:00"))
+    world.lost.add(("a", at("00:00")))
+    assert brief(world, "01:00") == ("onTime", "01:25", None)
+    assert row(world, "03:30")["reason"] == "`a` is running late on 2026-03-09: its run has not started."
+
+
 def test_a_sensor_waits_for_a_time_of_day(nights):
     documents = pipeline("a", activities=chain("file", "load"), deadline="05:00")
     world = nights(documents, usually={"a__file": Fate(arrives=2 * HOURS)}, a__file=Fate(arrives=4 * HOURS))
@@ -424,6 +431,17 @@ def test_a_rerun_after_the_deadline_does_not_undo_meeting_it(rerun):
     assert brief(rerun, "11:30") == ("onTime", "02:00", None)
     rerun.run_at("12:00", "mart", "report")
     assert brief(rerun, "13:00") == ("onTime", "02:00", None)
+
+
+@pytest.mark.parametrize(("on_skipped", "state"), [("fail", "atRisk"), ("succeed", "onTime")])
+def test_a_skipped_activity_is_a_risk_if_the_checker_will_fail_on_it(folder, on_skipped, state):
+    waits = [{"pipelineName": "up", "name": "work"}]
+    down = pipeline("down", "0 6 * * *", waits=waits, deadline="1h", onSkipped=on_skipped)
+    world = Rerun(catalog_of(folder(files(pipeline("up"), down))))
+    world.run_at("02:00", "up")
+    world.tasks["up", at("02:00")]["work"].state = "skipped"
+    own = row(world, "03:00")
+    assert own["state"] == state and ("`work` was skipped" in own["reason"]) == (state == "atRisk")
 
 
 def test_reruns_count_as_history_only_while_ordinary_runs_are_too_few(folder):

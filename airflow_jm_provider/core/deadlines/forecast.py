@@ -8,15 +8,14 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
 from functools import cache
-from operator import attrgetter
 
-from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX
+from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX, Run
 from airflow_jm_provider.core.checks.states import FINISHED_TASK
 from airflow_jm_provider.core.deadlines import causes
 from airflow_jm_provider.core.deadlines.ancestry import Ancestry
 from airflow_jm_provider.core.deadlines.causes import Cause
+from airflow_jm_provider.core.deadlines.milestones import Milestone, latest
 from airflow_jm_provider.core.deadlines.task_graph import END, START, TaskGraph, TaskKey
 from airflow_jm_provider.core.deadlines.tasks import Checks
 from airflow_jm_provider.core.deadlines.timings import Timings
@@ -28,42 +27,6 @@ from airflow_jm_provider.core.status.records import Cycle
 _OVERRUN_SECONDS, _OVERRUN_SHARE = 15 * 60, 1 / 8
 #: A checker's checks drift, so only so many of the next ones can be placed.
 _CHECKS_FORESEEN = 5
-_TIME = attrgetter("at")
-
-
-@dataclass(slots=True, eq=False)
-class Milestone:
-    """The start of a run, the end of one of its tasks, or the run's end."""
-
-    cycle: Cycle
-    task: str
-    at: float
-    #: The last of the milestones that it waited for. None is the cycle's firing.
-    after: Milestone | None
-    began: float = 0
-    #: How long after that one it comes on a usual day.
-    usual: float = 0
-    is_reached: bool = False
-    #: A pipeline with too little history lies before it, so `at` is only the earliest possible time.
-    unknown: str | None = None
-    #: What someone must put right before it can be reached.
-    blockers: frozenset[Cause] = frozenset()
-    #: A checker before it that will have run out of checks by the time that its upstream is ready.
-    gives_up: Milestone | None = None
-    #: The last of the milestones before it that has blockers.
-    held_by: Milestone | None = None
-    #: The seconds that it takes to get here once its blockers are mended.
-    after_mending: float = 0
-
-    @property
-    def previous(self) -> Milestone | None:
-        """On its critical path, which leads to a blocker if there is one."""
-        return self.held_by or self.after
-
-    @property
-    def turn(self) -> float:
-        """When nothing held it back any more."""
-        return self.after.at if self.after else self.cycle[1].timestamp()
 
 
 class Forecast:
@@ -116,7 +79,7 @@ class Forecast:
         run_state = self.graph.run_state(cycle)
         if run_state.is_done or (task != END and run_state.has_ended(task)):
             return self._reached(cycle, task, before)
-        milestone = self._following(cycle, task, before)
+        milestone = Milestone.following(cycle, task, before)
         if task == END:
             milestone.at = milestone.began = max(milestone.at, self.now)
             if not milestone.blockers and run_state.run and run_state.run.state == "failed":
@@ -132,19 +95,6 @@ class Forecast:
             milestone.after_mending += checks.interval / 2 if checks else usual.seconds_of(task) if usual else 0
         return milestone
 
-    def _following(self, cycle: Cycle, task: str, before: list[Milestone]) -> Milestone:
-        """A milestone at the time of the last of those before it, with all that is wrong with them."""
-        after = max(before, key=_TIME, default=None)
-        milestone = Milestone(cycle, task, after.at if after else cycle[1].timestamp(), after)
-        for other in before:
-            milestone.unknown = milestone.unknown or other.unknown
-            milestone.gives_up = milestone.gives_up or other.gives_up
-            if other.blockers:
-                milestone.after_mending = max(milestone.after_mending, other.after_mending)
-                milestone.held_by = max(milestone.held_by or other, other, key=_TIME)
-                milestone.blockers = milestone.blockers | other.blockers if milestone.blockers else other.blockers
-        return milestone
-
     def _reached(self, cycle: Cycle, task: str, before: list[Milestone]) -> Milestone:
         run_state, usual = self.graph.run_state(cycle), self.usual_task(cycle, task)
         instance = run_state.instances.get(task)
@@ -152,7 +102,7 @@ class Forecast:
             run_state.run and run_state.run.ended if task == END else instance and (instance.marked or instance.ended)
         )
         at = ended.timestamp() if ended else math.inf
-        after = max((other for other in before if other.is_reached and other.at <= at), key=_TIME, default=None)
+        after = latest(other for other in before if other.is_reached and other.at <= at)
         milestone = Milestone(cycle, task, at, after, is_reached=True)
         milestone.at = at if ended else milestone.turn
         milestone.began = instance.started.timestamp() if instance and instance.started else milestone.at
@@ -166,39 +116,34 @@ class Forecast:
         return milestone
 
     def _start(self, cycle: Cycle, before: list[Milestone]) -> Milestone:
-        pipeline, run, fire = self.ancestry.catalog[cycle[0]], self.ancestry.runs[cycle], cycle[1].timestamp()
-        assert pipeline.timing
-        if pipeline.follows and not any(setter.needed for setter in pipeline.setters):
-            setters = [other for other in before if other.cycle[0] != cycle[0]]  # of which any one sets it off
-            first = min(setters, key=lambda other: (bool(other.blockers), other.at), default=None)
-            before = [other for other in before if other is first or other not in setters]
+        pipeline, run = self.ancestry.catalog[cycle[0]], self.ancestry.runs[cycle]
+        holders = [other.as_slot_holder() for other in before if other.cycle[0] == cycle[0]]
+        setters = [other for other in before if other.cycle[0] != cycle[0]]
+        if not any(setter.needed for setter in pipeline.setters):  # the first of them starts it
+            setters = sorted(setters, key=lambda other: (bool(other.blockers), other.at))[:1]
         usual = self.usual.get(cycle[0])
         delay = 0 if pipeline.follows else usual.starts_after if usual else None
         if run and (run.started or run.cleared):
-            # When a rerun started says nothing of who is at fault, so its first task takes the blame or passes it on.
-            is_rerun = run.cleared or run.run_id.startswith(BACKFILL_RUN_PREFIX)
-            at = run.started.timestamp() if run.started and not is_rerun else math.inf
-            after = max(
-                (other for other in before if other.is_reached and fire < other.at <= at), key=_TIME, default=None
-            )
-            milestone = Milestone(cycle, START, at, after, usual=delay or 0, is_reached=True)
-            milestone.at = milestone.began = milestone.turn if is_rerun else at
-            return milestone
-        # A run that fails gives up its slot, so the next one is held only by what keeps that run waiting.
-        before = [_without_failures(other) if other.cycle[0] == cycle[0] else other for other in before]
-        milestone = self._following(cycle, START, before)
-        if milestone.at <= (usual_start := fire + (pipeline.timing.delay.total_seconds() if delay is None else delay)):
-            milestone.at, milestone.after, milestone.usual = usual_start, None, usual_start - fire
-        is_by_hand = pipeline.timing.manual and not pipeline.follows
-        if is_by_hand and not run and delay is None:
-            milestone.unknown = milestone.unknown or cycle[0]
-        elif is_by_hand and not run:
-            milestone.at = self._if_overdue(milestone.at)
-        milestone.at = milestone.began = max(milestone.at, self.now)
+            return _past_start(cycle, run, [*holders, *setters], delay or 0)
+        milestone = self._coming_start(cycle, [*holders, *setters], delay)
         if stopped := causes.stopped_dag(self.ancestry, cycle):
             milestone.blockers |= {stopped}
         elif not (run or self.graph.will_have_run(cycle)):
             self._block(milestone, [causes.missing_run(cycle)])
+        return milestone
+
+    def _coming_start(self, cycle: Cycle, before: list[Milestone], usual_delay: float | None) -> Milestone:
+        pipeline, milestone = self.ancestry.catalog[cycle[0]], Milestone.following(cycle, START, before)
+        assert pipeline.timing
+        delay = pipeline.timing.delay.total_seconds() if usual_delay is None else usual_delay
+        if milestone.at <= (usual_start := cycle[1].timestamp() + delay):
+            milestone.at, milestone.after, milestone.usual = usual_start, None, delay
+        if pipeline.timing.manual and not (pipeline.follows or self.ancestry.runs[cycle]):  # someone must trigger it
+            if usual_delay is None:
+                milestone.unknown = milestone.unknown or cycle[0]
+            else:
+                milestone.at = self._if_overdue(milestone.at)
+        milestone.at = milestone.began = max(milestone.at, self.now)
         return milestone
 
     def _work(self, milestone: Milestone) -> None:
@@ -293,6 +238,11 @@ class Forecast:
             milestone.blockers = milestone.blockers.union(found)
 
 
-def _without_failures(milestone: Milestone) -> Milestone:
-    lasting = frozenset(cause for cause in milestone.blockers if cause.kind in ("paused", "broken", "missing"))
-    return replace(milestone, blockers=lasting, gives_up=None, held_by=milestone.held_by if lasting else None)
+def _past_start(cycle: Cycle, run: Run, before: list[Milestone], usual_delay: float) -> Milestone:
+    """A rerun's own start says nothing of who is at fault, so it counts as having started when it first could."""
+    is_rerun = run.cleared or run.run_id.startswith(BACKFILL_RUN_PREFIX)
+    at = run.started.timestamp() if run.started and not is_rerun else math.inf
+    after = latest(other for other in before if other.is_reached and cycle[1].timestamp() < other.at <= at)
+    milestone = Milestone(cycle, START, at, after, usual=usual_delay, is_reached=True)
+    milestone.at = milestone.began = milestone.turn if is_rerun else at
+    return milestone

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple, get_args
 from airflow_jm_provider.core.cycles.times import UTC
 from airflow_jm_provider.core.deadlines.ancestry import Ancestry
 from airflow_jm_provider.core.deadlines.causes import Cause, Kind
-from airflow_jm_provider.core.deadlines.forecast import Forecast, Milestone
+from airflow_jm_provider.core.deadlines.forecast import Forecast
+from airflow_jm_provider.core.deadlines.milestones import Milestone
 from airflow_jm_provider.core.deadlines.paths import Paths
 from airflow_jm_provider.core.deadlines.selection import Due
 from airflow_jm_provider.core.deadlines.timings import Timings
@@ -35,7 +36,7 @@ class Assessment(NamedTuple):
     estimate: datetime | None
     is_done: bool
     end: Milestone
-    #: The gravest first. Empty if it is on time.
+    #: The worst first. Empty if it is on time.
     causes: Sequence[Cause] = ()
 
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from airflow_jm_provider.core.cycles.times import format_duration
 from airflow_jm_provider.core.deadlines.causes import Cause
-from airflow_jm_provider.core.deadlines.forecast import Forecast, Milestone
+from airflow_jm_provider.core.deadlines.forecast import Forecast
+from airflow_jm_provider.core.deadlines.milestones import Milestone
 from airflow_jm_provider.core.deadlines.task_graph import END, START
 from airflow_jm_provider.core.status.records import Cycle
 
