@@ -15,7 +15,7 @@ from tests.support import files
 
 # ruff: noqa: F811
 
-VIEW = "plugin/jm#/deadlines"
+VIEW = "plugin/jm#/deadlines?q=warehouse"  # by their owner, since other tests have deadlines too
 #: The hour at which each fires, its usual minutes of work, its upstream and its deadline.
 PIPELINES = {
     "vendor_export": (2, 45, None, None),
