@@ -107,11 +107,13 @@ def _examine_deployment() -> Iterator[Finding]:
 def _examine_deadline_watch(watch: dict[str, Any]) -> Iterator[Finding]:
     if watch["watched"] or watch["unwatched"]:
         yield "the API server checks the deadlines", watch["error"] and f"{watch['error']}; see the API server's log"
-    if watch["watched"] or watch["paused"]:
+    if watch["watched"] or watch["paused"] or watch["unreachable"]:
         fixes = [
             *(f"run `airflow dags unpause {dag_id}`" for dag_id in watch["paused"]),
             *(f"the last run of {dag_id} has not sent its message; see its log" for dag_id in watch["failing"]),
         ]
+        if lost := short_list(watch["unreachable"]):
+            fixes.append(f"nobody can be told about {lost}; mend the file that holds the `notify`")
         yield "messages about deadlines go out", "; ".join(fixes) or None
     if watch["unwatched"]:  # it is no fault to want a deadline only on the page
         yield f"nobody is told about the deadline of {short_list(watch['unwatched'])}; `notify` says whom to tell", None

@@ -87,12 +87,10 @@ def _build_dags(folder: Folder, loaded: Loaded, wanted: str | None, namespace: M
                 make_rejectable(dag, partial(document.problem, ("metadata", "name")))
                 dags.append(dag)
     errors = loaded.errors + [error for error in found.errors if error.file in files]
-    # A broken document's own `notify` cannot be read, so its project's hears about its deadline.
-    notify |= {placeholder_id(e.file): default for e in errors if (default := folder.default_notify(e.file))}
-    if notify and admission:
+    if admission and (notify or errors):
         from airflow_jm_provider.factory.sender import route_documents  # noqa: PLC0415 (loading)
 
-        route_documents(namespace, notify)
+        route_documents(namespace, notify, folder, {error.file for error in errors})
     return dags + [dag for dag in broken_dags(errors) if wanted in (None, dag.dag_id)]
 
 

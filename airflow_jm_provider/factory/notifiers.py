@@ -18,7 +18,7 @@ from airflow_jm_provider.core.spec.settings import Notifier
 from airflow_jm_provider.factory.arguments import build_callback
 from airflow_jm_provider.factory.conversion import import_callable
 from airflow_jm_provider.parsing.faults import FAULTS, cause_of
-from airflow_jm_provider.runtime.destinations import Destination, default_text_arguments
+from airflow_jm_provider.runtime.destinations import Destination, default_text_arguments, secrets_in
 
 
 def build_destination(written: str | Notifier) -> Destination:
@@ -27,7 +27,10 @@ def build_destination(written: str | Notifier) -> Destination:
     try:
         return _build(path, import_callable(path), json.dumps(args, sort_keys=True))
     except FAULTS as error:
-        raise JmError(f"`notify` cannot use `{path}`: {cause_of(error)}") from None
+        cause = cause_of(error)
+        for secret in secrets_in(args):  # people who may not read the file see its errors
+            cause = cause.replace(secret, "***")
+        raise JmError(f"`notify` cannot use `{path}`: {cause}") from None
 
 
 def notifier_findings(notify: Sequence[str | Notifier]) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Collection, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -20,17 +20,20 @@ from pydantic import TypeAdapter, ValidationError
 
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.names import SENDER_PREFIX
+from airflow_jm_provider.core.notifications.routing import entry_id, send_task_id
+from airflow_jm_provider.core.spec.folder import Folder
 from airflow_jm_provider.core.spec.problems import Problem
 from airflow_jm_provider.core.spec.settings import Callbacks, Notifier
 from airflow_jm_provider.factory.admission import importing_bag
-from airflow_jm_provider.factory.broken import make_rejectable
+from airflow_jm_provider.factory.broken import make_rejectable, placeholder_id
 from airflow_jm_provider.factory.notifiers import build_destination, check_signature
 from airflow_jm_provider.operators.send_message import SendMessageOperator
 from airflow_jm_provider.runtime.destinations import Destination
 
 #: Where a DAG file's globals hold its sender, and the destinations that `notify` has made of its objects.
 _SENDER, _OBJECTS = "jm:sender", "jm:notifiers"
-_TASK_ID = "send"
+#: How long one try may take.
+_TIME_LIMIT = timedelta(minutes=1)
 
 
 class _Named(NamedTuple):
@@ -57,19 +60,31 @@ def notify(dag: DAG, *notifiers: Any) -> None:
         _add_route(namespace, dag.dag_id, known[id(notifier)].destination)
 
 
-def route_documents(namespace: MutableMapping[str, Any], notify_by_dag: Mapping[str, Sequence[str | Notifier]]) -> None:
-    """Add the routes of a loader's documents. An entry that cannot be built has been reported with its document."""
-    for dag_id, entries in notify_by_dag.items():
-        for written in entries:
-            with suppress(JmError):
-                _add_route(namespace, dag_id, build_destination(written))
+def route_documents(
+    namespace: MutableMapping[str, Any],
+    notify_by_dag: Mapping[str, Sequence[str | Notifier]],
+    folder: Folder,
+    broken: Collection[str],
+) -> None:
+    """Add the routes of a loader's documents, and of its `broken` files."""
+    routes = [(dag_id, written) for dag_id, entries in notify_by_dag.items() for written in entries]
+    if broken:
+        # The API server knows what each broken document last named, and looks among these for the same entries.
+        readable = [*(written for _, written in routes), *folder.notify_near_broken(broken)]
+        routes += {entry_id(written): written for written in readable}.items()
+        routes += [(placeholder_id(file), written) for file in broken for written in folder.notify_of_broken(file)]
+    for route_id, written in routes:
+        with suppress(JmError):  # it has been reported with its document
+            _add_route(namespace, route_id, build_destination(written))
 
 
-def _add_route(namespace: MutableMapping[str, Any], dag_id: str, destination: Destination) -> None:
+def _add_route(namespace: MutableMapping[str, Any], route_id: str, destination: Destination) -> None:
     """The first route of a file makes its sender, and puts that into the file's globals."""
     if _SENDER not in namespace:
         namespace[_SENDER] = _sender_dag(Path(namespace.get("__file__", "dags.py")))
-    namespace[_SENDER].get_task(_TASK_ID).add_route(dag_id, destination)
+    sender = namespace[_SENDER]
+    task = sender.task_dict.get(send_task_id(destination.key)) or _send_task(sender, destination)
+    task.route_ids.add(route_id)
 
 
 def _destination(notifier: Any, place: object) -> Destination:
@@ -103,18 +118,24 @@ def _sender_dag(file: Path) -> DAG:
         tags={"jm-notify"},
         auto_register=False,
     )
-    SendMessageOperator(
-        task_id=_TASK_ID,
-        dag=dag,
-        task_group=dag.task_group,  # the caller may be inside a task group of its own
+    make_rejectable(dag, lambda cause: Problem(name, 1, 1, f"the DAG that sends its messages: {cause}"))
+    return dag
+
+
+def _send_task(sender: DAG, destination: Destination) -> SendMessageOperator:
+    """Each destination has a task of its own, so one that hangs holds up only its own messages."""
+    return SendMessageOperator(
+        destination=destination,
+        task_id=send_task_id(destination.key),
+        task_display_name=destination.name,
+        dag=sender,
+        task_group=sender.task_group,  # the caller may be inside a task group of its own
         retries=8,
         retry_delay=timedelta(seconds=10),
         retry_exponential_backoff=2,
         max_retry_delay=timedelta(minutes=5),
-        execution_timeout=timedelta(minutes=1),
+        execution_timeout=_TIME_LIMIT,
         # A bad night has a long queue, and a destination that hangs must not take every worker.
         priority_weight=1_000_000,
-        max_active_tis_per_dag=4,
+        max_active_tis_per_dag=2,
     )
-    make_rejectable(dag, lambda cause: Problem(name, 1, 1, f"the DAG that sends its messages: {cause}"))
-    return dag

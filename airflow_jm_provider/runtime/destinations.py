@@ -7,12 +7,14 @@ import copy
 import hashlib
 import inspect
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import jinja2
 from airflow.sdk import BaseNotifier
+from airflow.sdk.log import mask_secret
 from markupsafe import Markup
 
 from airflow_jm_provider.core.errors import JmError, suggest
@@ -24,6 +26,10 @@ _BODIES = ("html_content", "text", "message", "body", "message_body", "descripti
 _HTML_BODY = "html_content"
 #: How Airflow starts the module name of a DAG file. The rest of that name depends on where the file lies.
 _DAG_FILE = "unusual_prefix_"
+#: The names of arguments that hold secrets, and the parts of a URL that may: its user, and all after its host.
+_SECRET_NAME = re.compile(r"token|secret|passw|authorization|(?<!dedup_)key$", re.IGNORECASE)
+_URL = re.compile(r"\w+://(?:([^/\s]+)@)?[^/?\s]*(\S*)")
+_SHORTEST_SECRET = 5
 #: What the services of some providers need beyond that, by the name of the provider's package.
 _PROVIDER_ARGUMENTS = {
     # Slack reads `<...>` as markup, and knows only these three entities.
@@ -31,7 +37,7 @@ _PROVIDER_ARGUMENTS = {
     "discord": {"text": "{{ jm.text | truncate(2000, leeway=0) }}"},
     # An all-clear must end the incident, and not wake anyone for another.
     "pagerduty": {
-        "dedup_key": "jm/{{ jm.cause.dagId }}",
+        "dedup_key": "jm/{{ jm.cause.file or jm.cause.dagId }}",
         "action": "{{ 'resolve' if jm.kind in ('clear', 'late') else 'trigger' }}",
         "custom_details": "{{ jm.text }}",
     },
@@ -60,6 +66,8 @@ class Destination:
         """Call it as Airflow calls a callback, with the message under the key `jm`. Raises whatever it raises."""
         context = {**context, "jm": {**asdict(wording), "html": Markup(wording.html)}}
         callback = self.callback
+        for secret in secrets_in(getattr(callback, "__dict__", {})):  # a client's error often quotes its address
+            mask_secret(secret)
         if not isinstance(callback, BaseNotifier):
             result = callback(context)
         elif type(callback).notify is BaseNotifier.notify:  # it only has `async_notify`
@@ -80,6 +88,19 @@ def default_text_arguments(notifier: type) -> dict[str, str]:
     for package in notifier.__module__.split("."):
         templates |= _PROVIDER_ARGUMENTS.get(package, {})
     return {name: template for name, template in templates.items() if name in rendered}
+
+
+def secrets_in(value: Any, name: str = "") -> Iterator[str]:
+    """The texts among a notifier's arguments that no log or error may show."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from secrets_in(item, name if _SECRET_NAME.search(name) else str(key))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from secrets_in(item, name)
+    elif isinstance(value, str):
+        parts = [value] if _SECRET_NAME.search(name) else url.groups("") if (url := _URL.fullmatch(value)) else ()
+        yield from (part for part in parts if len(part) >= _SHORTEST_SECRET)
 
 
 def _with_default_text(notifier: BaseNotifier) -> BaseNotifier:

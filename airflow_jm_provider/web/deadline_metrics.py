@@ -19,8 +19,9 @@ def are_metrics_on() -> bool:
     )
 
 
-def report_metrics(rows: Sequence[DeadlineRow], now: datetime) -> None:
+def report_metrics(rows: Sequence[DeadlineRow], unreachable: int, now: datetime) -> None:
     """Send the counts, and each DAG's slack. Plain StatsD drops tags, so the DAG's id is in the name too."""
+    stats.gauge("jm.notify.unreachable", unreachable)
     for state, count in count_by_state(rows).items():
         stats.gauge(f"jm.deadlines.{state}", count)
     for dag_id, seconds in slack_by_dag(rows, now).items():

@@ -16,6 +16,7 @@ from airflow_jm_provider.core.deadlines.outlook import Outlook
 from airflow_jm_provider.core.deadlines.report import DeadlineReport
 from airflow_jm_provider.core.deadlines.selection import Window, unusable_deadlines
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.graph import reachable, reverse
 from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.core.status.verdicts import Verdicts
 from airflow_jm_provider.web.access import Visitor
@@ -51,11 +52,15 @@ class DeadlineService:
 
 
 def all_deadlines(session: Session, also: Collection[Cycle] = ()) -> dict[str, Any]:
-    """Every deadline from a day ago to a day ahead, and those of the cycles in `also`, with nothing hidden."""
+    """Every deadline from a day ago to a day ahead, and those of the cycles in `also`, with nothing hidden.
+
+    The answer also has the key `unverified`: the DAGs that are, or lie behind, a table whose records could not be read.
+    """
     definitions, dags = load(session)
     catalog = _catalog_if_needed(session, last_loaded(session, definitions, dags).definitions)
     assessor = _Assessor(session, catalog, dags, lambda dag_id: False)
-    return assessor.describe(catalog.pipelines.values(), Window(assessor.world.now, around=DAY, also=also))
+    answer = assessor.describe(catalog.pipelines.values(), Window(assessor.world.now, around=DAY, also=also))
+    return {**answer, "unverified": assessor.unverified_dags()}
 
 
 def _catalog_if_needed(session: Session, definitions: Definitions) -> Catalog:
@@ -71,15 +76,21 @@ class _Assessor:
     ) -> None:
         self.session, self.catalog, self.dags, self.is_hidden = session, catalog, dags, is_hidden
         self.world = DatabaseWorld(session, dags, promised=Backfills(session).pending_cycles)
+        self.verdicts = Verdicts(catalog, self.world)
 
     def describe(self, pipelines: Collection[Pipeline], window: Window, paths: bool = False) -> dict[str, Any]:
         if dues := window.dues(pipelines):
             end_batches(self.session)  # those whose controller is gone
-        verdicts = Verdicts(self.catalog, self.world)
-        outlook = Outlook(verdicts, self.world, DatabaseTimings(self.session, self.catalog), dues)
+        outlook = Outlook(self.verdicts, self.world, DatabaseTimings(self.session, self.catalog), dues)
         answer = DeadlineReport(outlook, self._owners, self.is_hidden).describe(paths)
-        errors = [*unusable_deadlines(pipelines), *verdicts.stale.errors]
+        errors = [*unusable_deadlines(pipelines), *self.verdicts.stale.errors]
         return {**answer, "ok": answer["ok"] and not errors, "errors": errors}
+
+    def unverified_dags(self) -> set[str]:
+        unread, history = self.verdicts.stale.unread, self.verdicts.history
+        loaded = {dag_id for dag_id, _ in history.runs} if unread else set()
+        awaited = {dag_id: [feed.wait.dag_id for feed in history.feeds(dag_id)] for dag_id in loaded}
+        return unread | reachable(reverse(awaited), unread)
 
     def _owners(self, dag_id: str) -> list[str]:
         if dag_id in self.dags:

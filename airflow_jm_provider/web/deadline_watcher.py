@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from threading import Thread
 
@@ -21,20 +21,15 @@ from airflow_jm_provider.core.errors import JmError, cause_in_one_line
 from airflow_jm_provider.core.notifications.decision import Decider, Delays
 from airflow_jm_provider.core.notifications.incidents import Knowledge
 from airflow_jm_provider.core.notifications.message import DeadlineRow, Envelope, read_deadline_rows
+from airflow_jm_provider.core.notifications.routing import Route
 from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.hooks.settings import DEFAULT_CHECK_INTERVAL, deadline_check_interval
 from airflow_jm_provider.web.deadline_metrics import are_metrics_on, report_metrics
 from airflow_jm_provider.web.deadline_service import all_deadlines
 from airflow_jm_provider.web.store.broken import last_loaded
 from airflow_jm_provider.web.store.catalog import load
-from airflow_jm_provider.web.store.messages import (
-    MessageRun,
-    Route,
-    is_obsolete,
-    queue_message,
-    read_messages,
-    read_routes,
-)
+from airflow_jm_provider.web.store.messages import MessageRun, is_obsolete, queue_message, read_messages
+from airflow_jm_provider.web.store.senders import read_document_changes, read_routing, read_senders
 
 #: It rests at least this many times as long as it has worked, so that a large estate leaves time for requests.
 _REST = 3
@@ -83,31 +78,42 @@ class DeadlineWatcher:
     def check(self, delays: Delays) -> None:
         """Queue what is due. With no `notify` and no metrics, it does not look at the deadlines at all."""
         with create_session(scoped=False) as session:
-            # The messages are read first. One that another server queues after this makes our own numbers clash.
-            routes = read_routes(session)
-            messages = _drop_obsolete(session, read_messages(session), routes) if routes else {}
-            if not (routes or are_metrics_on()):
+            if not (read_senders(session) or are_metrics_on()):
                 self.error = None
                 return
-            rows = read_deadline_rows(all_deadlines(session, also=_open_cycles(messages)))
-            placeholders = _placeholders(session)
+            # The messages are read first. One that another server queues after this makes our own numbers clash.
+            stored, last = read_messages(session), last_loaded(session, *load(session))
+            routing = read_routing(session, last)
+            routes, changes = routing.routes, read_document_changes(session)
+            messages = _drop_obsolete(session, stored, routes)
+            report = all_deadlines(session, also=_open_cycles(messages))
+        rows = read_deadline_rows(report, {dag_id: fault.file for dag_id, fault in last.faults.items()})
         error = None
         self._deciders = {key: self._deciders.get(key) or Decider(delays) for key in routes}
         for key, route in routes.items():
-            own = [each for each in rows if route.dag_ids & {each.dag_id, placeholders.get(each.dag_id)}]
+            own = [each for each in rows if each.dag_id in route.dag_ids]
             try:
-                self._queue_due(key, route, messages.get(key, []), own)
+                self._queue_due(key, route, messages.get(key, []), own, changes)
             except IntegrityError:
                 log.info("Another API server has queued the messages that were due")
             except Exception as fault:  # one destination must not keep the others from their messages
                 log.exception("Cannot queue a message in %s", route.senders[0])
                 error = cause_in_one_line(fault)
         self.error = error
-        report_metrics(rows, utcnow())
+        report_metrics(rows, len(routing.unreachable), utcnow())
 
-    def _queue_due(self, key: str, route: Route, earlier: Sequence[MessageRun], rows: Sequence[DeadlineRow]) -> None:
+    def _queue_due(
+        self,
+        key: str,
+        route: Route,
+        earlier: Sequence[MessageRun],
+        rows: Sequence[DeadlineRow],
+        changes: Mapping[str, datetime],
+    ) -> None:
         deliveries = [stored.delivery for stored in earlier]
-        if due := self._deciders[key].due_messages(deliveries, rows, route.since, utcnow()):
+        # A sender also changes with the routes of other documents, which must not hide this one's misses.
+        since = {row.dag_id: min(route.since, changes.get(row.dag_id, route.since)) for row in rows}
+        if due := self._deciders[key].due_messages(deliveries, rows, since, utcnow()):
             with create_session(scoped=False) as session:
                 for number, message in enumerate(due, earlier[-1].envelope.number + 1 if earlier else 1):
                     queue_message(session, route.senders[0], Envelope(destination=key, number=number, message=message))
@@ -131,13 +137,6 @@ def _open_cycles(messages: dict[str, list[MessageRun]]) -> set[Cycle]:
     """The cycles that some destination is waiting to hear the end of."""
     known = (Knowledge(stored.delivery for stored in own) for own in messages.values())
     return {(dag_id, to_utc(fire)) for each in known for dag_id, fire in each.open_cycles}
-
-
-def _placeholders(session: Session) -> dict[str, str | None]:
-    """For each pipeline whose document is broken, the DAG under whose id the project's `notify` is routed."""
-    definitions, dags = load(session)
-    faults = last_loaded(session, definitions, dags).faults if definitions.broken else {}
-    return {dag_id: fault.placeholder for dag_id, fault in faults.items()}
 
 
 watcher = DeadlineWatcher()

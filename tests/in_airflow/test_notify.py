@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 from airflow.dag_processing.dagbag import BundleDagBag
 from airflow.sdk import BaseNotifier
+from airflow.sdk._shared.secrets_masker import redact
 from airflow.serialization.serialized_objects import DagSerialization
 
 from airflow_jm_provider.core.notifications.message import Message
@@ -28,6 +29,16 @@ ALERTS = """
 
     async def page_later(context):
         page(context)
+
+    def hook(url, api_key):
+        raise ValueError(f"cannot post to {url} with {api_key}")
+
+    class Hook(BaseNotifier):
+        def __init__(self, url: str, headers: dict):
+            super().__init__()
+            self.url, self.headers = url, headers
+        def notify(self, context):
+            raise ConnectionError(f"{self.url} refused {self.headers}")
 
     def takes_two(context, message):
         pass
@@ -64,7 +75,11 @@ def senders(root):
     assert not bag.import_errors
     stored = [DagSerialization.to_dict(dag)["dag"] for dag in bag.dags.values() if dag.dag_id.startswith("jm_notify.")]
     assert len({dag["dag_id"] for dag in stored}) == len(stored)
-    return {dag["relative_fileloc"]: json.loads(dag["tasks"][0]["__var"]["jm_routes"]) for dag in stored}
+    return {dag["relative_fileloc"]: routes_of(dag) for dag in stored}
+
+
+def routes_of(stored):
+    return {key: ids for task in stored["tasks"] for key, ids in json.loads(task["__var"]["jm_routes"]).items()}
 
 
 def test_there_is_no_sender_without_a_deadline_or_without_notify(deploy):
@@ -79,12 +94,6 @@ def test_a_document_replaces_its_project_s_notify_or_switches_it_off(deploy):
     )
     routes = senders(deploy({"load.py": LOADER, "project.yml": {"defaults": {"notify": MAIL}}, **documents}))
     assert sorted(routes["load.py"].values()) == [["a"], ["b"]]
-
-
-def test_a_broken_document_is_routed_to_its_project_s_notify(deploy):
-    root = deploy({"load.py": LOADER, "project.yml": {"defaults": {"notify": MAIL}}, "a.pipeline.yml": "spec: ["})
-    [[dag_id]] = senders(root)["load.py"].values()
-    assert dag_id.startswith("jm_broken.a_pipeline_yml")
 
 
 def test_one_destination_has_one_key_in_every_loader_and_in_python(deploy):
@@ -126,6 +135,22 @@ def test_one_destination_has_one_key_in_every_loader_and_in_python(deploy):
 def test_validate_names_a_bad_notifier(deploy, notify, message):
     [error] = cli_json("validate", deploy(files(pipeline("a", deadline="2h", notify=notify))))["errors"]
     assert message in error["message"] and error["line"] > 1
+
+
+def test_a_notifier_s_secrets_are_in_no_stored_sender_no_error_and_no_log(deploy):
+    url = "https://hooks.example.com/services/s3cret-path"
+    works = {"class": "notify_alerts.Hook", "args": {"url": url, "headers": {"Authorization": "s3cret-token"}}}
+    fails = {"class": "notify_alerts.hook", "args": {"url": url, "api_key": "s3cret-key"}}
+    documents = (pipeline(n, deadline="2h", notify=k) for n, k in {"a": works, "b": fails, "c": url}.items())
+    root = deploy({"load.py": LOADER, **files(*documents)})
+    bag = BundleDagBag(dag_folder=root, bundle_path=root, bundle_name="main")
+    [sender] = (dag for dag in bag.dags.values() if dag.dag_id.startswith("jm_notify."))
+    assert "s3cret" not in json.dumps(DagSerialization.to_dict(sender))
+    errors = [dag.doc_md for dag in bag.dags.values() if dag.dag_id.startswith("jm_broken.")]
+    assert len(errors) == 2 and "s3cret" not in str(errors) and "https://hooks.example.com*** with ***" in str(errors)
+    with pytest.raises(ConnectionError) as raised:
+        build_destination(Notifier.model_validate(works)).send(WORDING, {})
+    assert redact(str(raised.value)) == "https://hooks.example.com*** refused {'Authorization': '***'}"
 
 
 def test_a_provider_that_is_not_installed_here_is_only_a_warning(deploy):

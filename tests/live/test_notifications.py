@@ -11,6 +11,7 @@ from datetime import timedelta
 from itertools import pairwise
 
 import pytest
+import yaml
 
 from airflow_jm_provider.core.cycles.times import utcnow
 from tests.live.harness import NOT_YET
@@ -58,6 +59,30 @@ def pager(context):
 with DAG("told_python", schedule="{cron}", start_date=pendulum.parse("{fire}"), tags=["jm-deadline:2h"]) as dag:
     BashOperator(task_id="work", bash_command='test -e "$AIRFLOW_HOME/work/told_python.mended"', owner="pat")
 notify(dag, SmtpNotifier(to="python@example.com", smtp_conn_id="told_mail"), pager)
+"""
+STUCK_DAGS = """
+import os, pathlib, pendulum, time
+from airflow.providers.smtp.notifications.smtp import SmtpNotifier
+from airflow.providers.standard.operators.bash import BashOperator
+from airflow.sdk import BaseNotifier
+from airflow_jm_provider import notify
+
+class Stuck(BaseNotifier):
+    def __init__(self, url):
+        super().__init__()
+        self.url = url
+
+    def notify(self, context):
+        self.log.info("Posting to %s", self.url)
+        while not pathlib.Path(os.environ["AIRFLOW_HOME"], "work", "told_stuck.mended").exists():
+            time.sleep(0.5)
+
+stuck, start = Stuck("https://hooks.example.com/s3cret-path"), pendulum.parse("{fire}")
+for n in range(4):
+    paused = dict(schedule="{cron}", start_date=start, is_paused_upon_creation=True, tags=["jm-deadline:2h"])
+    with DAG(f"told_paused_{{n}}", **paused) as dag:
+        BashOperator(task_id="work", bash_command="true")
+    notify(dag, stuck, SmtpNotifier(to="beside@example.com", smtp_conn_id="told_mail"))
 """
 
 
@@ -190,6 +215,31 @@ def test_a_slow_feed_three_levels_up_sends_one_warning_and_one_all_clear_across_
     assert len(watched.mails_to("oncall@example.com", 2)) == 2
 
 
+@pytest.fixture(scope="module")
+def stuck(watched):
+    """Four messages to a notifier that hangs. Its minute passes while the tests before its own run."""
+    dags = STUCK_DAGS.format(cron=watched.cron, fire=watched.fire.isoformat())
+    watched.airflow.deploy("told_stuck", {"load.py": dags})
+    yield watched.sender("told_stuck")
+    watched.airflow.deploy("told_stuck", {"load.py": 'dag = DAG("told_stuck")'})
+
+
+@pytest.mark.usefixtures("stuck")
+def test_a_project_that_breaks_is_told_through_its_own_notify(watched):
+    airflow, args = watched.airflow, {"to": "project@example.com", "smtp_conn_id": "told_mail"}
+    settings = {"defaults": {"notify": {"class": SMTP_NOTIFIER, "args": args}}}
+    start = utcnow() + timedelta(hours=2)
+    shared = {"cron": f"0 {start.hour} * * *", "trigger": {"startDate": f"{start:%Y-%m-%dT%H}:00"}, "deadline": "1h"}
+    documents = files(pipeline("told_a", **shared), pipeline("told_b", **shared))
+    airflow.deploy("told_project", {**documents, "project.yml": settings})
+    airflow.deploy("told_project", {"project.yml": yaml.safe_dump(settings) + "timezone: ["})
+    [(subject, _)] = watched.mails_to("project@example.com", 1)
+    assert subject == "Deadline at risk: told_a, told_b, because of project.yml"
+    # The other tests of this Airflow must find no broken file and no deadline.
+    documents = files(*(pipeline(name, trigger=NOT_YET) for name in ("told_a", "told_b")))
+    airflow.deploy("told_project", {**documents, "project.yml": ""})
+
+
 def test_a_python_dag_s_failure_is_mended_by_the_command_in_its_mail_and_a_failing_destination_repeats_no_other(
     watched,
 ):
@@ -214,3 +264,21 @@ def test_a_python_dag_s_failure_is_mended_by_the_command_in_its_mail_and_a_faili
     airflow.pause(sender, False)
     assert checks["the API server checks the deadlines"] is None
     assert checks["messages about deadlines go out"] == f"run `airflow dags unpause {sender}`"
+
+
+def test_a_notifier_that_hangs_is_stopped_and_holds_up_no_other(watched, stuck):
+    airflow = watched.airflow
+
+    def tasks(name):
+        found = airflow.hook.pages(f"dags/{stuck}/dagRuns/~/taskInstances", "task_instances", order_by="id")
+        return [each for each in found if each["task_display_name"] == name and each["state"] != "skipped"]
+
+    def logs():
+        return "".join(airflow.log(stuck, each["dag_run_id"], each["task_id"]) for each in tasks("Stuck"))
+
+    watched.mails_to("beside@example.com", 4)
+    airflow.until(lambda: "Timeout, PID" in logs(), "the time limit", 150)
+    assert len(tasks("Stuck")) == 4 and sum(each["state"] == "running" for each in tasks("Stuck")) <= 2
+    assert "Posting to https://hooks.example.com***" in logs() and "s3cret" not in logs()
+    (airflow.stack.home / "work" / "told_stuck.mended").touch()
+    airflow.until(lambda: {each["state"] for each in tasks("Stuck")} == {"success"}, "the next tries", 150)

@@ -50,7 +50,8 @@ class Watch:
         before = len(self.deliveries)
         for _ in range(minutes):
             self.now += MINUTE
-            for message in self.decider.due_messages(self.deliveries, rows, self.since, self.now):
+            since = {each.dag_id: self.since for each in rows}
+            for message in self.decider.due_messages(self.deliveries, rows, since, self.now):
                 stored = Message.model_validate_json(message.model_dump_json(by_alias=True))
                 self.deliveries.append(Delivery(stored, delivery, self.now))
         new = [delivery.message for delivery in self.deliveries[before:]]
@@ -113,6 +114,20 @@ def test_a_deadline_without_an_estimate_or_without_a_listing_is_never_all_clear(
     assert watch.see(row("onTime", estimate=None), minutes=60) == []
     assert watch.see(minutes=5) + watch.see(SLOW) == []  # its file was broken for a moment
     assert watch.see(minutes=60) == ["unwatched feed report"]
+
+
+def test_a_check_that_could_not_read_the_records_clears_nothing(watch):
+    watch.see(row("atRisk", cause(kind="stale")))
+    assert watch.see(row("onTime", done=True, is_unverified=True), minutes=60) == []
+    watch.now = DUE + timedelta(days=1)
+    assert watch.see(row("onTime", done=True, is_unverified=True), minutes=60) == ["unwatched feed report"]
+
+
+def test_a_cycle_that_turns_stale_after_its_all_clear_is_told_again(watch):
+    assert watch.see(SLOW) + watch.see(DONE) == ["warning feed report", "clear feed report"]
+    assert watch.see(row("atRisk", cause(kind="stale")), minutes=60) == ["warning feed report"]
+    assert watch.see(LATE, minutes=60) == ["late feed report"]
+    assert watch.see(row("missed", cause()), minutes=60) + watch.see(LATE, minutes=60) == []
 
 
 def test_a_miss_that_nobody_mends_is_let_go_after_a_day(watch):

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 
 from airflow_jm_provider.core.catalog.feeds import Feed
-from airflow_jm_provider.core.cycles.times import MINUTE
+from airflow_jm_provider.core.cycles.times import EPOCH, MINUTE
 from airflow_jm_provider.core.graph import walk
 from airflow_jm_provider.core.status.mending import to_come
 from airflow_jm_provider.core.status.records import Cycle, is_scheduled
@@ -82,7 +82,7 @@ class Ancestry:
     def stale_tasks(self, cycle: Cycle) -> set[str]:
         """Those that have read data which was then replaced. An edit of a table's fields does not undo a delivery."""
         stale = self.verdicts.stale.of.get(cycle)
-        return stale.tasks - to_come(self.verdicts, cycle) if stale and stale.via else set()
+        return stale.tasks - to_come(self.verdicts, cycle) if stale and stale.since > EPOCH else set()
 
     def is_done(self, cycle: Cycle) -> bool:
         """Whether it has succeeded, on data that still holds."""

@@ -114,7 +114,9 @@ class DeadlineReport:
         """It names the cycles that have yet to fire too, since they may have failed by the time that it is run."""
         ancestry, now = self.ancestry, self.ancestry.world.now
         held = {cycle for cycle in self._blocked[identity] if self._may_repair(cycle[0])}
-        reached = {other for cycle in held if cycle[1] <= now for _, other in ancestry.inputs(cycle)}
+        # `repair` finds the ancestors of a cycle only if it is due. A DAG that was never set off has no due cycle.
+        due = (cycle for cycle in held if cycle[1] <= now and ancestry.verdicts.exists(cycle))
+        reached = {other for cycle in due for _, other in ancestry.inputs(cycle)}
         if not (cycles := held - reached) or min(fire for _, fire in held) > now:
             return None
         days = sorted(str(ancestry.catalog[dag_id].schedule.business_date(fire)) for dag_id, fire in cycles)

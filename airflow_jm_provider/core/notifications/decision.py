@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -40,16 +40,20 @@ class Decider:
         self._first_seen: dict[tuple[str, Kind], datetime] = {}
 
     def due_messages(
-        self, deliveries: Sequence[Delivery], rows: Sequence[DeadlineRow], watched_since: datetime, now: datetime
+        self,
+        deliveries: Sequence[Delivery],
+        rows: Sequence[DeadlineRow],
+        watched_since: Mapping[str, datetime],
+        now: datetime,
     ) -> list[Message]:
         """The messages to send now. Until they are among the deliveries, each call returns them again.
 
         :param deliveries: The oldest first.
-        :param watched_since: When the destination was set up. Of the misses before that, it only hears of each DAG's
-            last one, and only if that is still unfinished.
+        :param watched_since: For each DAG, since when the destination is known to watch it. Of the misses before that,
+            it only hears of the last one, and only if that is still unfinished.
         """
         # A cycle that nobody mends must not keep its incident open for good.
-        watched = [each for each in rows if each.done or now - each.deadline <= DAY]
+        watched = [each for each in rows if (each.done and not each.is_unverified) or now - each.deadline <= DAY]
         situation = _Situation(Knowledge(deliveries), watched, watched_since)
         candidates = [*self._warnings(situation, now), *self._closings(situation), *_late_without_warning(situation)]
         timers = [(message.at_fault, message.kind) for message, _ in candidates]
@@ -96,7 +100,7 @@ class _Threat:
 class _Situation:
     """The deadlines as they stand now, sorted by what they mean to a destination."""
 
-    def __init__(self, known: Knowledge, rows: Sequence[DeadlineRow], watched_since: datetime) -> None:
+    def __init__(self, known: Knowledge, rows: Sequence[DeadlineRow], watched_since: Mapping[str, datetime]) -> None:
         self.known = known
         self.current: dict[Cycle, DeadlineRow] = {row.cycle: row for row in rows}
         #: Both are by the DAG at fault. The second holds the cycles that finished late before a message listed them.
@@ -105,13 +109,13 @@ class _Situation:
         #: The incidents whose late DAGs are working off later cycles.
         self._catching_up: set[str] = set()
         in_order = sorted(rows, key=lambda row: row.deadline)
-        last_old = {row.dag_id: row for row in in_order if row.deadline < watched_since}
-        for row in (each for each in in_order if each.cycle not in known.told_done):
-            is_open, is_old = row.cycle in known.open_cycles, row.deadline < watched_since
+        last_old = {row.dag_id: row for row in in_order if row.deadline < watched_since[row.dag_id]}
+        for row in (each for each in in_order if each.cycle not in known.told_late):
+            is_open, is_old = row.cycle in known.open_cycles, row.deadline < watched_since[row.dag_id]
             if row.is_threatened and (is_open or not is_old or row is last_old[row.dag_id]):
                 self._add_threat(row, is_open)
             elif row.has_finished_late and not (is_open or is_old):
-                self.untold_late[known.incident_with(row.dag_id) or _causes_of(row)[0].dag_id].append(row)
+                self.untold_late[known.incident_with(row.dag_id) or _causes_of(row)[0].at_fault].append(row)
 
     def _add_threat(self, row: DeadlineRow, is_open: bool) -> None:
         causes = _causes_of(row)
@@ -121,7 +125,7 @@ class _Situation:
             self._catching_up.add(at_fault)
             return
         for cause in causes:
-            threat, incident = self.threats[cause.dag_id], self.known.incidents.get(cause.dag_id)
+            threat, incident = self.threats[cause.at_fault], self.known.incidents.get(cause.at_fault)
             threat.rows.append(row)
             threat.causes.append(cause)
             is_told = incident and incident.has_told(row.dag_id, cause)
@@ -146,7 +150,7 @@ class _Situation:
     def _is_settled(self, row: DeadlineRow) -> bool:
         """An estimate clears a cycle only once, so that one which hovers around the deadline cannot go on sending."""
         is_expected_in_time = row.state == "onTime" and row.estimate is not None
-        return row.done or (is_expected_in_time and row.cycle not in self.known.relapsed)
+        return not row.is_unverified and (row.done or (is_expected_in_time and row.cycle not in self.known.relapsed))
 
 
 def _late_without_warning(situation: _Situation) -> Iterator[_Candidate]:

@@ -54,7 +54,8 @@ class Knowledge:
     def __init__(self, deliveries: Iterable[Delivery]) -> None:
         #: By the DAG at fault.
         self.incidents: dict[str, Incident] = {}
-        self.told_done: set[Cycle] = set()
+        #: Nothing more is said of these. A cycle that was done in time can still turn stale, or fail in a rerun.
+        self.told_late: set[Cycle] = set()
         #: The cycles that were at risk again after an estimate had cleared them.
         self.relapsed: set[Cycle] = set()
         cleared: set[Cycle] = set()
@@ -65,7 +66,7 @@ class Knowledge:
                 self.relapsed.update(row.cycle for row in message.deadlines if row.cycle in cleared)
             else:
                 self.incidents.pop(message.at_fault, None)
-                self.told_done.update(row.cycle for row in message.deadlines if row.done)
+                self.told_late.update(row.cycle for row in message.deadlines if row.has_finished_late)
                 cleared.update(row.cycle for row in message.deadlines if row.state == "onTime")
         self.open_cycles = {cycle for incident in self.incidents.values() for cycle in incident.deadlines}
 

@@ -32,6 +32,13 @@ class RootCause(_Stored):
     run_id: str | None = None
     #: Set where `airflow-jm repair` helps.
     repair: dict[str, Any] | None = None
+    #: Set where the DAG is not loaded because this file is broken.
+    file: str | None = None
+
+    @property
+    def at_fault(self) -> str:
+        """What a message is about. One broken file is one fault, however many DAGs it stops."""
+        return self.file or self.dag_id
 
     @property
     def needs_action(self) -> bool:
@@ -54,6 +61,8 @@ class DeadlineRow(_Stored):
     owners: tuple[str, ...] = ()
     #: The main one first. A message stores its causes once, and not with each deadline.
     causes: tuple[RootCause, ...] = Field((), exclude=True)
+    #: The records of a table before it could not be read, so it may be stale although it looks well.
+    is_unverified: bool = Field(False, exclude=True)
 
     @property
     def cycle(self) -> Cycle:
@@ -71,7 +80,7 @@ class DeadlineRow(_Stored):
 
 
 class Message(_Stored):
-    """What one destination is told about one DAG that is at fault."""
+    """What one destination is told about one DAG or file that is at fault."""
 
     kind: Kind
     #: Several where more than one cycle of that DAG is at fault.
@@ -80,7 +89,7 @@ class Message(_Stored):
 
     @property
     def at_fault(self) -> str:
-        return self.causes[0].dag_id
+        return self.causes[0].at_fault
 
     @property
     def reports_risk(self) -> bool:
@@ -95,15 +104,27 @@ class Envelope(_Stored):
     message: Message
 
 
-def read_deadline_rows(report: Mapping[str, Any]) -> list[DeadlineRow]:
-    """From the answer of the deadlines route, as it is given to someone who may read every DAG."""
-    causes = {cause["id"]: RootCause.model_validate(cause) for cause in report["causes"]}
+def read_deadline_rows(report: Mapping[str, Any], broken_files: Mapping[str, str]) -> list[DeadlineRow]:
+    """From the answer of `all_deadlines`.
 
-    def causes_of(row: Mapping[str, Any]) -> list[RootCause]:
+    :param broken_files: By the id of each DAG that is not loaded, the file at fault.
+    """
+    causes = {cause["id"]: _read_cause(cause, broken_files) for cause in report["causes"]}
+
+    def read(row: Mapping[str, Any]) -> DeadlineRow:
         ids = [row["cause"]["id"], *row["causeIds"]] if row["cause"] else []
-        return [causes[each] for each in dict.fromkeys(ids)]
+        own = {causes[each].id: causes[each] for each in ids}
+        is_unverified = row["dagId"] in report["unverified"]
+        return DeadlineRow.model_validate({**row, "causes": list(own.values()), "isUnverified": is_unverified})
 
-    return [DeadlineRow.model_validate({**row, "causes": causes_of(row)}) for row in report["deadlines"]]
+    return list(map(read, report["deadlines"]))
+
+
+def _read_cause(cause: Mapping[str, Any], broken_files: Mapping[str, str]) -> RootCause:
+    if cause["kind"] == "broken" and (file := broken_files.get(cause["dagId"])):
+        reason = f"`{file}` is broken, so the DAGs that need it are not loaded. `airflow-jm status` shows its error."
+        cause = {**cause, "id": f"{file}@broken", "file": file, "reason": reason, "owners": ()}
+    return RootCause.model_validate(cause)
 
 
 def sample_message(dag_id: str, now: datetime) -> Message:

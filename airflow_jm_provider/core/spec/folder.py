@@ -22,9 +22,10 @@ from airflow_jm_provider.core.spec.documents import KIND_OF_SUFFIX, Document, Lo
 from airflow_jm_provider.core.spec.hints import Hints
 from airflow_jm_provider.core.spec.ignoring import Ignoring
 from airflow_jm_provider.core.spec.problems import Problem
-from airflow_jm_provider.core.spec.projects import Projects
+from airflow_jm_provider.core.spec.projects import Projects, is_project_of
 from airflow_jm_provider.core.spec.reader import MAX_BYTES
 from airflow_jm_provider.core.spec.renames import drop_contested, heirs_of
+from airflow_jm_provider.core.spec.salvage import Salvaged, salvage_notify
 from airflow_jm_provider.core.spec.settings import Notifier
 from airflow_jm_provider.core.spec.table import MetricsDoc
 
@@ -140,10 +141,23 @@ class Folder:
             self._files[name] = Loaded(errors=errors) if errors else load_file(self.root, name, project)
         return self._files[name]
 
-    def default_notify(self, name: str) -> list[str | Notifier]:
-        """The `notify` that this file's project gives its documents."""
+    def notify_of_broken(self, name: str) -> list[str | Notifier]:
+        """Return whom the sound projects above a broken file name, and whom the file itself names for certain."""
+        own = self._salvage(name)
         defaults = self._projects.of(dirname(name))[0].get("defaults") or {}
-        return Defaults.model_validate({"notify": defaults.get("notify")}).notify or []
+        inherited = Defaults.model_validate({"notify": defaults.get("notify")}).notify or []
+        return [*(own.entries if own.is_certain else ()), *inherited]
+
+    def notify_near_broken(self, names: Collection[str]) -> list[str | Notifier]:
+        """Return every entry of `notify` that can still be read for the documents which these broken files stop."""
+        projects = [name for name in self._projects.names if name in names]
+        stopped = [name for name in self.names if name in names or any(is_project_of(p, name) for p in projects)]
+        above = [project for project in self._projects.names if any(is_project_of(project, name) for name in stopped)]
+        return [entry for name in (*stopped, *above) for entry in self._salvage(name).entries]
+
+    def _salvage(self, name: str) -> Salvaged:
+        section = "spec" if name.lower().endswith(SUFFIXES) else "defaults"
+        return salvage_notify(self._text(name).removeprefix("\ufeff"), section)
 
     def _text(self, name: str) -> str:
         """Return a file's text for searching, even if it cannot be loaded."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from posixpath import dirname, join
 from typing import Any
 
@@ -20,6 +20,8 @@ class Projects:
 
     def __init__(self, root: Path, timezone: str) -> None:
         self.root, self.timezone = root, timezone
+        #: Every project.yml that has been read.
+        self.names: list[str] = []
         self._read: dict[str, tuple[dict[str, Any], list[Problem]]] = {}
 
     def of(self, directory: str) -> tuple[dict[str, Any], list[Problem]]:
@@ -37,6 +39,7 @@ class Projects:
             names = [name for name in names if (self.root / name).is_file()]
             if directory.startswith(".."):  # other tools use this file name too
                 names = [name for name in names if _is_ours(self.root, name)]
+            self.names += names
             if len(names) > 1:
                 errors = [*errors, Problem(names[1], 1, 1, "this folder has a project.yml too; keep one")]
             elif names:
@@ -44,6 +47,12 @@ class Projects:
                 settings, errors = merge(settings, own), errors + own_errors
             self._read[directory] = settings, errors
         return self._read[directory]
+
+
+def is_project_of(name: str, document: str) -> bool:
+    """Return whether the file is a project.yml that applies to the document. Both paths are relative to the root."""
+    path = PurePosixPath(name)
+    return path.stem == "project" and (path.parts[0] == ".." or PurePosixPath(document).is_relative_to(path.parent))
 
 
 def _is_ours(root: Path, name: str) -> bool:

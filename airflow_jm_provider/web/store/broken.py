@@ -17,11 +17,12 @@ from sqlalchemy import and_, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.cycles.times import EPOCH
+from airflow_jm_provider.core.spec.projects import is_project_of
 from airflow_jm_provider.web.store.catalog import Definitions
 from airflow_jm_provider.web.store.entries import Entry, read_entries
 
 #: DAGs that were last seen within this time of each other were in the same version of their file.
-_ONE_PARSE = timedelta(seconds=2)
+ONE_PARSE = timedelta(seconds=2)
 
 
 class Fault(NamedTuple):
@@ -80,7 +81,7 @@ def _last_loaded(
     faults = dict(_never_loaded(definitions, files))
     for fault, dags in by_fault.items():
         # A pipeline that was renamed or removed before the file broke is gone, not broken.
-        since = max(dag.seen or EPOCH for dag in dags) - _ONE_PARSE
+        since = max(dag.seen or EPOCH for dag in dags) - ONE_PARSE
         faults |= {dag.dag_id: fault for dag in dags if (dag.seen or EPOCH) >= since or dag.dag_id in awaited}
     kept = {dag_id: entry for dag_id, entry in entries.items() if dag_id in faults}
     return LastLoaded(Definitions(kept | definitions.entries, session) if kept else definitions, faults)
@@ -92,7 +93,7 @@ def _fault_of(dag: _Dropped, entry: Entry, files: list[Fault]) -> Fault | None:
         return Fault(dag.loader, error=dag.error) if own or entry.python else None
     for fault in files if own else ():
         path = PurePosixPath(fault.file)
-        if path == own[0] or (path.stem == "project" and own[0].is_relative_to(path.parent)):
+        if path == own[0] or is_project_of(fault.file, str(own[0])):
             return fault
     return None
 

@@ -2,47 +2,35 @@
 
 from __future__ import annotations
 
-import json
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
 from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
-from airflow.models.serialized_dag import SerializedDagModel
-from airflow.utils.state import DagRunState
+from airflow.models.taskinstance import TaskInstance
+from airflow.utils.state import DagRunState, TaskInstanceState
 from airflow.utils.types import DagRunTriggeredByType, DagRunType
 from pydantic import ValidationError
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.checks.states import FINISHED_RUN
 from airflow_jm_provider.core.cycles.times import DAY, MINUTE, to_utc, utcnow
-from airflow_jm_provider.core.names import ROUTES_FIELD, SENDER_PREFIX
 from airflow_jm_provider.core.notifications.incidents import Delivery
 from airflow_jm_provider.core.notifications.message import Envelope
+from airflow_jm_provider.core.notifications.routing import send_task_id
 from airflow_jm_provider.web.store.cycle_runs import latest_dag
+from airflow_jm_provider.web.store.senders import IS_SENDER
 
 _KEPT_FOR = 7 * DAY
 _TIME_TO_SEND = 10 * MINUTE
-_IS_SENDER = DagModel.dag_id.startswith(SENDER_PREFIX, autoescape=True)
 #: Airflow's UI and REST API cannot make a run of this type, nor change its conf.
 _RUN_TYPE = DagRunType.OPERATOR_TRIGGERED
 
 log = logging.getLogger(__name__)
-
-
-@dataclass
-class Route:
-    """The DAGs that one destination hears about, and the sender DAGs that can reach it and are not paused."""
-
-    #: When the first of its senders last changed.
-    since: datetime
-    dag_ids: set[str] = field(default_factory=set)
-    senders: list[str] = field(default_factory=list)
 
 
 class MessageRun(NamedTuple):
@@ -50,6 +38,8 @@ class MessageRun(NamedTuple):
 
     run: DagRun
     envelope: Envelope
+    #: A run also ends green if its destination's task was removed before it could send.
+    is_sent: bool
 
     @property
     def is_failing(self) -> bool:
@@ -63,29 +53,7 @@ class MessageRun(NamedTuple):
         if run.state not in FINISHED_RUN:
             return Delivery(message, "pending", to_utc(run.run_after))
         ended = to_utc(run.end_date or run.run_after)
-        return Delivery(message, "sent" if run.state == DagRunState.SUCCESS else "failed", ended)
-
-
-def read_senders(session: Session) -> dict[str, bool]:
-    """The sender DAGs that exist now, each with whether it is paused."""
-    query = select(DagModel.dag_id, DagModel.is_paused).where(_IS_SENDER, ~DagModel.is_stale)
-    return {row.dag_id: row.is_paused for row in session.execute(query)}
-
-
-def read_routes(session: Session) -> dict[str, Route]:
-    """By the key of each destination. A paused sender adds none, so pausing it mutes its file."""
-    routes: dict[str, Route] = {}
-    active = [dag_id for dag_id, paused in read_senders(session).items() if not paused]
-    models = SerializedDagModel.get_latest_serialized_dags(dag_ids=active, session=session) if active else []
-    for model in sorted(models, key=lambda model: model.dag_id):
-        changed = to_utc(model.last_updated)
-        for task in (model.data or {})["dag"]["tasks"]:
-            for key, dag_ids in json.loads(task["__var"].get(ROUTES_FIELD, "{}")).items():
-                route = routes.setdefault(key, Route(changed))
-                route.since = min(route.since, changed)
-                route.dag_ids.update(dag_ids)
-                route.senders.append(model.dag_id)
-    return routes
+        return Delivery(message, "sent" if self.is_sent else "failed", ended)
 
 
 def read_messages(session: Session) -> dict[str, list[MessageRun]]:
@@ -97,17 +65,19 @@ def read_messages(session: Session) -> dict[str, list[MessageRun]]:
 
 
 def _message_runs(session: Session) -> Iterator[MessageRun]:
-    senders = list(session.scalars(select(DagModel.dag_id).where(_IS_SENDER)))
-    for run in session.scalars(select(DagRun).where(DagRun.dag_id.in_(senders), DagRun.run_type == _RUN_TYPE)):
+    senders = list(session.scalars(select(DagModel.dag_id).where(IS_SENDER)))
+    has_succeeded = DagRun.task_instances.any(TaskInstance.state == TaskInstanceState.SUCCESS)
+    query = select(DagRun, has_succeeded).where(DagRun.dag_id.in_(senders), DagRun.run_type == _RUN_TYPE)
+    for run, is_sent in session.execute(query):
         try:
-            yield MessageRun(run, Envelope.model_validate(run.conf))
+            yield MessageRun(run, Envelope.model_validate(run.conf), bool(is_sent))
         except ValidationError:
             log.debug("The run %s of %s holds no message", run.run_id, run.dag_id)
 
 
 def queue_message(session: Session, sender: str, envelope: Envelope) -> None:
     """Raises `IntegrityError` if another API server has just given that destination a message of the same number."""
-    latest_dag(session, sender).create_dagrun(
+    run = latest_dag(session, sender).create_dagrun(
         run_id=f"jm__{envelope.destination}__{envelope.number}",
         run_after=utcnow(),
         conf=envelope.model_dump(mode="json", by_alias=True),
@@ -117,6 +87,10 @@ def queue_message(session: Session, sender: str, envelope: Envelope) -> None:
         state=DagRunState.QUEUED,
         session=session,
     )
+    # The tasks of the other destinations have nothing to do, so they need not take a worker to find that out.
+    own_run = TaskInstance.dag_id == sender, TaskInstance.run_id == run.run_id
+    others = update(TaskInstance).where(*own_run, TaskInstance.task_id != send_task_id(envelope.destination))
+    session.execute(others.values(state=TaskInstanceState.SKIPPED))
 
 
 def is_obsolete(stored: MessageRun, senders: Collection[str], now: datetime) -> bool:
