@@ -13,7 +13,7 @@ from zlib import crc32
 from airflow.sdk import DAG, BaseOperator
 from airflow.sdk.exceptions import AirflowFailException
 
-from airflow_jm_provider.core.spec.problems import Problem
+from airflow_jm_provider.core.spec.problems import Problem, without_refused_value
 from airflow_jm_provider.parsing.faults import REJECT
 from airflow_jm_provider.timetable import PipelineTimetable
 
@@ -55,7 +55,7 @@ def make_rejectable(dag: DAG, locate: Callable[[str], Problem]) -> None:
 
 def _placeholder(dag_id: str, errors: list[Problem]) -> DAG:
     # Whoever may read the placeholder sees its errors, so they come without the file's lines and refused values.
-    headlines = [re.sub(r", not `.*`$", "", error.headline, flags=re.DOTALL) for error in errors]
+    headlines = [without_refused_value(error.headline) for error in errors]
     text = "\n".join(headlines)
     dag = DAG(
         dag_id,

@@ -14,6 +14,7 @@ from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.overview import Filter, Overview, overview_of
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.errors import NotFound
+from airflow_jm_provider.core.spec.problems import without_refused_value
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.store.broken import Fault, LastLoaded, last_loaded
 from airflow_jm_provider.web.store.catalog import Definitions
@@ -125,8 +126,9 @@ class Listing:
             return None
         errors: list[Row] = [{"line": 0, "column": 0, "message": "you may not read its errors", "source": ""}]
         if fault.placeholder in visitor.readable:
-            code = visitor.may_read_code(fault.placeholder)  # `source` is a line of the file
-            errors = [{**error, "source": error["source"] if code else ""} for error in placeholders[fault.placeholder]]
+            errors = placeholders[fault.placeholder]
+            if not visitor.may_read_code(fault.placeholder):  # `source` is a line of the file
+                errors = [{**each, "source": "", "message": without_refused_value(each["message"])} for each in errors]
         elif fault.placeholder and dag_id not in visitor.readable:
             return None
         elif fault.error and visitor.may_read_code(dag_id):

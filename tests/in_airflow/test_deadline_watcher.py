@@ -1,7 +1,6 @@
 """The watcher on Airflow's own database, with no scheduler. A paused pipeline is the cause."""
 
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -14,7 +13,8 @@ from airflow_jm_provider.core.cycles.times import DAY, utcnow
 from airflow_jm_provider.core.spec.settings import Notifier
 from airflow_jm_provider.factory.notifiers import build_destination
 from airflow_jm_provider.web import deadline_metrics, deadline_watcher
-from airflow_jm_provider.web.store.catalog import load
+from airflow_jm_provider.web.access import Visitor
+from airflow_jm_provider.web.listing import Listing
 from airflow_jm_provider.web.watch_health import describe_watch
 from tests.in_airflow.stored import OWN_LOADER, airflow_database, change, check, deliver, message_runs
 from tests.in_airflow.test_notify import MAIL
@@ -69,9 +69,8 @@ def told(*addresses):
 
 def doctor_s_fix():
     with create_session() as session:
-        definitions, dags = load(session)
-        everything = set(session.scalars(select(DagModel.dag_id)))
-        visitor = SimpleNamespace(session=session, definitions=definitions, dags=dags, readable=everything)
+        visitor = Visitor(None, session)
+        visitor.readable = set(session.scalars(select(DagModel.dag_id)))
         return dict(_examine_deadline_watch(describe_watch(visitor)))["messages about deadlines go out"]
 
 
@@ -179,6 +178,17 @@ def test_doctor_and_a_metric_say_when_nobody_can_be_told(deploy, mocker):
     assert check() == []
     gauge.assert_any_call("jm.notify.unreachable", 2)
     assert doctor_s_fix() == "nobody can be told about a, p; mend the file that holds the `notify`"
+
+
+@pytest.mark.parametrize("may_read_code", [True, False])
+def test_an_address_written_in_place_of_a_notifier_is_shown_only_with_the_file(deploy, mocker, may_read_code):
+    bag = deploy(project("a", notify="https://hooks.example.com/s3cret"))
+    mocker.patch.object(Visitor, "may_read_code", return_value=may_read_code)
+    with create_session() as session:
+        visitor = Visitor(None, session)
+        visitor.readable = set(bag.dags)
+        [broken] = Listing(visitor).broken_files()
+    assert "must be an import path" in str(broken) and ("s3cret" in str(broken)) == may_read_code
 
 
 def test_only_its_destination_s_task_runs_and_a_message_whose_task_was_removed_is_made_anew(deploy):

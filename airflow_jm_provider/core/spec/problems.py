@@ -106,6 +106,11 @@ class SourceFile:
         return list(yaml.compose_all(self.text, yaml.CSafeLoader))
 
 
+def without_refused_value(message: str) -> str:
+    """Return an error's message for someone who may not read the file. The value that it quotes may be a secret."""
+    return re.sub(r", not `.*`$", "", message, flags=re.DOTALL)
+
+
 def find_words(lines: Iterable[str], words: str) -> tuple[int, int] | None:
     """Return the line and column, counted from 1, where the words first occur outside a comment line."""
     pattern = re.compile(re.sub(r"^(?=\w)|(?<=\w)$", r"\\b", re.escape(words)), re.IGNORECASE)
