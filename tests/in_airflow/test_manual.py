@@ -9,6 +9,7 @@ from airflow.cli.cli_parser import get_parser
 from airflow.dag_processing.dagbag import DagBag
 
 from airflow_jm_provider.core.cycles.dates import Span
+from airflow_jm_provider.core.engines.sqlite import Sqlite
 from airflow_jm_provider.core.spec.settings import DagSettings
 from airflow_jm_provider.core.status.grid import folded_roots
 from airflow_jm_provider.core.status.report import Report
@@ -127,6 +128,12 @@ def test_the_contributing_guide_names_what_exists():
     assert set(re.findall(r"`make ([\w-]+)", text)) <= set(
         re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.M)
     )
+
+
+def test_the_engines_members_exist():
+    section = (ROOT / "docs/engines.md").read_text("utf-8").partition("| For | Members |")[2]
+    members = set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|[^|]+\|(.*)", section, re.M))))
+    assert members and members <= set(dir(Sqlite))
 
 
 def test_every_airflow_setting_is_listed():
