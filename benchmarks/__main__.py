@@ -5,22 +5,9 @@ from pathlib import Path
 
 import tests.conftest  # noqa: F401  # keeps Airflow away from any real deployment
 
-NAMES = (
-    *("loading", "commands", "tables", "marts", "periods", "tryout", "deadlines"),  # these need no Airflow running
-    *(
-        "checker",
-        "deferred",
-        "backfill",
-        "estimates",
-        "batches",
-        "year",
-        "page",
-        "status",
-        "evaluation",
-        "audit",
-        "scale",
-    ),
-)
+WITHOUT_AIRFLOW = "loading commands tables marts periods tryout deadlines"
+WITH_AIRFLOW = "checker deferred backfill estimates batches year page status evaluation audit scale"
+NAMES = f"{WITHOUT_AIRFLOW} {WITH_AIRFLOW}".split()
 
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"no benchmark is named {unknown.pop()}; there are {', '.join(NAMES)}")

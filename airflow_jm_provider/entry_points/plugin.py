@@ -25,7 +25,7 @@ async def _application(scope: Any, receive: Any, send: Any) -> None:
 
 
 def _on_server_start(application: Any) -> Any:
-    """As a middleware, since only the API server makes those."""
+    """Start the API server's background work. It is a middleware because only the API server builds those."""
     from airflow_jm_provider.web.deadline_watcher import watcher  # noqa: PLC0415 (loading)
     from airflow_jm_provider.web.listeners import listen  # noqa: PLC0415 (loading)
     from airflow_jm_provider.web.noted_rights import noting_rights  # noqa: PLC0415 (loading)
@@ -40,6 +40,8 @@ def _on_server_start(application: Any) -> Any:
 
 
 class JmPlugin(AirflowPlugin):
+    """Gives Airflow our timetable, macros, API and page."""
+
     name = "jm"
     timetables = [PipelineTimetable]
     macros = [business_time, date]

@@ -1,4 +1,4 @@
-"""Our cluster policies, and a wrapper around everyone's."""
+"""Our cluster policies, and wrappers that keep anyone's policy from breaking a whole loader."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _policy = HookimplMarker("airflow.policy")
 
 @_policy(wrapper=True, specname="dag_policy")
 def contain_dag_policies(dag: Any) -> Generator[None, Any, Any]:
-    """A rejection that reached Airflow would stop every DAG of the loader."""
+    """Let a policy's rejection break only that document. In Airflow it would stop every DAG of the loader."""
     try:
         return (yield)
     except FAULTS as error:
@@ -25,6 +25,7 @@ def contain_dag_policies(dag: Any) -> Generator[None, Any, Any]:
 
 @_policy(wrapper=True, specname="task_policy")
 def contain_task_policies(task: Any) -> Generator[None, Any, Any]:
+    """Like `contain_dag_policies`, for the policies on tasks."""
     try:
         return (yield)
     except FAULTS as error:
@@ -33,7 +34,7 @@ def contain_task_policies(task: Any) -> Generator[None, Any, Any]:
 
 @_policy(trylast=True)  # after the deployment's own, which may change the task
 def task_policy(task: Any) -> None:
-    """Puts a task's links to other DAGs into the serialised DAG. What a task's own parse makes is never stored."""
+    """Put a task's links to other DAGs into the serialised DAG, and let a running trigger reset its run."""
     from airflow.sdk import get_parsing_context  # noqa: PLC0415 (commands)
 
     from airflow_jm_provider.parsing.declarations import declare  # noqa: PLC0415 (loading)

@@ -12,6 +12,7 @@ def _option(description: str, example: str) -> dict[str, Any]:
 
 
 def get_provider_info() -> dict[str, Any]:
+    """Our commands, links, connection types and settings, in the form that Airflow asks for."""
     return {
         "package-name": "airflow-jm-provider",
         "name": "JM",

@@ -12,9 +12,10 @@ from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 
 @HookimplMarker("airflow.policy")(trylast=True)  # after the deployment's own, which may change a DAG or judge its tags
 def dag_policy(dag: Any) -> None:
+    """Replace the DAG's notice tags with those of its present schedule."""
     from airflow.sdk import get_parsing_context  # noqa: PLC0415 (commands)
 
-    if get_parsing_context().task_id:  # what a task's own parse makes is never stored
+    if get_parsing_context().task_id:  # a running task parses its DAG too, but Airflow stores nothing of that
         return
     from airflow_jm_provider.core.catalog.notice import is_notice  # noqa: PLC0415 (loading)
     from airflow_jm_provider.timetable.notices import notice_of  # noqa: PLC0415 (loading)

@@ -1,1 +1,1 @@
-"""What is worked out while Airflow parses a DAG file, because it takes the code of users."""
+"""Work that must call users' Python, and so is done while Airflow parses their DAG file."""

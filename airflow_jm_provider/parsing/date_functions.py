@@ -1,4 +1,4 @@
-"""An `execution_date_fn`, or the template of a `logical_date`, as data that the API server can follow."""
+"""Turns an `execution_date_fn`, or the template of a `logical_date`, into data that the API server can follow."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ Context = dict[str, Any]
 
 
 def of_function(task: Any, function: Callable[..., Any]) -> dict[str, str]:
-    """`dates` and `why` of a declaration."""
+    """The `dates` that an `execution_date_fn` chooses, and `why` where they cannot be worked out."""
     names: list[str] = []
 
     def dates(context: Context) -> Any:
@@ -37,12 +37,12 @@ def of_function(task: Any, function: Callable[..., Any]) -> dict[str, str]:
 
 
 def of_method(task: Any, method: Callable[[Context], Any]) -> dict[str, str]:
-    """The same for a subclass that chooses its dates itself."""
+    """Like `of_function`, for a sensor's subclass that chooses its dates in a method."""
     return _declared(task, "its choice of dates", method)
 
 
 def of_template(task: Any, text: str) -> dict[str, str]:
-    """The same for a `logical_date`."""
+    """Like `of_function`, for the template of a `logical_date`."""
     template = task.dag.get_template_env(force_sandboxed=True).from_string(text)
     return _declared(task, "its `logical_date`", lambda context: timezone.parse(template.render(context)))
 
@@ -67,7 +67,7 @@ def _declared(task: Any, subject: str, function: Callable[[Context], Any]) -> di
 
 
 def _times(firing: Firing) -> Context:
-    """As much of a run's context as follows from its cycle."""
+    """The part of a run's context that can be known from its cycle alone."""
     start, end = (pendulum.DateTime(*at.timetuple()[:6], tzinfo=pendulum.UTC) for at in (firing.logical, firing.fire))
     run = {"logical_date": start, "data_interval_start": start, "data_interval_end": end}
     ts = firing.logical.isoformat()

@@ -1,4 +1,4 @@
-"""Notes in a task what it says about other DAGs, since the serialised DAG lacks most of that."""
+"""Stores on each task what it says about other DAGs, since the serialised DAG would lack most of that."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _KINDS = {"ExternalTaskSensor": "sensor", "ExternalTaskMarker": "marker", "Trigg
 
 
 def declare(task: Any) -> None:
-    """For a link, a checker, and any sensor that holds its slot while it waits."""
+    """Store a task's settings with it, if it links to another DAG, is a checker, or holds a slot while it waits."""
     operator = task.operator_class if task.is_mapped else type(task)
     kind = next((_KINDS[base.__name__] for base in operator.__mro__ if base.__name__ in _KINDS), None)
     if kind:
@@ -40,13 +40,13 @@ def declare(task: Any) -> None:
     else:
         return
     if found:
-        # Not as a template field, which Airflow cuts short and renders.
+        # A template field would not do, because Airflow renders those and cuts them short.
         object.__setattr__(task, FIELD, dump(found))
         object.__setattr__(task, "get_serialized_fields", partial(frozenset, {*task.get_serialized_fields(), FIELD}))
 
 
 def _instances(task: Any) -> Iterator[Settings]:
-    """The arguments of each instance. Where a mapped task's are not written out, those that they share."""
+    """The arguments of each instance. If a mapped task gets them at run time, only those that all share."""
     if not task.is_mapped:
         yield vars(task)
         return
@@ -73,7 +73,7 @@ def _sensor(task: Any, settings: Settings) -> Declared:
         "sensor",
         task.task_id,
         dag_id,
-        sorted(filter(None, tasks)) if all(tasks) else (),  # what is not known is taken for the whole run
+        sorted(filter(None, tasks)) if all(tasks) else (),  # an unknown task id counts as a wait for the whole run
         _literal(settings.get("external_task_group_id")),
         **(_sensor_dates(task, settings) if dag_id else {"why": _AT_RUN_TIME}),
         **states,

@@ -1,4 +1,4 @@
-"""Calling a user's function many times during a parse, without letting it do harm or hold the parse up."""
+"""Calls a user's function many times during a parse, and stops it if it reaches outside or takes too long."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from typing import Any
 
 from airflow_jm_provider.core.errors import JmError
 
-#: Seconds of the processor's time, for one function and for all of one file.
+#: The CPU seconds allowed to one function, and to all the functions of one file.
 _EACH, _ALL = 6, 15
 #: Watching slows a call severalfold, so only the first ones are watched.
 _WATCHED = 16
@@ -29,7 +29,7 @@ _spent: defaultdict[str, float] = defaultdict(float)
 
 
 class _Stopped(BaseException):
-    """No `except Exception` of the function's own may swallow it."""
+    """Not an `Exception`, so that the function's own `except Exception` cannot swallow it."""
 
 
 @contextmanager
@@ -70,7 +70,7 @@ def guarded(file: str, may_read_clock: bool = False) -> Iterator[Callable[..., A
 
 
 def _stop(frame: FrameType | None, why: str) -> None:
-    """Unless a module is being imported, which may do such things once."""
+    """Stop the function, unless it is importing a module. An import may do such things once."""
     while frame and frame.f_globals is not globals():
         if frame.f_code.co_name == "<module>":
             return

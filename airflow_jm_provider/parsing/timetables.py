@@ -1,4 +1,4 @@
-"""The firings of a list of events, or of a timetable from a plugin."""
+"""Lists the firings of an EventsTimetable, or of a timetable from a plugin."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ from airflow_jm_provider.parsing.guard import guarded
 
 
 def events_of(timetable: Any) -> list[Firing]:
-    """Of an EventsTimetable."""
+    """The firings of an EventsTimetable, in order."""
     return [Firing(at, at) for at in sorted({to_utc(event).replace(microsecond=0) for event in timetable.event_dates})]
 
 
 def firings_of(timetable: Any, start: datetime | None, file: str) -> tuple[list[Firing], timedelta]:
-    """As the scheduler would make them with catchup, and the longest that it waits with one after its firing."""
+    """The firings that the scheduler would make with catchup, and the longest delay from a firing to its run."""
     return _listed(timetable, start, file)[1:]
 
 
-# A task asks for each date that it renders. The timetable is kept with the answer, so that its id stays its own.
+# A task asks again for each date that it renders. The cache keeps the timetable alive, so that its id is not reused.
 @cached(LRUCache(8), key=lambda timetable, start, file: (id(timetable), start))
 def _listed(timetable: Any, start: datetime | None, file: str) -> tuple[Any, list[Firing], timedelta]:
     delays = {timedelta()}

@@ -20,7 +20,7 @@ from airflow_jm_provider.timetable.timing import timing_of_dag
 
 
 def cycle_of(context: Mapping[str, Any]) -> tuple[Timing, datetime]:
-    """The running DAG's timing, and the cycle of its run. With no time schedule it fires daily at midnight."""
+    """The running DAG's timing, and its run's cycle. A DAG with no time schedule counts as daily at midnight."""
     dag, run = context["dag"], context["dag_run"]
     timing = timing_of_dag(dag) or Timing(cron_schedule(MANUAL_CRON, zone_name(dag.timezone)), manual=True)
     if isinstance(timing.schedule.rules[0], Delta):
@@ -35,7 +35,7 @@ def cycle_of(context: Mapping[str, Any]) -> tuple[Timing, datetime]:
 
 
 def _set_off_at(run: Any) -> datetime:
-    """A run that assets started is for its latest producer's cycle, also when that one is rerun much later."""
+    """A run that assets started belongs to its latest producer's cycle, even if that was rerun much later."""
     from airflow_jm_provider.hooks.local import firing_behind, is_in_task  # noqa: PLC0415 (loading)
 
     events = getattr(run, "consumed_asset_events", ()) if is_in_task() else ()
@@ -45,7 +45,7 @@ def _set_off_at(run: Any) -> datetime:
 
 
 def _placed(timing: Timing, dag: Any, run: Any) -> Timing:
-    """Only its runs say where a delta schedule lies. Outside a task, this one is all that is known of them."""
+    """Fix the firings of a timedelta schedule from the DAG's runs. Outside a task, only this run is known."""
     from airflow_jm_provider.hooks.local import LocalSource, is_in_task  # noqa: PLC0415 (loading)
 
     if is_in_task():
@@ -67,12 +67,13 @@ def cycles_of(context: Mapping[str, Any]) -> tuple[Timing, list[datetime]]:
 
 
 def clocks_of(context: Mapping[str, Any]) -> list[Clock]:
+    """One clock for each cycle whose work the task does, in order."""
     timing, fires = cycles_of(context)
     return [Clock.of(timing.schedule, fire) for fire in fires]
 
 
 def clock_of(context: Mapping[str, Any]) -> Clock:
-    """Of the run's own cycle."""
+    """The clock of the run's own cycle. In a batch, it also has the first and the last cycle's."""
     timing, fire = cycle_of(context)
     own = Clock.of(timing.schedule, fire)
     if not batch_of(context):

@@ -11,11 +11,12 @@ from datetime import datetime
 from typing import Any
 
 KEY = "jm_rerun"
-#: The types that a step's run can have, and that nobody else can give a configuration.
+#: The run types of a step. Users cannot set the conf of such a run, so they cannot forge these additions.
 _OURS = ("backfill", "asset_triggered")
 
 
 def allows_loss(context: Mapping[str, Any]) -> bool:
+    """Whether the backfill that started this rerun may replace rows that cannot be computed again."""
     return bool(_in_force(context).get("allowLoss"))
 
 
@@ -26,6 +27,7 @@ def batch_of(context: Mapping[str, Any]) -> tuple[datetime, datetime] | None:
 
 
 def own_conf(conf: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A run's conf without what a backfill has added to it."""
     return dict(_rerun(conf).get("conf", conf) or {})
 
 
@@ -36,6 +38,7 @@ def rerun_conf(
     allow_loss: bool,
     batch: Sequence[datetime] = (),
 ) -> dict[str, Any]:
+    """The conf for one rerun: the run's own, with the backfill's additions and a copy to restore."""
     own = own_conf(conf)
     if not (parameters or allow_loss or batch):
         return own
@@ -44,12 +47,13 @@ def rerun_conf(
 
 
 def restore_conf(run: Any) -> None:
+    """Take a backfill's additions out of a run's conf again."""
     if _rerun(run.conf):
         run.conf = own_conf(run.conf)
 
 
 def _in_force(context: Mapping[str, Any]) -> dict[str, Any]:
-    """Only in a rerun that a backfill started, and that nobody has cleared since."""
+    """The backfill's additions. They count only in a rerun that it started, and that nobody has cleared since."""
     run = context["dag_run"]
     rerun = _rerun(run.conf)
     return rerun if rerun and run.run_type in _OURS and rerun.get("clearNumber") == run.clear_number else {}

@@ -1,7 +1,7 @@
 """Lets a backfill's rerun of a TriggerDagRunOperator reset the run that it started before.
 
-Without `reset_dag_run` the task would fail or skip, since that run is already there. The API server leaves word in the
-task's state store, which holds for one rerun only.
+Without `reset_dag_run` the task would fail or skip, since that run is already there. The API server asks for the
+reset in the task's state store, and that request holds for one rerun only.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ KEY = "jm.reset"
 
 
 def reset_if_asked(context: Mapping[str, Any]) -> None:
-    """An `on_execute_callback`. By now the task's templates are rendered."""
+    """Make the operator reset its earlier run, if a backfill has asked for that. Runs as an `on_execute_callback`."""
     task, asked = context["ti"].task, context["task_state_store"].get(KEY, None)
     if not asked or asked["clearNumber"] != context["dag_run"].clear_number or asked["dagId"] != task.trigger_dag_id:
         return

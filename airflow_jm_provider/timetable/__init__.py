@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from airflow_jm_provider.core.cycles.schedule import Schedule
     from airflow_jm_provider.core.spec.documents import Document
 
-#: On every such DAG.
+#: The tag of every DAG that a document makes.
 TAG = "jm"
 
 
@@ -41,7 +41,7 @@ class Origin:
 
 
 class PipelineTimetable(Timetable):
-    """It also carries the documents into the serialised DAG, for an API server that has no DAG folder."""
+    """Fires as a document says. It also carries the document to the API server, which has no DAG folder."""
 
     def __init__(self, data: dict[str, Any], origin: Origin | None = None) -> None:
         self.data = data

@@ -1,4 +1,4 @@
-"""The notice of any DAG, read from its timetable. The DAG is one of the SDK or a serialised one."""
+"""Reads the notice of any DAG from its timetable. The DAG may be one of the SDK or a serialised one."""
 
 from __future__ import annotations
 
@@ -17,11 +17,12 @@ from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.timetable import PipelineTimetable
 
 _UNTIMED = {"NullTimetable", "OnceTimetable", "ContinuousTimetable", "AssetTriggeredTimetable"}
-#: A subclass that has one of its own does not fire as its cron or delta says.
+#: A subclass that overrides one of these methods may not fire as its cron or delta says.
 _STEPPING = {"next_dagrun_info", "next_dagrun_info_v2", "_get_next", "_get_prev", "_align_to_next", "_align_to_prev"}
 
 
 def notice_of(dag: Any) -> Notice:
+    """What a checker needs to know of a DAG's schedule, in the form that fits into its tags."""
     with_assets = any(kind.__name__ == "AssetOrTimeSchedule" for kind in type(dag.timetable).__mro__)
     timetable = dag.timetable.timetable if with_assets else dag.timetable
     notice = _of_document(dag) if isinstance(timetable, PipelineTimetable) else _of_python(dag, timetable)
@@ -29,10 +30,12 @@ def notice_of(dag: Any) -> Notice:
 
 
 def delta_text(delta: timedelta | relativedelta) -> str:
+    """A delta as the arguments of a `relativedelta`, such as `days=+1`."""
     return repr((relativedelta() + delta).normalized()).removeprefix("relativedelta(")[:-1]
 
 
 def time_text(moment: datetime | None) -> str:
+    """A time in UTC, without seconds where they are zero. None gives an empty text."""
     return to_utc(moment).isoformat().replace(":00+", "+") if moment else ""
 
 
@@ -108,7 +111,7 @@ def _listed(notice: Notice, dag: Any, timetable: Any, start: datetime | None, is
 
 
 def parameter_defaults(dag: Any) -> dict[str, Any]:
-    """A parameter with no default has one that is not JSON."""
+    """The default of each of the DAG's params, as JSON values. One that has no default gives None."""
     values = {name: dag.params.get_param(name).value for name in dag.params}
     return dict(json.loads(json.dumps(values, skipkeys=True, default=lambda _: None)))
 

@@ -13,7 +13,7 @@ from airflow_jm_provider.timetable.notices import notice_of, parameter_defaults
 
 
 def timing_of_dag(dag: Any, notice: Notice | None = None) -> Timing | None:
-    """None if it has no time schedule that we can step along. A delta is placed as if it had never run."""
+    """When a DAG fires, or None if we cannot list its firings. A timedelta schedule is taken as never run."""
     if isinstance(dag.timetable, PipelineTimetable) and dag.timetable.origin:
         return timing_of(dag.timetable.origin.documents[0].model.spec)
     timing = timing_of_notice(notice or notice_of(dag))
