@@ -40,5 +40,7 @@ def test_a_node_sends_few_statements_and_reads_the_records_of_its_own_dates_only
     new_date = [*FIND, "SELECT information_schema", *PREPARE, "INSERT t", "SELECT t", *PUBLISH, "SELECT jm_fields"]
     assert statements("t", "listed", DAYS[1]) == new_date
     assert statements("t", "listed", DAYS[1]) == [*new_date, "DELETE t"]
+    assert statements("t", "buyer", DAYS[1]).count("DELETE t") == 0  # the other node has swept its own rows
+    assert warehouse.rows(f"SELECT count(*) FROM {warehouse.tables['t'].node_of['listed'].physical}") == [(3 + 2,)]
     assert statements("s", "n", DAYS[1]) == [*FIND, *PREPARE, "INSERT s", *PUBLISH]
     assert warehouse.rows("SELECT user_id, n FROM s WHERE ds = DATE '2026-03-02'") == [(1, 41), (3, 51)]

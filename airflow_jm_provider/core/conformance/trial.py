@@ -83,7 +83,7 @@ class Trial:
                 )
                 for row in rows
             )
-            db.run(Target(db, self.name(name), Layout(columns, {}), [FIRST], "raw").insert(union(selects), columns))
+            db.run(Target(db, self.name(name), Layout(columns, {}), [FIRST]).insert(union(selects), columns))
 
     def delete(self, name: str, condition: str) -> None:
         """Delete the rows of a raw table that meet an SQL condition."""

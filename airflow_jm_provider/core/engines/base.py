@@ -14,7 +14,7 @@ from airflow_jm_provider.core.errors import JmError
 
 #: The column that holds the business date.
 DS = "ds"
-#: Where there are no transactions, this column holds the token of the write that added the row.
+#: Where there are no transactions, this BIGINT column holds the token of the write that added the row.
 WRITE = "jm_write"
 #: How long a task waits for its turn.
 PATIENCE_SECONDS = 3600

@@ -114,6 +114,10 @@ class Dialect(Session):
         """Converts a value that equals a date written as `2026-03-01` to the type of `ds`."""
         return f"CAST({value} AS DATE)"
 
+    def days_between(self, first: str, last: str) -> str:
+        """The number of days from one date to another. It is only needed where the engine is not `atomic`."""
+        return f"({last} - {first})"
+
     def same(self, left: str, right: str) -> str:
         """Equality under which NULL equals NULL, in a form that a join can hash or look up."""
         return f"{left} IS NOT DISTINCT FROM {right}"

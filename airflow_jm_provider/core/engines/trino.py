@@ -123,6 +123,9 @@ class Trino(Engine):
         """Every type can be compared and given to `checksum` as it is, and not every type can be cast to a text."""
         return value
 
+    def days_between(self, first: str, last: str) -> str:
+        return f"date_diff('day', {first}, {last})"
+
     def hash(self, text: str) -> str:
         return f"crc32(to_utf8({text}))"
 
@@ -175,7 +178,7 @@ class Trino(Engine):
     def create_table(self, name: str, columns: Mapping[str, str]) -> None:
         self._require_iceberg()
         self.run(
-            f"CREATE TABLE IF NOT EXISTS {self.ours(name)} ({DS} DATE, {WRITE} VARCHAR, {self.declare(columns)}) "
+            f"CREATE TABLE IF NOT EXISTS {self.ours(name)} ({DS} DATE, {WRITE} BIGINT, {self.declare(columns)}) "
             f"WITH (partitioning = ARRAY['{DS}', '{WRITE}'])",
             True,
         )

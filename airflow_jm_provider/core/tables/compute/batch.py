@@ -221,7 +221,9 @@ class Batch:
             if any((target.physical, day) not in replaced for day in target.days):
                 db.written(target.physical)
         if history:
-            sweep(db, table, self.days, history, [target.physical for target in targets.values()])
+            sweep(
+                db, table, self.days, history, {target.physical for target in targets.values()}, known.current.values()
+            )
 
     def _lend_keys(self, own: Target, known: Registration) -> None:
         """The view shows only the rows of its anchor, so until that node has run on a date, it gets bare keys."""

@@ -87,5 +87,5 @@ def _copy(copy: WideCopy, of_nodes: str, marks: Mapping[date, str]) -> None:
             db.run(statement, logged=True)
         store.write_copied(db, copy.name, {day: (target.token(day), mark) for day, mark in marks.items()})
         if not db.atomic:
-            older = f"{on_dates(db, days)} AND {WRITE} < {db.literal(target.stem)}"
+            older = f"{on_dates(db, days)} AND {WRITE} < {int(target.token(min(days)))}"
             db.run(f"DELETE FROM {db.ours(copy.name)} WHERE {older}")

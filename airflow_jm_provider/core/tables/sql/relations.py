@@ -135,7 +135,7 @@ def _filtered(branch: Branch) -> str:
 def published(source: str, writes: str, also: str = "") -> str:
     """A query for the rows that some writes added. `writes` is a query for their `ds` and `token`."""
     # The writes are named first, so that they are never newer than the rows, and joined last, so that they are hashed.
-    on = f"p.{DS} = w.{DS} AND p.{WRITE} = w.token{also}"
+    on = f"p.{DS} = w.{DS} AND p.{WRITE} = CAST(w.token AS BIGINT){also}"
     return f"WITH jm_writes AS ({writes})\nSELECT p.* FROM {source} AS p JOIN jm_writes AS w ON {on}"
 
 
@@ -184,4 +184,9 @@ def on_dates(db: Engine, days: Collection[date], tokens: Collection[str] = ()) -
         condition = f"{DS} BETWEEN {db.literal(first)} AND {db.literal(last)}"
     else:
         condition = f"{DS} IN ({db.literals(sorted(days))})"
-    return condition if db.atomic or not tokens else f"{condition} AND {WRITE} IN ({db.literals(sorted(tokens))})"
+    return condition if db.atomic or not tokens else f"{condition} AND {of_writes(tokens)}"
+
+
+def of_writes(tokens: Collection[str]) -> str:
+    """Where rows are only ever added, a condition for the rows that have one of these tokens."""
+    return f"{WRITE} IN ({', '.join(str(int(token)) for token in sorted(tokens))})" if tokens else "1 = 0"

@@ -95,7 +95,7 @@ def as_designed(db: Engine, node: Node, clock: Clock) -> str:
         return relation.joined(branches[0], null_keys=False) if table.spec.sources else relation.grouped()
 
     sql = NodeSql(db, node, clock, read)
-    target = Target(db, node.physical, layout := sql.layout(), [day], "...")
+    target = Target(db, node.physical, layout := sql.layout(), [day])
     insert = target.insert(sql.query(layout.columns), layout.columns)
     statements = [*([target.delete()] * db.atomic), insert, target.measure(bool(node.sources), repeats=True)]
     return "\n\n".join(f"{statement};" for statement in statements)

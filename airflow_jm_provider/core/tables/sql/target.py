@@ -6,11 +6,14 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from secrets import randbits
 from typing import NamedTuple
-from uuid import uuid4
 
 from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
 from airflow_jm_provider.core.tables.sql.relations import Layout, group_by, nested, on_dates, select, union
+
+#: With the 32 bits of its second, a token fits a BIGINT. A text would cost each row far more to write and compare.
+_RANDOM_BITS = 31
 
 
 class Rows(NamedTuple):
@@ -38,9 +41,14 @@ class Measure(NamedTuple):
     quick: bool = False
 
 
-def new_stem() -> str:
-    """Makes the text that all tokens of a new write start with. These texts sort by time."""
-    return f"{int(time.time()):08x}{uuid4().hex[-14:]}"
+def new_stem() -> int:
+    """Makes the number from which a new write's tokens are counted. A write in a later second gets a greater one."""
+    return first_stem_at(time.time()) + randbits(_RANDOM_BITS)
+
+
+def first_stem_at(moment: float) -> int:
+    """The least stem that a write can get at this Unix time."""
+    return int(moment) << _RANDOM_BITS
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,8 @@ class Target:
     physical: str
     layout: Layout
     days: Sequence[date]
-    stem: str
+    #: From `new_stem`. It only matters to a write.
+    stem: int = 0
     #: Whether it sums up the keys with the engine's quick checksum, if there is one for them.
     quick: bool = False
 
@@ -71,7 +80,7 @@ class Target:
 
     def token(self, day: date) -> str:
         """The write's token on a date. Each date has its own, so one list can pick rows on several dates."""
-        return f"{self.stem}{day}"
+        return f"{self.stem + day.toordinal():019d}"
 
     def on(self, *days: date) -> Target:
         """The same target, on just these dates."""
@@ -107,9 +116,13 @@ class Target:
             day = db.literal(part.days[0])
         elif not part.dated:
             rows += f" CROSS JOIN {db.listed([DS], [(each,) for each in part.days])} AS dates"
-        values = {DS: day} | ({} if db.atomic else {WRITE: f"{db.literal(self.stem)} || CAST({day} AS VARCHAR)"})
+        values = {DS: day} | ({} if db.atomic else {WRITE: self._token_of_row(part.days)})
         given = {name: "NULL" if name in part.lacking else db.quote(name) for name in names}
         return select(db, values | {n: db.stored(value, self.layout.columns[n]) for n, value in given.items()}, rows)
+
+    def _token_of_row(self, days: Sequence[date]) -> str:
+        first = str(int(self.token(days[0])))
+        return first if len(days) == 1 else f"{first} + {self.db.days_between(self.db.literal(days[0]), DS)}"
 
     def measure(self, keys: bool, repeats: bool = False, filled: Sequence[str] = ()) -> str:
         """A query for the `Measure` of each date that has rows. It always counts them, and does the rest on request."""
@@ -155,4 +168,4 @@ def first_repeat(keys: Sequence[str], rows: str) -> str:
 
 def measure_date(db: Engine, physical: str, layout: Layout, day: date) -> tuple[int, int, object]:
     """Gives a date's rows, those with NULL in their key, and the keys' checksum. The engine must have transactions."""
-    return Target(db, physical, layout, [day], "").measured(keys=True)[day][:3]
+    return Target(db, physical, layout, [day]).measured(keys=True)[day][:3]
