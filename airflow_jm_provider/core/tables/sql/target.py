@@ -14,6 +14,8 @@ from airflow_jm_provider.core.tables.sql.relations import Layout, group_by, nest
 
 #: With the 32 bits of its second, a token fits a BIGINT. A text would cost each row far more to write and compare.
 _RANDOM_BITS = 31
+#: In the records, a token is a text of this many digits.
+TOKEN_LENGTH = 19
 
 
 class Rows(NamedTuple):
@@ -80,7 +82,7 @@ class Target:
 
     def token(self, day: date) -> str:
         """The write's token on a date. Each date has its own, so one list can pick rows on several dates."""
-        return f"{self.stem + day.toordinal():019d}"
+        return f"{self.stem + day.toordinal():0{TOKEN_LENGTH}d}"
 
     def on(self, *days: date) -> Target:
         """The same target, on just these dates."""

@@ -15,10 +15,12 @@ from airflow_jm_provider.core.tables.model.table import MAX_NAME_BYTES, Table
 from airflow_jm_provider.core.tables.records import store
 from airflow_jm_provider.core.tables.records.registration import Registration
 from airflow_jm_provider.core.tables.sql.relations import Branch, Layout, Relation, nested, on_dates, published, union
-from airflow_jm_provider.core.tables.sql.target import as_date
+from airflow_jm_provider.core.tables.sql.target import TOKEN_LENGTH, as_date
 
-#: On a row of `WideCopy.dates`.
-MATCHES, DIFFERS = "made = copied || mark", "made <> copied || mark"
+#: A row of `WideCopy.dates` has the copy's token and then the mark of what was copied, in one text `made`.
+_COPY_TOKEN, _COPIED_MARK = f"SUBSTR(made, 1, {TOKEN_LENGTH})", f"SUBSTR(made, {TOKEN_LENGTH + 1})"
+#: Conditions on such a row: the date's copy is up to date, or it is not.
+MATCHES, DIFFERS = f"{_COPIED_MARK} = mark", f"{_COPIED_MARK} <> mark"
 
 
 def place_copy(table: Table, known: Registration, relation: Relation) -> None:
@@ -51,17 +53,20 @@ class WideCopy:
         """The name of its physical table, or an empty text if there is none yet."""
         return self.known.copy
 
-    def dates(self) -> str:
-        """A subquery with a row for each date: its entries' `mark`, `fields` and `written`, and its copy's token."""
+    def dates(self, details: bool = True) -> str:
+        """A subquery with each date's `mark` and `made`.
+
+        :param details: Adds how many `fields` the date has, and when the last was `written`.
+        """
         own = f"table_name = {self.db.literal(self.table.name)}"
-        more = f"COUNT(DISTINCT CASE WHEN {own} THEN field_name END) AS fields, MAX(written_at) AS written"
-        return f"(SELECT {DS}, {self._marks()}, {more} {self._records()} GROUP BY {DS}) AS dates"
+        more = f", COUNT(DISTINCT CASE WHEN {own} THEN field_name END) AS fields, MAX(written_at) AS written"
+        return f"(SELECT {DS}, {self._marks()}{more * details} {self._records()} GROUP BY {DS}) AS dates"
 
     def query(self, nodes: Relation, of_nodes: Callable[..., str]) -> str:
         """The view: the copy on the dates where it matches, and the query on the nodes for the others."""
         db, source = self.db, self.db.in_view(self.name)
         if not db.atomic:
-            good = f"SELECT {DS}, copied AS token FROM {self.dates()} WHERE {MATCHES}"
+            good = f"SELECT {DS}, {_COPY_TOKEN} AS token FROM {self.dates(details=False)} WHERE {MATCHES}"
             marked = f"(SELECT *, {self._marks(f' OVER (PARTITION BY {DS})')} {self._records()})"
             bad = f"FROM {store.latest_entries(db, marked)} AS records WHERE {DIFFERS}"
             return union([self._rows(nodes, nested(published(source, good))), of_nodes(bad)])
@@ -82,7 +87,6 @@ class WideCopy:
         own, entry = f"table_name = {self.db.literal(self.table.name)}", self.db.hash("field_name || physical || token")
         return (
             f"CAST(SUM(CASE WHEN {own} THEN {entry} ELSE 0 END){over} AS VARCHAR) AS mark, "
-            f"MAX(CASE WHEN {own} THEN '' ELSE token END){over} AS copied, "
             f"MAX(CASE WHEN {own} THEN '' ELSE token || inputs END){over} AS made"
         )
 
