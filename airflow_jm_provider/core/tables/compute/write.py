@@ -23,12 +23,11 @@ from airflow_jm_provider.core.tables.compute.periods import Periods
 from airflow_jm_provider.core.tables.compute.spans import spans
 from airflow_jm_provider.core.tables.compute.testing import check_tests
 from airflow_jm_provider.core.tables.model.table import Field, Node
-from airflow_jm_provider.core.tables.records.entries import FILLED, Entry
+from airflow_jm_provider.core.tables.records.entries import FILLED, Entry, keys_of
 from airflow_jm_provider.core.tables.records.store import Registration
 from airflow_jm_provider.core.tables.sql.source_sql import SourceSql
 from airflow_jm_provider.core.tables.sql.statements import NodeSql
 from airflow_jm_provider.core.tables.sql.target import Measure, Rows, Target
-from airflow_jm_provider.core.tables.storage.structure import keys_of
 
 #: How the keys of an entry start if the quick checksum gave them.
 _QUICK = "q"

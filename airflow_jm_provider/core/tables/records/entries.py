@@ -94,6 +94,11 @@ def inputs_digest(reads: Mapping[Read, set[str]], day: date, records: TableRecor
     return digest(sorted(writes))
 
 
+def keys_of(rows: int, checksum: object) -> str:
+    """The digest by which the nodes of a date compare their keys."""
+    return digest(rows, checksum if rows else None)
+
+
 class Staleness:
     """Judges which fields are stale, from one reading of the records of some tables and their ancestors."""
 

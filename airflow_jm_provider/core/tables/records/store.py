@@ -44,6 +44,8 @@ _FIELDS_COLUMNS = {
     "written_at": _SHORT,
 }
 _FIELDS_KEY = ("table_name", DS, "field_name")
+#: A span that holds every date.
+ALL_DATES = (date(1000, 1, 1), date(9999, 1, 1))
 #: For up to this many dates, fetching the replaced entries too is quicker than having the warehouse leave them out.
 _FEW_DATES = 40
 

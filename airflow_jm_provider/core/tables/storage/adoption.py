@@ -22,7 +22,6 @@ from airflow_jm_provider.core.tables.storage import moving
 from airflow_jm_provider.core.tables.storage.publishing import Name, Views, is_ours, look_up
 from airflow_jm_provider.core.tables.storage.view import View
 
-_ALL_DATES = (date(1000, 1, 1), date(9999, 1, 1))
 #: With no locks, a statement fails if another task has just done the same.
 _RACES = 4
 
@@ -141,7 +140,7 @@ class _Adoption:
 
     def _rewrite_entries(self, known: Registration, found: renames.Inherited) -> None:
         db, table = self.db, self.table
-        changed = self._changed_entries(known, found, _ALL_DATES)
+        changed = self._changed_entries(known, found, store.ALL_DATES)
         days, size = sorted(changed), max(1, db.entries_at_once // max(map(len, changed.values()), default=1))
         for part in (days[start : start + size] for start in range(0, len(days), size)):
             if not db.atomic and part[0] != days[0]:  # a quicker task may have written a date since

@@ -4,30 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from functools import cache, partial
 from pathlib import Path
 
 from airflow_jm_provider.core.engines.base import DS, Engine
-from airflow_jm_provider.core.engines.declarations import split_type
 from airflow_jm_provider.core.engines.waiting import Busy
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.snapshots import snapshot_source
 from airflow_jm_provider.core.tables.model.table import Node, Table
-from airflow_jm_provider.core.tables.records import format_1, places, store
-from airflow_jm_provider.core.tables.records.entries import FORMAT, Entry
+from airflow_jm_provider.core.tables.records import places, store
+from airflow_jm_provider.core.tables.records.entries import FORMAT
 from airflow_jm_provider.core.tables.records.registration import Registration, definition_of
 from airflow_jm_provider.core.tables.sql.relations import Layout
-from airflow_jm_provider.core.tables.sql.target import measure_date
-from airflow_jm_provider.core.tables.storage import moving
+from airflow_jm_provider.core.tables.storage import moving, upgrading
 from airflow_jm_provider.core.tables.storage.copies import WideCopy, place_copy
 from airflow_jm_provider.core.tables.storage.publishing import Views
 from airflow_jm_provider.core.tables.storage.reading import backfill_command
 from airflow_jm_provider.core.tables.storage.view import View
-
-_ALL_DATES = (date(1000, 1, 1), date(9999, 1, 1))
 
 
 class _HalfMoved(Exception):
@@ -101,11 +97,11 @@ class Structure:
         self._define(known, placed)
         self._refuse_taken_names(saved, views, (set(targets.values()) - known.layouts.keys()) & existing)
         if known.format < FORMAT:
-            self._measure_old_dates(known)
+            upgrading.measure_old_dates(db, table, known)
         known.null_keys |= null_keys
         for node, physical in targets.items():
             if physical not in (node.physical, *known.layouts):
-                self._disown_miscollated(node.physical, known.layouts[node.physical], layouts[node])
+                upgrading.disown_miscollated(db, table, node.physical, known.layouts[node.physical], layouts[node])
             known.layouts[physical], known.current[node.name] = layouts[node], physical
         # Without transactions a view has no anchor, so only an older physical table makes the placements matter.
         older = (known.layouts.keys() & existing) - {*known.current.values(), known.copy}
@@ -255,47 +251,9 @@ class Structure:
             if known.indexes[name][0] in in_use and not name.endswith("_key"):
                 db.drop_index(known.indexes.pop(name)[0], name)
 
-    def _measure_old_dates(self, known: Registration) -> None:
-        """Format 1 did not record a date's rows and keys."""
-        measured: dict[tuple[str, date], tuple[int, int, object]] = {}
-
-        def with_keys(day: date, name: str, entry: Entry) -> Entry:
-            if (at := (entry.physical, day)) not in measured:
-                measured[at] = measure_date(self.db, entry.physical, known.layouts[entry.physical], day)
-            rows, _, checksum = measured[at]
-            return replace(entry, rows=rows, keys=keys_of(rows, checksum) if self.table.spec.sources else "")
-
-        self._amend(with_keys)
-        known.null_keys, known.format = any(nulls for _, nulls, _ in measured.values()), FORMAT
-
-    def _disown_miscollated(self, physical: str, old: Layout, new: Layout) -> None:
-        """Format 1 gave every text the default collation."""
-        wrong = {
-            name for name, kind in new.columns.items() if split_type(kind)[1] and not split_type(old.columns[name])[1]
-        }
-        key_changed = not wrong.isdisjoint(new.keys)
-
-        def judged(day: date, name: str, entry: Entry) -> Entry:
-            misread = entry.format == 1 and entry.physical == physical and (key_changed or name in wrong)
-            return format_1.disowned(entry, key_changed) if misread else entry
-
-        if wrong:
-            self._amend(judged)
-
-    def _amend(self, change: Callable[[date, str, Entry], Entry]) -> None:
-        for (_, day), entries in store.read_entries(self.db, {self.table: _ALL_DATES}).items():
-            changed = {n: new for n, old in entries.items() if old.format == 1 and (new := change(day, n, old)) != old}
-            if changed:
-                store.write_entries(self.db, self.table, day, changed)
-
 
 def physical_of(node: Node, layout: Layout, known: Registration) -> str:
     """The node's physical table. It gets another name if the types have changed, as with a source's collation."""
     if known.layouts.get(node.physical, layout) == layout:
         return node.physical
     return node.physical[:-8] + digest(node.physical, layout.columns)[:8]
-
-
-def keys_of(rows: int, checksum: object) -> str:
-    """The digest by which the nodes of a date compare their keys."""
-    return digest(rows, checksum if rows else None)
