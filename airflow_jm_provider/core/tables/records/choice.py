@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from datetime import date
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from airflow_jm_provider.core.tables.model.table import Table
-from airflow_jm_provider.core.tables.records.entries import Staleness
+if TYPE_CHECKING:  # a plan of plain pipelines starts without sqlglot (commands)
+    from airflow_jm_provider.core.tables.model.table import Table
+    from airflow_jm_provider.core.tables.records.entries import Staleness
 
 Reason = Literal["wholeTable", "changed", "selected", "sharedFilter", "sharedMetric", "downstream", "sameNode"]
 LOCKED = ("wholeTable", "changed")
