@@ -232,7 +232,13 @@ def test_a_project_that_breaks_is_told_through_its_own_notify(watched):
     shared = {"cron": f"0 {start.hour} * * *", "trigger": {"startDate": f"{start:%Y-%m-%dT%H}:00"}, "deadline": "1h"}
     documents = files(pipeline("told_a", **shared), pipeline("told_b", **shared))
     airflow.deploy("told_project", {**documents, "project.yml": settings})
-    airflow.deploy("told_project", {"project.yml": yaml.safe_dump(settings) + "timezone: ["})
+
+    def is_dropped():
+        """Airflow drops a DAG at a parse some seconds after its last one, and this Airflow parses only on a change."""
+        airflow.deploy("told_project", {"project.yml": yaml.safe_dump(settings) + "timezone: ["})
+        return airflow.api("GET", "dags/told_b")["is_stale"]
+
+    airflow.until(is_dropped, "Airflow to drop the pipelines")
     [(subject, _)] = watched.mails_to("project@example.com", 1)
     assert subject == "Deadline at risk: told_a, told_b, because of project.yml"
     # The other tests of this Airflow must find no broken file and no deadline.
