@@ -55,7 +55,7 @@ def measure(airflow, count):
     first_answers("as soon as the last DAG is in")
     airflow.stack.stop("api-server")
     airflow.stack.launch("api-server")
-    airflow.until(airflow.stack.healthy, "the API server", 120)
+    airflow.until(airflow.stack.is_healthy, "the API server", 120)
     time.sleep(15)
     first_answers("15 s after the API server has started")
     for n in range(max(0, first - 25), first):  # a plan leaves out the steps whose upstream never ran

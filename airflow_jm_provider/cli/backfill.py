@@ -10,7 +10,7 @@ from airflow_jm_provider.cli import deployment, folder
 from airflow_jm_provider.cli.output import Output, table
 from airflow_jm_provider.cli.progress import follow, plan_lines, status_lines, time_spent_and_left
 from airflow_jm_provider.core.backfill.planner import make_plan
-from airflow_jm_provider.core.backfill.progress import counted
+from airflow_jm_provider.core.backfill.progress import describe_counts
 from airflow_jm_provider.core.backfill.request import Request, request_data
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import Conflict, JmError
@@ -75,7 +75,7 @@ def list_all(arguments: Namespace, output: Output) -> None:
         dates = f"{request['from']}..{request['to']}"
         facts = (
             backfill["state"],
-            backfill["reason"] or counted(backfill["counts"]),
+            backfill["reason"] or describe_counts(backfill["counts"]),
             time_spent_and_left(backfill),
             request["targets"],
             dates,

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from airflow_jm_provider.cli.output import Output, printable, table
-from airflow_jm_provider.core.backfill.progress import counted
+from airflow_jm_provider.core.backfill.progress import describe_counts
 from airflow_jm_provider.core.cycles.times import format_duration
 from airflow_jm_provider.core.errors import Unavailable, plural
 
@@ -59,7 +59,7 @@ def time_spent_and_left(backfill: dict[str, Any]) -> str:
 
 def status_lines(status: dict[str, Any]) -> Iterator[str]:
     """A backfill's state and time, who started or stopped it, and each step."""
-    yield f"{status['name']} ({status['id']}): {status['state']}, {counted(status['counts'])}"
+    yield f"{status['name']} ({status['id']}): {status['state']}, {describe_counts(status['counts'])}"
     yield from filter(None, [time_spent_and_left(status), status["reason"]])
     yield from (f"{event['action']} by {event['user']} at {event['time']}" for event in status["events"])
     rows = (
@@ -95,7 +95,7 @@ def follow(hook: ApiClient, backfill_id: str, output: Output) -> dict[str, Any]:
             raise
     if times and not live:
         output.say(times)
-    output.say(f"{status['name']}: {status['state']} ({counted(status['counts'])})")
+    output.say(f"{status['name']}: {status['state']} ({describe_counts(status['counts'])})")
     if status["reason"]:
         output.say(status["reason"])
     if status["state"] not in ("success", "refused"):

@@ -114,9 +114,9 @@ class Stack:
         """Start every component, and return once all are healthy."""
         for name in COMPONENTS:
             self.launch(name)
-        self.wait_until(self.healthy, "Airflow to start")
+        self.wait_until(self.is_healthy, "Airflow to start")
 
-    def healthy(self) -> bool:
+    def is_healthy(self) -> bool:
         """Whether the API server answers, and reports every component as healthy."""
         with suppress(requests.RequestException), requests.Session() as session:
             session.trust_env = False

@@ -42,7 +42,7 @@ def lineage(arguments: Namespace, output: Output) -> None:
 def list_all(arguments: Namespace, output: Output) -> None:
     """Print one line for each logical table."""
     if arguments.dir:
-        data = {"tables": [describe.summary(each) for each in folder.catalog(arguments.dir).tables.values()]}
+        data = {"tables": [describe.table_overview(each) for each in folder.catalog(arguments.dir).tables.values()]}
     else:
         data = deployment.get("tables")
     keys = ("dagId", "tableType", "fieldCount", "nodeCount", "owners", "priorities")
@@ -64,7 +64,7 @@ def show(arguments: Namespace, output: Output) -> None:
         yield from table(("node", "physical table"), ((node["task"], node["physical"]) for node in data["nodes"]))
 
     if arguments.dir:
-        output.result(describe.details(_table_in_folder(arguments)), lines)
+        output.result(describe.table_details(_table_in_folder(arguments)), lines)
     else:
         output.result(deployment.get("tables", arguments.name), lines)
 
@@ -73,7 +73,7 @@ def sql(arguments: Namespace, output: Output) -> None:
     """Print the SQL that a table's nodes run for one date."""
     if arguments.dir:
         found = _table_in_folder(arguments)
-        data = describe.code(found, arguments.date, arguments.dialect, arguments.node, utcnow())
+        data = describe.table_code(found, arguments.date, arguments.dialect, arguments.node, utcnow())
     else:
         options = {key: getattr(arguments, key) for key in ("date", "node", "dialect")}
         data = deployment.get("tables", arguments.name, "sql", **options)

@@ -199,7 +199,7 @@ COMMANDS = (
     Command(
         "doctor",
         "Say what the deployment lacks, and how to mend it",
-        "setup.doctor",
+        "doctor.doctor",
         (option("--connection", metavar="ID", help="instead, try logical tables on this warehouse"), OUTPUT),
     ),
     Command(

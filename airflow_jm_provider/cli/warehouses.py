@@ -18,7 +18,7 @@ from airflow_jm_provider.core.cycles.times import date_spans, parse_date, utcnow
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.errors import JmError, cause_in_one_line, plural, short_list
 from airflow_jm_provider.core.lineage.chains import find_table
-from airflow_jm_provider.core.spec.claims import defined, word_of
+from airflow_jm_provider.core.spec.claims import bare_name, defined_names
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 from airflow_jm_provider.core.spec.problems import Finding
@@ -55,12 +55,12 @@ def _say_waits(text: str) -> None:
 
 def probe_sources(catalog: Catalog, loaded: Loaded) -> None:
     """Check each table's sources in its warehouse, and add what is wrong to the problems of `loaded`."""
-    written = {word for d in loaded.documents if isinstance(d.model, PipelineDoc) for word in defined(d)}
+    written = {word for d in loaded.documents if isinstance(d.model, PipelineDoc) for word in defined_names(d)}
     for conn_id in sorted({each.connection for each in catalog.tables.values()}):
         tables = [each for each in catalog.tables.values() if each.connection == conn_id]
         try:
             with connected(conn_id) as db:
-                found = {t: Probe(db, t, utcnow()).findings(lambda name: word_of(name) in written) for t in tables}
+                found = {t: Probe(db, t, utcnow()).findings(lambda name: bare_name(name) in written) for t in tables}
         except JmError as error:
             found = {tables[0]: [Finding(("spec", "connection"), str(error))]}
         for each, findings in found.items():

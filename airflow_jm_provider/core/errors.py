@@ -30,7 +30,7 @@ class Unavailable(Exception):
     """A server cannot answer now. A checker keeps waiting and a backfill tries again; neither passes or fails."""
 
 
-def words(text: str) -> set[str]:
+def possible_dag_ids(text: str) -> set[str]:
     """Return every word of the text that could be a DAG id."""
     return set(_WORD.findall(text))
 

@@ -121,7 +121,7 @@ class LocalSource(AirflowSource):
 
         return [run_id for batch in _batches(run_ids) for run_id in find_changed(batch)]
 
-    def doubtful(
+    def doubtful_dates(
         self, dag_id: str, start: datetime, end: datetime, activity: str | None, sample_run: str
     ) -> list[datetime] | None:
         """Find the logical dates in the range whose runs may not have succeeded. None if that cannot be asked."""
@@ -138,7 +138,7 @@ class LocalSource(AirflowSource):
             asks += [partial(comms.GetPreviousTI, task_id=task, state=state) for task in tasks for state in states]
         return [logical_date for ask in asks for logical_date in _dates_of(partial(ask, dag_id=dag_id), start, end)]
 
-    def signal(self, dag_id: str) -> int:
+    def run_count(self, dag_id: str) -> int:
         """Count the DAG's runs, so that a deferred checker notices a new one."""
         return _count(dag_id)
 

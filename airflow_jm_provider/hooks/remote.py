@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
-from airflow_jm_provider.core.catalog.notice import Notice, packed
+from airflow_jm_provider.core.catalog.notice import Notice, pack_defaults
 from airflow_jm_provider.core.catalog.waits import Wait, group_in
 from airflow_jm_provider.core.checks.airflow_runs import DELETED, MISSING, DagFacts, Trouble
 from airflow_jm_provider.core.checks.airflow_source import AirflowSource
@@ -109,7 +109,7 @@ class RemoteSource(AirflowSource):
         found = {run["dag_run_id"] for run in self.hook.pages(f"{dag_path(dag_id)}/dagRuns", "dag_runs", **filters)}
         return found.intersection(run_ids) if ready else set(run_ids) - found
 
-    def signal(self, dag_id: str) -> int:
+    def run_count(self, dag_id: str) -> int:
         """Count the DAG's runs, so that a deferred checker notices a new one."""
         with self._unavailable_on_fault():
             try:
@@ -207,7 +207,7 @@ class RemoteSource(AirflowSource):
 def _notice_of(dag: dict[str, Any]) -> Notice:
     """Build the notice for a DAG whose Airflow lacks this provider, from the details that REST shows."""
     summary = (dag["timetable_summary"] or "").removeprefix("Asset or ")
-    params = packed({name: param["value"] for name, param in (dag["params"] or {}).items()})
+    params = pack_defaults({name: param["value"] for name, param in (dag["params"] or {}).items()})
     if not dag.get("timetable_periodic", summary not in ("", "Asset", "@once", "@continuous")):
         return Notice(params=params)
     every = summary.removeprefix("relativedelta(")[:-1] if summary.startswith("relativedelta(") else ""

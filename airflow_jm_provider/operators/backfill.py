@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from airflow.sdk.exceptions import AirflowFailException
 from pydantic_core import to_jsonable_python
 
-from airflow_jm_provider.core.backfill.progress import counted
+from airflow_jm_provider.core.backfill.progress import describe_counts
 from airflow_jm_provider.core.backfill.record import TROUBLE, Task
 from airflow_jm_provider.core.errors import JmError, Unavailable, plural
 from airflow_jm_provider.core.names import LINEAGE_CONF_KEY
@@ -74,7 +74,7 @@ class BackfillOperator(BackfillArguments):
             raise AirflowFailException(f"The backfill cannot go on: {trouble}. Mend that, and clear this task.")
         if refusal := event.get("refusal"):
             raise AirflowFailException(f"The backfill is refused, and nothing has changed: {refusal}")
-        counts = counted(event["counts"])
+        counts = describe_counts(event["counts"])
         if event["outcome"] != "success":
             ending, failures = "was stopped" if event["outcome"] == "stopped" else "failed", event.get("failures", ())
             raise AirflowFailException(

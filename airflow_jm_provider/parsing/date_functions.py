@@ -12,7 +12,7 @@ from airflow.sdk import timezone
 from airflow.sdk.bases.decorator import determine_kwargs
 from airflow.sdk.execution_time import macros
 
-from airflow_jm_provider.core.catalog.fitting import fitted
+from airflow_jm_provider.core.catalog.fitting import fit_pairing
 from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
 from airflow_jm_provider.core.cycles.listed import Firing
@@ -59,7 +59,7 @@ def _declared(task: Any, subject: str, function: Callable[[Context], Any]) -> di
     timing, now = timing_of_notice(notice) if notice else None, utcnow()
     try:
         with guarded(dag.fileloc) as call:
-            pairing, since = fitted(dates, timing, now)
+            pairing, since = fit_pairing(dates, timing, now)
     except JmError as error:
         return {"why": f"{subject} {error}"}
     cut = since and f"{subject} is only worked out from {since:%Y-%m-%d} on"

@@ -11,7 +11,7 @@ from airflow.timetables.base import TimeRestriction
 from cachetools import LRUCache, cached
 
 from airflow_jm_provider.core.checks.runs import fire_time
-from airflow_jm_provider.core.cycles.listed import Firing, near_the_present
+from airflow_jm_provider.core.cycles.listed import Firing, list_firings
 from airflow_jm_provider.core.cycles.times import to_utc, utcnow
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.parsing.guard import guarded
@@ -44,4 +44,4 @@ def _listed(timetable: Any, start: datetime | None, file: str) -> tuple[Any, lis
 
     now = utcnow()
     with guarded(file, may_read_clock=True) as call:
-        return timetable, near_the_present(since, start and to_utc(start), now), max(delays)
+        return timetable, list_firings(since, start and to_utc(start), now), max(delays)

@@ -10,7 +10,7 @@ from typing import Any
 from airflow_jm_provider.core.catalog.notice_timing import timing_of_notice
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.checks.runs import fire_time
-from airflow_jm_provider.core.cycles.deltas import Delta
+from airflow_jm_provider.core.cycles.deltas import DeltaRule
 from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, cron_schedule
 from airflow_jm_provider.core.cycles.times import to_utc, zone_name
 from airflow_jm_provider.core.cycles.variables import Clock
@@ -23,7 +23,7 @@ def cycle_of(context: Mapping[str, Any]) -> tuple[Timing, datetime]:
     """The running DAG's timing, and its run's cycle. A DAG with no time schedule counts as daily at midnight."""
     dag, run = context["dag"], context["dag_run"]
     timing = timing_of_dag(dag) or Timing(cron_schedule(MANUAL_CRON, zone_name(dag.timezone)), manual=True)
-    if isinstance(timing.schedule.rules[0], Delta):
+    if isinstance(timing.schedule.rules[0], DeltaRule):
         timing = _placed(timing, dag, run)
     if run.logical_date is None:
         moment = _set_off_at(run)

@@ -132,13 +132,13 @@ class CheckerSensor(BaseSensorOperator):
             raise self._failure(AirflowFailException, str(error)) from None
         self.link = _link(verdict)
         if verdict.outcome is Outcome.FAILED:
-            raise self._failure(UpstreamFailed, f"Upstream failed: {verdict.culprits}")
+            raise self._failure(UpstreamFailed, f"Upstream failed: {verdict.explanation}")
         if verdict.outcome is Outcome.SKIPPED and len(session.cycles) > 1:
-            raise UpstreamFailed(f"Upstream skipped for a part of the batch, which is now split: {verdict.culprits}")
+            raise UpstreamFailed(f"Upstream skipped for a part of the batch, which is now split: {verdict.explanation}")
         if verdict.outcome is Outcome.SKIPPED:
-            raise AirflowSkipException(f"Upstream skipped: {verdict.culprits}")
+            raise AirflowSkipException(f"Upstream skipped: {verdict.explanation}")
         if verdict.outcome is Outcome.WAITING and session.checks >= self.max_check_times:
-            raise self._failure(ChecksExhausted, f"Not ready after {session.checks} checks: {verdict.culprits}")
+            raise self._failure(ChecksExhausted, f"Not ready after {session.checks} checks: {verdict.explanation}")
         return verdict.outcome is Outcome.READY
 
     def _failure(self, kind: type[AirflowFailException], message: str) -> Exception:

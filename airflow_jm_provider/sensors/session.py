@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.checks.check import check
-from airflow_jm_provider.core.checks.tally import TALLY_KEY, checks_made, pauses_are_due
+from airflow_jm_provider.core.checks.tally import TALLY_KEY, checks_made, needs_pause_check
 from airflow_jm_provider.core.checks.verdict import PAUSED, Observation, Outcome, Verdict
 from airflow_jm_provider.core.checks.watch import UNKNOWN, Probe, probes_of, watches_of
 from airflow_jm_provider.core.cycles.times import utcnow
@@ -59,7 +59,7 @@ class Session:
         # Read before the check, so that a change between the two is not missed.
         counts = {probe: self._count(probe) for probe in set(map(self._probe, self.waits))} if deferring else {}
         self.checks += 1
-        pauses = self.checks >= self.times or pauses_are_due(self._tally, self.attempt, utcnow())
+        pauses = self.checks >= self.times or needs_pause_check(self._tally, self.attempt, utcnow())
         verdict = check(self.timing.schedule, self.fire, self.waits, source_of, pauses, batch=self.cycles)
         verdict = replace(verdict, observations=[self._with_remedy(row) for row in verdict.observations])
         goes_on = verdict.outcome is Outcome.WAITING and self.checks < self.times
@@ -75,7 +75,7 @@ class Session:
         from airflow_jm_provider.triggers.checker import CheckerTrigger  # noqa: PLC0415 (checker)
 
         verdict, counts = self._last_check
-        files = {str(row.file) for row in verdict.having(Outcome.WAITING) if row.file and row.file.exists()}
+        files = {str(row.file) for row in verdict.with_outcome(Outcome.WAITING) if row.file and row.file.exists()}
         return CheckerTrigger(
             probes_of(verdict, self._probe, counts),
             self.checks,
@@ -92,7 +92,7 @@ class Session:
 
     def _count(self, probe: Probe) -> int | None:
         with suppress(Unavailable):
-            return None if probe == _NO_PROBE else self.sources.of_connection(probe[0]).signal(probe[1])
+            return None if probe == _NO_PROBE else self.sources.of_connection(probe[0]).run_count(probe[1])
         return UNKNOWN
 
     def _with_remedy(self, row: Observation) -> Observation:
@@ -113,7 +113,7 @@ class Session:
 
     def _record(self, verdict: Verdict, deferring: bool, pauses: bool) -> None:
         """Store the count of checks and the awaited cycles in the task state store, where the page reads them."""
-        waiting = verdict.having(Outcome.WAITING)
+        waiting = verdict.with_outcome(Outcome.WAITING)
         none_paused = None if any(row.status.endswith(PAUSED) for row in waiting) else utcnow().isoformat()
         self._tally = {
             "attempt": self.attempt,

@@ -11,7 +11,7 @@ from typing import Any
 
 from dateutil.relativedelta import relativedelta
 
-from airflow_jm_provider.core.catalog.notice import Notice, packed
+from airflow_jm_provider.core.catalog.notice import Notice, pack_defaults
 from airflow_jm_provider.core.cycles.times import EPOCH, to_utc, zone_name
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.timetable import PipelineTimetable
@@ -26,7 +26,7 @@ def notice_of(dag: Any) -> Notice:
     with_assets = any(kind.__name__ == "AssetOrTimeSchedule" for kind in type(dag.timetable).__mro__)
     timetable = dag.timetable.timetable if with_assets else dag.timetable
     notice = _of_document(dag) if isinstance(timetable, PipelineTimetable) else _of_python(dag, timetable)
-    return replace(notice, catchup="yes" if dag.catchup else "", params=packed(parameter_defaults(dag)))
+    return replace(notice, catchup="yes" if dag.catchup else "", params=pack_defaults(parameter_defaults(dag)))
 
 
 def delta_text(delta: timedelta | relativedelta) -> str:
@@ -107,7 +107,7 @@ def _listed(notice: Notice, dag: Any, timetable: Any, start: datetime | None, is
     except JmError:
         return notice
     seconds = f"{delay.total_seconds():.0f}" if delay else ""
-    return replace(notice, firings=listed.packed(firings), delay=seconds) if firings else notice
+    return replace(notice, firings=listed.pack_firings(firings), delay=seconds) if firings else notice
 
 
 def parameter_defaults(dag: Any) -> dict[str, Any]:

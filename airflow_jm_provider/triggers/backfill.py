@@ -12,7 +12,7 @@ from typing import Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
 from airflow_jm_provider.core.backfill.controller import Controller, Interrupted, Superseded
-from airflow_jm_provider.core.backfill.progress import named
+from airflow_jm_provider.core.backfill.progress import describe_steps
 from airflow_jm_provider.core.backfill.record import Task
 from airflow_jm_provider.core.cycles.times import utcnow
 from airflow_jm_provider.core.errors import JmError, Unavailable
@@ -83,7 +83,9 @@ class BackfillTrigger(BaseTrigger):
 
     def _ending(self, controller: Controller) -> dict[str, Any]:
         plan, progress = controller.plan, controller.progress
-        failures = [f"{named(plan.steps[n])}: {why}" for n, why in list(progress.failures.items())[:_LOGGED_FAILURES]]
+        failures = [
+            f"{describe_steps(plan.steps[n])}: {why}" for n, why in list(progress.failures.items())[:_LOGGED_FAILURES]
+        ]
         return {
             "outcome": progress.outcome,
             "counts": progress.counts,

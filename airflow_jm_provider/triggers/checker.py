@@ -102,7 +102,7 @@ async def _wait_for_change(polls: dict[int, asyncio.Task[bool]], until: float) -
 
 async def _count_changed(conn_id: str | None, dag_id: str, before: int) -> bool:
     try:
-        return await shared_poll(conn_id, dag_id, (), lambda _: _ask(conn_id, lambda s: s.signal(dag_id))) != before
+        return await shared_poll(conn_id, dag_id, (), lambda _: _ask(conn_id, lambda s: s.run_count(dag_id))) != before
     except Unavailable:
         return False
     except Refused:  # the login is rejected, so the task is woken to report that
@@ -111,7 +111,7 @@ async def _count_changed(conn_id: str | None, dag_id: str, before: int) -> bool:
 
 async def _runs_moved(conn_id: str | None, dag_id: str, activity: str | None, ready: bool, run_ids: list[str]) -> bool:
     def poll(watched: list[str]) -> set[str]:
-        return set(_ask(conn_id, lambda source: source.moved(dag_id, activity, ready, watched)))
+        return set(_ask(conn_id, lambda source: source.changed_runs(dag_id, activity, ready, watched)))
 
     try:
         return not (await shared_poll(conn_id, (dag_id, activity, ready), run_ids, poll)).isdisjoint(run_ids)

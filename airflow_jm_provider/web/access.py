@@ -20,7 +20,7 @@ from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.errors import JmError, Refused, redact_names, short_list
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
-from airflow_jm_provider.web.store.catalog import Definitions, load
+from airflow_jm_provider.web.store.catalog import Definitions, load_definitions
 
 #: A browser lets another site send a custom header only if the server allows that, which this one never does.
 CSRF_HEADER = "X-JM-Request"
@@ -34,7 +34,7 @@ class Visitor:
 
     @cached_property
     def _loaded(self) -> tuple[Definitions, dict[str, Any]]:
-        return load(self.session)
+        return load_definitions(self.session)
 
     @property
     def definitions(self) -> Definitions:

@@ -18,7 +18,7 @@ from airflow_jm_provider.core.backfill.plan import Step
 from airflow_jm_provider.core.backfill.progress import BLOCKED, PENDING, RUNNING
 from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.web.store.backfills import Backfills
-from airflow_jm_provider.web.store.catalog import load
+from airflow_jm_provider.web.store.catalog import load_definitions
 from airflow_jm_provider.web.store.runs import deciding_runs
 
 
@@ -47,7 +47,7 @@ def _dags_with_steps(session: Session, dag_id: str, run_id: str) -> Iterator[str
         plan, progress = store.plan(backfill), record.read_progress(backfill.progress)
         claimed = {claim.run_id: i for i, claim in progress.claims.items() if plan.steps[i].dag_id == dag_id}
         # A triggered run starts before its step claims it, and a batch claims only its first run.
-        unclaimed = [index for index in progress.heads(plan, {}) if plan.steps[index].set_off_by]
+        unclaimed = [index for index in progress.first_unfinished_steps(plan, {}) if plan.steps[index].set_off_by]
         unclaimed += [index for claim in progress.claims.values() for index in claim.others]
         unclaimed = [i for i in unclaimed if i in plan.sets_off and progress.states[i] in (PENDING, RUNNING)]
         own = [claimed[run_id]] if run_id in claimed else _steps_of_run(session, dag_id, run_id, unclaimed, plan.steps)
@@ -59,6 +59,6 @@ def _steps_of_run(session: Session, dag_id: str, run_id: str, indexes: list[int]
     fires = {index: to_utc(steps[index].fire) for index in indexes if steps[index].dag_id == dag_id}
     if not fires:
         return []
-    pipeline = load(session)[0].catalog(session)[dag_id]
+    pipeline = load_definitions(session)[0].catalog(session)[dag_id]
     runs = deciding_runs(session, [(pipeline, min(fires.values()), max(fires.values()))])[dag_id]
     return [index for index, fire in fires.items() if (run := runs.get(fire)) and run.run_id == run_id]

@@ -99,7 +99,7 @@ class BackfillService:
         if known and not known.refused and (not cleared or known.progress["outcome"] == "success"):
             return self._assign_attempt(task, attempt)
         if known and known.control.attempt == record.UNCHECKED:
-            run = controller_tasks.run_of(self.session, task)
+            run = controller_tasks.find_task_run(self.session, task)
             cleared = bool(run.clear_number or controller_tasks.last_clear(self.session, run))
         person = person_behind(self.visitor, task, cleared)
         theirs = BackfillService(self.visitor, person=person)
@@ -164,10 +164,10 @@ class BackfillService:
     def _plan(self, request: Request) -> Plan:
         end_batches(self.session)  # a batch whose controller is gone would otherwise never end
         # A plan that judges cycles includes broken pipelines, as `status` does.
-        catalog = Listing(self.visitor, broken=request.mends or request.upstream != "none").catalog
+        catalog = Listing(self.visitor, broken=request.is_repair or request.upstream != "none").catalog
         plan = make_plan(catalog, request, self.world(request))
         self.visitor.must_read(plan.parameters)
-        cycle_runs.refuse_forbidden(self.session, {step.dag_id for step in plan.steps if not step.set_off_by})
+        cycle_runs.check_backfills_allowed(self.session, {step.dag_id for step in plan.steps if not step.set_off_by})
         for dag_id in plan.parameters:
             if parameters := parameters_for(plan, dag_id):
                 cycle_runs.check_parameters(cycle_runs.latest_dag(self.session, dag_id), parameters)
@@ -210,7 +210,7 @@ class BackfillService:
     def _default_name(self, plan: Plan) -> str:
         target = self.visitor.catalog.pipelines.get(plan.request.targets[0])
         day = target.schedule.day_of(utcnow()) if target and target.timing else utcnow()
-        kind = "repair" if plan.request.mends else "backfill"
+        kind = "repair" if plan.request.is_repair else "backfill"
         stem = f"{target.name if target else kind}_{day:%Y%m%d}_"
         return f"{stem}{1 + sum(other.header['name'].startswith(stem) for other in self.store.all())}"
 

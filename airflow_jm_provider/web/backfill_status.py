@@ -20,7 +20,7 @@ from airflow_jm_provider.web.store.backfills import Backfill, Backfills
 from airflow_jm_provider.web.store.batch_runs import end_batches
 from airflow_jm_provider.web.store.checkers import waiting_checkers
 from airflow_jm_provider.web.store.controller_tasks import has_triggerer
-from airflow_jm_provider.web.store.runs import deciding_runs, telling_tasks
+from airflow_jm_provider.web.store.runs import deciding_runs, tasks_worth_reading
 
 _RUNS_IN_A_QUERY = 500
 
@@ -137,7 +137,7 @@ def _add_states(
     troubled = [row for row in rows if row["runId"] and row["state"] != LABELS[SUCCESS]]
     for start in range(0, len(troubled), _RUNS_IN_A_QUERY):
         batch = troubled[start : start + _RUNS_IN_A_QUERY]
-        tasks = telling_tasks(visitor.session, [(row["dagId"], row["runId"]) for row in batch])
+        tasks = tasks_worth_reading(visitor.session, [(row["dagId"], row["runId"]) for row in batch])
         for row in batch:
             row["task"] = tasks.get((row["dagId"], row["runId"]))
 

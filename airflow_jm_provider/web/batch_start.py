@@ -18,7 +18,7 @@ from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.step_runs import StepRun, step_runs
 from airflow_jm_provider.web.store import cycle_runs
-from airflow_jm_provider.web.store.holds import Batch, Before, Missing, hold
+from airflow_jm_provider.web.store.holds import Batch, HeldRun, MissingCycle, hold
 from airflow_jm_provider.web.store.runs import run_of
 
 
@@ -78,11 +78,11 @@ class BatchStart:
         for index in claim.others:
             step, own = steps[index], self.claims[index]
             if own.shift is not None:
-                missing.append(Missing(step.moment(step.logical), step.fire, own.shift))
+                missing.append(MissingCycle(step.moment(step.logical), step.fire, own.shift))
                 continue
             row, states = self.rows[own.run_id], {i.task: i.state for i in self.runs[index].instances}
             unsuccessful = {task: states.get(task) for task in self.tasks if states.get(task) != "success"}
-            held[row.run_id] = Before(row.state, row.clear_number, row.backfill_id, unsuccessful)
+            held[row.run_id] = HeldRun(row.state, row.clear_number, row.backfill_id, unsuccessful)
             cycle_runs.make_backfill_run(row, (step.moment(step.logical), step.fire))
         batch = Batch(
             dag_id=pipeline.dag_id,

@@ -9,7 +9,7 @@ from typing import Any
 from uuid import uuid4
 
 from airflow_jm_provider.core.backfill import record
-from airflow_jm_provider.core.backfill.batching import MEDDLED
+from airflow_jm_provider.core.backfill.batching import CLEARED_OR_MARKED
 from airflow_jm_provider.core.backfill.latecomers import MAX_EXTENSIONS, with_latecomers
 from airflow_jm_provider.core.backfill.plan import Step
 from airflow_jm_provider.core.backfill.progress import PENDING, Claim, Progress
@@ -88,7 +88,7 @@ class ControllerService:
         step = self._step(index)
         end_batches(self.session)
         run, found = cycle_runs.find_run(self.session, step.dag_id, claim.run_id), step_run(self.visitor, step, claim)
-        if found and found.failure == MEDDLED:
+        if found and found.failure == CLEARED_OR_MARKED:
             return self.ending(index, claim._replace(others=()))._replace(alone=True)
         if not (run and found):
             return Ending("its run was deleted")

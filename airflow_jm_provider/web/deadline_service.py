@@ -24,7 +24,7 @@ from airflow_jm_provider.web.listing import Listing
 from airflow_jm_provider.web.store.backfills import Backfills
 from airflow_jm_provider.web.store.batch_runs import end_batches
 from airflow_jm_provider.web.store.broken import last_loaded
-from airflow_jm_provider.web.store.catalog import Definitions, load
+from airflow_jm_provider.web.store.catalog import Definitions, load_definitions
 from airflow_jm_provider.web.store.timings import DatabaseTimings
 from airflow_jm_provider.web.store.world import DatabaseWorld
 
@@ -56,7 +56,7 @@ def all_deadlines(session: Session, also: Collection[Cycle] = ()) -> dict[str, A
 
     The answer also has the key `unverified`: the DAGs that are, or lie behind, a table whose records could not be read.
     """
-    definitions, dags = load(session)
+    definitions, dags = load_definitions(session)
     catalog = _catalog_if_needed(session, last_loaded(session, definitions, dags).definitions)
     assessor = _Assessor(session, catalog, dags, lambda dag_id: False)
     answer = assessor.describe(catalog.pipelines.values(), Window(assessor.world.now, around=DAY, also=also))

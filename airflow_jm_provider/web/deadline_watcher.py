@@ -27,7 +27,7 @@ from airflow_jm_provider.hooks.settings import DEFAULT_CHECK_INTERVAL, deadline_
 from airflow_jm_provider.web.deadline_metrics import are_metrics_on, report_metrics
 from airflow_jm_provider.web.deadline_service import all_deadlines
 from airflow_jm_provider.web.store.broken import last_loaded
-from airflow_jm_provider.web.store.catalog import load
+from airflow_jm_provider.web.store.catalog import load_definitions
 from airflow_jm_provider.web.store.messages import MessageRun, is_obsolete, queue_message, read_messages
 from airflow_jm_provider.web.store.senders import read_document_changes, read_routing, read_senders
 
@@ -82,7 +82,7 @@ class DeadlineWatcher:
                 self.error = None
                 return
             # The messages are read first. One that another server queues after this makes our own numbers clash.
-            stored, last = read_messages(session), last_loaded(session, *load(session))
+            stored, last = read_messages(session), last_loaded(session, *load_definitions(session))
             routing = read_routing(session, last)
             routes, changes = routing.routes, read_document_changes(session)
             messages = _drop_obsolete(session, stored, routes)

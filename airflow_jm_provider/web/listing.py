@@ -77,7 +77,7 @@ class Listing:
         if others := [dag_id for dag_id in new if dag_id not in cache]:
             labels = read_labels(self.visitor.session, others)
             for d in others:
-                python = None if d in cards else self.definitions.listed(d, self.visitor.session)
+                python = None if d in cards else self.definitions.python_pipeline(d, self.visitor.session)
                 cache[d] = overview_of(python, labels[d]) if python else cards[d].overview(labels[d].owners)
         return [cache[dag_id] for dag_id in dag_ids]
 

@@ -14,13 +14,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.backfill.record import Task
-from airflow_jm_provider.core.errors import Refused, words
+from airflow_jm_provider.core.errors import Refused, possible_dag_ids
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
 from airflow_jm_provider.runtime import rerun
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.noted_rights import NotedVisitor, finds_users
 from airflow_jm_provider.web.store.backfills import Backfill
-from airflow_jm_provider.web.store.controller_tasks import last_clear, run_of, sources_of_runs
+from airflow_jm_provider.web.store.controller_tasks import find_task_run, last_clear, sources_of_runs
 from airflow_jm_provider.web.store.rights import Rights, rights_behind, rights_on
 
 _WAY_OUT = "use the Pipelines page or `airflow-jm backfill`"
@@ -40,7 +40,7 @@ class Person(NamedTuple):
 
 def person_behind(caller: Visitor, task: Task, cleared: bool) -> Person:
     """Find who cleared the task last, or else who triggered its run."""
-    run = run_of(caller.session, task)
+    run = find_task_run(caller.session, task)
     by_author = task.dag_id != CONTROLLER_DAG_ID and not (run.conf or {}).keys() - {rerun.KEY}
     if cleared or run.clear_number:
         if not (clear := last_clear(caller.session, run)) or not clear.owner:
@@ -100,6 +100,10 @@ def unnamed_in_log(session: Session, backfill: Backfill) -> set[str]:
     if everyone_reads_all():
         return set()
     task = backfill.task
-    shown = [run_of(session, task).conf, task.dag_id, task.dag_id != CONTROLLER_DAG_ID and backfill.header["request"]]
+    shown = [
+        find_task_run(session, task).conf,
+        task.dag_id,
+        task.dag_id != CONTROLLER_DAG_ID and backfill.header["request"],
+    ]
     known = {*session.scalars(select(DagModel.dag_id)), *backfill.header["dags"]}
-    return known - words(json.dumps(shown, ensure_ascii=False).replace("\\n", " "))
+    return known - possible_dag_ids(json.dumps(shown, ensure_ascii=False).replace("\\n", " "))

@@ -10,7 +10,7 @@ from airflow.models.serialized_dag import SerializedDagModel
 from airflow.utils.session import create_session
 from sqlalchemy import func, select
 
-from airflow_jm_provider.web.store.catalog import load
+from airflow_jm_provider.web.store.catalog import load_definitions
 
 _EVERY_SECONDS = 3
 #: The thread sleeps this many times as long as it has worked, since some DAGs change at every parse.
@@ -32,7 +32,7 @@ def _watch() -> None:
         try:
             with create_session(scoped=False) as session:
                 if seen != (seen := session.execute(changes).one()):
-                    _ = load(session)[0].catalog(session).dependencies
+                    _ = load_definitions(session)[0].catalog(session).dependencies
         except Exception:  # the database may be down for a while, and a request can build the catalogue itself
             log.exception("Cannot build the catalogue in advance; the next request will build it")
         worked = time.thread_time() - began

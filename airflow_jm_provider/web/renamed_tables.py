@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.model.table import Table
-from airflow_jm_provider.core.tables.resolve.former import is_touched
+from airflow_jm_provider.core.tables.resolve.former import has_renames
 from airflow_jm_provider.core.tables.storage.adoption import adopt_renames
 from airflow_jm_provider.hooks.warehouse import connect
 from airflow_jm_provider.web.store import catalog
@@ -27,8 +27,8 @@ log = logging.getLogger(__name__)
 def follow_renames() -> bool:
     """Apply the renames of all tables. Returns False, having done nothing, while a task may still use the old names."""
     with create_session(scoped=False) as session:
-        tables = catalog.load(session)[0].catalog(session).tables.values()
-        touched = {table.dag_id: table for table in tables if table not in _followed and is_touched(table)}
+        tables = catalog.load_definitions(session)[0].catalog(session).tables.values()
+        touched = {table.dag_id: table for table in tables if table not in _followed and has_renames(table)}
         at_work = TaskInstance.dag_id.in_(touched), TaskInstance.state.in_(AT_WORK)
         if touched and session.scalar(select(TaskInstance.dag_id).where(*at_work).limit(1)):
             return False

@@ -14,7 +14,7 @@ from sqlalchemy import delete
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import Claim
 from airflow_jm_provider.core.backfill.steps import claim_new_run, time_text
-from airflow_jm_provider.core.catalog.pipeline import Setter
+from airflow_jm_provider.core.catalog.pipeline import SetOffLink
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.times import to_utc
@@ -61,7 +61,7 @@ class SetOffStart:
             for event in asset_events.latest_events(
                 self.session, setter.source.dag_id, setter.declared.task, [run.run_id for run in runs.values()]
             )
-            if asset_events.is_of(event, setter.declared.asset)
+            if asset_events.is_for_asset(event, setter.declared.asset)
         }
         return [found[number] for number in sorted(found)]
 
@@ -95,15 +95,15 @@ class SetOffStart:
 
     def give_events(self, run: DagRun) -> None:
         """Attach the cycle's asset events to its run, as Airflow does for a run that they start."""
-        expected = self.step.set_off_by or self.pipeline.follows
+        expected = self.step.set_off_by or self.pipeline.is_set_off
         if expected and self.events and (run.logical_date or self._has_new_events):
-            asset_events.give_events(self.session, run, self.events, self.pipeline.follows)
+            asset_events.give_events(self.session, run, self.events, self.pipeline.is_set_off)
 
     def allow_resets(self, run: DagRun, clears: int = 0) -> None:
         """Let each trigger in this run reset the run of the step that it sets off, and so on down the chain."""
         for index in self.plan.sets_off.get(self.index, ()):
             later = SetOffStart(self.visitor, self.plan, index, self.since)
-            own = [s.declared for s in later.pipeline.setters if s.source.dag_id == run.dag_id]
+            own = [s.declared for s in later.pipeline.set_off_links if s.source.dag_id == run.dag_id]
             if (triggers := [d.task for d in own if d.kind == "trigger"]) and (row := later.row):
                 date = (row.logical_date or row.run_after).isoformat()
                 reset = {"dagId": row.dag_id, "runId": row.run_id, "logicalDate": date}
@@ -117,17 +117,17 @@ class SetOffStart:
         self.session.add(Stored(**place, dag_id=run.dag_id, run_id=run.run_id, value=json.dumps(reset)))
 
     @cached_property
-    def _sources(self) -> list[tuple[Setter, dict[datetime, Run]]]:
+    def _sources(self) -> list[tuple[SetOffLink, dict[datetime, Run]]]:
         return list(self._read_sources())
 
-    def _read_sources(self) -> Iterator[tuple[Setter, dict[datetime, Run]]]:
-        for setter in self.pipeline.setters:
+    def _read_sources(self) -> Iterator[tuple[SetOffLink, dict[datetime, Run]]]:
+        for setter in self.pipeline.set_off_links:
             if fires := self.visitor.catalog.awaited(self.pipeline, setter.wait, self.fire):
                 runs = deciding_runs(self.session, [(setter.source, fires[0], fires[-1])])[setter.source.dag_id]
                 yield setter, {fire: run for fire in fires if (run := runs.get(fire))}
 
     @cached_property
-    def _planned_tasks(self) -> list[tuple[Setter, Instance]]:
+    def _planned_tasks(self) -> list[tuple[SetOffLink, Instance]]:
         """The tasks in this backfill's steps that set it off."""
         steps = {(self.plan.steps[i].dag_id, to_utc(self.plan.steps[i].fire)) for i in self.step.set_off_by}
         runs = [(s, run) for s, own in self._sources for fire, run in own.items() if (s.source.dag_id, fire) in steps]

@@ -16,7 +16,7 @@ from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.web.access import Visitor
 from airflow_jm_provider.web.store.cycle_runs import find_run
-from airflow_jm_provider.web.store.instances import instances_of, was_meddled_with
+from airflow_jm_provider.web.store.instances import instances_of, was_cleared_or_marked
 from airflow_jm_provider.web.store.runs import run_of
 
 
@@ -41,7 +41,7 @@ def step_run(visitor: Visitor, step: Step, claim: Claim) -> StepRun | None:
     (found,) = step_runs(visitor, [(step, row)])
     if not claim.others:
         return found
-    meddled = was_meddled_with(visitor.session, row, claim.clear_number)
+    meddled = was_cleared_or_marked(visitor.session, row, claim.clear_number)
     return found._replace(failure=batch_failure(found.run, found.instances, claim.tasks or (), meddled))
 
 

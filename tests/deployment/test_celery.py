@@ -114,7 +114,7 @@ def airflow(tmp_path_factory, secrets_file):
                 stack.launch(
                     name, [*SERVICES[service]["command"][1:], *own], environment(service) | apart.get(service, {})
                 )
-            stack.wait_until(stack.healthy, "Airflow to start")
+            stack.wait_until(stack.is_healthy, "Airflow to start")
             running = Airflow(stack)
             running.server_environment = stack.environment | environment("scheduler")
             yield running

@@ -11,7 +11,7 @@ from airflow.serialization.serialized_objects import DagSerialization
 
 from airflow_jm_provider.core.catalog.assets import Assets, Outlet
 from airflow_jm_provider.core.catalog.catalog import Catalog
-from airflow_jm_provider.core.catalog.joining import joined
+from airflow_jm_provider.core.catalog.joining import join_pipelines
 from airflow_jm_provider.web.store.python_dags import read_python_dag
 from tests.estate import PLUGIN
 from tests.support import write
@@ -43,4 +43,4 @@ def catalog_from(root, files):
         for asset in task.outlets
         if type(asset).__name__ == "Asset"
     ]
-    return Catalog(joined(pipelines, Assets(conditions, outlets)))
+    return Catalog(join_pipelines(pipelines, Assets(conditions, outlets)))

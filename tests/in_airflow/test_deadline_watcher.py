@@ -8,7 +8,7 @@ from airflow.models import DagModel, DagRun, TaskInstance
 from airflow.utils.session import create_session
 from sqlalchemy import select
 
-from airflow_jm_provider.cli.setup import _examine_deadline_watch
+from airflow_jm_provider.cli.doctor import _examine_deadline_watch
 from airflow_jm_provider.core.cycles.times import DAY, utcnow
 from airflow_jm_provider.core.spec.settings import Notifier
 from airflow_jm_provider.factory.notifiers import build_destination

@@ -19,7 +19,7 @@ from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.cycles.times import DAY, SECOND, to_utc
 from airflow_jm_provider.runtime.macros import business_time
 from airflow_jm_provider.timetable.notices import notice_of
-from airflow_jm_provider.web.store.deltas import Placement, place
+from airflow_jm_provider.web.store.deltas import DeltaSchedule, update_delta_schedules
 from tests.support import utc
 
 DELTAS = [
@@ -116,10 +116,10 @@ def test_the_api_server_moves_a_schedule_to_its_real_firings(mocker):
     notice, friday = weekly()[1].notice, utc("2026-03-13T15:20")
     pipeline, session = Pipeline("d", timing_of_notice(notice)), mocker.Mock()
     session.connection().execute.return_value = [("d", friday, friday, friday)]
-    placements, rows = {"d": Placement(pipeline, notice)}, {"d": SimpleNamespace(next_dagrun=None, is_paused=False)}
+    placements, rows = {"d": DeltaSchedule(pipeline, notice)}, {"d": SimpleNamespace(next_dagrun=None, is_paused=False)}
     assert pipeline.schedule.after(friday) == utc("2026-03-16")
-    assert place(session, placements, rows) and pipeline.schedule.after(friday) == friday + 7 * DAY
-    assert not place(session, placements, rows)
+    assert update_delta_schedules(session, placements, rows) and pipeline.schedule.after(friday) == friday + 7 * DAY
+    assert not update_delta_schedules(session, placements, rows)
 
 
 def test_a_firing_that_came_late_stands_for_the_one_that_was_due():

@@ -19,7 +19,7 @@ from airflow_jm_provider.core.notifications.message import Envelope
 from airflow_jm_provider.core.notifications.wording import word_message
 from airflow_jm_provider.web.app import app
 from airflow_jm_provider.web.store import world
-from airflow_jm_provider.web.store.catalog import load
+from airflow_jm_provider.web.store.catalog import load_definitions
 from airflow_jm_provider.web.store.cycle_runs import latest_dag
 from airflow_jm_provider.web.store.marks import mark_cycle
 from tests.estate import HEAD
@@ -55,12 +55,12 @@ class Night:
         change(DagModel, is_paused=False, next_dagrun=None)
         change(SerializedDagModel, SerializedDagModel.last_updated > self.now, last_updated=self.now)
         with create_session() as session:
-            self.catalog = load(session)[0].catalog(session)
+            self.catalog = load_definitions(session)[0].catalog(session)
 
     def run_as_usual(self, until, but=()):
         """Gives each scheduled cycle that has fired since the last call a usual run."""
         for each in self.catalog.pipelines.values():
-            is_scheduled = each.timing and not each.follows and each.dag_id not in but
+            is_scheduled = each.timing and not each.is_set_off and each.dag_id not in but
             for fire in each.schedule.firings(self.since, at(until)) if is_scheduled else ():
                 self.run(each.dag_id, fire)
         self.since = self.now = at(until)
@@ -208,7 +208,7 @@ def test_a_marked_cycle_clears_its_warning(night):
     night.run("feed", "01:00", "failed")
     assert night.messages("02:00") == ["Deadline at risk: report, because of feed"]
     with create_session() as session:
-        feed, now = night.catalog["feed"], world.DatabaseWorld(session, load(session)[1])
+        feed, now = night.catalog["feed"], world.DatabaseWorld(session, load_definitions(session)[1])
         mark_cycle(session, feed, at("01:00"), now.run(feed, at("01:00")), "ann", "the file was empty")
     assert night.messages("02:10") == ["All clear: report"]
 

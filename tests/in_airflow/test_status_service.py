@@ -32,7 +32,7 @@ def ask(monkeypatch):
         verdict = check(
             cron_schedule("0 8 * * *", "UTC"), utc("2026-03-10T08:00"), [wait], lambda _: open_source("other")
         )
-        assert "s3cret" not in verdict.culprits and "t0ken" not in verdict.culprits
+        assert "s3cret" not in verdict.explanation and "t0ken" not in verdict.explanation
         return verdict.outcome.value, verdict.observations[0].status
 
     return make

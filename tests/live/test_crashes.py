@@ -59,7 +59,7 @@ def test_each_component_dies_in_turn(airflow):
         "api-server", environment={"AIRFLOW__API_AUTH__JWT_EXPIRATION_TIME": "2", "AIRFLOW__API_AUTH__JWT_LEEWAY": "0"}
     )
     stack.launch("triggerer")
-    airflow.until(stack.healthy, "the API server")
+    airflow.until(stack.is_healthy, "the API server")
     release(2, 7)
 
     reach(3, 8)
@@ -77,7 +77,7 @@ def test_each_component_dies_in_turn(airflow):
     )  # tokens did expire
     stack.stop("api-server", grace=0)  # and this time under a trigger that is polling it
     stack.launch("api-server")
-    airflow.until(stack.healthy, "the API server")
+    airflow.until(stack.is_healthy, "the API server")
     release(4, 9)
 
     assert airflow.outcome(backfill) == "success"
@@ -203,7 +203,7 @@ def test_after_the_api_server_was_down_a_lost_task_runs_and_records_of_format_1_
         airflow.until(lambda: sql(airflow, f"{STATE_OF_B} AND state = 'failed'"), "Airflow to give the task up")
     finally:
         airflow.stack.launch("api-server")
-    airflow.until(airflow.stack.healthy, "the API server")
+    airflow.until(airflow.stack.is_healthy, "the API server")
 
     old = {row["controller"]["dagId"]: row["id"] for row in listed(airflow, "veteran")}
     assert old.keys() == {"veteran_owner", "jm_backfill"}

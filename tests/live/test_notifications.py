@@ -107,7 +107,7 @@ class Watched:
             stack.stop(name, grace=0)
         for name in names:
             stack.launch(name, environment=self.settings if name == "api-server" else None)
-        self.airflow.until(stack.healthy, "Airflow to restart")
+        self.airflow.until(stack.is_healthy, "Airflow to restart")
 
     def mails_to(self, address, count):
         def arrived():

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from airflow_jm_provider.core.catalog.explain import describe_cycles
-from airflow_jm_provider.core.catalog.overview import Labels, activities, overview_of
+from airflow_jm_provider.core.catalog.overview import Labels, describe_activities, overview_of
 from tests.live.test_page import browser  # noqa: F401
 from tests.support import EXAMPLES, ROOT, catalog_of, files, pipeline, write
 
@@ -105,7 +105,7 @@ def answer(catalog, path, query):
         states = ["ok"] * 24 + ["failed", "blocked", "blocked", "stale", "waiting", "running", "missing"]
         return {"cells": {d: {random.Random(d).choice(states): 1} for d in query["dag"]}, "errors": []}
     if (dag_id := path.removeprefix("pipelines/")) in rows:
-        return {**rows[dag_id], "activities": activities(catalog[dag_id], partial(words, dag_id), True)}
+        return {**rows[dag_id], "activities": describe_activities(catalog[dag_id], partial(words, dag_id), True)}
     return {"airflow": "", "recent": {}, "counts": {}, "cycles": [], "total": 0}
 
 

@@ -92,7 +92,7 @@ class Nights(World):
             return None
         start = fire.timestamp() + NEVER * (cycle in self.lost)
         previous = (cycle[0], pipeline.schedule.before(fire))
-        for setter in pipeline.setters:
+        for setter in pipeline.set_off_links:
             start = max([start, *(other.end_of([setter.wait.activity]) for other in self._awaited(cycle, setter.wait))])
         if self.limits.get(cycle[0]) == 1 and self.played(previous):
             start = max(start, self.played(previous).end)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airflow_jm_provider.core.catalog.notice import Notice, packed
+from airflow_jm_provider.core.catalog.notice import Notice, pack_defaults
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.remote_projects import parse_project_connections
 from airflow_jm_provider.core.catalog.waits import Wait
@@ -15,7 +15,7 @@ from airflow_jm_provider.core.checks.airflow_runs import DELETED, MISSING, DagFa
 from airflow_jm_provider.core.checks.airflow_source import AirflowSource
 from airflow_jm_provider.core.checks.check import Upstream, check
 from airflow_jm_provider.core.checks.runs import Run
-from airflow_jm_provider.core.checks.tally import checks_made, pauses_are_due
+from airflow_jm_provider.core.checks.tally import checks_made, needs_pause_check
 from airflow_jm_provider.core.cycles.offsets import Offsets
 from airflow_jm_provider.core.cycles.schedule import cron_schedule
 from airflow_jm_provider.core.errors import JmError
@@ -136,7 +136,7 @@ def test_a_failure_decides_in_any_order_and_is_named():
     sources = {"A": Runs([run("03-10T02:00")]), "B": Runs([]), "C": Runs([run("03-10T02:00", "failed")])}
     for order in permutations(sources):
         verdict = check(DAILY, NOW, [Wait("c", name) for name in order], lambda wait: sources[wait.dag_id])
-        assert verdict.culprits == "C for 2026-03-09 00:00 (failed)"
+        assert verdict.explanation == "C for 2026-03-09 00:00 (failed)"
     assert verdict.table(3, 120, NOW) == [
         "Check 3 of 120: 1 of 3 ready, next check at 08:00",
         "  failed   C   2026-03-09 00:00   failed",
@@ -190,7 +190,7 @@ def test_a_python_upstream_is_read_by_its_own_schedule_whatever_the_dependency_s
 )
 def test_a_manual_run_of_a_python_dag_counts_if_it_changes_no_default(defaults, conf, expected):
     runs = [run("03-10T05:00", kind="manual", conf=conf)]
-    assert outcome(python_dag(runs, cron="0 2 * * *", params=packed(defaults))) == expected
+    assert outcome(python_dag(runs, cron="0 2 * * *", params=pack_defaults(defaults))) == expected
 
 
 class Counted(Runs):
@@ -199,7 +199,7 @@ class Counted(Runs):
     def runs_not_in(self, dag_id, run_ids, ready):
         return set(run_ids) - {each.run_id for each in self.runs if each.state == "success"}
 
-    def doubtful(self, dag_id, start, end, activity, sample_run):
+    def doubtful_dates(self, dag_id, start, end, activity, sample_run):
         return [each.logical_date for each in self.runs if each.state != "success" and start <= each.logical_date < end]
 
 
@@ -224,7 +224,9 @@ def test_counting_a_wide_wait_gives_the_answers_of_reading_it(interval, exceptio
 
 
 def test_a_notice_survives_its_tags():
-    notice = Notice(cron="0 1 * * * and 30 9 * * 1-5", tz="+08:00", params=packed({f"p{n}": n for n in range(200)}))
+    notice = Notice(
+        cron="0 1 * * * and 30 9 * * 1-5", tz="+08:00", params=pack_defaults({f"p{n}": n for n in range(200)})
+    )
     assert Notice.of_tags(["jm", *sorted(notice.tags()), "other"]) == notice
     assert max(map(len, notice.tags())) <= 100 and len(notice.defaults) == 200
     assert Notice.of_tags(["jm"]) is None
@@ -318,7 +320,7 @@ def test_pauses_are_read_at_first_then_every_few_minutes_and_always_while_one_la
     tally = {"attempt": 2, "nonePausedAt": NOW.isoformat()}
     soon, late = NOW + timedelta(minutes=4), NOW + timedelta(minutes=5)
     asked = [({}, 2, soon), (tally, 3, soon), (tally, 2, late), ({**tally, "nonePausedAt": None}, 2, soon)]
-    assert all(pauses_are_due(*case) for case in asked) and not pauses_are_due(tally, 2, soon)
+    assert all(needs_pause_check(*case) for case in asked) and not needs_pause_check(tally, 2, soon)
     source = Runs([], facts=DagFacts(paused=True))
     facts = mocker.spy(source, "facts")
     for pauses, status in ((False, "no run yet"), (True, "no run yet, the DAG is paused")):

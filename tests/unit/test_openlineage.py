@@ -46,4 +46,4 @@ def test_each_written_column_has_its_sources(sql, expected):
 def test_what_openlineage_adds_to_a_triggered_run_changes_no_parameter():
     fire = utc("2026-03-10")
     run = Run("triggered", "success", fire, fire, regular=False, started=fire, conf={"openlineage": {"parent": "a"}})
-    assert run.counts(fire, None) and not replace(run, conf={"day": "1"}).counts(fire, None)
+    assert run.counts_for(fire, None) and not replace(run, conf={"day": "1"}).counts_for(fire, None)

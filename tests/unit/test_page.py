@@ -4,7 +4,7 @@ import pytest
 
 from airflow_jm_provider.core.catalog.overview import Filter, Labels, overview_of
 from airflow_jm_provider.core.status.delays import Delays
-from airflow_jm_provider.core.status.grid import cells_of, folded_roots
+from airflow_jm_provider.core.status.grid import count_states_by_date, folded_roots
 from airflow_jm_provider.core.status.report import Report
 from airflow_jm_provider.core.status.verdicts import Verdicts
 from tests.support import catalog_of, files, pipeline, utc
@@ -23,7 +23,7 @@ def test_hours_fold_into_their_date_and_adjacent_roots_into_one(deploy):
     hourly = pipeline("hourly", "10 * * * *", trigger={"startDate": "2026-03-01"})
     gaps = [("hourly", utc(f"2026-03-03T{hour:02}:10")) for hour in (5, 6, 7, 12)]
     verdicts, cycles = judged(deploy(hourly, daily("sums", "hourly"), daily("report", "sums"), but=gaps))
-    cells = cells_of(verdicts, cycles)
+    cells = count_states_by_date(verdicts, cycles)
     assert (cells["hourly"]["2026-03-03"], cells["report"]["2026-03-03"]) == ({"ok": 20, "missing": 4}, {"blocked": 1})
     roots = folded_roots(Report(verdicts), cycles)
     assert [(root["from"][11:16], root["to"][11:16], root["cycles"], root["holds"]) for root in roots] == [

@@ -279,7 +279,7 @@ def test_random_clears_failures_and_reruns_agree_with_brute_force(deploy, seed):
         cycle = rng.choice(cycles)
         graph = world.catalog[cycle[0]].tasks
         first = rng.choice(sorted(graph))
-        names = world.catalog.work(cycle[0]).from_on([first]) if rng.random() < 0.7 else [first]
+        names = world.catalog.work(cycle[0]).with_downstream([first]) if rng.random() < 0.7 else [first]
         if all(task.state == "success" for task in world.tasks.get(cycle, {}).values()) or len(names) > 1:
             failing = rng.sample(["a1", "a2", "b1", "b2"], rng.random() < 0.3)
             world.execute(cycle, names if not is_checker(first) or len(names) > 1 else None, failing)

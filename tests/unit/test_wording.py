@@ -12,7 +12,7 @@ from airflow_jm_provider.core.catalog import matching
 from airflow_jm_provider.core.catalog.pipeline import Timing
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.catalog.wording import describe_wait
-from airflow_jm_provider.core.cycles.deltas import Delta, DeltaStep
+from airflow_jm_provider.core.cycles.deltas import DeltaRule, DeltaStep
 from airflow_jm_provider.core.cycles.offsets import Offsets, offset_zero
 from airflow_jm_provider.core.cycles.pairing import Pairing
 from airflow_jm_provider.core.cycles.schedule import Schedule, cron_schedule
@@ -85,7 +85,7 @@ def test_the_words_for_a_wait(down, up, wait, words):
 
 
 def test_a_schedule_that_is_no_cron_or_is_unknown_gets_the_rule_itself():
-    delta = Timing(Schedule((Delta(DeltaStep("days=1"), lambda _: None, utc("2026-01-01")),), UTC))
+    delta = Timing(Schedule((DeltaRule(DeltaStep("days=1"), lambda _: None, utc("2026-01-01")),), UTC))
     for up in (delta, None):
         assert describe_wait(checker("INTERVAL", -6, 0), timing(DAILY), up, 2026) == "the last 7 cycles"
 

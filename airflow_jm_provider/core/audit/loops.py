@@ -60,7 +60,7 @@ class _WaitGraph:
         parents: defaultdict[str, set[str]] = defaultdict(set)
         for pipeline in catalog.pipelines.values():
             parents[pipeline.dag_id].update(wait.dag_id for wait in pipeline.waits if wait.kind != "marker")
-            for setter in (each for each in pipeline.setters if each.declared.waits):
+            for setter in (each for each in pipeline.set_off_links if each.declared.waits):
                 parents[setter.source.dag_id].add(pipeline.dag_id)
         self.looping = {d for d in loop_suspects(parents) if d in parents[d] or d in reachable(parents, [d])}
         self.graph: dict[_Node, list[_Node]] = {}
@@ -89,7 +89,9 @@ class _WaitGraph:
                 tasks = [wait.activity] if wait.activity else self.catalog[wait.dag_id].groups.get(wait.group or "")
                 dates = self._dates(pipeline, wait, node.logical)
                 yield from (_Node(wait.dag_id, date, task) for date in dates for task in tasks or [_WHOLE_RUN])
-        for wait, source, declared, needed in pipeline.setters if node.task and not before and pipeline.follows else ():
+        for wait, source, declared, needed in (
+            pipeline.set_off_links if node.task and not before and pipeline.is_set_off else ()
+        ):
             # A trigger may itself wait for the run, which starts once the tasks before the trigger have ended.
             first = source.tasks.get(declared.task, ()) if wait.kind == "trigger" else [declared.task] * needed
             yield from (_Node(source.dag_id, d, t) for d in self._dates(pipeline, wait, node.logical) for t in first)
@@ -107,7 +109,7 @@ class _WaitGraph:
 
     def _triggered(self, source: Pipeline, dag_id: str, node: _Node) -> Iterator[_Node]:
         other = self.catalog.pipelines.get(dag_id)
-        for setter in other.setters if other else ():
+        for setter in other.set_off_links if other else ():
             if setter.source.dag_id == source.dag_id and setter.declared.task == node.task:
                 assert other and other.timing and source.timing
                 fires = self.catalog.awaiting(other, setter.wait, source.timing.cycle_holding(node.logical))

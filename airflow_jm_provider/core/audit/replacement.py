@@ -69,7 +69,7 @@ class _ReplacementWriter:
             g for g in [sensor.group] if g and g not in up.groups
         ]:
             return f"`{up.dag_id}` has no {_named(absent)}, so there is nothing to compare"
-        if untimed := [p.dag_id for p in (down, up) if not p.timing or (p.follows and not p.document)]:
+        if untimed := [p.dag_id for p in (down, up) if not p.timing or (p.is_set_off and not p.document)]:
             return f"`{untimed[0]}` has no time schedule, by which a checker would find the runs"
         if not {"success"} <= set(sensor.allowed) <= {"success", "skipped"} or set(sensor.skipped) - {"skipped"}:
             return "it waits for other states than success"

@@ -98,7 +98,7 @@ class LinkAudit:
             why = f"the runs of `{undated}` have no logical date, or the moment at which they were triggered"
             yield "never-meets", f"It looks for a run by logical date, but {why}.", True
             return
-        if up.undated or down.undated or not (down.timing and up.timing) or (up.timing.manual and not up.follows):
+        if up.undated or down.undated or not (down.timing and up.timing) or (up.timing.manual and not up.is_set_off):
             return
         own, other = down.timing, up.timing
         lookups = self.year.lookups(own, other, pairing)
@@ -112,7 +112,7 @@ class LinkAudit:
 
 def _has_no_dates(pipeline: Pipeline) -> bool:
     """Return whether the DAG's runs really have no logical date, and not just one that could not be worked out."""
-    triggers = (setter for setter in pipeline.setters if setter.wait.paces and setter.wait.kind == "trigger")
+    triggers = (setter for setter in pipeline.set_off_links if setter.wait.paces and setter.wait.kind == "trigger")
     known = (_has_no_dates(each.source) if each.declared.pairing else not each.declared.why for each in triggers)
     return pipeline.undated and all(known)
 

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from airflow_jm_provider.core.catalog.pipeline import Timing
-from airflow_jm_provider.core.cycles.listed import Listed
+from airflow_jm_provider.core.cycles.listed import ListedSchedule
 from airflow_jm_provider.core.cycles.pairing import Pairing
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import DAY, SECOND, date_range
@@ -49,7 +49,7 @@ class AuditYear:
     def fires(self, down: Timing, up: Timing) -> list[datetime]:
         """Return the downstream's cycles of the year, thinned out if it fires many times a day."""
         first, last = self._span(down)
-        if isinstance(up.schedule, Listed) and up.schedule.fires[-1] > first:
+        if isinstance(up.schedule, ListedSchedule) and up.schedule.fires[-1] > first:
             last = min(last, up.schedule.fires[-1])  # what comes after it is not known yet
         fires = self._fires(down.schedule, first, last, up.schedule.tz)
         return [fire for fire in fires if not (down.is_before_start(fire) or down.is_after_end(fire))]
@@ -77,7 +77,7 @@ class AuditYear:
         return self.cached(pairing, down, up, work)
 
     def _span(self, timing: Timing) -> tuple[datetime, datetime]:
-        end = timing.end or (timing.schedule.fires[-1] if isinstance(timing.schedule, Listed) else None)
+        end = timing.end or (timing.schedule.fires[-1] if isinstance(timing.schedule, ListedSchedule) else None)
         first = min(self.now, end - YEAR) if end and end < self.now else self.now
         first = max(first, timing.start or first)
         # The last run's firing can be a whole interval after the end date.

@@ -16,7 +16,7 @@ from airflow_jm_provider.core.status.mending import Tasks
 #: A logical table's default batch is a quarter of a year, because Trino writes at most 100 partitions in one statement.
 TABLE_BATCH = 92
 #: Why a batch does not count for its other cycles.
-MEDDLED = "someone cleared or marked its run"
+CLEARED_OR_MARKED = "someone cleared or marked its run"
 
 
 def batch_limit(pipeline: Pipeline, request: Request) -> int:
@@ -54,6 +54,6 @@ def batch_failure(run: Run, instances: Sequence[Instance], tasks: Collection[str
     Even a failure that a trigger rule tolerates counts, because it may concern just one of the cycles.
     """
     if meddled:
-        return MEDDLED
+        return CLEARED_OR_MARKED
     result = judge(run, lambda: instances, tasks)
     return None if result.state == "success" or (result.state == "skipped" and run.state == "success") else result.why

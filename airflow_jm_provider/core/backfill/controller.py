@@ -12,7 +12,7 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from airflow_jm_provider.core.backfill import record, steps
-from airflow_jm_provider.core.backfill.progress import RUNNING, SUCCESS, Claim, Outcome, Progress, named
+from airflow_jm_provider.core.backfill.progress import RUNNING, SUCCESS, Claim, Outcome, Progress, describe_steps
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.times import SECOND, utcnow
 from airflow_jm_provider.core.errors import JmError, plural
@@ -84,7 +84,7 @@ class Controller:
         progress, plan = self.progress, self.plan
         if progress.outcome:
             return progress.outcome
-        heads = list(progress.heads(plan, self._cursors))
+        heads = list(progress.first_unfinished_steps(plan, self._cursors))
         active = self.airflow.active_runs({plan.steps[head].dag_id for head in heads}) if heads else {}
         inactive = [
             i for i, claim in progress.claims.items() if claim.run_id not in active.get(plan.steps[i].dag_id, ())
@@ -104,7 +104,7 @@ class Controller:
             for index, claim in progress.claims.items():
                 if index not in inactive:
                     self.airflow.kill(index, claim.run_id)
-        heads = list(progress.heads(plan, self._cursors))
+        heads = list(progress.first_unfinished_steps(plan, self._cursors))
         in_flight = Counter(plan.steps[index].dag_id for index in progress.claims)
         for index in heads:
             if progress.states[index] == RUNNING or (not self._stop and progress.is_ready(plan, index)):
@@ -120,7 +120,7 @@ class Controller:
     def _end(self) -> None:
         """Store the outcome, unless more steps turn out to be needed."""
         done, count = all(state == SUCCESS for state in self.progress.states), len(self.plan.steps)
-        if done and (self.plan.request.downstream or self.plan.request.mends) and not self._stop:
+        if done and (self.plan.request.downstream or self.plan.request.is_repair) and not self._stop:
             self._save()
             self.store.extend()
             self._load_record()
@@ -167,7 +167,7 @@ class Controller:
             index, Claim(run.run_id, steps.time_text(run.queued_at), None, unstarted, claim.restarts + 1)
         )
         self._acted.discard(index)
-        self.log(f"Airflow could not start a task of {named(self.plan.steps[index])}; trying again")
+        self.log(f"Airflow could not start a task of {describe_steps(self.plan.steps[index])}; trying again")
         return True
 
     def _try_to_start(self, index: int, active: dict[str, set[str]], in_flight: Counter[str]) -> list[int]:
@@ -279,7 +279,7 @@ class Controller:
 
     def _describe(self, index: int) -> str:
         others = claim.others if (claim := self.progress.claims.get(index)) else ()
-        return named(*(self.plan.steps[each] for each in (index, *others)))
+        return describe_steps(*(self.plan.steps[each] for each in (index, *others)))
 
     def _save(self) -> None:
         if (value := record.dump_progress(self.progress)) != self.stored:

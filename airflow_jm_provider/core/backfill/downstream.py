@@ -29,7 +29,7 @@ def add_downstream(scope: Scope, chosen: Collection[str] | None) -> None:
     while scope.unfollowed:
         dag_id, fire = scope.unfollowed.popitem()[0]
         for feed in feeds[dag_id]:
-            if feed.touched_by(scope.cycles[dag_id][fire]):
+            if feed.is_affected_by(scope.cycles[dag_id][fire]):
                 _follow(scope, feed, fire)
         if not scope.unfollowed:
             scope.widen_locked_tables()
@@ -51,7 +51,7 @@ def _follow(scope: Scope, feed: Feed, fire: datetime) -> None:
         if later > scope.world.now:
             break
         cycle = down.dag_id, later
-        if not down.has_tasks_on(later) or not (scope.is_scheduled_or_has_run(down, later) or down.follows):
+        if not down.has_tasks_on(later) or not (scope.is_scheduled_or_has_run(down, later) or down.is_set_off):
             why = (
                 "it is manual and never ran there"
                 if down.timing and down.timing.manual

@@ -18,7 +18,7 @@ from airflow_jm_provider.core.backfill.step_waits import StepWaits
 from airflow_jm_provider.core.catalog.catalog import Catalog
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc
 from airflow_jm_provider.core.graph import between, reachable, reverse, walk
-from airflow_jm_provider.core.status.mending import mending
+from airflow_jm_provider.core.status.mending import tasks_to_rerun
 from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.core.status.selection import due_cycles, pipelines_named
 from airflow_jm_provider.core.status.world import World
@@ -35,7 +35,7 @@ def with_latecomers(
     """Given a plan whose steps have all succeeded, return it with one more step for each cycle that it made stale."""
     scope = Scope(catalog, plan.request.model_copy(update={"groups": 1, "order": "ascending"}), world, [])
     for cycle in _outdated_cycles(scope, plan, started):
-        tasks = mending(scope.verdicts, cycle)
+        tasks = tasks_to_rerun(scope.verdicts, cycle)
         if tasks is not None and not tasks:  # its run is in flight, and has yet to start the tasks that read
             continue
         if may_run(cycle[0]):
@@ -89,7 +89,7 @@ def _candidates(scope: Scope, plan: Plan, started: datetime) -> set[Cycle]:
                 yield from ((down, fire) for fire in fires if fire <= now)
 
     found |= walk(readers, partial)
-    if partial and request.mends:
+    if partial and request.is_repair:
         names = [name for name in request.targets if name != EVERYTHING]
         asked = due_cycles(pipelines_named(catalog, names, scope.world.may_read), request.spans, now)
         scope.verdicts.load(asked)

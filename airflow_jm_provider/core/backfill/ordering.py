@@ -49,7 +49,7 @@ class StepBuilder:
         dag_id, request = pipeline.dag_id, self.scope.request
         groups, descending = request.groups, request.order == "descending"
         # A run that another DAG starts, or that triggers another, must stand for exactly one cycle.
-        alone = pipeline.setters or any(each.kind == "trigger" for each in pipeline.declared)
+        alone = pipeline.set_off_links or any(each.kind == "trigger" for each in pipeline.declared)
         batch = 1 if alone else batch_limit(pipeline, request)
         if (groups > 1 or descending or batch > 1) and len(fires) > 1 and (why := self._tie_to_own_past(pipeline)):
             how = "in one ascending group" + ", cycle by cycle" * (batch > 1)
@@ -118,7 +118,7 @@ class StepBuilder:
             end,
             logical,
             cycle in self.joins,
-            bool(self.catalog.pipelines[dag_id].setters),
+            bool(self.catalog.pipelines[dag_id].set_off_links),
             tuple(sorted({index[other] for _, other in planned_setters(self.scope, cycle)})),
             tuple(sorted(index[other] for other in self.behind.get(cycle, ()))),
         )

@@ -61,7 +61,7 @@ def _scope_of_targets(catalog: Catalog, request: Request, world: World) -> Scope
     targets = pipelines_named(catalog, [name for name in request.targets if name != EVERYTHING], world.may_read)
     if listed := request.spans if request.dates_in else None:
         span = Span(min(day_of(span.first) for span in listed), max(day_of(span.last) for span in listed))
-    elif request.mends:
+    elif request.is_repair:
         span = recent_span(targets, request.first, request.last, world.now)
     else:
         yesterday = targets[0].schedule.yesterday(world.now) if targets else world.now.date() - DAY

@@ -110,7 +110,7 @@ class Progress:
         self.states = [PENDING if state in (FAILED, BLOCKED) else state for state in self.states]
         self.failures, self.holds, self.splits, self.outcome, self.ended_at = {}, {}, [], None, None
 
-    def heads(self, plan: Plan, cursors: dict[tuple[str, int], int]) -> Iterator[int]:
+    def first_unfinished_steps(self, plan: Plan, cursors: dict[tuple[str, int], int]) -> Iterator[int]:
         """Yield the first unfinished step of each group. `cursors` remembers how far each group is known to be done."""
         for key, group in plan.groups.items():
             position = cursors.get(key, 0)
@@ -152,7 +152,11 @@ class Progress:
                 yield "the backfill was stopped before its turn"
             elif state == PENDING and (standstill or index not in self.holds):
                 other = next((i for i in self._predecessors(plan, index) if self.states[i] in (PENDING, RUNNING)), None)
-                yield (standstill or "about to start") if other is None else f"waits for {named(plan.steps[other])}"
+                yield (
+                    (standstill or "about to start")
+                    if other is None
+                    else f"waits for {describe_steps(plan.steps[other])}"
+                )
             else:
                 yield self.holds.get(index)
 
@@ -173,7 +177,7 @@ class Progress:
         return next((other for other in needed if self.states[other] in (FAILED, BLOCKED)), None)
 
 
-def named(*steps: Step) -> str:
+def describe_steps(*steps: Step) -> str:
     """A step or a batch in words, such as "`orders` on 2026-03-01 to 2026-03-05"."""
     return f"`{steps[0].dag_id}` on {period_of(steps)}"
 
@@ -188,6 +192,6 @@ def _business_date_text(step: Step) -> str:
     return step.business_time[: 10 if step.end - step.start >= _SHORTEST_DAY else 16].replace("T", " ")
 
 
-def counted(counts: Mapping[str, int]) -> str:
+def describe_counts(counts: Mapping[str, int]) -> str:
     """The counts of steps in words, such as "3 success, 1 failed"."""
     return ", ".join(f"{count} {state}" for state, count in counts.items() if count) or "no steps"

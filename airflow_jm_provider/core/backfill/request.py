@@ -111,7 +111,7 @@ class Request(RequestKeys, DatedRequest):
         return cls.parse(data)
 
     @property
-    def mends(self) -> bool:
+    def is_repair(self) -> bool:
         """Whether it picks its cycles by their verdict, and runs only the tasks that need it."""
         return self.dates in ("stale", "wrong")
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
-from airflow_jm_provider.core.checks.runs import Run, counting, deciding
+from airflow_jm_provider.core.checks.runs import Run, deciding_run, runs_that_count
 from airflow_jm_provider.core.cycles.rules import Frequency
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import DAY, EPOCH, HOUR
@@ -43,7 +43,7 @@ def by_cycle(pipeline: Pipeline, runs: Iterable[Run]) -> dict[datetime, Run | No
     for run in runs:
         found[_cycle_at(schedule, run.fire_time)].append(run)
     return {
-        fire: held[0] if len(held) == 1 and held[0].regular else deciding(counting(held, fire, defaults))
+        fire: held[0] if len(held) == 1 and held[0].regular else deciding_run(runs_that_count(held, fire, defaults))
         for fire, held in found.items()
     }
 

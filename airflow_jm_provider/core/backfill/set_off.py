@@ -10,15 +10,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from airflow_jm_provider.core.backfill.scope import Scope
-from airflow_jm_provider.core.catalog.pipeline import Setter
+from airflow_jm_provider.core.catalog.pipeline import SetOffLink
 from airflow_jm_provider.core.graph import reachable
 from airflow_jm_provider.core.status.records import Cycle
 
 
-def planned_setters(scope: Scope, cycle: Cycle) -> Iterator[tuple[Setter, Cycle]]:
+def planned_setters(scope: Scope, cycle: Cycle) -> Iterator[tuple[SetOffLink, Cycle]]:
     """Yield each setter of this cycle that the plan reruns, with the setter's own cycle."""
     pipeline = scope.catalog.pipelines[cycle[0]]
-    for setter in pipeline.setters:
+    for setter in pipeline.set_off_links:
         planned = scope.cycles.get(setter.source.dag_id, {})
         for fire in scope.catalog.awaited(pipeline, setter.wait, cycle[1]) if planned else ():
             if fire in planned and ((tasks := planned[fire]) is None or setter.declared.task in tasks):
@@ -30,7 +30,7 @@ def add_triggered(scope: Scope) -> None:
 
     Any other cycle that a planned task may set off only gets a note.
     """
-    triggers = [(p, s) for p in scope.catalog.pipelines.values() for s in p.setters]
+    triggers = [(p, s) for p in scope.catalog.pipelines.values() for s in p.set_off_links]
     seen: set[Cycle] = set()
     while fresh := [
         (setter, (down.dag_id, later))
@@ -52,11 +52,11 @@ def add_triggered(scope: Scope) -> None:
 def has_nothing_to_start_it(scope: Scope, cycle: Cycle) -> bool:
     """Whether the cycle never ran, starts only from its setters, and these have neither succeeded nor been planned."""
     pipeline, world = scope.catalog.pipelines[cycle[0]], scope.world
-    if not pipeline.follows or world.run(pipeline, cycle[1]) or (pipeline.document and cycle in scope.asked):
+    if not pipeline.is_set_off or world.run(pipeline, cycle[1]) or (pipeline.document and cycle in scope.asked):
         return False
     planned = [setter for setter, _ in planned_setters(scope, cycle)]
 
-    def is_satisfied(setter: Setter) -> bool:
+    def is_satisfied(setter: SetOffLink) -> bool:
         if any(setter is other for other in planned):
             return True
         fires, task = scope.catalog.awaited(pipeline, setter.wait, cycle[1]), frozenset([setter.declared.task])
@@ -64,7 +64,8 @@ def has_nothing_to_start_it(scope: Scope, cycle: Cycle) -> bool:
         return not setter.declared.conf and any(world.state(setter.source, f, task) == "success" for f in fires)
 
     return not (
-        any(map(is_satisfied, pipeline.setters)) and all(is_satisfied(each) for each in pipeline.setters if each.needed)
+        any(map(is_satisfied, pipeline.set_off_links))
+        and all(is_satisfied(each) for each in pipeline.set_off_links if each.needed)
     )
 
 

@@ -44,17 +44,19 @@ class StepWaits:
             checked = (tasks is None or wait.checker in tasks) if wait.checker else feed.up is feed.down
             for fire in fires:
                 # A checker of a whole run fails while that run is failed, so it waits for the step that mends it.
-                if fire in planned and (feed.touched_by(planned[fire]) or (checked and self._is_failed(feed, fire))):
+                if fire in planned and (
+                    feed.is_affected_by(planned[fire]) or (checked and self._is_failed(feed, fire))
+                ):
                     yield wait.dag_id, fire
-            if self.scope.unrunnable and (checked or feed.read_by(tasks)):
+            if self.scope.unrunnable and (checked or feed.writers_for(tasks)):
                 self._stuck.update(cycle for fire in fires if self._stays_wrong(feed, fire))
-            if feed.up.pipeline.table and feed.up.pipeline.table.spec.retention and feed.read_by(tasks):
+            if feed.up.pipeline.table and feed.up.pipeline.table.spec.retention and feed.writers_for(tasks):
                 self._check_removed_inputs(cycle, feed, [fire for fire in fires if fire not in planned])
             if checked and not planned.keys() >= set(fires):
                 self._check_unplanned_inputs(cycle, feed, fires)
 
     def _is_failed(self, feed: Feed, fire: datetime) -> bool:
-        return not feed.named and self.world.state(feed.up.pipeline, fire) == "failed"
+        return not feed.awaited_tasks and self.world.state(feed.up.pipeline, fire) == "failed"
 
     def _stays_wrong(self, feed: Feed, fire: datetime) -> bool:
         up = feed.up.pipeline
@@ -79,7 +81,11 @@ class StepWaits:
         for fire in scope.verdicts.history.required(feed, fires, has_run):
             if (up.dag_id, fire) in scope or (state := self.world.state(up, fire)) == "success":
                 continue
-            if state != "missing" and feed.named and self.world.state(up, fire, feed.named) == "success":
+            if (
+                state != "missing"
+                and feed.awaited_tasks
+                and self.world.state(up, fire, feed.awaited_tasks) == "success"
+            ):
                 continue
             sentence = f"`{cycle[0]}` waits for `{up.dag_id}` on {{dates}}, which {_PHRASES[state]} and is not planned."
             scope.dates_by_note[sentence].add(up.schedule.business_date(fire))

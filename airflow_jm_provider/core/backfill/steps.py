@@ -12,7 +12,7 @@ from airflow_jm_provider.core.backfill.plan import Plan, Step
 from airflow_jm_provider.core.backfill.progress import Claim
 from airflow_jm_provider.core.backfill.request import EVERYTHING
 from airflow_jm_provider.core.checks.judge import Graph, Instance, judge
-from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX, Run, counting, deciding
+from airflow_jm_provider.core.checks.runs import BACKFILL_RUN_PREFIX, Run, deciding_run, runs_that_count
 from airflow_jm_provider.core.cycles.times import SECOND, to_utc
 
 #: What came of acting on a claim. "moved" means that the cycle's runs have changed since the claim was made, and
@@ -104,7 +104,7 @@ def claim_for(runs_between: RunsBetween, step: Step, parameters: Mapping[str, An
     runs = [run for run in near if start <= run.fire_time < end]
     if in_flight := next((run for run in runs if not run.finished), None):
         return in_flight
-    if run := deciding(counting(runs, step.fire, parameters)):
+    if run := deciding_run(runs_that_count(runs, step.fire, parameters)):
         return Claim(run.run_id, time_text(run.queued_at))
     taken = {run.logical_date for run in near}
     return claim_new_run(step, taken.__contains__)

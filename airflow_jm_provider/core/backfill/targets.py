@@ -13,7 +13,7 @@ from airflow_jm_provider.core.backfill.scope import TOO_MANY_STEPS, Scope, node_
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.errors import JmError, short_list, suggest
 from airflow_jm_provider.core.graph import between
-from airflow_jm_provider.core.status.mending import mending
+from airflow_jm_provider.core.status.mending import tasks_to_rerun
 from airflow_jm_provider.core.status.selection import due_cycles
 from airflow_jm_provider.core.status.states import WRONG
 from airflow_jm_provider.core.tables.records.choice import choose_fields
@@ -33,7 +33,7 @@ def add_targets(scope: Scope) -> None:
     request, targets = scope.request, scope.targets
     activities = _assign_to_targets("activity", request.activities, {p.dag_id: p.tasks for p in targets})
     fields = _assign_to_targets("field", request.fields, {p.dag_id: p.table.fields if p.table else () for p in targets})
-    judged = _cycles_by_verdict(scope) if request.mends else None
+    judged = _cycles_by_verdict(scope) if request.is_repair else None
     for pipeline in targets:
         dag_id, names = pipeline.dag_id, activities.get(pipeline.dag_id)
         fires = _due_cycles_of(scope, pipeline) if judged is None else judged[dag_id]
@@ -42,9 +42,9 @@ def add_targets(scope: Scope) -> None:
             fires = [fire for fire in fires if scope.world.state(pipeline, fire, tasks) in wanted]
         if request.stale and not pipeline.table:
             raise JmError(f"`{dag_id}` is no logical table, so it has no stale fields; write `dates: stale` instead")
-        if request.mends and not (names or request.fields or request.stale):
+        if request.is_repair and not (names or request.fields or request.stale):
             for fire in fires:
-                scope.add((dag_id, fire), mending(scope.verdicts, (dag_id, fire)))
+                scope.add((dag_id, fire), tasks_to_rerun(scope.verdicts, (dag_id, fire)))
         elif pipeline.table and fires and not names:
             _add_table(scope, pipeline, fires, fields.get(dag_id))
         else:

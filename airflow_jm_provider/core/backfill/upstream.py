@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from airflow_jm_provider.core.backfill.request import EVERYTHING
 from airflow_jm_provider.core.backfill.scope import Scope
 from airflow_jm_provider.core.catalog.feeds import Feed
-from airflow_jm_provider.core.status.mending import Tasks, mending, to_come
+from airflow_jm_provider.core.status.mending import Tasks, tasks_to_come, tasks_to_rerun
 from airflow_jm_provider.core.status.records import Cycle
 
 
@@ -20,7 +20,7 @@ class Upstream:
 
     def add(self) -> None:
         """Go up and down in turn, until the scope stops growing."""
-        self._add_ancestors([(cycle, to_come(self.verdicts, cycle)) for cycle in self.scope.under_way])
+        self._add_ancestors([(cycle, tasks_to_come(self.verdicts, cycle)) for cycle in self.scope.under_way])
         while True:
             self._add_ancestors(list(self.scope.items()))
             if not self._add_readers():
@@ -37,18 +37,18 @@ class Upstream:
             for cycle, tasks in needs:
                 if (tasks is None or tasks) and scope.add_if_runnable(cycle, tasks):
                     todo.append((cycle, scope.cycles[cycle[0]][cycle[1]]))
-                if coming := to_come(self.verdicts, cycle):
+                if coming := tasks_to_come(self.verdicts, cycle):
                     todo.append((cycle, coming))
 
     def _needed_by(self, cycle: Cycle, tasks: Tasks) -> Iterator[tuple[Cycle, Tasks]]:
         for feed in self.scope.catalog.feeds(cycle[0]):
-            checker, read = feed.wait.checker, feed.read_by(tasks)
+            checker, read = feed.wait.checker, feed.writers_for(tasks)
             checked = tasks is None or checker in tasks
             for other in self.history.awaited(cycle, feed) if checked or read else ():
                 if other[1] <= self.scope.world.now and self._may_run(feed, other, checked):
                     yield other, self._tasks_to_rerun(feed, other, read, checked)
-                if checker and not checked and to_come(self.verdicts, other) and cycle in self.scope:
-                    yield cycle, feed.down.from_on([checker])
+                if checker and not checked and tasks_to_come(self.verdicts, other) and cycle in self.scope:
+                    yield cycle, feed.down.with_downstream([checker])
 
     def _may_run(self, feed: Feed, other: Cycle, checked: bool) -> bool:
         """Whether an awaited cycle may be added.
@@ -67,12 +67,12 @@ class Upstream:
         if self.scope.request.upstream == "all" and not self._is_in_loop(feed):
             return None
         if feed.wait.kind in ("marker", "trigger"):
-            return mending(self.verdicts, other, read, strict=True)
-        if feed.named:
-            return mending(self.verdicts, other, feed.named, strict=True)
+            return tasks_to_rerun(self.verdicts, other, read, strict=True)
+        if feed.awaited_tasks:
+            return tasks_to_rerun(self.verdicts, other, feed.awaited_tasks, strict=True)
         # A checker needs the whole run to succeed, but only the tasks that are read have to be up to date.
         red = checked and (run := self.history.runs.get(other)) and run.state == "failed"
-        return mending(self.verdicts, other, None if red else read)
+        return tasks_to_rerun(self.verdicts, other, None if red else read)
 
     def _is_in_loop(self, feed: Feed) -> bool:
         return feed.up.pipeline.dag_id in self.scope.catalog.loop_of(feed.down.pipeline.dag_id)
@@ -85,11 +85,11 @@ class Upstream:
             self.verdicts.stale.prepare(cycle for _, _, cycle in reached)
             rerun, todo = todo, {}
             for source, feed, cycle in reached:
-                readers, coming = feed.reached(rerun[source]), to_come(self.verdicts, cycle)
-                tasks = self.verdicts.stale.holding(cycle, readers) - coming
+                readers, coming = feed.readers_of(rerun[source]), tasks_to_come(self.verdicts, cycle)
+                tasks = self.verdicts.stale.tasks_with_results(cycle, readers) - coming
                 # If the source is successful now, a run in flight reads its old data. Otherwise its checker waits.
                 if coming and (result := history.result(feed, source)) and result.state == "success":
                     tasks |= readers & coming
-                if tasks and scope.add_if_runnable(cycle, feed.down.from_on(tasks)):
+                if tasks and scope.add_if_runnable(cycle, feed.down.with_downstream(tasks)):
                     todo[cycle], grown = scope.cycles[cycle[0]][cycle[1]], True
         return grown

@@ -19,7 +19,7 @@ from airflow_jm_provider.core.errors import NotFound, nearest
 from airflow_jm_provider.core.graph import loop_suspects, reachable
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
-from airflow_jm_provider.core.spec.renames import heirs_of
+from airflow_jm_provider.core.spec.renames import present_ids
 
 
 def build_pipelines(loaded: Loaded) -> list[Pipeline]:
@@ -34,7 +34,7 @@ def build_pipelines(loaded: Loaded) -> list[Pipeline]:
 
 def _redirect_renamed_waits(pipelines: list[Pipeline]) -> list[Pipeline]:
     """Redirect each wait for an old DAG id to the pipeline that is renamed from it."""
-    if not (heirs := heirs_of(pipeline.document for pipeline in pipelines if pipeline.document)):
+    if not (heirs := present_ids(pipeline.document for pipeline in pipelines if pipeline.document)):
         return pipelines
     return [
         replace(pipeline, waits=tuple(replace(w, dag_id=heirs.get(w.dag_id, w.dag_id)) for w in pipeline.waits))
@@ -64,7 +64,7 @@ class Catalog:
     def __getitem__(self, dag_id: str) -> Pipeline:
         if dag_id in self.pipelines:
             return self.pipelines[dag_id]
-        if heir := heirs_of(p.document for p in self.pipelines.values() if p.document).get(dag_id):
+        if heir := present_ids(p.document for p in self.pipelines.values() if p.document).get(dag_id):
             raise NotFound(f"`{dag_id}` is now named `{heir}`; write that")
         named = [pipeline.dag_id for pipeline in self.pipelines.values() if pipeline.name == dag_id]
         guess = named[0] if named else nearest(dag_id, self.pipelines)

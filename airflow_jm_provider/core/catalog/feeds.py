@@ -36,7 +36,7 @@ class TaskGraph:
         """The checkers that only hold other tasks back. A checker with no task after it counts as work of its own."""
         return self.checkers.intersection(self._below)
 
-    def from_on(self, tasks: Iterable[str]) -> frozenset[str]:
+    def with_downstream(self, tasks: Iterable[str]) -> frozenset[str]:
         """Return these tasks and every task downstream of them."""
         if (key := frozenset(tasks)) not in self._from_on:
             first = self.pipeline.tasks.keys() & key
@@ -54,24 +54,27 @@ class Feed:
 
     @cached_property
     def flows(self) -> list[Flow]:
-        return [Flow(frozenset(writers), self.down.from_on(first) - self.down.gates) for writers, first in self._ends()]
+        return [
+            Flow(frozenset(writers), self.down.with_downstream(first) - self.down.gates)
+            for writers, first in self._ends()
+        ]
 
     @cached_property
-    def named(self) -> frozenset[str] | None:
+    def awaited_tasks(self) -> frozenset[str] | None:
         """The upstream's tasks that must succeed. None means the whole run, as does a group that the upstream lacks."""
         wait = self.wait
         return frozenset([wait.activity]) if wait.activity else self.up.pipeline.groups.get(wait.group or "") or None
 
-    def reached(self, rerun: Collection[str] | None) -> frozenset[str]:
+    def readers_of(self, rerun: Collection[str] | None) -> frozenset[str]:
         """Return the downstream's tasks that depend on these upstream tasks, or on any if that is None."""
         hit = (flow.readers for flow in self.flows if rerun is None or not flow.writers.isdisjoint(rerun))
         return frozenset().union(*hit)
 
-    def touched_by(self, rerun: Collection[str] | None) -> bool:
+    def is_affected_by(self, rerun: Collection[str] | None) -> bool:
         """Return whether rerunning these upstream tasks changes what the downstream waits for. None means all tasks."""
         return rerun is None or any(not flow.writers.isdisjoint(rerun) for flow in self.flows)
 
-    def read_by(self, tasks: Collection[str] | None) -> frozenset[str]:
+    def writers_for(self, tasks: Collection[str] | None) -> frozenset[str]:
         """Return the upstream's tasks that write what these downstream tasks read, or any if that is None."""
         hit = (flow.writers for flow in self.flows if tasks is None or not flow.readers.isdisjoint(tasks))
         return frozenset().union(*hit)
@@ -81,11 +84,11 @@ class Feed:
         wait, table = self.wait, self.up.pipeline.table
         behind = [first] if (first := wait.checker or wait.reader) else self.down.pipeline.tasks
         if wait.kind in ("marker", "trigger"):  # it writes nothing itself, and stands for the tasks before it
-            assert self.named
-            yield (self.named | reachable(self.up.pipeline.tasks, self.named)) - self.up.gates, behind
+            assert self.awaited_tasks
+            yield (self.awaited_tasks | reachable(self.up.pipeline.tasks, self.awaited_tasks)) - self.up.gates, behind
             return
         if not table or wait.reads is None:
-            yield self.named or self.up.pipeline.tasks.keys() - self.up.gates, behind
+            yield self.awaited_tasks or self.up.pipeline.tasks.keys() - self.up.gates, behind
             return
         # Every node holds the key. A task that reads only the key is taken to read one node, as a table's field is.
         owned = {name: readers for name, readers in wait.reads.items() if name in table.owned}

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from airflow_jm_provider.core.cycles.listed import QUARTER, Firing, near_the_present, period_start
+from airflow_jm_provider.core.cycles.listed import QUARTER, Firing, list_firings, period_start
 from airflow_jm_provider.core.cycles.pairing import Pairing, Shifts, pairing_key
 from airflow_jm_provider.core.cycles.rules import Frequency
 from airflow_jm_provider.core.cycles.times import DAY, EPOCH, MINUTE, SECOND
@@ -25,7 +25,7 @@ _DRIFT = 37 * MINUTE
 _WEEK_OF_FIRINGS = 2400
 
 
-def fitted(dates: Dates, timing: Timing | None, now: datetime) -> tuple[Pairing, datetime | None]:
+def fit_pairing(dates: Dates, timing: Timing | None, now: datetime) -> tuple[Pairing, datetime | None]:
     """Sample the function `dates` on a DAG's firings, and return the pairing that gives the same results.
 
     The second value is the first logical date that the pairing knows, if the DAG has earlier ones, and otherwise None.
@@ -57,7 +57,7 @@ def fitted(dates: Dates, timing: Timing | None, now: datetime) -> tuple[Pairing,
             if pairing := fit([*sample, *week], period // SECOND):
                 return pairing, None
     try:
-        listed = near_the_present(lambda moment: _firings(timing, moment, moment + 40 * 366 * DAY), timing.start, now)
+        listed = list_firings(lambda moment: _firings(timing, moment, moment + 40 * 366 * DAY), timing.start, now)
     except JmError:
         raise JmError("has no daily or weekly pattern, and the DAG fires too often to list its dates") from None
     if pairing := fit(listed, 1):

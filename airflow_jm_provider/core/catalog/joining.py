@@ -14,7 +14,7 @@ from graphlib import TopologicalSorter
 
 from airflow_jm_provider.core.catalog.assets import Assets
 from airflow_jm_provider.core.catalog.declared import Declared, Unresolved
-from airflow_jm_provider.core.catalog.pipeline import Pipeline, Setter, Timing
+from airflow_jm_provider.core.catalog.pipeline import Pipeline, SetOffLink, Timing
 from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.cycles.pairing import Pairing
 from airflow_jm_provider.core.cycles.times import UTC, utcnow
@@ -47,7 +47,7 @@ def with_declarations(pipeline: Pipeline, declared: Sequence[Declared]) -> Pipel
     return pipeline
 
 
-def joined(pipelines: Iterable[Pipeline], assets: Assets) -> list[Pipeline]:
+def join_pipelines(pipelines: Iterable[Pipeline], assets: Assets) -> list[Pipeline]:
     """Add the waits and schedules that follow from the pipelines' triggers, markers and assets.
 
     A pipeline that changes is copied first, since the originals are cached from one catalogue to the next.
@@ -55,7 +55,7 @@ def joined(pipelines: Iterable[Pipeline], assets: Assets) -> list[Pipeline]:
     return _Joiner(pipelines, assets).joined()
 
 
-def retime(pipelines: Iterable[Pipeline]) -> None:
+def refresh_paced_schedules(pipelines: Iterable[Pipeline]) -> None:
     """Pass a timedelta schedule whose firings have moved on to its pipeline's copies and to the DAGs that it paces."""
     for pipeline in pipelines:
         if (pacer := pipeline.paced_by) and pipeline.timing and pipeline.schedule is not pacer.schedule:
@@ -214,7 +214,7 @@ class _Joiner:
         pairing = None if paces else declared.pairing
         wait = Wait("", up, declared.task, kind="asset" if declared.asset else "trigger", pairing=pairing, paces=paces)
         down.waits += () if wait in down.waits else (wait,)
-        down.setters += (Setter(wait, self._editable(up), declared, self._is_needed(down, link)),)
+        down.set_off_links += (SetOffLink(wait, self._editable(up), declared, self._is_needed(down, link)),)
 
     def _add_marker(self, dag_id: str, marker: Declared) -> None:
         if not self._is_known((dag_id, marker)):

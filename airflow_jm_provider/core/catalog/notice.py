@@ -79,7 +79,7 @@ def digests(values: Mapping[str, Any]) -> dict[str, str]:
     return {_digest(name, _NAME): _digest(f"{name}={text}", _VALUE) for name, text in texts.items()}
 
 
-def packed(defaults: Mapping[str, Any]) -> str:
+def pack_defaults(defaults: Mapping[str, Any]) -> str:
     """Write the parameters' defaults as the text of `Notice.params`."""
     return "".join(map("".join, sorted(digests(defaults).items())))
 

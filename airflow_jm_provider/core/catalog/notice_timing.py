@@ -7,8 +7,8 @@ from typing import Any
 
 from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.pipeline import Timing
-from airflow_jm_provider.core.cycles.deltas import Delta, DeltaStep, FiringHistory
-from airflow_jm_provider.core.cycles.listed import Listed
+from airflow_jm_provider.core.cycles.deltas import DeltaRule, DeltaStep, FiringHistory
+from airflow_jm_provider.core.cycles.listed import ListedSchedule
 from airflow_jm_provider.core.cycles.rules import parse_cron
 from airflow_jm_provider.core.cycles.schedule import MANUAL_CRON, Schedule, cron_schedule
 from airflow_jm_provider.core.cycles.times import EPOCH, zone
@@ -26,7 +26,7 @@ def timing_of_notice(
     try:
         if notice.firings:
             listed, delay = (
-                Listed(notice.custom, notice.firings, zone(notice.tz)),
+                ListedSchedule(notice.custom, notice.firings, zone(notice.tz)),
                 timedelta(seconds=int(notice.delay or 0)),
             )
             start, interval = (
@@ -41,7 +41,7 @@ def timing_of_notice(
             if paused and not notice.catchup and interval != "cycle":
                 coming = None
             on_grid = notice.catchup or (interval == "cycle" and not step.fixed)
-            rule = Delta(step, _extend_history(history, start if on_grid else None, coming), start or EPOCH)
+            rule = DeltaRule(step, _extend_history(history, start if on_grid else None, coming), start or EPOCH)
             schedule = Schedule((rule,), zone(notice.tz))
             interval = step.length if interval == "cycle" and step.fixed else interval
         elif " and " in notice.cron:

@@ -82,9 +82,9 @@ def overview_of(pipeline: Pipeline, labels: Labels) -> Overview:
     words = [row[key] for key in ("dagId", "displayName", "description")] + (spec.tags if spec else labels.tags)
     words += _tables_named(pipeline)
     if table := pipeline.table:
-        from airflow_jm_provider.core.tables.preview.describe import summary  # noqa: PLC0415 (loading)
+        from airflow_jm_provider.core.tables.preview.describe import table_overview  # noqa: PLC0415 (loading)
 
-        row |= {**summary(table), "type": table.spec.table_type}
+        row |= {**table_overview(table), "type": table.spec.table_type}
         words += [row["businessUnit"], *table.fields]
     return Overview(row, " ".join(filter(None, words + row["owners"])).casefold())
 
@@ -92,8 +92,8 @@ def overview_of(pipeline: Pipeline, labels: Labels) -> Overview:
 def _schedule_of(pipeline: Pipeline) -> str | None:
     if not (timing := pipeline.timing):
         return None
-    if pipeline.follows:
-        return f"set off by {'assets' if pipeline.setters[0].declared.asset else 'a trigger'} ({timing.schedule})"
+    if pipeline.is_set_off:
+        return f"set off by {'assets' if pipeline.set_off_links[0].declared.asset else 'a trigger'} ({timing.schedule})"
     return "manual" if timing.manual else str(timing.schedule)
 
 
@@ -115,7 +115,7 @@ def _tables_named(pipeline: Pipeline) -> Iterator[str]:
                 yield from _TABLE_IN_SQL.findall(document.sql_of(part))
 
 
-def activities(pipeline: Pipeline, words: Callable[[Wait], str], with_code: bool) -> list[dict[str, Any]]:
+def describe_activities(pipeline: Pipeline, words: Callable[[Wait], str], with_code: bool) -> list[dict[str, Any]]:
     """Describe each task of the pipeline as JSON: its type, the tasks before it, and what it waits for."""
     spec = pipeline.document.model.spec if pipeline.document else None
     written = {activity.name: activity for activity in spec.activities} if isinstance(spec, PipelineSpec) else {}

@@ -98,7 +98,7 @@ class Budget:
         )
 
 
-class Setter(NamedTuple):
+class SetOffLink(NamedTuple):
     """Another pipeline's task that sets a pipeline off, through a trigger or an asset."""
 
     wait: Wait
@@ -134,7 +134,7 @@ class Pipeline:
     declared: tuple[Declared, ...] = ()
     #: What an audit needs to know of each task of a Python DAG.
     traits: dict[str, Traits] = field(default_factory=dict)
-    setters: tuple[Setter, ...] = ()
+    set_off_links: tuple[SetOffLink, ...] = ()
     #: The pipeline whose schedule it shares, if it is a copy of that one or is set off by it.
     paced_by: Pipeline | None = None
     #: Its runs have no logical date, or just the time at which they were triggered.
@@ -156,9 +156,9 @@ class Pipeline:
         return str(self.document.model.metadata.name) if self.document else self.dag_id
 
     @property
-    def follows(self) -> bool:
+    def is_set_off(self) -> bool:
         """Whether it runs only when other DAGs set it off, and has no time schedule of its own."""
-        return bool(self.setters and self.timing and self.timing.manual)
+        return bool(self.set_off_links and self.timing and self.timing.manual)
 
     def waits_by_checker(self) -> dict[str, list[Wait]]:
         """Group its waits by the checker or sensor that does the waiting. Waits that have none come under ""."""

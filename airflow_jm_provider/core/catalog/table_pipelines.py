@@ -13,7 +13,7 @@ from airflow_jm_provider.core.catalog.waits import Wait
 from airflow_jm_provider.core.cycles.rules import Frequency
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import DAY, utcnow
-from airflow_jm_provider.core.spec.claims import word_of
+from airflow_jm_provider.core.spec.claims import bare_name
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 from airflow_jm_provider.core.spec.problems import Findings, Location
@@ -126,7 +126,7 @@ def _producer_waits(node: Node, producers: Producers, claims: dict[str, str]) ->
             waits[document.dag_id, activity] = Wait(node.checker, document.dag_id, activity, location=at)
         # If the file that writes a source is broken, the node waits. Otherwise it would run on data that is not there
         # yet.
-        if file := claims.get(word_of(name)):
+        if file := claims.get(bare_name(name)):
             waits[file, name] = Wait(node.checker, name, broken=file, location=at)
     return list(waits.values())
 

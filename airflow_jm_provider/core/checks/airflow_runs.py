@@ -73,7 +73,7 @@ class AirflowRuns(ABC):
     def url(self, dag_id: str, run_id: str | None) -> str:
         """Return the address of the run in Airflow's UI, or of the DAG if there is no run."""
 
-    def doubtful(
+    def doubtful_dates(
         self, dag_id: str, start: datetime, end: datetime, activity: str | None, sample_run: str
     ) -> Collection[datetime] | None:
         """Return the logical dates in the range whose runs are not successful or have a failed task.

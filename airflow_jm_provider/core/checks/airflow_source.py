@@ -61,7 +61,7 @@ class AirflowSource(AirflowRuns, Source):
             return Inspection(self, question).observations()
         return observations
 
-    def moved(self, dag_id: str, activity: str | None, ready: bool, run_ids: list[str]) -> Collection[str]:
+    def changed_runs(self, dag_id: str, activity: str | None, ready: bool, run_ids: list[str]) -> Collection[str]:
         """Return the runs in which the activity, or the run itself, is no longer ready or no longer waiting."""
         if not activity:
             return self.runs_not_in(dag_id, run_ids, ready)

@@ -64,11 +64,11 @@ class Source(ABC):
     def observe(self, question: Question) -> list[Observation]:
         """Return one observation for each cycle of the question. Raises `Unavailable` if it cannot answer now."""
 
-    def signal(self, dag_id: str) -> int | None:
+    def run_count(self, dag_id: str) -> int | None:
         """Count the DAG's runs, so that a deferred checker notices a new one. None if the source cannot count."""
         return None
 
-    def moved(self, dag_id: str, activity: str | None, ready: bool, run_ids: list[str]) -> Collection[str]:
+    def changed_runs(self, dag_id: str, activity: str | None, ready: bool, run_ids: list[str]) -> Collection[str]:
         """Return the runs in which the activity, or the run itself, is no longer ready or no longer waiting.
 
         `ready` says which of the two these runs were at the last check.

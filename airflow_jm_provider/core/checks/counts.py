@@ -35,7 +35,7 @@ def ready_by_count(source: AirflowRuns, question: Question) -> dict[datetime, Ru
     # Under a data-interval timetable, a run's logical date can lie a cycle before or after its own.
     schedule = timing.schedule
     start, end = schedule.start(schedule.before(timing.logical_date(min(green)))), schedule.shift(max(green), 2)
-    doubts = source.doubtful(dag_id, start, end, question.wait.activity, green[max(green)].run_id)
+    doubts = source.doubtful_dates(dag_id, start, end, question.wait.activity, green[max(green)].run_id)
     if doubts is None:
         return {}
     for logical_date in doubts:

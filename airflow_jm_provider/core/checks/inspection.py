@@ -14,7 +14,7 @@ from airflow_jm_provider.core.checks.airflow_runs import AirflowRuns, DagFacts, 
 from airflow_jm_provider.core.checks.check import Question
 from airflow_jm_provider.core.checks.counts import ready_by_count
 from airflow_jm_provider.core.checks.judge import Instance, judge
-from airflow_jm_provider.core.checks.runs import Run, counting, deciding
+from airflow_jm_provider.core.checks.runs import Run, deciding_run, runs_that_count
 from airflow_jm_provider.core.checks.verdict import PAUSED, Observation, Outcome
 from airflow_jm_provider.core.cycles.times import MINUTE
 from airflow_jm_provider.core.errors import JmError, suggest
@@ -109,7 +109,7 @@ class Inspection:
         if defaults is None and any(run.conf and not run.regular for run in runs) and self.facts and self.facts.notice:
             defaults = self.facts.notice.defaults
             runs = [replace(run, conf=digests(run.parameters)) for run in runs]
-        return counting(runs, self.windows[fire][0] if self.upstream.basis == "assumed" else fire, defaults)
+        return runs_that_count(runs, self.windows[fire][0] if self.upstream.basis == "assumed" else fire, defaults)
 
     def _is_before_start(self, fire: datetime) -> bool:
         if self.timing.start:
@@ -137,7 +137,7 @@ class Inspection:
     def _observe_runs(self, fire: datetime, runs: list[Run], states: dict[str, list[str | None]]) -> Observation:
         judged = {run.run_id: self._judge(run, states.get(run.run_id, [])) for run in runs}
         waiting = [run for run in runs if judged[run.run_id][0] is Outcome.WAITING]
-        run = deciding(waiting) or max(runs, key=lambda run: run.started or run.logical_date)
+        run = deciding_run(waiting) or max(runs, key=lambda run: run.started or run.logical_date)
         return self.question.answer(fire, *judged[run.run_id], run.run_id)
 
     def _judge(self, run: Run, states: list[str | None]) -> tuple[Outcome, str]:

@@ -63,7 +63,7 @@ class Run:
         """The run's conf, without the key that OpenLineage adds."""
         return {name: value for name, value in (self.conf or {}).items() if name != LINEAGE_CONF_KEY}
 
-    def counts(self, fire: datetime, defaults: Mapping[str, Any] | None) -> bool:
+    def counts_for(self, fire: datetime, defaults: Mapping[str, Any] | None) -> bool:
         """Return whether the run counts for the cycle that fires at `fire`.
 
         A manual run counts only if it changes no parameter and did not start before the firing. If the parameters'
@@ -83,13 +83,13 @@ def fire_time(logical_date: datetime, interval_start: datetime | None, interval_
     return interval_end if interval_end and interval_end != interval_start else logical_date
 
 
-def counting(runs: Collection[Run], fire: datetime, defaults: Mapping[str, Any] | None) -> list[Run]:
+def runs_that_count(runs: Collection[Run], fire: datetime, defaults: Mapping[str, Any] | None) -> list[Run]:
     """Return those of one cycle's runs that count for it."""
     # The cron may have changed since, so a scheduled run's own fire time is preferred.
     fire = min((run.fire_time for run in runs if run.regular), default=fire)
-    return [run for run in runs if run.counts(fire, defaults)]
+    return [run for run in runs if run.counts_for(fire, defaults)]
 
 
-def deciding(runs: Iterable[Run]) -> Run | None:
+def deciding_run(runs: Iterable[Run]) -> Run | None:
     """Pick the run that gives a cycle its state from those that count: an unfinished one, or the last started."""
     return max(runs, key=lambda run: (not run.finished, run.started or run.logical_date), default=None)

@@ -24,7 +24,7 @@ def checks_made(tally: Mapping[str, Any], attempt: int, now: datetime) -> int:
     return int(min(tally["checks"] + elapsed // tally["interval"], tally["times"] - 1))
 
 
-def pauses_are_due(tally: Mapping[str, Any], attempt: int, now: datetime) -> bool:
+def needs_pause_check(tally: Mapping[str, Any], attempt: int, now: datetime) -> bool:
     """Return whether this check should ask which upstreams are paused.
 
     Asking doubles the calls and changes only the log's wording, so it is done every few minutes while none is paused.

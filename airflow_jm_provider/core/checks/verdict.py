@@ -66,20 +66,20 @@ class Verdict:
     #: Those that decide the outcome come first.
     observations: Sequence[Observation]
 
-    def having(self, outcome: Outcome) -> list[Observation]:
+    def with_outcome(self, outcome: Outcome) -> list[Observation]:
         """Return the observations that have this outcome."""
         return [observation for observation in self.observations if observation.outcome is outcome]
 
     @property
-    def culprits(self) -> str:
+    def explanation(self) -> str:
         """The cycles that decide the outcome, and the commands that create missing runs, as text for an error."""
-        rows = self.having(self.outcome)
+        rows = self.with_outcome(self.outcome)
         remedies = list(dict.fromkeys(row.remedy for row in rows if row.remedy))
         return short_list(rows, limit=25) + "".join(f"\nTo fill it: {remedy}" for remedy in remedies[:_SHOWN_ROWS])
 
     def table(self, check: int, times: int, next_check: datetime | None) -> list[str]:
         """Return the lines that the checker logs for check number `check` of `times`."""
-        ready = len(self.having(Outcome.READY))
+        ready = len(self.with_outcome(Outcome.READY))
         head = f"Check {check} of {times}: {ready} of {len(self.observations)} ready"
         rows = [o for o in self.observations if o.outcome is not Outcome.READY] or self.observations
         width = max((len(row.wait.label) for row in rows), default=0)

@@ -17,7 +17,7 @@ UNKNOWN = -1
 
 def probes_of(verdict: Verdict, probe_of: Callable[[Wait], Probe], counts: Mapping[Probe, int | None]) -> list[Any]:
     """Return `[connection, DAG id, count of runs]` for each DAG still awaited. A new run changes the count."""
-    waiting = verdict.having(Outcome.WAITING)
+    waiting = verdict.with_outcome(Outcome.WAITING)
     found = {probe_of(row.wait): counts[probe_of(row.wait)] for row in waiting}
     found |= {probe_of(row.wait): UNKNOWN for row in waiting if row.unwatched and found[probe_of(row.wait)] is not None}
     return [[*probe, count] for probe, count in found.items()]
@@ -28,7 +28,7 @@ def watches_of(verdict: Verdict, probe_of: Callable[[Wait], Probe]) -> list[Any]
 
     They are polled by id, because a count would not change if one run ended just as another was cleared.
     """
-    unfinished = {probe_of(row.wait) for row in verdict.having(Outcome.WAITING)}
+    unfinished = {probe_of(row.wait) for row in verdict.with_outcome(Outcome.WAITING)}
     found: defaultdict[tuple[Any, ...], set[str]] = defaultdict(set)
     for row in verdict.observations:
         if row.run_id and (probe := probe_of(row.wait)) in unfinished:

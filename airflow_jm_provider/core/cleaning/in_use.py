@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from airflow_jm_provider.core.spec.claims import word_of
+from airflow_jm_provider.core.spec.claims import bare_name
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc, Sql
 from airflow_jm_provider.core.spec.renames import former_names
@@ -58,7 +58,7 @@ class InUse:
         read = {word: d for d, each in catalog.pipelines.items() if each.document for word in _words(each.document)}
         for table in catalog.tables.values():
             raw = {ref.table for field in table.fields.values() for ref in field.inputs if not ref.logical}
-            read |= dict.fromkeys(map(word_of, raw), table.dag_id)
+            read |= dict.fromkeys(map(bare_name, raw), table.dag_id)
         return InUse(tables, read, catalog.broken_files, str(folder.absolute()) if folder else None)
 
     def tables_named(self, name: str) -> list[DefinedTable]:

@@ -62,7 +62,7 @@ class DeltaStep:
         return anchor is not None and next(self.firings_from(anchor, fire), None) == fire
 
 
-class Delta:
+class DeltaRule:
     """The firing rule of a schedule that repeats a step.
 
     Airflow restarts such a schedule from the present whenever it is late, so the firing times can only be learnt from

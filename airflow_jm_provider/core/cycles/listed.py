@@ -29,7 +29,7 @@ class Firing(NamedTuple):
     logical: datetime
 
 
-def packed(firings: Sequence[Firing]) -> str:
+def pack_firings(firings: Sequence[Firing]) -> str:
     """Compress firings, which must be in order, into the text that `ListedSchedule` reads."""
     fires = [int(firing.fire.timestamp()) for firing in firings]
     return pack([gaps(fires), [(fire - logical) // SECOND for fire, logical in firings]])
@@ -44,9 +44,7 @@ def period_start(now: datetime, length: timedelta) -> datetime:
     return now - (now - EPOCH) % length
 
 
-def near_the_present(
-    since: Callable[[datetime], Iterator[Firing]], start: datetime | None, now: datetime
-) -> list[Firing]:
+def list_firings(since: Callable[[datetime], Iterator[Firing]], start: datetime | None, now: datetime) -> list[Firing]:
     """List the firings from `start` to over a year ahead, or as many around the present as the limits allow.
 
     `since` yields the timetable's firings from a given moment on. Raises `JmError` if it fires too often to be listed.
@@ -97,7 +95,7 @@ class _ListedRule:
         return {datetime.combine(day, time(), tz).astimezone(UTC)}
 
 
-class Listed(Schedule):
+class ListedSchedule(Schedule):
     """A schedule made from a list of firings, each with its logical date. Only the listed firings are cycles."""
 
     def __init__(self, name: str, text: str, tz: tzinfo) -> None:

@@ -28,7 +28,7 @@ class NearDate(NamedTuple):
     variable: str | None = None
 
 
-def near_dates(text: str) -> Iterator[NearDate]:
+def find_near_dates(text: str) -> Iterator[NearDate]:
     """Yield each piece of a shell command that looks like a mistyped date variable."""
     for match in _EXPANSION.finditer(text):
         expression, name, rest, bracketed = match.groups()

@@ -8,7 +8,7 @@ from functools import cache
 from airflow_jm_provider.core.catalog.feeds import Feed
 from airflow_jm_provider.core.cycles.times import EPOCH, MINUTE
 from airflow_jm_provider.core.graph import walk
-from airflow_jm_provider.core.status.mending import to_come
+from airflow_jm_provider.core.status.mending import tasks_to_come
 from airflow_jm_provider.core.status.records import Cycle, is_scheduled
 from airflow_jm_provider.core.status.verdicts import Verdicts
 from airflow_jm_provider.core.status.world import World
@@ -62,7 +62,7 @@ class Ancestry:
         assert pipeline.timing
         if self.verdicts.exists(cycle):
             return True
-        if pipeline.follows:
+        if pipeline.is_set_off:
             setters = (pair for pair in self.history.inputs(cycle) if pair[0].wait.sets_off and pair[1] in self.runs)
             return (fire > self.world.now or not first) and any(self._may_set_off(*pair) for pair in setters)
         is_current = self.world.now < pipeline.schedule.end(fire)
@@ -82,7 +82,7 @@ class Ancestry:
     def stale_tasks(self, cycle: Cycle) -> set[str]:
         """Those that have read data which was then replaced. An edit of a table's fields does not undo a delivery."""
         stale = self.verdicts.stale.of.get(cycle)
-        return stale.tasks - to_come(self.verdicts, cycle) if stale and stale.since > EPOCH else set()
+        return stale.tasks - tasks_to_come(self.verdicts, cycle) if stale and stale.since > EPOCH else set()
 
     def is_done(self, cycle: Cycle) -> bool:
         """Whether it has succeeded, on data that still holds."""
@@ -98,7 +98,7 @@ class Ancestry:
 
     def _inputs(self, cycle: Cycle) -> Iterator[tuple[Feed, Cycle]]:
         """What it waits for, or did wait for. A cycle that was done before this one fired is left out."""
-        is_done, follows = self.is_done(cycle), self.catalog[cycle[0]].follows
+        is_done, follows = self.is_done(cycle), self.catalog[cycle[0]].is_set_off
         for feed, fires in self.history.feeds(cycle[0]).items():
             if feed.wait.sets_off and not follows:  # it runs on its own schedule as well
                 continue
@@ -110,7 +110,9 @@ class Ancestry:
                     matters = not is_done and (other in required or self._is_coming(feed, other))
                 elif is_done or (run.state == "success" and not self._passes_on_staleness(feed, other)):
                     # A task that a wait names may have been skipped in a green run.
-                    matters = not run.ended or run.ended > cycle[1] or bool(feed.named and not (is_done or run.plain))
+                    matters = (
+                        not run.ended or run.ended > cycle[1] or bool(feed.awaited_tasks and not (is_done or run.plain))
+                    )
                 else:
                     matters = True
                 if matters:
@@ -120,9 +122,9 @@ class Ancestry:
         """Whether a link with no checker, which passes over a cycle that has no run, will find one here."""
         if feed.wait.checker:
             return False
-        if feed.wait.sets_off or feed.up.pipeline.follows:
+        if feed.wait.sets_off or feed.up.pipeline.is_set_off:
             return self.is_expected(other)
         return self.will_start(other)
 
     def _passes_on_staleness(self, feed: Feed, other: Cycle) -> bool:
-        return bool((tasks := self.stale_tasks(other)) and feed.reached(tasks))
+        return bool((tasks := self.stale_tasks(other)) and feed.readers_of(tasks))

@@ -119,10 +119,10 @@ class Forecast:
         pipeline, run = self.ancestry.catalog[cycle[0]], self.ancestry.runs[cycle]
         holders = [other.as_slot_holder() for other in before if other.cycle[0] == cycle[0]]
         setters = [other for other in before if other.cycle[0] != cycle[0]]
-        if not any(setter.needed for setter in pipeline.setters):  # the first of them starts it
+        if not any(setter.needed for setter in pipeline.set_off_links):  # the first of them starts it
             setters = sorted(setters, key=lambda other: (bool(other.blockers), other.at))[:1]
         usual = self.usual.get(cycle[0])
-        delay = 0 if pipeline.follows else usual.starts_after if usual else None
+        delay = 0 if pipeline.is_set_off else usual.starts_after if usual else None
         if run and (run.started or run.cleared):
             return _past_start(cycle, run, [*holders, *setters], delay or 0)
         milestone = self._coming_start(cycle, [*holders, *setters], delay)
@@ -138,7 +138,7 @@ class Forecast:
         delay = pipeline.timing.delay.total_seconds() if usual_delay is None else usual_delay
         if milestone.at <= (usual_start := cycle[1].timestamp() + delay):
             milestone.at, milestone.after, milestone.usual = usual_start, None, delay
-        if pipeline.timing.manual and not (pipeline.follows or self.ancestry.runs[cycle]):  # someone must trigger it
+        if pipeline.timing.manual and not (pipeline.is_set_off or self.ancestry.runs[cycle]):  # someone must trigger it
             if usual_delay is None:
                 milestone.unknown = milestone.unknown or cycle[0]
             else:

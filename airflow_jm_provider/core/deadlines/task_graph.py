@@ -68,7 +68,7 @@ class TaskGraph:
         """Whether a cycle with no run can be expected to get one, once what it waits for has happened."""
         ancestry, pipeline = self.ancestry, self.ancestry.catalog[cycle[0]]
         assert pipeline.timing
-        if pipeline.follows:
+        if pipeline.is_set_off:
             is_ahead = cycle[1] > ancestry.world.now or not ancestry.verdicts.exists(cycle)
             return ancestry.is_expected(cycle) if is_ahead else ancestry.verdicts.of(cycle).state != "missing"
         if pipeline.timing.manual:  # someone starts it, at some time in its day
@@ -91,9 +91,9 @@ class TaskGraph:
             return [task]
         if wait.kind == "trigger":  # which may go on until the run that it started has ended
             return up.tasks.get(str(wait.activity)) or [START]
-        if wait.checker or feed.named:
-            return sorted(up.tasks.keys() & (feed.named or ())) or [END]
-        return sorted(feed.read_by([task]))
+        if wait.checker or feed.awaited_tasks:
+            return sorted(up.tasks.keys() & (feed.awaited_tasks or ())) or [END]
+        return sorted(feed.writers_for([task]))
 
 
 def _is_own_past(feed: Feed) -> bool:
@@ -107,4 +107,4 @@ def _held_by(feed: Feed) -> Iterator[str]:
     elif _is_own_past(feed):
         yield from feed.down.pipeline.past_tasks or feed.down.pipeline.tasks
     else:
-        yield from feed.reached(None)
+        yield from feed.readers_of(None)

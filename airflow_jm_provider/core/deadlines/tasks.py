@@ -16,7 +16,7 @@ from airflow_jm_provider.core.checks.states import FAILED_TASK, FINISHED_TASK
 from airflow_jm_provider.core.deadlines.ancestry import Ancestry
 from airflow_jm_provider.core.graph import reachable
 from airflow_jm_provider.core.spec.depends import CHECK_INTERVAL
-from airflow_jm_provider.core.status.mending import mending
+from airflow_jm_provider.core.status.mending import tasks_to_rerun
 from airflow_jm_provider.core.status.records import Cycle
 
 
@@ -63,7 +63,7 @@ class RunState:
             return
         graph = ancestry.catalog[cycle[0]].tasks
         if self.run.finished or ancestry.stale_tasks(cycle):
-            tasks = mending(ancestry.verdicts, cycle)
+            tasks = tasks_to_rerun(ancestry.verdicts, cycle)
             # Its checkers are included, so that a rerun follows that of its upstream.
             self.to_redo = frozenset(graph) if tasks is None else tasks | ancestry.catalog.work(cycle[0]).checkers
         # A failure that has not reached a last task may be one that a trigger rule tolerates.

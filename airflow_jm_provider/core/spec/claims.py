@@ -22,7 +22,7 @@ MAY_DEFINE_NAMES = f"{_TABLE}|{_KEYS}"
 _BLOCK = r"^([ \t]*)(?=\S).*?\b(?:{})\b(.*(?:\r?\n(?:\1[ \t-].*|#.*)?)*)"
 
 
-def claimed(file: str, text: str) -> set[str]:
+def guess_defined_names(file: str, text: str) -> set[str]:
     """Guess the names that a file is meant to define or write, from text that need not be valid YAML.
 
     It may return too many.
@@ -30,23 +30,23 @@ def claimed(file: str, text: str) -> set[str]:
     is_table = re.search(_TABLE, f"{file} {text}".lower())
     keys = f"{_KEYS}|metadata" if is_table else _KEYS
     blocks = [block for _, block in re.findall(_BLOCK.format(keys), text, re.MULTILINE | re.IGNORECASE)]
-    return words(re.findall(r"[\w-]+", " ".join(blocks) or (basename(file) if is_table else "")))
+    return bare_names(re.findall(r"[\w-]+", " ".join(blocks) or (basename(file) if is_table else "")))
 
 
-def defined(document: Document[Any]) -> set[str]:
+def defined_names(document: Document[Any]) -> set[str]:
     """Return the names of the tables, metrics and filters that a valid document defines or writes."""
     model = document.model
     if isinstance(model, TableDoc):
-        return words([model.metadata.name, *former_names(document)])
+        return bare_names([model.metadata.name, *former_names(document)])
     if isinstance(model, MetricsDoc):
-        return words([m.name for m in model.spec.atomic_metrics] + [f.name for f in model.spec.business_filters])
-    return words(table for table, _ in model.spec.outputs)
+        return bare_names([m.name for m in model.spec.atomic_metrics] + [f.name for f in model.spec.business_filters])
+    return bare_names(table for table, _ in model.spec.outputs)
 
 
-def words(names: Iterable[str]) -> set[str]:
-    return set(map(word_of, names))
+def bare_names(names: Iterable[str]) -> set[str]:
+    return set(map(bare_name, names))
 
 
-def word_of(name: str) -> str:
+def bare_name(name: str) -> str:
     """Return a name in lower case without its quotes, schema or project, so that all its spellings are equal."""
     return name.lower().rpartition(".")[2].strip('"` ')

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from airflow_jm_provider.core.cycles.near_dates import near_dates
+from airflow_jm_provider.core.cycles.near_dates import find_near_dates
 from airflow_jm_provider.core.cycles.variables import explain_unknown_variable, unknown_variables
 from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.spec.problems import Finding, Location
@@ -56,7 +56,7 @@ def check_variables(text: str, at: Location, strict: bool = False) -> Iterator[F
     unknown = {f"${{{expression}}}": expression for expression in unknown_variables(text)} if strict else {}
     for written, expression in unknown.items():
         yield Finding(at, explain_unknown_variable(expression), near=written)
-    for near in near_dates(text):
+    for near in find_near_dates(text):
         if near.written not in unknown:
             yield Finding(at, near.message, warning=bool(near.variable), near=near.written)
 

@@ -16,10 +16,18 @@ from airflow_jm_provider.core.spec.expansion import expand
 from airflow_jm_provider.core.spec.items import fill_items
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc, Sql
 from airflow_jm_provider.core.spec.pipeline_rules import check_pipeline, check_self_waits
-from airflow_jm_provider.core.spec.problems import Finding, Findings, Location, Problem, SourceFile, find_words, sound
+from airflow_jm_provider.core.spec.problems import (
+    Finding,
+    Findings,
+    Location,
+    Problem,
+    SourceFile,
+    find_words,
+    has_no_errors,
+)
 from airflow_jm_provider.core.spec.reader import MAX_BYTES, Unreadable, read_documents
 from airflow_jm_provider.core.spec.table import MetricsDoc, TableDoc
-from airflow_jm_provider.core.spec.table_code import with_code
+from airflow_jm_provider.core.spec.table_code import inline_code
 from airflow_jm_provider.core.spec.validation import validate
 
 KINDS: dict[str, type[PipelineDoc | TableDoc | MetricsDoc]] = {
@@ -91,7 +99,7 @@ class Loaded:
         for finding in findings:
             problem = source.locate(index, finding.location, finding.message, finding.near)
             (self.warnings if finding.warning else self.errors).append(problem)
-        return sound(findings)
+        return has_no_errors(findings)
 
 
 def read_source(root: Path, name: str) -> SourceFile:
@@ -144,7 +152,7 @@ def load_file(root: Path, name: str, project: dict[str, Any]) -> Loaded:
             findings += [finding for finding in later if not _follows(finding, findings)]
         elif isinstance(model, TableDoc | MetricsDoc):
             found = Findings()
-            model = with_code(model, partial(_read_script, root, name, scripts), found)
+            model = inline_code(model, partial(_read_script, root, name, scripts), found)
             findings += [finding for finding in found if not _follows(finding, findings)]
         if isinstance(model, TableDoc):
             findings += check_self_waits(

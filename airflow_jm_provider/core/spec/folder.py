@@ -16,15 +16,15 @@ from typing import Any
 
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.names import CONTROLLER_DAG_ID
-from airflow_jm_provider.core.spec.claims import claimed, defined
+from airflow_jm_provider.core.spec.claims import defined_names, guess_defined_names
 from airflow_jm_provider.core.spec.common import Defaults
 from airflow_jm_provider.core.spec.documents import KIND_OF_SUFFIX, Document, Loaded, load_file
 from airflow_jm_provider.core.spec.hints import Hints
-from airflow_jm_provider.core.spec.ignoring import Ignoring
+from airflow_jm_provider.core.spec.ignoring import IgnoreRules
 from airflow_jm_provider.core.spec.problems import Problem
 from airflow_jm_provider.core.spec.projects import Projects, is_project_of
 from airflow_jm_provider.core.spec.reader import MAX_BYTES
-from airflow_jm_provider.core.spec.renames import drop_contested, heirs_of
+from airflow_jm_provider.core.spec.renames import drop_contested, present_ids
 from airflow_jm_provider.core.spec.salvage import Salvaged, salvage_notify
 from airflow_jm_provider.core.spec.settings import Notifier
 from airflow_jm_provider.core.spec.table import MetricsDoc
@@ -52,7 +52,7 @@ class Folder:
             raise JmError(f"`{root}` is not a folder; name the folder that holds the documents")
         self.root = root.absolute()  # symlinks are not resolved: a synced folder's target changes with each commit
         self.hints = Hints(hints)
-        self._ignoring = Ignoring(Path(os.path.normpath(self.root)), ignore_syntax, top)
+        self._ignoring = IgnoreRules(Path(os.path.normpath(self.root)), ignore_syntax, top)
         self._projects = Projects(self.root, timezone)
         self._files: dict[str, Loaded] = {}
         #: A chain of tables takes one search for each link, so the text of each file that has the pattern is kept.
@@ -87,7 +87,9 @@ class Folder:
             file = self.file(name)
             sound = [document for document in file.documents if id(document) in kept]
             if file.errors or len(sound) < len(file.documents):
-                loaded.claims |= dict.fromkeys(claimed(name, self._text(name)).difference(*map(defined, sound)), name)
+                loaded.claims |= dict.fromkeys(
+                    guess_defined_names(name, self._text(name)).difference(*map(defined_names, sound)), name
+                )
         return loaded
 
     def find(self, dag_id: str, search: bool = True) -> Document[Any] | None:
@@ -106,7 +108,7 @@ class Folder:
     @cached_property
     def heirs(self) -> dict[str, str]:
         """Maps each DAG id that a document is renamed from to its present id."""
-        return heirs_of(self.load(self.mentioning(["renamedFrom"], self.names)).documents)
+        return present_ids(self.load(self.mentioning(["renamedFrom"], self.names)).documents)
 
     def errors_near(self, dag_id: str) -> list[Problem]:
         """Return the errors of the files that may be meant to define the DAG."""

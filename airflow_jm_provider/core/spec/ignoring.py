@@ -15,7 +15,7 @@ IGNORE_FILE = ".airflowignore"
 Rule = Callable[[str], "bool | None"]
 
 
-class Ignoring:
+class IgnoreRules:
     """The ignore rules for a folder. Files above the root count too, so the choice of root changes nothing."""
 
     def __init__(self, root: Path, syntax: str, top: Path | None = None) -> None:

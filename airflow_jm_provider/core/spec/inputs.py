@@ -6,7 +6,7 @@ import re
 from hashlib import sha256
 from typing import Any
 
-from airflow_jm_provider.core.spec.claims import MAY_DEFINE_NAMES, defined, words
+from airflow_jm_provider.core.spec.claims import MAY_DEFINE_NAMES, bare_names, defined_names
 from airflow_jm_provider.core.spec.documents import Document, Loaded
 from airflow_jm_provider.core.spec.folder import Folder
 from airflow_jm_provider.core.spec.table import LATEST, MetricsDoc, TableDoc
@@ -44,11 +44,11 @@ def _search(folder: Folder, own: list[Document[Any]], among: list[str]) -> tuple
         names = [
             name
             for name in folder.mentioning(wanted, among, beside=MAY_DEFINE_NAMES)
-            if folder.file(name).errors or any(defined(d) & wanted for d in folder.file(name).documents)
+            if folder.file(name).errors or any(defined_names(d) & wanted for d in folder.file(name).documents)
         ]
         files.update(names)
         loaded = folder.load(names)
-        found |= {id(document): document for document in loaded.documents if defined(document) & wanted}
+        found |= {id(document): document for document in loaded.documents if defined_names(document) & wanted}
         claims |= loaded.claims
     return Loaded(list(found.values()), claims=claims), files
 
@@ -63,9 +63,9 @@ def _needed_names(document: Document[Any]) -> set[str]:
         for source in spec.sources:  # any word of a query may be a table's name
             names += [source.table, *re.findall(r"[\w-]+", source.sql or ""), *re.findall(r"\w+", source.sql or "")]
         names += [key.partition(".")[0] for key in spec.primary_key if "." in key]
-        found = words(filter(None, names))
+        found = bare_names(filter(None, names))
         return found | {word.removesuffix(LATEST) for word in found}
     if isinstance(model, MetricsDoc):  # a name before a dot may be a dimension's
         texts = [m.expression for m in model.spec.atomic_metrics] + [f.condition for f in model.spec.business_filters]
-        return words([model.spec.table, *re.findall(r"([\w-]+)[\"`]?\s*\.", " ".join(texts))])
+        return bare_names([model.spec.table, *re.findall(r"([\w-]+)[\"`]?\s*\.", " ".join(texts))])
     return set()

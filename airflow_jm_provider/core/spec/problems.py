@@ -139,6 +139,6 @@ class Findings(list[Finding]):
         self.append(Finding(("spec", *location), message, warning))
 
 
-def sound(findings: Iterable[Finding]) -> bool:
+def has_no_errors(findings: Iterable[Finding]) -> bool:
     """Return whether the findings hold no error, only warnings."""
     return all(finding.warning for finding in findings)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from airflow_jm_provider.core.graph import reachable, reverse
-from airflow_jm_provider.core.spec.claims import defined
+from airflow_jm_provider.core.spec.claims import defined_names
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.core.spec.pipeline import PipelineDoc
 
@@ -28,7 +28,7 @@ def related_to(loaded: Loaded, names: Collection[str]) -> Loaded:
         return loaded
     offered: defaultdict[str, set[int]] = defaultdict(set)
     for n, document in enumerate(documents):
-        for name in {document.model.metadata.name.lower(), *defined(document)}:
+        for name in {document.model.metadata.name.lower(), *defined_names(document)}:
             offered[max(_WORD.findall(name), key=lambda word: (len(word), word), default="")].add(n)
 
     def named_in(n: int) -> set[int]:

@@ -44,7 +44,7 @@ def split_id(dag_id: str) -> tuple[int | None, str]:
     return None if name == dag_id else int(dag_id.partition(".")[0]), name
 
 
-def heirs_of(documents: Iterable[Document[Any]]) -> dict[str, str]:
+def present_ids(documents: Iterable[Document[Any]]) -> dict[str, str]:
     """Map each DAG id that one of the documents had to the id that it has now."""
     return {old: document.dag_id for document in documents for old in former_ids(document)}
 

@@ -22,7 +22,7 @@ Part = TypeVar("Part", bound=Model)
 Doc = TypeVar("Doc", bound=TableDoc | MetricsDoc)
 
 
-def with_code(doc: Doc, read: Callable[[str], str], findings: Findings) -> Doc:
+def inline_code(doc: Doc, read: Callable[[str], str], findings: Findings) -> Doc:
     """Return the document with its SQL files and variables written in. `read` gives the text of a file.
 
     A table that is one query gets that query as its only source.

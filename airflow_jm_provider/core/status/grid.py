@@ -14,7 +14,7 @@ from airflow_jm_provider.core.status.states import STATES
 from airflow_jm_provider.core.status.verdicts import Verdicts
 
 
-def cells_of(verdicts: Verdicts, cycles: Iterable[Cycle]) -> dict[str, dict[str, Counter[str]]]:
+def count_states_by_date(verdicts: Verdicts, cycles: Iterable[Cycle]) -> dict[str, dict[str, Counter[str]]]:
     """Count the cycles in each state, for each pipeline and business date."""
 
     @cache

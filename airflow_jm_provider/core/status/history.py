@@ -75,7 +75,7 @@ class History:
         """
         pipeline, fire = self.catalog[cycle[0]], cycle[1]
         assert pipeline.timing
-        if pipeline.follows:
+        if pipeline.is_set_off:
             return self._should_have_started(cycle)
         begun = pipeline.timing.start or ((first := self.first(cycle[0])) and fire >= first)
         due = bool(begun) and fire + pipeline.timing.delay <= self.records.now and is_scheduled(pipeline, fire)
@@ -88,7 +88,7 @@ class History:
         """
         if not (first := self.first(cycle[0])) or not first <= cycle[1] <= self.records.now:
             return False
-        setters = self.catalog[cycle[0]].setters
+        setters = self.catalog[cycle[0]].set_off_links
         calls = {(each.wait.dag_id, each.wait.activity): False for each in setters if not each.declared.optional}
         for feed, other in self.inputs(cycle):
             if feed.wait.sets_off and (key := (other[0], feed.wait.activity)) in calls:
@@ -111,7 +111,7 @@ class History:
         """
         up, own_past = feed.up.pipeline, feed.up is feed.down
         assert up.timing
-        if feed.wait.sets_off and feed.down.pipeline.follows:
+        if feed.wait.sets_off and feed.down.pipeline.is_set_off:
             return [fire for fire in fires if has_run(fire) or self.is_owed((up.dag_id, fire))]
         if not feed.wait.checker:  # nothing waits for a run that is not there
             return [fire for fire in fires if has_run(fire) or self.is_removed((up.dag_id, fire))]
@@ -134,8 +134,8 @@ class History:
         """Judge what the feed waits for in an upstream cycle: some tasks, or the whole run. None if it has no run."""
         if not (run := self.runs.get(awaited)):
             return None
-        if feed.named:
-            return judge(run, lambda: self.instances(awaited), feed.named)
+        if feed.awaited_tasks:
+            return judge(run, lambda: self.instances(awaited), feed.awaited_tasks)
         return judge(run, list)  # its state is already the judged one
 
     def _feeds(self, dag_id: str) -> dict[Feed, Callable[[datetime], list[datetime]]]:
@@ -172,7 +172,7 @@ class History:
         while todo:
             dag_id = next(iter(todo))
             fires, first = todo.pop(dag_id), self.first(dag_id)
-            follows = self.catalog[dag_id].follows  # its runs may have been made long after their cycles
+            follows = self.catalog[dag_id].is_set_off  # its runs may have been made long after their cycles
             if not (first or follows) or len(new[dag_id]) > room.get(dag_id, MAX_ANCESTORS) + len(fires):
                 continue
             # A cycle from before the first run has read nothing.

@@ -13,7 +13,9 @@ from airflow_jm_provider.core.status.verdicts import Verdicts
 Tasks = frozenset[str] | None
 
 
-def mending(verdicts: Verdicts, cycle: Cycle, only: Collection[str] | None = None, strict: bool = False) -> Tasks:
+def tasks_to_rerun(
+    verdicts: Verdicts, cycle: Cycle, only: Collection[str] | None = None, strict: bool = False
+) -> Tasks:
     """Return the tasks to rerun: those that are stale or did not succeed, and all that come after them.
 
     `only` limits this to what those tasks need. With `strict`, a failed task in a green run counts too.
@@ -23,7 +25,7 @@ def mending(verdicts: Verdicts, cycle: Cycle, only: Collection[str] | None = Non
         return None
     bad = set(stale.tasks) if (stale := verdicts.stale.of.get(cycle)) else set()
     if not run.finished:
-        bad -= to_come(verdicts, cycle)
+        bad -= tasks_to_come(verdicts, cycle)
     elif run.state != "success" or strict:
         instances = [instance for instance in verdicts.history.instances(cycle) if instance.task in graph]
         broken = {instance.task for instance in instances if instance.state not in ("success", "skipped", "removed")}
@@ -36,11 +38,11 @@ def mending(verdicts: Verdicts, cycle: Cycle, only: Collection[str] | None = Non
     if only is not None and not bad.issubset(only):
         wanted = bad.intersection(only)
         bad &= wanted | reachable(graph, wanted)
-    tasks = verdicts.catalog.work(cycle[0]).from_on(bad)
+    tasks = verdicts.catalog.work(cycle[0]).with_downstream(bad)
     return None if tasks and tasks == graph.keys() else tasks
 
 
-def to_come(verdicts: Verdicts, cycle: Cycle) -> frozenset[str]:
+def tasks_to_come(verdicts: Verdicts, cycle: Cycle) -> frozenset[str]:
     """Return the tasks that an unfinished run has yet to start, and its checkers that have yet to pass."""
     if not (run := verdicts.history.runs.get(cycle)) or run.finished:
         return frozenset()

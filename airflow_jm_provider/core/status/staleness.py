@@ -68,7 +68,7 @@ class StaleTasks:
         if self.of:
             self._spread()
 
-    def holding(self, cycle: Cycle, tasks: Collection[str], since: datetime | None = None) -> set[str]:
+    def tasks_with_results(self, cycle: Cycle, tasks: Collection[str], since: datetime | None = None) -> set[str]:
         """Return those of these tasks that really ran, and so hold results that can be stale.
 
         A task that was marked successful after `since` is left out, because its data has been accepted.
@@ -78,7 +78,7 @@ class StaleTasks:
         return {i.task for i in self._holders(cycle, tasks) if not (since and i.marked and i.marked > since)}
 
     def prepare(self, cycles: Iterable[Cycle]) -> None:
-        """Read at once the task instances that `holding` will need for these cycles."""
+        """Read at once the task instances that `tasks_with_results` will need for these cycles."""
         self.history.load_instances(cycle for cycle in cycles if (run := self.history.runs[cycle]) and not run.plain)
 
     def _holders(self, cycle: Cycle, tasks: Collection[str]) -> list[Instance]:
@@ -92,7 +92,7 @@ class StaleTasks:
         # An ExternalTaskSensor may pass while the run goes on, as when it waits for a task group.
         first_try = feed.wait.kind != "checker" and not run.cleared and run.started
         down = feed.down.pipeline
-        if first_try and feed.wait.sets_off and not down.follows and first_try < down.schedule.end(cycle[1]):
+        if first_try and feed.wait.sets_off and not down.is_set_off and first_try < down.schedule.end(cycle[1]):
             return  # a run on its own schedule need not wait for a trigger or asset that comes later in its cycle
         if feed.wait.kind == "trigger":  # the trigger's own task may end after the run that it started
             written = [instance for instance in written if instance.task != feed.wait.activity]
@@ -106,7 +106,7 @@ class StaleTasks:
                 if (read := (holder.task in feed.down.checkers and holder.ended) or holder.started)
                 and max(read, self._reread(cycle, feed, holder.task)) < max(first_try or last, rewritten)
             ]
-            self._mark_stale(cycle, feed.down.from_on(early) - feed.down.gates, last, awaited, rerun=True)
+            self._mark_stale(cycle, feed.down.with_downstream(early) - feed.down.gates, last, awaited, rerun=True)
 
     def _last_write(self, cycle: Cycle) -> datetime:
         """Return when the cycle's data last changed. A later run's lookback or moved keys can rewrite a node's rows."""
@@ -131,7 +131,7 @@ class StaleTasks:
 
     def _mark_stale(self, cycle: Cycle, tasks: Collection[str], since: datetime, via: Cycle, rerun: bool) -> bool:
         """Mark tasks as stale. Returns True if that changes anything for the cycle's downstreams."""
-        if not (hit := self.holding(cycle, tasks, since)):
+        if not (hit := self.tasks_with_results(cycle, tasks, since)):
             return False
         stale = self.of.get(cycle) or self.of.setdefault(cycle, Stale())
         news = since > stale.since or not hit <= stale.tasks
@@ -147,7 +147,7 @@ class StaleTasks:
         while todo:
             stale = self.of[source := todo.popleft()]
             for feed, cycle in consumers.get(source, ()):
-                if self._mark_stale(cycle, feed.reached(stale.tasks), stale.since, source, rerun=False):
+                if self._mark_stale(cycle, feed.readers_of(stale.tasks), stale.since, source, rerun=False):
                     todo.appendleft(cycle)
 
     def _add_fields(self, cycle: Cycle, causes: dict[str, Cause]) -> None:

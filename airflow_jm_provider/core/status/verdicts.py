@@ -53,8 +53,10 @@ class Verdicts:
         if new := history.load(cycles):
             self.stale.add(new)
             open_ = [cycle for cycle in new if (run := history.runs[cycle]) and run.state != "success"]
-            unstarted = [cycle for cycle in new if not history.runs[cycle] and self.catalog[cycle[0]].setters]
-            named_tasks = (other for cycle in open_ + unstarted for feed, other in history.inputs(cycle) if feed.named)
+            unstarted = [cycle for cycle in new if not history.runs[cycle] and self.catalog[cycle[0]].set_off_links]
+            named_tasks = (
+                other for cycle in open_ + unstarted for feed, other in history.inputs(cycle) if feed.awaited_tasks
+            )
             history.load_instances([*open_, *named_tasks])
 
     def exists(self, cycle: Cycle) -> bool:
@@ -93,7 +95,7 @@ class Verdicts:
 
     def _judge(self, cycle: Cycle) -> Verdict:
         if not (run := self.history.runs.get(cycle)):
-            if self.catalog[cycle[0]].follows and (held := self._judge_unstarted(cycle)):
+            if self.catalog[cycle[0]].is_set_off and (held := self._judge_unstarted(cycle)):
                 return held
             return Verdict("missing", note="its DAG is paused" if self.history.records.is_paused(cycle[0]) else None)
         if run.state == "success":

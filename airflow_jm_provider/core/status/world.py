@@ -71,7 +71,7 @@ class World(Records):
         ahead = fire > self.now or bool(dag.next_run and pipeline.timing.logical_date(fire) >= dag.next_run)
         return not dag.paused and ((ahead and is_scheduled(pipeline, fire)) or self.is_promised(pipeline, fire))
 
-    def some_instances(self, pipeline: Pipeline, run: Run, tasks: frozenset[str]) -> list[Instance]:
+    def instances_of_tasks(self, pipeline: Pipeline, run: Run, tasks: frozenset[str]) -> list[Instance]:
         """Return the run's instances of these tasks. Those of other tasks may be included."""
         return self.instances([(pipeline, run)])[0]
 
@@ -81,5 +81,5 @@ class World(Records):
             return "missing"
         if not run.finished:
             return "running"
-        state = judge(run, lambda: self.some_instances(pipeline, run, tasks) if tasks else [], tasks).state
+        state = judge(run, lambda: self.instances_of_tasks(pipeline, run, tasks) if tasks else [], tasks).state
         return "missing" if state == "absent" else "success" if state == "skipped" else state

@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from jinja2 import Environment, nodes
 
-from airflow_jm_provider.core.cycles.near_dates import near_dates
+from airflow_jm_provider.core.cycles.near_dates import find_near_dates
 from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.parameters import as_text
@@ -111,7 +111,7 @@ def render(
         values.append(value)
         return f"{token}{len(values) - 1}x"
 
-    if near := next((near for near in near_dates(source) if not near.variable), None):
+    if near := next((near for near in find_near_dates(source) if not near.variable), None):
         raise JmError(near.message)  # `validate` does not see the template files of an operator
     text = clock.expand(source)
     if "{{" in text or "{%" in text:

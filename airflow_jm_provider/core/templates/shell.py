@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from airflow_jm_provider.core.cycles.near_dates import near_dates
+from airflow_jm_provider.core.cycles.near_dates import find_near_dates
 from airflow_jm_provider.core.templates.bash import Script
 from airflow_jm_provider.core.templates.programs import ARITHMETIC, worst_use_in_script
 from airflow_jm_provider.core.templates.render import Rendered, SuppliedValue, value_error
@@ -65,7 +65,7 @@ def _why_not_text(value: str, quoting: str, rendered: Rendered, slot: re.Match[s
 
 def _fail_on_unset_date_names(text: str) -> str:
     """Make bash fail on a misspelt date variable such as `${Date}`, which it would otherwise replace by nothing."""
-    for written, _, name in set(near_dates(text)):
+    for written, _, name in set(find_near_dates(text)):
         script = Script(text)
         for match in reversed(list(re.finditer(rf"(?<!\\){re.escape(written)}", text))):
             if name and "'" not in script.quoting_at(match.start()):

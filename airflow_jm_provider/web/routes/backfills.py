@@ -60,7 +60,7 @@ def list_backfills(
         if dag in (None, b.task.dag_id, *b.header["dags"], *b.header["request"]["targets"])
         and name in (None, b.header["name"])
     ]
-    page = service.store.detailed(matching[offset:][:limit])
+    page = service.store.load_details(matching[offset:][:limit])
     return JSONResponse({"total": len(matching), "backfills": [summary(visitor, backfill) for backfill in page]})
 
 

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from airflow_jm_provider.core.catalog.explain import describe_cycles
 from airflow_jm_provider.core.cycles.dates import latest_date
 from airflow_jm_provider.core.cycles.times import DAY, parse_date, utcnow
-from airflow_jm_provider.core.status.grid import cells_of
+from airflow_jm_provider.core.status.grid import count_states_by_date
 from airflow_jm_provider.web.access import VisitorDep
 from airflow_jm_provider.web.listing import Listing
 from airflow_jm_provider.web.status_service import StatusService
@@ -61,6 +61,6 @@ def states(visitor: VisitorDep, dag: Annotated[list[str], Query()], date: str) -
     visitor.must_read(dag)
     service, loaded, day = StatusService(visitor), visitor.catalog.pipelines, str(parse_date(date))
     _, cycles = service.select([loaded[dag_id] for dag_id in dict.fromkeys(dag) if dag_id in loaded], day, day)
-    cells = cells_of(service.verdicts, filter(service.verdicts.exists, cycles))
+    cells = count_states_by_date(service.verdicts, filter(service.verdicts.exists, cycles))
     errors = visitor.redact_json(service.verdicts.stale.errors)
     return JSONResponse({"cells": {dag_id: own[day] for dag_id, own in cells.items()}, "errors": errors})

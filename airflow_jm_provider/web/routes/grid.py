@@ -12,7 +12,7 @@ from airflow_jm_provider.core.catalog.links import Links
 from airflow_jm_provider.core.cycles.dates import day_of
 from airflow_jm_provider.core.cycles.times import DAY
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.status.grid import cells_of, folded_roots
+from airflow_jm_provider.core.status.grid import count_states_by_date, folded_roots
 from airflow_jm_provider.core.status.records import Cycle
 from airflow_jm_provider.core.status.report import Report, Row
 from airflow_jm_provider.core.status.states import STATES, WRONG
@@ -57,7 +57,7 @@ def grid(
     if len(dates) > _MAX_DATES:
         raise JmError(f"the grid shows up to {_MAX_DATES} dates at a time; choose a shorter range")
     cycles = list(filter(service.verdicts.exists, cycles))
-    cells, roots = cells_of(service.verdicts, cycles), folded_roots(service.report, cycles)
+    cells, roots = count_states_by_date(service.verdicts, cycles), folded_roots(service.report, cycles)
     with_problems = {dag_id for dag_id, own in cells.items() if any(cell.keys() & WRONG for cell in own.values())}
     shown, place = page_of([d for d in matching if not wrong or d in with_problems or d not in loaded], offset, limit)
     return JSONResponse(

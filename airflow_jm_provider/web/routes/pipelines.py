@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import JSONResponse
 
 from airflow_jm_provider.core.catalog.explain import describe_cycles, explain
-from airflow_jm_provider.core.catalog.overview import activities
+from airflow_jm_provider.core.catalog.overview import describe_activities
 from airflow_jm_provider.core.cycles.times import parse_time, utcnow
 from airflow_jm_provider.core.tables.preview import describe
 from airflow_jm_provider.hooks.sources import remote_schedule
@@ -50,12 +50,13 @@ def show(visitor: VisitorDep, dag_id: str, broken: bool = False) -> JSONResponse
             "parameters": timing and timing.parameters,
             "yesterday": timing and str(timing.schedule.yesterday(utcnow())),
             "activities": [
-                {**row, "waits": visitor.redact_json(row["waits"])} for row in activities(pipeline, words, code)
+                {**row, "waits": visitor.redact_json(row["waits"])}
+                for row in describe_activities(pipeline, words, code)
             ],
             "unresolved": visitor.redact_json(
                 [str(each) for each in listing.catalog.unresolved if each.dag_id == dag_id]
             ),
-            "table": pipeline.table and describe.details(pipeline.table, code),
+            "table": pipeline.table and describe.table_details(pipeline.table, code),
         }
     )
 

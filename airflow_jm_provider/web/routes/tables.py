@@ -40,7 +40,7 @@ def _find_readable_table(visitor: Visitor, name: str, broken: bool = False) -> T
 def list_tables(visitor: VisitorDep) -> JSONResponse:
     """The logical tables that the user may read."""
     tables = (table for dag_id, table in visitor.catalog.tables.items() if dag_id in visitor.readable)
-    return JSONResponse({"tables": [describe.summary(table) for table in tables]})
+    return JSONResponse({"tables": [describe.table_overview(table) for table in tables]})
 
 
 @router.get("/tables-in-use")
@@ -61,7 +61,7 @@ def tables_in_use(visitor: VisitorDep) -> JSONResponse:
 def show(visitor: VisitorDep, name: str) -> JSONResponse:
     """A table's fields and nodes. The fields' definitions are null unless the user may read code."""
     table = _find_readable_table(visitor, name)
-    return JSONResponse(describe.details(table, visitor.may_read_code(table.dag_id)))
+    return JSONResponse(describe.table_details(table, visitor.may_read_code(table.dag_id)))
 
 
 @router.get("/tables/{name}/sql")
@@ -73,7 +73,7 @@ def sql(
     visitor.must_read_code(table.dag_id)
     with suppress(AirflowNotFoundException):
         dialect = dialect or dialect_of(table.connection)
-    return JSONResponse(describe.code(table, date, dialect, node, utcnow()))
+    return JSONResponse(describe.table_code(table, date, dialect, node, utcnow()))
 
 
 @router.get("/tables/{name}/stale")

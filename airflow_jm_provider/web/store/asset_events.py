@@ -28,7 +28,7 @@ def latest_events(session: Session, dag_id: str, task: str, run_ids: Collection[
     return session.scalars(select(AssetEvent).join(TaskInstance, its_try).where(*own).order_by(AssetEvent.id)).all()
 
 
-def is_of(event: AssetEvent, name: str) -> bool:
+def is_for_asset(event: AssetEvent, name: str) -> bool:
     """Whether the event is for the asset or alias that a schedule calls by this name."""
     return name in (event.asset.name, event.asset.uri, *(alias.name for alias in event.source_aliases))
 

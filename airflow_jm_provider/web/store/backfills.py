@@ -29,7 +29,7 @@ from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import PENDING, RUNNING
 from airflow_jm_provider.core.backfill.record import Control, Task
 from airflow_jm_provider.core.checks.states import FINISHED_RUN, FINISHED_TASK
-from airflow_jm_provider.web.store.controller_tasks import of_task, run_of
+from airflow_jm_provider.web.store.controller_tasks import find_task_run, of_task
 from airflow_jm_provider.web.store.state_rows import Stored
 
 OF_ITS_TASK = and_(
@@ -51,7 +51,7 @@ class Backfill:
     header: dict[str, Any]
     task_state: str | None
     run_state: str
-    #: These two are empty until `Backfills.detailed` has filled them.
+    #: These two are empty until `Backfills.load_details` has filled them.
     progress: dict[str, Any] = field(default_factory=dict)
     control: Control = field(default_factory=Control)
 
@@ -104,7 +104,7 @@ class Backfills:
         rows = sorted(self.session.execute(query.add_columns(Stored.id)), key=lambda row: -row[-1])
         return [Backfill(Task(*task), json.loads(value), state, of_run) for value, state, of_run, *task, _ in rows]
 
-    def detailed(self, backfills: Sequence[Backfill]) -> Sequence[Backfill]:
+    def load_details(self, backfills: Sequence[Backfill]) -> Sequence[Backfill]:
         """Fill in the `progress` and `control` of these backfills, and return them."""
         by_id = {backfill.task.backfill_id: backfill for backfill in backfills}
         query = select(Stored.run_id, Stored.key, Stored.value).where(
@@ -121,11 +121,13 @@ class Backfills:
 
     def get(self, backfill_id: str) -> Backfill | None:
         """The backfill with this id, with its progress and control."""
-        return next(iter(self.detailed(self.all(backfill_id))), None)
+        return next(iter(self.load_details(self.all(backfill_id))), None)
 
     def active(self) -> list[Backfill]:
         """The backfills that have not ended, with their progress and control."""
-        return [backfill for backfill in self.detailed([b for b in self.all() if not b.task_ended]) if backfill.active]
+        return [
+            backfill for backfill in self.load_details([b for b in self.all() if not b.task_ended]) if backfill.active
+        ]
 
     def values(self, backfill: Backfill) -> dict[str, Any]:
         """Everything that is stored of a backfill, by key."""
@@ -170,7 +172,7 @@ class Backfills:
                 update(Stored).where(_of_backfill(task.backfill_id), Stored.key == key).values(value=json.dumps(value))
             )
             if not self.session.connection().execute(known).rowcount:
-                run = run_of(self.session, task)
+                run = find_task_run(self.session, task)
                 self.session.add(Stored(**_row_key(task), dag_run_id=run.id, key=key, value=json.dumps(value)))
         self.session.flush()
 

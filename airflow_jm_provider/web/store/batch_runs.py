@@ -25,8 +25,8 @@ from airflow_jm_provider.hooks.settings import ui_prefix
 from airflow_jm_provider.runtime.rerun import restore_conf
 from airflow_jm_provider.web.store.asset_events import repeat_events
 from airflow_jm_provider.web.store.cycle_runs import find_run, lock_dag
-from airflow_jm_provider.web.store.holds import Batch, holds, release
-from airflow_jm_provider.web.store.instances import instances_of, was_meddled_with
+from airflow_jm_provider.web.store.holds import Batch, list_holds, release
+from airflow_jm_provider.web.store.instances import instances_of, was_cleared_or_marked
 from airflow_jm_provider.web.store.runs import run_of
 
 _INSTANCES: Any = TaskInstance.__table__
@@ -37,7 +37,7 @@ _NOTE_LENGTH = 1000
 
 def end_batches(session: Session) -> None:
     """End every batch whose first run has ended or is gone. Any request may call this; each batch ends only once."""
-    for hold_id, batch in holds(session):
+    for hold_id, batch in list_holds(session):
         first = find_run(session, batch.dag_id, batch.run_id)
         if (not first or first.state in FINISHED_RUN) and (runs := release(session, hold_id, batch)) is not None:
             _BatchEnding(session, batch, first).write(runs)
@@ -54,7 +54,7 @@ class _BatchEnding:
         self.session, self.batch, self.first = session, batch, first
         self.succeeded, self.trusted = False, False
         if first:
-            run, self.trusted = run_of(first), not was_meddled_with(session, first, batch.clear_number)
+            run, self.trusted = run_of(first), not was_cleared_or_marked(session, first, batch.clear_number)
             self.succeeded = not batch_failure(run, instances_of(session, [run])[0], batch.tasks, not self.trusted)
             restore_conf(first)
 

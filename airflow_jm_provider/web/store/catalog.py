@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.card import Card, awaited_by
 from airflow_jm_provider.core.catalog.catalog import Catalog, build_pipelines
-from airflow_jm_provider.core.catalog.joining import joined, retime, with_declarations
+from airflow_jm_provider.core.catalog.joining import join_pipelines, refresh_paced_schedules, with_declarations
 from airflow_jm_provider.core.catalog.overview import Overview
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.lineage.chains import Lineage
@@ -20,8 +20,14 @@ from airflow_jm_provider.core.memory import gc_paused
 from airflow_jm_provider.core.spec.documents import Loaded
 from airflow_jm_provider.hooks.settings import project_connections
 from airflow_jm_provider.web.store.assets import read_assets
-from airflow_jm_provider.web.store.deltas import place
-from airflow_jm_provider.web.store.entries import Entry, latest, read_cards, read_declared, read_documents
+from airflow_jm_provider.web.store.deltas import update_delta_schedules
+from airflow_jm_provider.web.store.entries import (
+    Entry,
+    read_cards,
+    read_declared,
+    read_documents,
+    select_latest_versions,
+)
 
 _building = Lock()
 
@@ -53,12 +59,12 @@ class Definitions:
                 self._catalog = self._catalog or self._build(session)
         return self._catalog
 
-    def place(self, session: Session, rows: dict[str, Any]) -> None:
+    def update_delta_schedules(self, session: Session, rows: dict[str, Any]) -> None:
         """Bring each timedelta schedule up to date with its DAG's latest firings."""
-        if place(session, self.deltas, rows) and self._catalog:
-            retime(self._catalog.pipelines.values())
+        if update_delta_schedules(session, self.deltas, rows) and self._catalog:
+            refresh_paced_schedules(self._catalog.pipelines.values())
 
-    def listed(self, dag_id: str, session: Session) -> Pipeline:
+    def python_pipeline(self, dag_id: str, session: Session) -> Pipeline:
         """A Python DAG's pipeline, for a list. The whole catalogue is built only if other DAGs set this one off."""
         own = self.python[dag_id]
         return self.catalog(session)[dag_id] if not own.timing and (own.undated or dag_id in self._triggered) else own
@@ -82,13 +88,17 @@ class Definitions:
     def _build(self, session: Session) -> Catalog:
         read_documents(session, self.entries)
         entries = [entry for entry in self.entries.values() if not entry.unread]
-        pipelines = [entry.alone for entry in entries if entry.alone]
-        pipelines += _build_table_pipelines(tuple(entry for entry in entries if entry.documents and not entry.alone))
+        pipelines = [entry.standalone_pipeline for entry in entries if entry.standalone_pipeline]
+        pipelines += _build_table_pipelines(
+            tuple(entry for entry in entries if entry.documents and not entry.standalone_pipeline)
+        )
         pipelines.sort(key=lambda pipeline: pipeline.dag_id)
         read_declared(session, [(dag_id, entry) for dag_id, entry in self.entries.items() if not entry.unread])
         declared = {dag_id: entry.declared for dag_id, entry in self.entries.items() if entry.declared}
         pipelines = [with_declarations(p, declared[p.dag_id]) if p.dag_id in declared else p for p in pipelines]
-        return Catalog(joined(pipelines, read_assets(session, pipelines)), project_connections(), len(self.broken))
+        return Catalog(
+            join_pipelines(pipelines, read_assets(session, pipelines)), project_connections(), len(self.broken)
+        )
 
 
 @lru_cache(maxsize=2)
@@ -112,16 +122,16 @@ class _Cache:
             if not self._definitions or not len(kept) == len(known) == len(rows):
                 with gc_paused():
                     self._definitions = Definitions(kept | read_cards(session, rows.keys() - kept.keys()), session)
-            self._definitions.place(session, rows)
+            self._definitions.update_delta_schedules(session, rows)
             return self._definitions
 
 
 _cache = _Cache()
 
 
-def load(session: Session) -> tuple[Definitions, dict[str, Any]]:
+def load_definitions(session: Session) -> tuple[Definitions, dict[str, Any]]:
     """The definitions, and the present state of each DAG, in one query unless a DAG has changed."""
     state = DagModel.is_paused, DagModel.max_active_runs, DagModel.next_dagrun
-    query = latest(*state, DagModel.owners, DagModel.relative_fileloc).where(~DagModel.is_stale)
+    query = select_latest_versions(*state, DagModel.owners, DagModel.relative_fileloc).where(~DagModel.is_stale)
     rows = {row[0]: row for row in session.connection().execute(query)}
     return _cache.definitions(session, rows), rows

@@ -29,7 +29,7 @@ def of_task(task: Task, table: Any) -> Any:
     return and_(*(getattr(table, name) == value for name, value in task._asdict().items()))
 
 
-def run_of(session: Session, task: Task) -> DagRun:
+def find_task_run(session: Session, task: Task) -> DagRun:
     """The task's run. Raises `NotFound` if it has been deleted."""
     if not (run := find_run(session, task.dag_id, task.run_id)):
         raise NotFound(f"`{task.dag_id}` has no run {task.run_id}")

@@ -145,7 +145,7 @@ def check_parameters(dag: SerializedDAG, conf: Mapping[str, Any]) -> None:
         raise JmError(f"`{dag.dag_id}` does not take these parameters: {str(error).splitlines()[0]}") from None
 
 
-def refuse_forbidden(session: Session, dag_ids: Collection[str]) -> None:
+def check_backfills_allowed(session: Session, dag_ids: Collection[str]) -> None:
     """Raise `JmError` if any of these DAGs does not allow backfill runs."""
     rows = session.execute(select(DagModel.dag_id, DagModel.allowed_run_types).where(DagModel.dag_id.in_(dag_ids)))
     if names := [f"`{dag_id}`" for dag_id, kinds in rows if kinds is not None and DagRunType.BACKFILL_JOB not in kinds]:

@@ -20,7 +20,7 @@ from airflow_jm_provider.core.checks.runs import fire_time
 from airflow_jm_provider.core.cycles.times import to_utc
 
 
-class Placement:
+class DeltaSchedule:
     """A pipeline with a timedelta schedule, and what that schedule was last worked out from."""
 
     def __init__(self, pipeline: Pipeline, notice: Notice) -> None:
@@ -29,7 +29,7 @@ class Placement:
         self.placed_at: tuple[datetime | None, bool] | None = None
 
 
-def place(session: Session, placements: Mapping[str, Placement], rows: Mapping[str, Any]) -> bool:
+def update_delta_schedules(session: Session, placements: Mapping[str, DeltaSchedule], rows: Mapping[str, Any]) -> bool:
     """Work out the schedule of each DAG that has fired since the last call, in one query. Returns whether any had."""
     now = {dag_id: (rows[dag_id].next_dagrun, rows[dag_id].is_paused) for dag_id in placements}
     fired: dict[str, list[datetime]] = {d: [] for d, placement in placements.items() if placement.placed_at != now[d]}

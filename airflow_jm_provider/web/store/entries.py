@@ -22,7 +22,7 @@ from airflow_jm_provider.core.names import CONTROLLER_DAG_ID, SENDER_PREFIX
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.pipeline import Operator, PipelineDoc
 from airflow_jm_provider.timetable import PipelineTimetable
-from airflow_jm_provider.web.store.deltas import Placement
+from airflow_jm_provider.web.store.deltas import DeltaSchedule
 from airflow_jm_provider.web.store.python_dags import declared_in, read_python_dag
 
 _OUR_TIMETABLE = f"{PipelineTimetable.__module__}.{PipelineTimetable.__name__}"
@@ -39,7 +39,7 @@ class Entry:
     documents: list[Document[Any]] = field(default_factory=list)
     errors: list[dict[str, Any]] = field(default_factory=list)
     python: Pipeline | None = None
-    delta: Placement | None = None
+    delta: DeltaSchedule | None = None
     card: Card | None = None
     #: Whether only its card has been read so far.
     unread: bool = False
@@ -54,14 +54,14 @@ class Entry:
         )
 
     @cached_property
-    def alone(self) -> Pipeline | None:
+    def standalone_pipeline(self) -> Pipeline | None:
         """Its pipeline, if that can be built alone. A logical table, or a writer of a table's source, cannot."""
         own = self.documents[0] if self.documents else None
         plain = own and isinstance(own.model, PipelineDoc) and not list(own.model.spec.outputs)
         return pipeline_of(own) if own and plain else self.python
 
 
-def latest(*columns: Any) -> Select[Any]:
+def select_latest_versions(*columns: Any) -> Select[Any]:
     """A query on each DAG, joined to its newest serialised version."""
     numbers = select(DagVersion.dag_id, func.max(DagVersion.version_number).label("number")).group_by(DagVersion.dag_id)
     newest = numbers.subquery()
@@ -120,7 +120,7 @@ def _read_from_timetables(session: Session, dag_ids: Collection[str], key: str) 
     text = SerializedDagModel.__table__.c.data["dag", "timetable", "__var", key]
     wanted = set(dag_ids)
     which = DagModel.dag_id.in_(wanted) if len(wanted) <= _DAGS_PER_QUERY else ~DagModel.is_stale
-    rows: Any = session.connection().execute(latest(text.as_string()).where(which)) if wanted else ()
+    rows: Any = session.connection().execute(select_latest_versions(text.as_string()).where(which)) if wanted else ()
     return ((dag_id, digest, found) for dag_id, digest, found in rows if found and dag_id in wanted)
 
 
@@ -130,7 +130,7 @@ def _read_entry(model: SerializedDagModel) -> Entry:
         return Entry(model.dag_hash)
     if data["timetable"]["__type"] != _OUR_TIMETABLE:
         pipeline, notice = read_python_dag(model.data or {})
-        return Entry(model.dag_hash, python=pipeline, delta=Placement(pipeline, notice) if notice.every else None)
+        return Entry(model.dag_hash, python=pipeline, delta=DeltaSchedule(pipeline, notice) if notice.every else None)
     carried = data["timetable"]["__var"]
     card = Card(*json.loads(carried["jm_card"])) if "jm_card" in carried else None
     documents, errors = _restore_documents(carried.get("documents", "[]")), json.loads(carried.get("errors", "[]"))

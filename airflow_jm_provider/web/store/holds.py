@@ -26,7 +26,7 @@ IS_HOLD = and_(Backfill.is_paused == true(), Backfill.max_active_runs == 0)
 IS_NOT_HELD = or_(DagRun.backfill_id.is_(None), DagRun.backfill_id.not_in(select(Backfill.id).where(IS_HOLD)))
 
 
-class Before(NamedTuple):
+class HeldRun(NamedTuple):
     """The state of a run before it was held, which it gets back when it is released."""
 
     state: str
@@ -36,7 +36,7 @@ class Before(NamedTuple):
     tasks: dict[str, str | None]
 
 
-class Missing(NamedTuple):
+class MissingCycle(NamedTuple):
     """A cycle of the batch that has no run yet."""
 
     logical_date: datetime
@@ -58,8 +58,8 @@ class Batch(BaseModel):
     checkers: set[str]
     #: Whether a task that fails leaves every date as it was.
     atomic: bool
-    held: dict[str, Before]
-    missing: list[Missing]
+    held: dict[str, HeldRun]
+    missing: list[MissingCycle]
 
 
 def hold(session: Session, batch: Batch, runs: Sequence[DagRun], span: tuple[datetime, datetime], user: str) -> None:
@@ -85,7 +85,7 @@ def hold(session: Session, batch: Batch, runs: Sequence[DagRun], span: tuple[dat
     _set_states(session, batch, {(task, None): list(batch.held) for task in batch.tasks})
 
 
-def holds(session: Session) -> Iterator[tuple[int, Batch]]:
+def list_holds(session: Session) -> Iterator[tuple[int, Batch]]:
     """The id and the batch of every hold."""
     for hold_id, conf in session.execute(select(Backfill.id, Backfill.dag_run_conf).where(IS_HOLD)).all():
         if _KEY in conf:

@@ -60,7 +60,7 @@ def marks_where(session: Session, chosen: Any) -> dict[int, list[datetime]]:
     return found
 
 
-def was_meddled_with(session: Session, run: DagRun, clear_number: int | None) -> bool:
+def was_cleared_or_marked(session: Session, run: DagRun, clear_number: int | None) -> bool:
     """Whether someone has cleared or marked the run, or a task in it, since it was queued with this clear number.
 
     They meant only the run's own cycle, so its tasks' states no longer hold for the rest of its batch.

@@ -14,7 +14,7 @@ from airflow_jm_provider.core.catalog.notice import Notice
 from airflow_jm_provider.core.catalog.pipeline import Pipeline
 from airflow_jm_provider.core.catalog.waits import waits_from_arguments
 from airflow_jm_provider.core.cycles.deadline import DEADLINE_TAG, Deadline
-from airflow_jm_provider.core.cycles.listed import Listed
+from airflow_jm_provider.core.cycles.listed import ListedSchedule
 from airflow_jm_provider.core.cycles.schedule import Schedule
 from airflow_jm_provider.core.cycles.times import to_utc
 from airflow_jm_provider.core.errors import JmError
@@ -59,7 +59,7 @@ def python_pipeline(dag: Any, notice: Notice) -> Pipeline:
     tasks, timing = list(dag.tasks), timing_of_dag(dag, notice)
     starts, ends = ([getattr(task, edge) for task in tasks] for edge in ("start_date", "end_date"))
     first = to_utc(min(starts)) if starts and all(starts) else None
-    if timing and isinstance(timing.schedule, Listed):
+    if timing and isinstance(timing.schedule, ListedSchedule):
         first = timing.start or timing.schedule.first_logical
     pipeline = Pipeline(
         dag.dag_id,

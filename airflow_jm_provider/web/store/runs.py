@@ -136,7 +136,7 @@ def deciding_runs(
         pipelines[pipeline.dag_id], schedule = pipeline, pipeline.schedule
         slack = abs(first - pipeline.timing.logical_date(first)), abs(last - pipeline.timing.logical_date(last))
         ranges[schedule.start(first) - slack[0], schedule.end(last) + slack[1]].append(pipeline.dag_id)
-        set_off += [(pipeline, first, last)] if pipeline.setters else []
+        set_off += [(pipeline, first, last)] if pipeline.set_off_links else []
     conditions = [
         and_(DagRun.dag_id.in_(dag_ids), DagRun.logical_date >= start, DagRun.logical_date < end)
         for start, end, dag_ids in _join_ranges(ranges)
@@ -145,7 +145,7 @@ def deciding_runs(
         return {}
     read, dated = partial(read_runs, session, pipelines=pipelines, timed=timed), or_(*conditions)
     # The date of a triggered run may be no more than the time at which it was triggered.
-    if paced := [pipeline.dag_id for pipeline, _, _ in set_off if any(s.wait.paces for s in pipeline.setters)]:
+    if paced := [pipeline.dag_id for pipeline, _, _ in set_off if any(s.wait.paces for s in pipeline.set_off_links)]:
         dated = and_(dated, ~and_(DagRun.run_type == TRIGGERED, DagRun.dag_id.in_(paced)))
     runs = read(dated)
     others = set_off_runs(session, set_off, partial(deciding_runs, session), read) if set_off else {}
@@ -181,7 +181,7 @@ def active_runs(session: Session, dag_ids: Collection[str]) -> list[tuple[str, s
     return [(dag_id, run_id) for dag_id, run_id in rows]
 
 
-def telling_tasks(session: Session, runs: Collection[tuple[str, str]]) -> dict[tuple[str, str], str]:
+def tasks_worth_reading(session: Session, runs: Collection[tuple[str, str]]) -> dict[tuple[str, str], str]:
     """For each run, the task whose log is most worth reading: one that failed, or else one that is under way."""
     query = select(TaskInstance.dag_id, TaskInstance.run_id, TaskInstance.task_id).where(
         TaskInstance.dag_id.in_({dag_id for dag_id, _ in runs}),

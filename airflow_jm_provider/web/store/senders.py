@@ -17,7 +17,7 @@ from airflow_jm_provider.core.names import ROUTES_FIELD, SENDER_PREFIX
 from airflow_jm_provider.core.notifications.routing import BrokenDag, Routing, Sender
 from airflow_jm_provider.timetable import TAG
 from airflow_jm_provider.web.store.broken import ONE_PARSE, LastLoaded
-from airflow_jm_provider.web.store.entries import latest
+from airflow_jm_provider.web.store.entries import select_latest_versions
 
 IS_SENDER = DagModel.dag_id.startswith(SENDER_PREFIX, autoescape=True)
 
@@ -41,7 +41,7 @@ def read_routing(session: Session, last: LastLoaded) -> Routing:
 
 def read_document_changes(session: Session) -> dict[str, datetime]:
     """When the DAG of each document last changed. An edit of its deadline or its `notify` changes it."""
-    query = latest(SerializedDagModel.last_updated).where(DagModel.tags.any(DagTag.name == TAG))
+    query = select_latest_versions(SerializedDagModel.last_updated).where(DagModel.tags.any(DagTag.name == TAG))
     return {row.dag_id: to_utc(row.last_updated) for row in session.execute(query)}
 
 

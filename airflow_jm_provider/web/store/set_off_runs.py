@@ -19,7 +19,7 @@ from sqlalchemy import and_, bindparam, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_jm_provider.core.catalog.matching import awaited
-from airflow_jm_provider.core.catalog.pipeline import Pipeline, Setter
+from airflow_jm_provider.core.catalog.pipeline import Pipeline, SetOffLink
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.status.records import Stretch
 
@@ -36,11 +36,11 @@ class _Cause(NamedTuple):
 
     pipeline: Pipeline
     fire: datetime
-    setter: Setter
+    setter: SetOffLink
     source_fire: datetime
 
 
-def among(column: Any, values: Iterable[Any]) -> Any:
+def in_literals(column: Any, values: Iterable[Any]) -> Any:
     """An SQL `IN` whose values are written into the statement, since databases limit the number of parameters."""
     return column.in_(bindparam(None, list(set(values)), type_=column.type, expanding=True, literal_execute=True))
 
@@ -69,11 +69,11 @@ def set_off_runs(
     }
     if not (named or dated):
         return {}
-    conditions = [among(DagRun.run_id, (run_id for _, run_id, _ in named))] if named else []
+    conditions = [in_literals(DagRun.run_id, (run_id for _, run_id, _ in named))] if named else []
     if dated:
         dates = [logical for _, logical in dated]
         conditions.append(and_(DagRun.run_type == TRIGGERED, DagRun.logical_date.between(min(dates), max(dates))))
-    runs = read(and_(among(DagRun.dag_id, (p.dag_id for p, _, _ in stretches)), or_(*conditions)))
+    runs = read(and_(in_literals(DagRun.dag_id, (p.dag_id for p, _, _ in stretches)), or_(*conditions)))
     by_id = {(dag_id, run.run_id): run for dag_id, own in runs.items() for run in own}
     named |= {(*key, fire) for key, run in by_id.items() if (fire := dated.get((key[0], run.logical_date)))}
     found: defaultdict[str, list[Run]] = defaultdict(list)
@@ -86,7 +86,7 @@ def set_off_runs(
 def _causes(stretches: Sequence[Stretch]) -> Iterator[_Cause]:
     for pipeline, first, last in stretches:
         fires = list(pipeline.schedule.firings(first, last))
-        for setter in pipeline.setters:
+        for setter in pipeline.set_off_links:
             assert pipeline.timing and setter.source.timing
             for fire in fires:
                 others = awaited(pipeline.timing, setter.source.timing, setter.wait, fire)
@@ -96,7 +96,9 @@ def _causes(stretches: Sequence[Stretch]) -> Iterator[_Cause]:
 def _by_triggers(session: Session, ran: list[tuple[_Cause, Run]]) -> Iterator[tuple[str, str, datetime]]:
     if own := {(run.row_id, c.setter.declared.task): c for c, run in ran if c.setter.wait.kind == "trigger"}:
         query = select(XComModel.dag_run_id, XComModel.task_id, XComModel.value)
-        query = query.where(XComModel.key == "trigger_run_id", among(XComModel.dag_run_id, (key[0] for key in own)))
+        query = query.where(
+            XComModel.key == "trigger_run_id", in_literals(XComModel.dag_run_id, (key[0] for key in own))
+        )
         for row_id, task, value in session.execute(query):
             if cause := own.get((row_id, task)):
                 yield cause.pipeline.dag_id, str(value).strip('"'), cause.fire
@@ -115,7 +117,7 @@ def _by_events(session: Session, ran: list[tuple[_Cause, Run]]) -> Iterator[tupl
     query = query.join(association_table, association_table.c.dag_run_id == DagRun.id)
     query = query.join(AssetEvent, AssetEvent.id == association_table.c.event_id)
     query = query.where(
-        *(among(column, values) for column, values in zip(columns, zip(*own, strict=True), strict=True))
+        *(in_literals(column, values) for column, values in zip(columns, zip(*own, strict=True), strict=True))
     )
     rows: Any = session.execute(query)
     for run_id, dag_id, source, source_run in rows:

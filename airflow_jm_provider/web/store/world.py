@@ -92,7 +92,7 @@ class DatabaseWorld(World):
         ours = (pipeline.dag_id, pipeline.schedule.start(fire).timestamp()) in self._promised()
         return ours or super().is_promised(pipeline, fire)
 
-    def some_instances(self, pipeline: Pipeline, run: Run, tasks: frozenset[str]) -> list[Instance]:
+    def instances_of_tasks(self, pipeline: Pipeline, run: Run, tasks: frozenset[str]) -> list[Instance]:
         if (key := (pipeline.dag_id, tasks)) not in self._tasks:
             query = select(TaskInstance.run_id, TaskInstance.task_id, TaskInstance.state)
             query = query.where(TaskInstance.dag_id == pipeline.dag_id, TaskInstance.task_id.in_(tasks))

@@ -13,7 +13,7 @@ from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.errors import JmError, short_list
 from airflow_jm_provider.core.tables.compute.inputs import input_digests, read_table_records
 from airflow_jm_provider.core.tables.compute.materialise import materialise
-from airflow_jm_provider.core.tables.model.reach import earlier_cycles, own_lookback
+from airflow_jm_provider.core.tables.model.reach import earlier_cycles, lookback_start
 from airflow_jm_provider.core.tables.model.snapshots import has_undated_main_source
 from airflow_jm_provider.core.tables.model.table import Node
 from airflow_jm_provider.core.tables.storage.adoption import adopt_renames
@@ -41,7 +41,7 @@ def _due(db: Engine, node: Node, day: date, earlier: Sequence[date]) -> list[dat
 
     def is_due(each: date) -> bool:
         own = {name: entry for name, entry in records(node.table, each).items() if name in node.names}
-        if not own or each >= own_lookback(node.table, day):
+        if not own or each >= lookback_start(node.table, day):
             return bool(own)
         digests = input_digests(node, each, records)
         if any(entry.inputs not in (None, digests[name]) for name, entry in own.items()):

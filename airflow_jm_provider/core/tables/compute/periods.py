@@ -47,7 +47,7 @@ def _column(inputs: Inputs, fact: Table, name: str) -> str:
 def _totals(inputs: Inputs, node: Node, read: Read, clock: Clock) -> Totals | None:
     db, fact, day = inputs.db, read.table, clock.business_time.date()
     fields, types = [field for field in node.metrics if field.fact_read == read], inputs.types(node, day)
-    if node.by_date or any(has_date_variable(text) for field in fields for text in _texts(field)):
+    if node.needs_select_per_date or any(has_date_variable(text) for field in fields for text in _texts(field)):
         return None
     if len({(table, name) for table, name, _ in types}) < len(types):  # a retyped field is read in a type for both
         return None
@@ -112,7 +112,9 @@ class Periods:
 
     def _most_at_once(self, days: Sequence[date]) -> int:
         node, most, rolled_up = self.node, len(days), False
-        if node.by_date or any(has_date_variable(text) for field in node.values for text in _texts(field)):
+        if node.needs_select_per_date or any(
+            has_date_variable(text) for field in node.values for text in _texts(field)
+        ):
             return 1
         for read, fields in self._sql(days).metrics.items():
             if read.dates.period == 1:

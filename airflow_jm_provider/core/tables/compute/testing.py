@@ -106,7 +106,7 @@ class _TestSql:
         sql = self.sql
         if test.condition:
             parsed = parse_for(sql.db, sql.table, test.condition, sql.clock)
-            return f"NOT ({parsed.written(lambda column: self._column(column.name))})"
+            return f"NOT ({parsed.render(lambda column: self._column(column.name))})"
         value = self._column(test.fields[0])
         if test.accepted:
             kind = self.target.layout.columns[test.fields[0]]

@@ -74,7 +74,7 @@ class Repeats(Exception):
 def prepare(db: Engine, node: Node, frozen: bool) -> None:
     """Adjusts the session for the node's SELECT. Call it in the same transaction."""
     table = node.table
-    joins = any(table.reads_of(s) for s in node.sources if s.join or s.sql) or node.by_date
+    joins = any(table.reads_of(s) for s in node.sources if s.join or s.sql) or node.needs_select_per_date
     joins |= any(test.referred for test in node.tests)
     joins |= frozen and len(table.nodes) > 1
     joins |= any(len(read.table.nodes_holding(names)) > 1 for read, names in node.reads.items())

@@ -75,14 +75,14 @@ class Expression:
         """Every call of an aggregate function in it."""
         return [call for call in self.tree.walk() if _is_aggregate(call)]
 
-    def written(self, column: Callable[[Reference], str], *more: Edit) -> str:
+    def render(self, column: Callable[[Reference], str], *more: Edit) -> str:
         """Return the text with each column replaced by what `column` returns for it, and `more` edits applied.
 
         The result is in brackets unless it is a single column, so it can be put into other SQL.
         """
         edits = {(*reference.span, column(reference)) for reference in self.references if reference.span}
         edits |= {(token.start, token.end + 1, "") for token in self.tokens if token.token_type is TokenType.SEMICOLON}
-        text = edited(self.text, {*edits, *more})
+        text = apply_edits(self.text, {*edits, *more})
         if isinstance(self.tree, exp.Column) and len(self.tokens) <= 3 and not any(t.comments for t in self.tokens):
             return text.strip()
         return f"({text.strip()}\n)" if "--" in text or "#" in text else f"({text.strip()})"
@@ -117,7 +117,7 @@ class Expression:
         return found
 
 
-def edited(text: str, edits: Iterable[Edit]) -> str:
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     """Apply edits to a text. They must not overlap."""
     for start, end, instead in sorted(edits, reverse=True):
         text = text[:start] + instead + text[end:]

@@ -12,11 +12,11 @@ from typing import Any
 from sqlglot import TokenType
 from sqlglot.errors import SqlglotError
 
-from airflow_jm_provider.core.tables.model.parsing import Standard, dialects_to_try, tokenize, with_stand_ins
+from airflow_jm_provider.core.tables.model.parsing import StandardSql, dialects_to_try, tokenize, with_stand_ins
 
 
 @lru_cache(maxsize=8192)
-def words(text: str | None, dialect: str | None = None) -> tuple[str, ...]:
+def sql_tokens(text: str | None, dialect: str | None = None) -> tuple[str, ...]:
     """Return the tokens of some SQL, without spacing, comments or the letter case of what is not quoted.
 
     Fingerprints are stored, so they are made from tokens and not from how one version of a parser prints a tree.
@@ -26,7 +26,7 @@ def words(text: str | None, dialect: str | None = None) -> tuple[str, ...]:
     for each in dialects_to_try(dialect):
         with suppress(SqlglotError):
             found = tokenize(with_stand_ins(text or ""), each)
-            if each is not Standard and not dialect:
+            if each is not StandardSql and not dialect:
                 marks |= dict.fromkeys(exact, "'")
             return tuple(marks[t.token_type] + t.text if t.token_type in marks else t.text.lower() for t in found)
     return (str(text),)

@@ -25,7 +25,7 @@ _PART = r'"(?:[^"]|"")+"|`[^`]+`|[\w$-]+'
 _FILE = re.compile(r"'([^']+)'|([^()'\"`;]*[/*][^()'\"`;]*\.(?:parquet|csv|tsv)(?:\.gz|\.zst)?)", re.IGNORECASE)
 
 
-class Standard(Dialect):
+class StandardSql(Dialect):
     """A dialect for standard SQL that accepts both kinds of identifier quotes, and any arguments to any function."""
 
     class Tokenizer(tokens.Tokenizer):
@@ -60,7 +60,7 @@ def dialects_to_try(stated: str | None) -> Iterator[str | type[Dialect]]:
     if stated:
         yield engine_class(stated).dialect
     else:
-        yield Standard
+        yield StandardSql
         yield from BUILT_IN
 
 

@@ -27,13 +27,13 @@ def earlier_cycles(table: Table, day: date) -> list[datetime]:
     def first(table: Table, day: date) -> date:
         unseen = date_before(table, day) + DAY
         theirs = (first(upstream, unseen) for upstream in table.upstreams.values() if has_lookback(upstream))
-        return min([own_lookback(table, day), *theirs])
+        return min([lookback_start(table, day), *theirs])
 
     schedule = table.spec.trigger.schedule
     return list(schedule.cycles_of_dates(first(table, day), day - DAY))
 
 
-def own_lookback(table: Table, day: date) -> date:
+def lookback_start(table: Table, day: date) -> date:
     """Return the first date that the run of this business date writes, even if no logical table has changed."""
     # It is counted from the previous cycle, so that a weekly table also rewrites the week before.
     return date_before(table, day) + DAY * (1 - table.spec.lookback_days)

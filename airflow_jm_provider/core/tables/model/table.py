@@ -16,7 +16,7 @@ from airflow_jm_provider.core.graph import walk
 from airflow_jm_provider.core.spec.documents import Document
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, MetricsDoc, Source, TableDoc, TableSpec
 from airflow_jm_provider.core.tables.model.dates import Dates
-from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, words
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, sql_tokens
 
 MAX_NAME_BYTES = 63  # PostgreSQL cuts longer names silently
 
@@ -45,7 +45,7 @@ class Lookup(NamedTuple):
         return Read(self.dimension, Dates())
 
 
-class Borrowed(NamedTuple):
+class DimensionField(NamedTuple):
     """A field of a dimension that a summary uses as if it were a field of its fact table."""
 
     lookup: Lookup
@@ -76,7 +76,7 @@ class Field:
     #: The other fields that its expression uses.
     siblings: tuple[Field, ...] = ()
     #: The fields of dimensions that its metric, filter or grain names, by `Reference.spelling`.
-    borrowed: Mapping[str, Borrowed] = field(default_factory=dict)
+    borrowed: Mapping[str, DimensionField] = field(default_factory=dict)
     #: For a summary's expression: the metric fields that must be in its node. It takes `fact` and `period` from the
     #: first.
     operands: tuple[Field, ...] = ()
@@ -224,10 +224,10 @@ class Node:
         return {field.fact for field in self.metrics if field.fact}
 
     @cached_property
-    def by_date(self) -> bool:
+    def needs_select_per_date(self) -> bool:
         """Whether each date of a summary's node needs a SELECT of its own, which uses no other date's results."""
         texts = [own.expression for own in self.fields if own.operands]
-        dated = any(has_date_variable(text) or "over" in words(text) for text in texts)
+        dated = any(has_date_variable(text) or "over" in sql_tokens(text) for text in texts)
         return dated or any(metric.borrowed for metric in self.metrics)
 
     @property
@@ -260,7 +260,7 @@ class Node:
 
         The name holds a digest of the columns. So an edit makes a new table, and no column is ever dropped or altered.
         """
-        shape = [sorted((f.name, words(f.type)) for f in fields) for fields in (self.table.keys, self.values)]
+        shape = [sorted((f.name, sql_tokens(f.type)) for f in fields) for fields in (self.table.keys, self.values)]
         stem = f"{self.table.name}__{self.name}".replace("-", "_").encode()[: MAX_NAME_BYTES - 13]
         return f"{stem.decode(errors='ignore').lower()}_{digest(self.table.name, self.name, shape)[:8]}"
 

@@ -19,7 +19,7 @@ MAX_STALE_DATES = 3660
 RECENT_DATES = 30
 
 
-def summary(table: Table) -> dict[str, Any]:
+def table_overview(table: Table) -> dict[str, Any]:
     """Describe a table for a list: its name, type, owners and counts."""
     fields = table.owned.values()
     return {
@@ -35,10 +35,10 @@ def summary(table: Table) -> dict[str, Any]:
     }
 
 
-def details(table: Table, code: bool = True) -> dict[str, Any]:
-    """Describe a table with its fields and nodes. Without `code`, the fields' definitions are left out."""
+def table_details(table: Table, code: bool = True) -> dict[str, Any]:
+    """Describe a table with its fields and nodes. Without `table_code`, the fields' definitions are left out."""
     return {
-        **summary(table),
+        **table_overview(table),
         "primaryKey": [key.name for key in table.keys],
         "fields": [
             {
@@ -60,7 +60,9 @@ def details(table: Table, code: bool = True) -> dict[str, Any]:
     }
 
 
-def code(table: Table, written: str | None, dialect: str | None, node: str | None, now: datetime) -> dict[str, Any]:
+def table_code(
+    table: Table, written: str | None, dialect: str | None, node: str | None, now: datetime
+) -> dict[str, Any]:
     """Return the SQL that computes one business date, for every node or for the one that `node` names.
 
     `node` is a task id, a node's name or a field. `written` is the date as the user wrote it, by default the latest.

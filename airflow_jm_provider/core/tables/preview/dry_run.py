@@ -45,7 +45,7 @@ class DryRun:
             query = select(db, {**stored, DS: db.cast("NULL", db.date_type)}, rows)
             if condition:
                 parsed = parse_for(db, table, condition, self.clock)
-                holds = parsed.written(lambda column: f"t.{db.quote(table.column(column.name))}")
+                holds = parsed.render(lambda column: f"t.{db.quote(table.column(column.name))}")
                 query = f"SELECT CASE WHEN {holds} THEN 1 END FROM {nested(query)} AS t"
             db.run(query)
 

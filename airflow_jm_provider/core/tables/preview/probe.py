@@ -14,7 +14,7 @@ from airflow_jm_provider.core.cycles.variables import Clock
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.errors import suggest
 from airflow_jm_provider.core.spec.documents import in_script
-from airflow_jm_provider.core.spec.problems import Finding, Location, find_words, sound
+from airflow_jm_provider.core.spec.problems import Finding, Location, find_words, has_no_errors
 from airflow_jm_provider.core.tables.model.parsing import parse_expression, parse_table
 from airflow_jm_provider.core.tables.model.table import Field, Node, Table
 from airflow_jm_provider.core.tables.preview.dry_run import DryRun
@@ -51,9 +51,9 @@ class Probe:
                 self._columns[name] = self.db.describe(query)
         complete = not found
         found += self._no_columns(complete)
-        if complete and sound(found):
+        if complete and has_no_errors(found):
             found += self._misfits()
-        return found + (list(self._refusals()) if complete and sound(found) else [])
+        return found + (list(self._refusals()) if complete and has_no_errors(found) else [])
 
     def _no_table(self, name: str, error: str, is_written: bool) -> Finding:
         parts, message = parse_table(name, self.clock), f"the warehouse cannot read `{name}`: {error}"

@@ -17,7 +17,7 @@ from airflow_jm_provider.core.cycles.variables import has_fixed_part
 from airflow_jm_provider.core.engines.base import Engine
 from airflow_jm_provider.core.engines.types import parse_type
 from airflow_jm_provider.core.tables.model.expressions import function_name
-from airflow_jm_provider.core.tables.model.parsing import Standard, parse_expression, parse_table
+from airflow_jm_provider.core.tables.model.parsing import StandardSql, parse_expression, parse_table
 from airflow_jm_provider.core.tables.model.table import Field, Table
 from airflow_jm_provider.core.tables.records.entries import Entry
 
@@ -25,7 +25,7 @@ from airflow_jm_provider.core.tables.records.entries import Entry
 _KEEP_NULLS = ("ARRAY", "JSON", "FIRST", "LAST")
 
 
-class _Translated(Standard):
+class _Translated(StandardSql):
     """The dialect in which format 1 read SQL that stated none."""
 
     class Parser(BaseParser):
@@ -133,7 +133,7 @@ def _changed(text: str, stated: str | None, engine: str) -> bool:
         # Names and `||` were not changed in meaning, but each engine would read them in its own way.
         expression = parse_expression(text, stated)
         pipes = [(t.start, t.end + 1, "+") for t in expression.tokens if t.token_type is TokenType.DPIPE and not stated]
-        written = expression.written(lambda column: "c", *pipes)
+        written = expression.render(lambda column: "c", *pipes)
         tree = parse_one(written, stated or _Translated)
         for division in () if stated else tree.find_all(exp.Div):
             division.set("typed", target.TYPED_DIVISION)

@@ -27,7 +27,7 @@ from airflow_jm_provider.core.tables.records.entries import (
 from airflow_jm_provider.core.tables.records.places import fields_of as fields_of
 from airflow_jm_provider.core.tables.records.places import tables_of as tables_of
 from airflow_jm_provider.core.tables.records.registration import Registration as Registration
-from airflow_jm_provider.core.tables.resolve.former import is_touched
+from airflow_jm_provider.core.tables.resolve.former import has_renames
 from airflow_jm_provider.core.tables.sql.relations import Layout, on_dates
 
 _NAME, _SHORT = "VARCHAR(63)", "VARCHAR(32)"
@@ -258,7 +258,7 @@ def _every_version(db: Engine, where: str) -> list[tuple[Any, ...]]:
 
 def read_renamed(db: Engine, spans: Mapping[Table, tuple[date, date]]) -> Entries:
     """Reads entries as they will be once the warehouse has followed every rename."""
-    touched = {table: inherited(db, table) for table in spans if is_touched(table)}
+    touched = {table: inherited(db, table) for table in spans if has_renames(table)}
     old = read_entries(db, {each: spans[table] for table in touched for each in renames.selves(table)[1:]})
     entries = read_entries(db, spans)
     for table, found in touched.items():

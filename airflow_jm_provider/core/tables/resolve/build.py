@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from airflow_jm_provider.core.errors import JmError, short_list, suggest
 from airflow_jm_provider.core.spec.documents import Document, Loaded
-from airflow_jm_provider.core.spec.problems import Findings, sound
+from airflow_jm_provider.core.spec.problems import Findings, has_no_errors
 from airflow_jm_provider.core.spec.renames import contested_fields
 from airflow_jm_provider.core.spec.table import TableDoc
 from airflow_jm_provider.core.tables.model.snapshots import has_undated_main_source
@@ -66,11 +66,11 @@ def _build_table(document: Document[TableDoc], resolver: Resolver, findings: Fin
         add_metrics(table, resolver, findings)
     else:
         SourceFields(table, resolver, findings).add_all()
-    if sound(findings):
+    if has_no_errors(findings):
         add_tests(table, resolver, findings)
-    if spec.lookback and sound(findings) and has_undated_main_source(table):
+    if spec.lookback and has_no_errors(findings) and has_undated_main_source(table):
         findings.add(("lookback",), "a snapshot's past dates cannot be computed again; remove `lookback`")
-    for n, names in enumerate(spec.indexes if sound(findings) else ()):
+    for n, names in enumerate(spec.indexes if has_no_errors(findings) else ()):
         with findings.at("indexes", n):
             nodes = {table.node_of[name].task for name in map(table.column, names) if name in table.node_of}
             if len(nodes) > 1:

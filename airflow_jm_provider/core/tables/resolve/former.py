@@ -22,7 +22,7 @@ Parts = dict[str, dict[str, str]]
 _known: WeakKeyDictionary[Table, Parts] = WeakKeyDictionary()
 
 
-def is_touched(table: Table) -> bool:
+def has_renames(table: Table) -> bool:
     """Return whether the table, or any table that it is built from, has a `renamedFrom`."""
     return any(each.renamed or former_ids(each.document) for each in table.ancestry())
 
@@ -31,7 +31,7 @@ def former_parts(table: Table) -> Parts:
     """Return the parts of each field's fingerprint that renames alone have changed, with their present values."""
     if table not in _known:
         found: Parts = {}
-        for before, first in _former_tables(table) if is_touched(table) else ():
+        for before, first in _former_tables(table) if has_renames(table) else ():
             for name, field in table.owned.items():
                 old = before.fields.get(first.get(name.lower(), name))
                 if old and _inputs(table, old) == _inputs(table, field):

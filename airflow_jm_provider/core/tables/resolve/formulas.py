@@ -5,10 +5,10 @@ from __future__ import annotations
 from sqlglot import exp
 
 from airflow_jm_provider.core.errors import JmError, suggest
-from airflow_jm_provider.core.spec.problems import Findings, sound
+from airflow_jm_provider.core.spec.problems import Findings, has_no_errors
 from airflow_jm_provider.core.spec.table import FieldSpec
 from airflow_jm_provider.core.tables.model.expressions import Expression, is_strict
-from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, words
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, sql_tokens
 from airflow_jm_provider.core.tables.model.parsing import parse_expression
 from airflow_jm_provider.core.tables.model.table import Field, Table
 from airflow_jm_provider.core.tables.resolve.fields import field_metadata, order_by_use, standard_type
@@ -29,7 +29,7 @@ def add_formulas(table: Table, findings: Findings) -> None:
     uses = {name: [names[column.name.lower()] for column in each.references] for name, each in parsed.items()}
     with findings.at("fields"):
         order = order_by_use(uses, {name: each.text for name, each in parsed.items()})
-    if sound(findings):
+    if has_no_errors(findings):
         for name in (name for name in order if name in parsed):
             siblings = [table.fields[other] for other in sorted(set(uses[name]))]
             table.fields[name] = _field(table, specs[name], parsed[name], siblings)
@@ -53,7 +53,9 @@ def _field(table: Table, spec: FieldSpec, expression: Expression, siblings: list
     if not operands or not is_strict(expression.tree):  # it can have a value for keys that only the other metrics have
         operands += sorted((each for each in table.fields.values() if each.metric), key=lambda each: each.name)
     dialect, first = table.spec.dialect, operands[0]
-    logic = digest(words(spec.expression, dialect), words(spec.type), [each.fingerprint.logic for each in siblings])
+    logic = digest(
+        sql_tokens(spec.expression, dialect), sql_tokens(spec.type), [each.fingerprint.logic for each in siblings]
+    )
     return Field(
         spec.name,
         standard_type(table, spec.type or ""),

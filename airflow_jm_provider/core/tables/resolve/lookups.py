@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from airflow_jm_provider.core.errors import JmError, short_list
-from airflow_jm_provider.core.tables.model.table import Borrowed, Lookup, Table
+from airflow_jm_provider.core.tables.model.table import DimensionField, Lookup, Table
 from airflow_jm_provider.core.tables.resolve.resolver import Resolver
 
 
-def find_dimension_fields(fact: Table, spellings: Iterable[str], resolver: Resolver) -> dict[str, Borrowed]:
+def find_dimension_fields(fact: Table, spellings: Iterable[str], resolver: Resolver) -> dict[str, DimensionField]:
     """Find the dimension's field behind each name that is not a field of the fact table itself.
 
     Names are written as `field` or `dimension.field`. Raises `JmError` for one that is unknown or ambiguous.
@@ -27,7 +27,7 @@ def find_dimension_fields(fact: Table, spellings: Iterable[str], resolver: Resol
             raise JmError(f"`{fact.name}` refers to more than one `{spelling}`; say by which field: {choices}")
         if having or (alias and lookups):
             lookup = (having or lookups)[0]
-            found[spelling.lower()] = Borrowed(lookup, lookup.dimension.column(name))
+            found[spelling.lower()] = DimensionField(lookup, lookup.dimension.column(name))
         elif alias not in own_aliases and (resolver.tables.get(alias) or not fact.has(name)):
             raise JmError(
                 f"`{fact.name}` refers to no dimension `{alias}`; write `references` and the dimension's name on the "

@@ -9,15 +9,15 @@ from sqlglot import exp
 
 from airflow_jm_provider.core.cycles.variables import has_date_variable
 from airflow_jm_provider.core.errors import JmError
-from airflow_jm_provider.core.spec.problems import Findings, sound
+from airflow_jm_provider.core.spec.problems import Findings, has_no_errors
 from airflow_jm_provider.core.spec.renames import former_ids, former_names
 from airflow_jm_provider.core.spec.table import AtomicMetric, BusinessFilter, FieldSpec
 from airflow_jm_provider.core.tables.model.dates import Dates
 from airflow_jm_provider.core.tables.model.expressions import function_name, may_aggregate
-from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, words
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, sql_tokens
 from airflow_jm_provider.core.tables.model.parsing import parse_expression
 from airflow_jm_provider.core.tables.model.snapshots import snapshot_source
-from airflow_jm_provider.core.tables.model.table import DS, Borrowed, Field, Ref, Table
+from airflow_jm_provider.core.tables.model.table import DS, DimensionField, Field, Ref, Table
 from airflow_jm_provider.core.tables.resolve.fields import check_dates, field_metadata, raise_missing, standard_type
 from airflow_jm_provider.core.tables.resolve.formulas import add_formulas
 from airflow_jm_provider.core.tables.resolve.lookups import find_dimension_fields
@@ -33,7 +33,7 @@ class _Metric(NamedTuple):
     filters: Sequence[BusinessFilter]
     #: The names in the metric and its filters, and those of them that are fields of dimensions.
     spellings: set[str]
-    borrowed: dict[str, Borrowed]
+    borrowed: dict[str, DimensionField]
 
 
 def metric_reads(fact: Table, definition: AtomicMetric | BusinessFilter) -> set[str]:
@@ -81,12 +81,12 @@ def add_metrics(table: Table, resolver: Resolver, findings: Findings) -> None:
     grain = [key for key in table.spec.primary_key if key != DS]
     with findings.at("primaryKey"):
         dimension_fields = {fact: find_dimension_fields(fact, grain, resolver) for fact in facts}
-    if not sound(findings):
+    if not has_no_errors(findings):
         return
     # The grain's type is the fact's. If facts differ, the first by name gives it, whatever the order of the fields.
     names = dict(zip(grain, table.spec.key_names, strict=True))
     first = {key: _field_of(facts[0], dimension_fields[facts[0]], key)[1] for key in grain}
-    frame = digest(sorted((names[key], words(source.type)) for key, source in first.items()))
+    frame = digest(sorted((names[key], sql_tokens(source.type)) for key, source in first.items()))
     for key, source in first.items():
         inputs = frozenset(ref for fact in facts for ref in _inputs(fact, dimension_fields[fact], [key]))
         table.fields[names[key]] = Field(
@@ -101,13 +101,13 @@ def add_metrics(table: Table, resolver: Resolver, findings: Findings) -> None:
     add_formulas(table, findings)
 
 
-def _field_of(fact: Table, dimension_fields: Mapping[str, Borrowed], spelling: str) -> tuple[Table, Field]:
+def _field_of(fact: Table, dimension_fields: Mapping[str, DimensionField], spelling: str) -> tuple[Table, Field]:
     if each := dimension_fields.get(spelling.lower()):
         return each.lookup.dimension, each.lookup.dimension.fields[each.field]
     return fact, fact.fields[fact.column(spelling.rpartition(".")[2])]
 
 
-def _inputs(fact: Table, dimension_fields: Mapping[str, Borrowed], spellings: Sequence[str]) -> set[Ref]:
+def _inputs(fact: Table, dimension_fields: Mapping[str, DimensionField], spellings: Sequence[str]) -> set[Ref]:
     read = [_field_of(fact, dimension_fields, each) for each in spellings if each.lower().rpartition(".")[2] != DS]
     for lookup, _ in (dimension_fields[each.lower()] for each in spellings if each.lower() in dimension_fields):
         read += [(fact, fact.fields[name]) for name in lookup.by]
@@ -117,8 +117,8 @@ def _inputs(fact: Table, dimension_fields: Mapping[str, Borrowed], spellings: Se
 def _field(table: Table, resolved: _Metric, frame: str) -> Field:
     spec, fact, metric, filters, spellings, dimension_fields = resolved
     period, dialect = spec.period or "1d", fact.spec.dialect
-    by_metric = digest(metric.name, words(metric.expression, dialect), words(metric.type, dialect))
-    by_filter = {each.name: digest(each.name, words(each.condition, dialect)) for each in filters}
+    by_metric = digest(metric.name, sql_tokens(metric.expression, dialect), sql_tokens(metric.type, dialect))
+    by_filter = {each.name: digest(each.name, sql_tokens(each.condition, dialect)) for each in filters}
     lookups = sorted((lookup.dimension.name, lookup.by, name) for lookup, name in dimension_fields.values())
     days = Dates.of_period(period).period or period
     return Field(
@@ -127,7 +127,7 @@ def _field(table: Table, resolved: _Metric, frame: str) -> Field:
         (spec.type, table.spec.dialect) if spec.type else (metric.type, dialect),
         frozenset(_inputs(fact, dimension_fields, sorted(spellings))),
         Fingerprint(
-            digest(by_metric, " ".join(by_filter.values()), days, words(spec.type), *lookups),
+            digest(by_metric, " ".join(by_filter.values()), days, sql_tokens(spec.type), *lookups),
             frame,
             {metric.name: digest(fact.name)},
             f"{metric.name}:{by_metric}",

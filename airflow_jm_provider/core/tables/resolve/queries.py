@@ -15,8 +15,8 @@ from sqlglot.tokenizer_core import Token
 from airflow_jm_provider.core.cycles.variables import VARIABLE
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.model.dates import Dates, stated_dates, unclear_dates_error
-from airflow_jm_provider.core.tables.model.expressions import Edit, Reference, edited
-from airflow_jm_provider.core.tables.model.fingerprints import digest, words
+from airflow_jm_provider.core.tables.model.expressions import Edit, Reference, apply_edits
+from airflow_jm_provider.core.tables.model.fingerprints import digest, sql_tokens
 from airflow_jm_provider.core.tables.model.parsing import parse_query, parse_table, stand_in
 from airflow_jm_provider.core.tables.model.table import DS, Read, Ref, Table
 from airflow_jm_provider.core.tables.resolve.fields import check_dates
@@ -60,7 +60,7 @@ class Query:
             name = mention.node.this.meta
             alias = "" if mention.node.alias else f" AS {sql[name['start'] : name['end'] + 1]}"
             edits.append((*_span(mention), f"{self.placeholder}{n}{alias}"))
-        return self._with_variables(edited(sql, edits)).strip()
+        return self._with_variables(apply_edits(sql, edits)).strip()
 
     @cached_property
     def raw_names(self) -> list[str]:
@@ -94,7 +94,7 @@ class Query:
 
     def rewritten(self, edits: Iterable[Edit]) -> str:
         """Return the query with these edits of `parsed.text` applied, and its date variables put back."""
-        return self._with_variables(edited(self.parsed.text, edits))
+        return self._with_variables(apply_edits(self.parsed.text, edits))
 
     def has(self, name: str) -> bool:
         """Return whether the query is sure to give this column."""
@@ -122,7 +122,9 @@ class Query:
         for start, end in sorted(span for item, span in self._items.items() if item not in needed):
             if not cuts or start >= cuts[-1][1]:
                 cuts.append((start, end, " "))
-        return digest([word for word in words(edited(sql, cuts), self._table.spec.dialect) if word not in ",;"])
+        return digest(
+            [word for word in sql_tokens(apply_edits(sql, cuts), self._table.spec.dialect) if word not in ",;"]
+        )
 
     def _origins(self, names: Iterable[str]) -> Origins:
         return NOTHING.union(*(self.result.of(name.lower()) for name in names))

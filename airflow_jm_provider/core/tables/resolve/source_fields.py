@@ -9,11 +9,11 @@ from sqlglot import exp
 
 from airflow_jm_provider.core.errors import JmError, suggest
 from airflow_jm_provider.core.graph import reachable
-from airflow_jm_provider.core.spec.problems import Findings, Location, sound
+from airflow_jm_provider.core.spec.problems import Findings, Location, has_no_errors
 from airflow_jm_provider.core.spec.table import LATEST, FieldSpec, Source
 from airflow_jm_provider.core.tables.model.dates import Dates, stated_dates, unclear_dates_error
 from airflow_jm_provider.core.tables.model.expressions import Expression, Reference
-from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, words
+from airflow_jm_provider.core.tables.model.fingerprints import Fingerprint, digest, sql_tokens
 from airflow_jm_provider.core.tables.model.parsing import parse_expression, parse_table
 from airflow_jm_provider.core.tables.model.table import DS, Field, Ref, Table
 from airflow_jm_provider.core.tables.resolve.fields import (
@@ -60,7 +60,7 @@ class SourceFields:
         if any(source.sql and source.name not in self.table.queries for source in self.spec.sources):
             return  # nothing is known of its columns
         specs = fields_of_query(self.table, self.findings) if self.spec.sql else list(self.spec.fields)
-        if not specs and sound(self.findings):
+        if not specs and has_no_errors(self.findings):
             self.findings.add((), "`fields` is missing; add them, or write the table as `sql`")
         by_name = {field.name.lower(): field for field in specs}
         for key in (self.spec.primary_key or ["?"]) if specs else ():
@@ -84,7 +84,7 @@ class SourceFields:
             self.conditions[alias] |= self._condition(source.where, only=alias)
         with self.findings.at(*at, "join"):
             self.conditions[alias] |= self._condition(source.join)
-        if (upstream := self.table.upstreams.get(source.name)) and sound(self.findings):
+        if (upstream := self.table.upstreams.get(source.name)) and has_no_errors(self.findings):
             with self.findings.at(*at, "where" if source.where else "join"):
                 self.table.dates[source.name] = self._dates(source, upstream)
 
@@ -179,7 +179,7 @@ class SourceFields:
         }
         with self.findings.at("fields"):
             order = order_by_use(uses, {name: expression.text for name, expression in parsed.items()})
-        if not sound(self.findings):
+        if not has_no_errors(self.findings):
             return
         for name in order:
             self.columns[name].update(*(self.columns[other] for other in uses[name]))
@@ -187,7 +187,7 @@ class SourceFields:
         of_key = set[_Column]().union(*(self.columns[key.name] for key in keys))
         frame = digest(
             sorted((key.name, self._words(key.type), self._words(key.expression)) for key in keys),
-            words(self.spec.sources[0].table),
+            sql_tokens(self.spec.sources[0].table),
             *(
                 (self._words(by_name[name].type), self._words(by_name[name].expression))
                 for name in sorted(reachable(uses, [key.name for key in keys]))
@@ -201,7 +201,7 @@ class SourceFields:
         table.keys = tuple(built[key.name] for key in keys)
 
     def _words(self, text: str | None) -> tuple[str, ...]:
-        return words(text, self.spec.dialect)
+        return sql_tokens(text, self.spec.dialect)
 
     def _field(self, spec: FieldSpec, siblings: list[Field], of_key: set[_Column], frame: str) -> Field:
         table, own = self.table, self.columns[spec.name]
@@ -220,7 +220,7 @@ class SourceFields:
         fingerprint = Fingerprint(
             digest(self._words(spec.expression), self._words(spec.type), conditions, *sure),
             frame,
-            {alias: digest(words(source.table)) for alias, source in sources.items()},
+            {alias: digest(sql_tokens(source.table)) for alias, source in sources.items()},
         )
         inputs = (ref for source in sources.values() for ref in self._inputs(source, columns))
         return Field(

@@ -24,7 +24,7 @@ def with_formulas(db: Engine, node: Node, clock: Clock, query: str, given: Seque
         parsed = parse_for(db, table, own.expression, clock)
         opening = [(sign.end + 1, sign.end + 1, " NULLIF(") for sign, _ in parsed.divisors]
         closing = [(last.end + 1, last.end + 1, ", 0)") for _, last in parsed.divisors]
-        return parsed.written(lambda column: operand(column.name), *opening, *closing)
+        return parsed.render(lambda column: operand(column.name), *opening, *closing)
 
     if not (formulas := {own.name: value(own) for own in node.values if own.operands}):
         return query

@@ -171,7 +171,7 @@ class SourceSql(NodeContext):
 
     def expression(self, text: str, home: Source | None = None) -> str:
         """An expression as SQL, with each column qualified. A bare column belongs to `home`, or to the main source."""
-        return self.parse(text).written(lambda column: self._column(column, home))
+        return self.parse(text).render(lambda column: self._column(column, home))
 
     def parse(self, text: str) -> Expression:
         """Parses one of the table's expressions, with the clock's date variables filled in."""

@@ -89,7 +89,7 @@ class SummarySql(NodeContext):
             return f"{db.quote(fact.name)}.{db.quote(column_for(fact, lent, spelling))}"
 
         def written(text: str, *edits: Edit) -> str:
-            return parse_for(db, fact, text, self.clock).written(lambda column: qualified(column.spelling), *edits)
+            return parse_for(db, fact, text, self.clock).render(lambda column: qualified(column.spelling), *edits)
 
         def aggregated(values: Mapping[str, str], where: str = "") -> str:
             return select(db, {**grain, **values}, f"{rows}{where}{group_by(grain.values())}")

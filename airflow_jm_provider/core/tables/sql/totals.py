@@ -16,12 +16,12 @@ from airflow_jm_provider.core.tables.model.expressions import (
     PLAIN_AGGREGATES,
     Expression,
     Reference,
+    apply_edits,
     arguments,
-    edited,
     function_name,
     may_aggregate,
 )
-from airflow_jm_provider.core.tables.model.fingerprints import digest, words
+from airflow_jm_provider.core.tables.model.fingerprints import digest, sql_tokens
 
 #: How the name of a column with a running total starts.
 TOTAL = "jm_total_"
@@ -79,7 +79,7 @@ def taken_apart(metric: Expression, condition: Expression | None, column: Callab
         if call.find(exp.Distinct, exp.Order) or isinstance(call.parent, exp.IgnoreNulls | exp.WithinGroup):
             return None
         inside |= {id(part) for part in (call.parent if isinstance(call.parent, exp.Filter) else call).walk()}
-        calls.append(_call(metric, call, [condition.written(column)] if condition else [], column))
+        calls.append(_call(metric, call, [condition.render(column)] if condition else [], column))
     around = {id(part) for call in metric.aggregates for part in _ancestors(call)}
     unknown = [part for part in metric.tree.walk() if isinstance(part, exp.Anonymous) and may_aggregate(part)]
     if not calls or any(id(part) not in inside | around for part in (*unknown, *(c.node for c in metric.references))):
@@ -87,7 +87,7 @@ def taken_apart(metric: Expression, condition: Expression | None, column: Callab
     rowwise = [part for part in unknown if id(part) in inside and part not in metric.aggregates]
     rowwise += filter(may_aggregate, condition.tree.find_all(exp.Anonymous)) if condition else ()
     steady = not rowwise and not any(_VOLATILE.search(call.value) for call in calls)
-    return Metric(metric, metric.written(column), calls, steady)
+    return Metric(metric, metric.render(column), calls, steady)
 
 
 def _ancestors(part: exp.Expr) -> Iterator[exp.Expr]:
@@ -100,7 +100,7 @@ def _call(metric: Expression, call: exp.Expr, conditions: list[str], column: Cal
         columns = {
             (*each.span, column(each)) for each in metric.references if each.span and start <= each.span[0] < end
         }
-        text = edited(metric.text[:end], columns)[start:]
+        text = apply_edits(metric.text[:end], columns)[start:]
         return f"({text})" if "--" not in text and "#" not in text else f"({text}\n)"
 
     opening, first, *_, closing = metric.brackets(call)
@@ -146,7 +146,7 @@ class Totals:
         """Adds the columns that a metric needs, and the SQL that computes it from them."""
         edits = [(call.start, call.end, self._rebuilt(call, kinds)) for call in metric.calls]
         edits += [(t.start, t.end + 1, "") for t in metric.whole.tokens if t.token_type is TokenType.SEMICOLON]
-        sql, kind = f"({edited(metric.whole.text, edits)}\n)", kinds[metric.sql]
+        sql, kind = f"({apply_edits(metric.whole.text, edits)}\n)", kinds[metric.sql]
         # A quotient may carry more digits than its type has, which the plain metric would lose.
         self.metrics[name] = self.db.converted(sql, kind) if _family(self.db, kind) is _Type.DECIMAL else sql
 
@@ -187,7 +187,7 @@ class Totals:
         return total
 
     def _column(self, total: Total) -> str:
-        name = f"{TOTAL}{digest(self.scope, total.function, words(total.value), total.leaves)[:12]}"
+        name = f"{TOTAL}{digest(self.scope, total.function, sql_tokens(total.value), total.leaves)[:12]}"
         self.columns[name] = total
         return name
 

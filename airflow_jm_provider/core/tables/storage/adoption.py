@@ -15,7 +15,7 @@ from airflow_jm_provider.core.tables.model.table import MAX_NAME_BYTES, Node, Ta
 from airflow_jm_provider.core.tables.records import places, renames, store
 from airflow_jm_provider.core.tables.records.entries import FORMAT, Entry
 from airflow_jm_provider.core.tables.records.registration import Registration
-from airflow_jm_provider.core.tables.resolve.former import former_parts, is_touched
+from airflow_jm_provider.core.tables.resolve.former import former_parts, has_renames
 from airflow_jm_provider.core.tables.sql.relations import Layout
 from airflow_jm_provider.core.tables.sql.totals import TOTAL
 from airflow_jm_provider.core.tables.storage import moving
@@ -28,8 +28,8 @@ _RACES = 4
 
 def adopt_renames(db: Engine, table: Table, dag_version: str = "") -> None:
     """Applies the renames of the table and of all that it is built from. In a scratch schema it does nothing."""
-    if is_touched(table) and places.home(db, table) == db.home:
-        for each in sorted(filter(is_touched, table.ancestry()), key=lambda each: (len(each.ancestry()), each.name)):
+    if has_renames(table) and places.home(db, table) == db.home:
+        for each in sorted(filter(has_renames, table.ancestry()), key=lambda each: (len(each.ancestry()), each.name)):
             _adopt(db, each, dag_version if each is table else "")
 
 
