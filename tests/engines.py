@@ -4,15 +4,13 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from uuid import uuid4
 
-from tests.support import need_service, scratch_database, unavailable
+from tests.support import scratch_database, unavailable
 from tests.trino_server import trino_port
 
 
 @contextmanager
 def scratch_warehouse(engine, directory, quick=True):
     """Yields an Airflow connection to it."""
-    if service := {"postgres": "PostgreSQL", "mysql": "MariaDB"}.get(engine):
-        need_service(service)
     if not find_spec(f"airflow.providers.{engine}"):
         unavailable(f"apache-airflow-providers-{engine} is not installed")
     name = f"jm_test_{uuid4().hex[:10]}"

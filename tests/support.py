@@ -8,6 +8,7 @@ import socket
 import textwrap
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.util import find_spec
 from pathlib import Path
 from threading import Thread
 from uuid import uuid4
@@ -114,6 +115,10 @@ def scratch_database(kind, directory):
     if kind == "sqlite":
         yield {"conn_type": kind, "host": str(directory / f"{name}.db")}
         return
+    service, driver = {"postgres": ("PostgreSQL", "psycopg"), "mysql": ("MariaDB", "MySQLdb")}[kind]
+    need_service(service)
+    if not find_spec(driver):
+        unavailable(f"{driver} is not installed")
     if kind == "postgres":
         import psycopg
 

@@ -7,7 +7,6 @@ a test that it still does. If one of the latter fails, Airflow has improved and 
 import copy
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from importlib.util import find_spec
 
 import pytest
 from airflow.cli import cli_parser
@@ -23,7 +22,7 @@ from airflow_jm_provider import load_airflow_dags
 from airflow_jm_provider.cli.stack import COMPONENTS
 from airflow_jm_provider.factory import tasks
 from airflow_jm_provider.web.store.backfills import Backfills
-from tests.support import files, need_service, pipeline, scratch_database, unavailable
+from tests.support import files, pipeline, scratch_database
 
 # --- factory/copying.py makes tasks without Airflow's constructor
 
@@ -105,10 +104,6 @@ def test_standalone_still_serves_logs_on_every_interface(standalone_commands, mo
 @contextmanager
 def bundle_table(kind, directory):
     """An engine on a new database that has Airflow's `dag_bundle`, with two rows."""
-    if kind == "mysql" and not find_spec("MySQLdb"):
-        unavailable("mysqlclient is not installed")
-    if service := {"postgres": "PostgreSQL", "mysql": "MariaDB"}.get(kind):
-        need_service(service)
     url = {
         "sqlite": "sqlite:///{host}?timeout=60",
         "postgres": "postgresql+psycopg://{login}@{host}/{schema}",
