@@ -144,8 +144,8 @@ def test_the_keyboard_selects_and_the_address_keeps_the_selection(visit):
     expect(frame.get_by_role("link", name="Repair")).to_have_count(0)
     frame.get_by_label("Search").fill("fx_")
     expect(title).to_have_text("finance_close")
-    frame.get_by_label("Day of the deadlines").fill("2020-01-01")
-    expect(frame.get_by_text("No deadlines on 2020-01-01")).to_be_visible()
+    frame.get_by_label("Day of the deadlines").fill("2001-01-01")
+    expect(frame.get_by_text("No deadlines on 2001-01-01")).to_be_visible()
 
 
 def test_a_dags_own_tab_has_the_deadlines_that_it_puts_at_risk(visit):
