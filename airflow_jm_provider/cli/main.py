@@ -23,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--version", action="version", version=__version__)
     _add_commands(parser, COMMANDS)
     arguments = parser.parse_args(argv)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # the search for them reads every installed package
     atexit.register(gc.freeze)  # or Python would walk every object once more on its way out
     arguments.func(arguments)
 

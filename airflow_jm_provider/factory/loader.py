@@ -71,9 +71,8 @@ def _build_dags(folder: Folder, loaded: Loaded, wanted: str | None, namespace: M
     files = {document.source.name for document in loaded.documents}
     found = with_inputs(folder, loaded)
     admission = None
-    if wanted is None or wanted.startswith(
-        _NEEDS_EVERY_DOCUMENT
-    ):  # a running task's DAG has already passed these checks
+    # A running task's DAG has already passed these checks.
+    if wanted is None or wanted.startswith(_NEEDS_EVERY_DOCUMENT):
         from airflow_jm_provider.factory.admission import DeploymentCheck  # noqa: PLC0415 (loading)
 
         admission = DeploymentCheck(namespace)
