@@ -1,9 +1,12 @@
+import os
 import sys
 import tempfile
 from importlib import import_module
 from pathlib import Path
 
 import tests.conftest  # noqa: F401  # keeps Airflow away from any real deployment
+
+os.environ["AIRFLOW__LOGGING__LOGGING_LEVEL"] = "WARNING"  # some hooks log each connection
 
 WITHOUT_AIRFLOW = "loading commands tables marts periods tryout deadlines"
 WITH_AIRFLOW = "checker deferred backfill estimates batches year page status evaluation audit scale"
