@@ -58,7 +58,8 @@ class DatabaseTimings:
         found: defaultdict[int | None, dict[str, datetime]] = defaultdict(dict)
         for row_id, instance in rows:
             instance.task = dags[instance.dag_id].task_dict.get(instance.task_id)
-            if instance.task and instance.end_date:
+            # From Airflow 3.4 on, the waiting try is a new row that has no end, but has the time of the retry.
+            if instance.task and (instance.end_date or getattr(instance, "retry_at", None)):
                 found[row_id][instance.task_id] = to_utc(instance.next_retry_datetime())
         return [found[run.row_id] for run in runs]
 
