@@ -13,7 +13,7 @@ from airflow_jm_provider.core.backfill.batching import CLEARED_OR_MARKED
 from airflow_jm_provider.core.backfill.latecomers import MAX_EXTENSIONS, with_latecomers
 from airflow_jm_provider.core.backfill.plan import Step
 from airflow_jm_provider.core.backfill.progress import PENDING, Claim, Progress
-from airflow_jm_provider.core.backfill.steps import Act, Ending, parameters_for, time_text
+from airflow_jm_provider.core.backfill.steps import Act, Ending, parameters_for, queued_at_text
 from airflow_jm_provider.core.checks.states import FINISHED_RUN
 from airflow_jm_provider.core.errors import Conflict, NotFound, Refused
 from airflow_jm_provider.core.graph import reachable, reverse
@@ -136,7 +136,7 @@ class ControllerService:
             cycle_runs.audit_run(self.session, "run", self.user, step.dag_id, claim.run_id)
         else:
             found = cycle_runs.find_run(self.session, step.dag_id, claim.run_id)
-            if not found or found.state not in FINISHED_RUN or time_text(found.queued_at) != claim.queued_at:
+            if not found or found.state not in FINISHED_RUN or queued_at_text(found.queued_at) != claim.queued_at:
                 return "moved"
             run = found
             if self._is_mended(index, step_runs(self.visitor, [(step, run)])[0]):

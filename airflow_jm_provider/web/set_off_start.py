@@ -13,7 +13,7 @@ from sqlalchemy import delete
 
 from airflow_jm_provider.core.backfill.plan import Plan
 from airflow_jm_provider.core.backfill.progress import Claim
-from airflow_jm_provider.core.backfill.steps import claim_new_run, time_text
+from airflow_jm_provider.core.backfill.steps import claim_new_run, queued_at_text
 from airflow_jm_provider.core.catalog.pipeline import SetOffLink
 from airflow_jm_provider.core.checks.judge import Instance
 from airflow_jm_provider.core.checks.runs import Run
@@ -85,7 +85,7 @@ class SetOffStart:
                 return row.run_id
             # A run that Airflow made for asset events has no logical date, and may belong to other cycles too.
             if row.logical_date or not self._has_new_events:
-                return Claim(row.run_id, time_text(row.queued_at))
+                return Claim(row.run_id, queued_at_text(row.queued_at))
         return claim_new_run(step, partial(is_taken, self.session, step.dag_id))
 
     def must_be_found(self) -> None:

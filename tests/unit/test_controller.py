@@ -13,7 +13,7 @@ from airflow_jm_provider.core.backfill.controller import MAX_RESTARTS, Controlle
 from airflow_jm_provider.core.backfill.planner import make_plan
 from airflow_jm_provider.core.backfill.progress import PENDING, Progress
 from airflow_jm_provider.core.backfill.request import Request
-from airflow_jm_provider.core.backfill.steps import DagLimits, Ending, claim_for, time_text
+from airflow_jm_provider.core.backfill.steps import DagLimits, Ending, claim_for, queued_at_text
 from airflow_jm_provider.core.checks.runs import Run
 from airflow_jm_provider.core.cycles.offsets import awaited_cycles
 from airflow_jm_provider.core.errors import Unavailable
@@ -67,7 +67,7 @@ class Simulation:
     def act(self, index, claim):
         step = self.plan.steps[index]
         run = self.all.get((step.dag_id, claim.run_id))
-        assert (run is None) if claim.shift is not None else time_text(run.queued_at) == claim.queued_at
+        assert (run is None) if claim.shift is not None else queued_at_text(run.queued_at) == claim.queued_at
         self._queue(step.dag_id, run or Run(claim.run_id, "queued", step.fire, step.fire), claim.others)
         return "started"
 

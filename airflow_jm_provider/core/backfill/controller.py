@@ -164,7 +164,7 @@ class Controller:
             self._finish(index, failure)
             return False
         self.progress.start(
-            index, Claim(run.run_id, steps.time_text(run.queued_at), None, unstarted, claim.restarts + 1)
+            index, Claim(run.run_id, steps.queued_at_text(run.queued_at), None, unstarted, claim.restarts + 1)
         )
         self._acted.discard(index)
         self.log(f"Airflow could not start a task of {describe_steps(self.plan.steps[index])}; trying again")

@@ -105,7 +105,7 @@ def claim_for(runs_between: RunsBetween, step: Step, parameters: Mapping[str, An
     if in_flight := next((run for run in runs if not run.finished), None):
         return in_flight
     if run := deciding_run(runs_that_count(runs, step.fire, parameters)):
-        return Claim(run.run_id, time_text(run.queued_at))
+        return Claim(run.run_id, queued_at_text(run.queued_at))
     taken = {run.logical_date for run in near}
     return claim_new_run(step, taken.__contains__)
 
@@ -123,7 +123,7 @@ def seconds_to_free_date(logical_date: datetime, is_taken: Callable[[datetime], 
 
 def has_acted(claim: Claim, run: Run) -> bool:
     """Whether the claim was carried out, given that its run exists."""
-    return claim.adopted or claim.shift is not None or time_text(run.queued_at) != claim.queued_at
+    return claim.adopted or claim.shift is not None or queued_at_text(run.queued_at) != claim.queued_at
 
 
 def failure_of(step: Step, run: Run, instances: Sequence[Instance], graph: Graph | None) -> str | None:
@@ -139,6 +139,6 @@ def failure_of(step: Step, run: Run, instances: Sequence[Instance], graph: Graph
     return result.why
 
 
-def time_text(queued_at: datetime | None) -> str | None:
+def queued_at_text(queued_at: datetime | None) -> str | None:
     """A run's `queued_at` in the form in which a claim stores and compares it."""
     return to_utc(queued_at).isoformat() if queued_at else None
