@@ -3,17 +3,19 @@
 import json
 from base64 import b64decode
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from threading import Thread
 from urllib.parse import parse_qsl, unquote_plus
 from uuid import uuid4
 
 import jwt
 
+from tests.support import JsonHandler
+
 CLIENT, SECRET = "airflow", "s3cret:+/"
 
 
-class Handler(BaseHTTPRequestHandler):
+class Handler(JsonHandler):
     def do_GET(self):
         user = self.server.tokens[self.credential]
         self.answer(200, {"sub": user, "preferred_username": user})
@@ -41,14 +43,6 @@ class Handler(BaseHTTPRequestHandler):
         token = jwt.encode({"sub": user, "exp": 2**32, "jti": uuid4().hex}, "k" * 32)
         self.server.tokens[token] = user
         self.answer(200, {"access_token": token, "refresh_token": "unused"})
-
-    def answer(self, status, body):
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
 
 
 @contextmanager

@@ -135,6 +135,18 @@ def scratch_database(kind, directory):
             server.cursor().execute(f"DROP DATABASE {name}" + (" WITH (FORCE)" if kind == "postgres" else ""))
 
 
+class JsonHandler(BaseHTTPRequestHandler):
+    """Answers in JSON, and logs nothing."""
+
+    def answer(self, status, body):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
 @contextlib.contextmanager
 def http_service(answer, tls=None):
     """A server on 127.0.0.1 that replies with `answer(path)`. Yields its URL, and the requests that it saw."""

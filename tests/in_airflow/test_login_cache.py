@@ -6,14 +6,14 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import HTTPServer
 from threading import Thread
 
 import pytest
 from airflow.models.connection import Connection
 from sqlalchemy import create_engine
 
-from tests.support import write
+from tests.support import JsonHandler, write
 
 COMMAND = """
 import sys
@@ -22,7 +22,7 @@ print(deployment.get("session"), "airflow" in sys.modules)
 """
 
 
-class Server(BaseHTTPRequestHandler):
+class Server(JsonHandler):
     def do_POST(self):
         self.server.logins += 1
         user = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["username"]
@@ -31,14 +31,6 @@ class Server(BaseHTTPRequestHandler):
     def do_GET(self):
         token = self.headers["Authorization"].split()[1]
         self.answer(self.server.refused.get(token, 200), token)
-
-    def answer(self, status, body):
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
