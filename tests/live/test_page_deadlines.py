@@ -133,6 +133,7 @@ def test_the_gravest_deadline_is_shown_with_its_cause_and_its_critical_path(visi
 def test_the_keyboard_selects_and_the_address_keeps_the_selection(visit):
     page, frame = visit(VIEW, user="viewer")
     title = frame.get_by_label("Selected deadline").get_by_role("heading", level=2)
+    expect(title).to_have_text(GRAVEST_FIRST[0])  # the toolbar is drawn before the list
     frame.get_by_role("button", name="Today").press("Tab")
     for key, expected in (("End", "web_sessions"), ("ArrowUp", "churn_scores"), ("ArrowUp", "ads_spend")):
         page.keyboard.press(key)
