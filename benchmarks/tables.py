@@ -23,7 +23,7 @@ SCALES = {"sqlite": 0.05, "postgres": 0.05, "mysql": 0.02, "duckdb": 0.3, "trino
 DAY, EVERY_ROW = date(2026, 3, 1), "'${DATE}' <> ''"
 #: These dates are added later, and share the same rows between them.
 FEBRUARY, SHARE_OF_ROWS = [date(2026, 2, n + 1) for n in range(28)], "20260201 + l.l_partkey % 28 = ${date}"
-WRITE_TURNS, READ_TURNS = 3, 5
+WRITE_TURNS, READ_TURNS = 5, 9
 MONEY, KEY = "DECIMAL(18, 4)", ["order_id", "line"]
 FIELDS = [
     field("order_id", "l.l_orderkey"),
@@ -49,6 +49,7 @@ QUERIES = {
     "group-by on the main node": "SELECT ship_mode, sum(revenue) FROM {} WHERE ds = {} GROUP BY ship_mode",
     "filter on the main node": "SELECT order_id, revenue FROM {} WHERE ds = {} AND part = 77",
     "group-by on a joined node": "SELECT priority, sum(total) FROM {} WHERE ds = {} GROUP BY priority",
+    "filter on a joined node": "SELECT count(*) FROM {} WHERE ds = {} AND total > 400000",
     "group-by across three nodes": "SELECT segment, priority, sum(revenue) FROM {} WHERE ds = {} GROUP BY segment, priority",
 }
 
@@ -75,6 +76,7 @@ def documents(where):
         table("flat_lines", "fact", KEY, FIELDS, sources, layout="flat"),
         metrics("node_lines", {"revenue": "sum(revenue)"}, type=MONEY),
         table("parts", "summary", ["part"], periods),
+        table("large", "summary", KEY, periods),
     )
 
 
@@ -90,12 +92,12 @@ class Bench:
         warehouse.build("node_lines", "flat_lines", days=[DAY])
         warehouse.build("parts", days=[DAY], fields=["revenue_1d"])
         report(f"{self.engine}: rows of the date", rows=warehouse.rows("SELECT count(*) FROM flat_lines")[0][0])
-        self.compare_writes()
-        if self.adapter.copies_from_rows:
-            report(f"{self.engine}: the wide copy, once", seconds=seconds(partial(self.copy, "node_lines"), repeats=1))
+        report(f"{self.engine}: the wide copy, once", seconds=seconds(partial(self.copy, "node_lines"), repeats=1))
         self.compare_reads()
+        self.compare_writes()
+        self.copy("node_lines")
         warehouse.define(documents(SHARE_OF_ROWS))
-        warehouse.batch("node_lines", days=FEBRUARY)
+        warehouse.batch("node_lines", "flat_lines", days=FEBRUARY)
         self.copy("node_lines", FEBRUARY)
         self.compare_reads_among_dates()
         self.compare_summary_reads()
@@ -113,7 +115,7 @@ class Bench:
         """Each write replaces a date that is there. A floor is measured where the records or an index cost much."""
         nodes = [
             ("the main node", "main", "node_lines", "revenue", MAIN_BY_HAND, KEY, False),
-            ("a joined node", "joined", "node_lines", "total", JOINED_BY_HAND, KEY, self.engine == "mysql"),
+            ("a joined node", "joined", "node_lines", "total", JOINED_BY_HAND, KEY, False),
             ("a summary's node", "summed", "parts", "revenue_1d", SUMMARY_BY_HAND, (), True),
         ]
         for what, name, logical, column, by_hand, key, has_floor in nodes:
@@ -160,36 +162,30 @@ class Bench:
 
     def compare_reads(self):
         """`view` is the view of three nodes, `flat` that of `layout: flat`, and `table` one plain table."""
-        if not self.adapter.atomic:
+        floor = {}
+        if not self.adapter.atomic:  # the least that a view must do there is to find which write is published
             self.warehouse.raw(f"CREATE TABLE published AS SELECT ds, jm_write FROM {self.flat_table} LIMIT 1")
+            floor = {"floor": f"{self.flat_table} JOIN published USING (ds, jm_write)"}
         tidy(self.warehouse)
         for what, query in QUERIES.items():
-            floor = {"floor": relation} if (relation := self.floor_of_read(query)) else {}
             self.compare_queries(what, query, view="node_lines", flat="flat_lines", **floor, table=self.flat_table)
 
-    def floor_of_read(self, query):
-        """The least that a view must do: find which write is published, or with no wide copy, join the named nodes."""
-        if not self.adapter.atomic:
-            return f"{self.flat_table} JOIN published USING (ds, jm_write)"
-        main, *others = self.warehouse.tables["node_lines"].nodes
-        named = [node.physical for node in others if any(name in query for name in node.names)]
-        joins = "".join(f" JOIN {physical} USING (ds, {', '.join(KEY)})" for physical in named)
-        return main.physical + joins if joins and not self.adapter.copies_from_rows else None
-
     def compare_reads_among_dates(self):
-        """The plain table still has one date, so these ratios rise if the other dates slow the view down."""
+        """The plain table has these dates too. The times can be compared with those from before they were added."""
         tidy(self.warehouse)
-        for what in list(QUERIES)[::3]:
+        for what in list(QUERIES)[::2]:
             title = f"{what}, {len(FEBRUARY) + 1} dates"
             self.compare_queries(title, QUERIES[what], view="node_lines", table=self.flat_table)
 
     def compare_summary_reads(self):
-        self.warehouse.build("parts", days=[DAY])
-        self.copy("parts")
-        self.warehouse.raw("CREATE TABLE flat_parts AS SELECT * FROM parts")
-        tidy(self.warehouse)
-        query = "SELECT max(revenue_1d) FROM {} WHERE ds = {}"
-        self.compare_queries("one of a summary's two nodes", query, view="parts", table="flat_parts")
+        """`parts` is too small for a wide copy, and `large` has a row for each line."""
+        for name in ("parts", "large"):
+            self.warehouse.build(name, days=[DAY])
+            self.copy(name)
+            self.warehouse.raw(f"CREATE TABLE flat_{name} AS SELECT * FROM {name}")
+            tidy(self.warehouse)
+            query = "SELECT sum(revenue_1d) FROM {} WHERE ds = {}"
+            self.compare_queries(f"one of two nodes of the summary {name}", query, view=name, table=f"flat_{name}")
 
 
 def tidy(warehouse):

@@ -60,12 +60,12 @@ class MaterialiseOperator(BaseOperator):
     def _refresh_copy(self, warehouse: Callable[[], Any], context: Context, days: list[date], version: str) -> None:
         from airflow_jm_provider.core.tables.compute.copying import refresh_copy  # noqa: PLC0415 (loading)
 
-        table = self.node.table
-        if context["dag_run"].run_type != "backfill":
+        table, unfinished = self.node.table, partial(self._unfinished_nodes, context)
+        if not (in_backfill := context["dag_run"].run_type == "backfill"):
             days = [*map(table.spec.trigger.schedule.business_date, earlier_cycles(table, days[0])), *days]
         try:
             with warehouse() as engine:
-                refresh_copy(engine, table, days, version, partial(self._unfinished_nodes, context))
+                refresh_copy(engine, table, days, version, unfinished, in_backfill=in_backfill)
         except Exception:  # the node's rows are published, and the view is right without the copy
             self.log.exception("The wide copy was not brought up to date, so queries on these dates are slower.")
 

@@ -5,8 +5,12 @@ from random import Random
 
 import pytest
 
+from airflow_jm_provider.core.cycles.times import DAY, utcnow
+from airflow_jm_provider.core.engines.registry import engine_class
 from airflow_jm_provider.core.errors import JmError
+from airflow_jm_provider.core.tables.compute.copying import refresh_copy
 from airflow_jm_provider.core.tables.storage.reading import NeverComputed
+from airflow_jm_provider.hooks.warehouse import connect
 from tests.retail import Retail, field
 from tests.warehouse.conftest import DAYS
 
@@ -77,9 +81,22 @@ def contents(warehouse, name):
     return {day: [row for row in rows if row[0] == str(day)] for day in DAYS}
 
 
+def copy_after_most_nodes(warehouse, random, monkeypatch):
+    def run_node(node, day, run=warehouse.run_node, **options):
+        run(node, day, **options)
+        if random.random() < 0.7:
+            with connect("warehouse") as db:
+                refresh_copy(db, node.table, [day], now=utcnow() + random.choice([0, 1]) * DAY)
+
+    monkeypatch.setattr(engine_class(warehouse.dialect), "copies_from_rows", 1)
+    monkeypatch.setattr(warehouse, "run_node", run_node)
+
+
 @pytest.mark.parametrize("seed", range(4))
-def test_a_view_equals_a_clean_rebuild_or_is_reported_stale(new_warehouse, seed):
+def test_a_view_equals_a_clean_rebuild_or_is_reported_stale(new_warehouse, seed, monkeypatch):
     random, retail, edited, changes, compared = Random(seed), Retail(), new_warehouse(), [], 0
+    if seed % 2:
+        copy_after_most_nodes(edited, Random(seed), monkeypatch)
     edited.define(retail.files)
     edited.build()
     for turn in range(4):

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from airflow_jm_provider.core.engines.base import Engine
-from airflow_jm_provider.core.engines.duckdb import Duckdb
+from airflow_jm_provider.core.engines.registry import engine_class
 from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.compute.copying import refresh_copy
 from airflow_jm_provider.core.tables.storage.adoption import adopt_renames
@@ -258,9 +258,9 @@ def test_it_may_move_to_a_project(warehouse, retail):
     warehouse.build("7.dim_user", days=DAYS[2:])
 
 
-@only("duckdb")
+@only("duckdb", "postgres", "mysql")
 def test_a_wide_copy_is_made_anew(warehouse, monkeypatch):
-    monkeypatch.setattr(Duckdb, "copies_from_rows", 1)
+    monkeypatch.setattr(engine_class(warehouse.dialect), "copies_from_rows", 1)
     retail = small_retail()
     for name, old in [("amount", []), ("paid", ["amount"]), ("amount", ["paid"])]:
         retail.orders["spec"]["fields"][3] |= {"name": name, "renamedFrom": old}
@@ -270,8 +270,9 @@ def test_a_wide_copy_is_made_anew(warehouse, monkeypatch):
         assert warehouse.rows(total) == [(240.5,)]
         with connect("warehouse") as db:
             refresh_copy(db, warehouse.tables["fct_order"], DAYS[2:])
-            assert "__copy_" in db.relations(["fct_order"])["fct_order"]
-        assert (warehouse.rows(total), len(stored(warehouse)[0])) == ([(240.5,)], 3)
+            assert "_copy_" in db.relations(["fct_order"])["fct_order"]
+        tables = 3 if warehouse.dialect == "duckdb" else 2  # elsewhere the main node's table holds the copy
+        assert (warehouse.rows(total), len(stored(warehouse)[0])) == ([(240.5,)], tables)
 
 
 @released

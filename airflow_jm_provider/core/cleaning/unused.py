@@ -67,7 +67,7 @@ class Cleaner:
 
     def _drop(self, db: Engine, name: str, confirmed: list[Leftover]) -> list[Leftover]:
         """Drop one logical table's leftovers. Its records are changed last, so that a second try finds what is left."""
-        with db.transaction(store.structure_lock(name), f"the records of `{name}`"):
+        with db.transaction(store.structure_lock(name), store.records_lock(name)):
             found = store.registrations(db)
             unused = self._leftovers_of(db, name, found) if name in found else []
             if not (going := [each for each in unused if each in confirmed]):

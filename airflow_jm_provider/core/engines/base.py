@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from copy import copy
+from datetime import date
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from airflow_jm_provider.core.engines.dialect import Dialect
 from airflow_jm_provider.core.engines.names import by_any_case, with_lower_case
@@ -26,6 +27,17 @@ def quiet(text: str) -> None:
     """A log that shows nothing."""
 
 
+class ListedDates(NamedTuple):
+    """How a query on the rows `n` joins another table on some dates only, and at no cost on the others."""
+
+    #: A condition that the date of `n` is one of them.
+    test: str
+    #: A join that the test needs.
+    join: str = ""
+    #: A condition for the other table's rows. Without one, the test becomes part of that table's join.
+    rows: str | None = None
+
+
 class Engine(Dialect):
     """A DB-API connection to a warehouse. Without a connection it only writes SQL.
 
@@ -35,9 +47,13 @@ class Engine(Dialect):
 
     #: How a view finds a key's values in the other nodes. With None it groups a union of all nodes.
     lookup: ClassVar[Literal["join", "subquery"] | None] = "join"
-    #: A table of several nodes keeps a wide copy once it has this many rows. None means never. An `atomic` engine
-    #: then replaces the view within each write, so it must have one writer at a time, and readers must not block it.
+    #: A table of several nodes keeps a wide copy once it has this many rows. None means never.
     copies_from_rows: ClassVar[int | None] = None
+    #: Whether each write lists its dates as missing from the wide copy. If not, an `atomic` engine replaces the view
+    #: within each write, so it must have one writer at a time, and readers must not block it.
+    lists_dates_behind: ClassVar[bool] = False
+    #: How the types start whose values a `CASE` would turn into others. Such fields are not read through one.
+    fragile_types: ClassVar[tuple[str, ...]] = ()
     has_indexes: ClassVar[bool] = True
     #: Whether a unique index finds a repeated key sooner than a query, so that it pays even where no view needs it.
     indexes_every_key: ClassVar[bool] = False
@@ -128,12 +144,6 @@ class Engine(Dialect):
         if self.has_indexes:
             self.create_index(name, f"{name}_{DS}", {})
 
-    def add_columns(self, name: str, columns: Mapping[str, str]) -> None:
-        """Adds columns to a wide copy. Where there are no locks, another task may just have added them."""
-        add = f"ALTER TABLE {self.ours(name)} ADD COLUMN{'' if self.atomic else ' IF NOT EXISTS'}"
-        for column, kind in columns.items():
-            self.run(f"{add} {self.declare({column: kind})}", True)
-
     def declare(self, columns: Mapping[str, str]) -> str:
         """The columns with their types, as `CREATE TABLE` lists them."""
         return ", ".join(f"{self.quote(name)} {kind}" for name, kind in columns.items())
@@ -146,6 +156,13 @@ class Engine(Dialect):
         if key:
             self.drop_index(table, f"{table}_{DS}")  # the new one serves for dates too
         return key
+
+    def order_by_key(self, table: str, columns: Mapping[str, str]) -> bool:
+        """Stores the rows by `ds` and a key without NULLs, if that beats a unique index. Says whether it did."""
+        return False
+
+    def allow_null_keys(self, table: str, index: str, columns: Mapping[str, str]) -> None:
+        """If `order_by_key` was done, takes that back, and makes a unique index of this name instead."""
 
     def index_on(self, table: str, name: str) -> str:
         """The words that name an index and its table in `CREATE INDEX`."""
@@ -179,6 +196,42 @@ class Engine(Dialect):
         """Renames a view and its columns if the engine can, or else drops it. It is replaced afterwards."""
         if name != new:
             self.drop(name, view=True)
+
+    # Wide copies
+
+    def add_columns(self, name: str, columns: Mapping[str, str]) -> None:
+        """Adds columns to a table. Where there are no locks, another task may just have added them."""
+        add = f"ADD COLUMN{'' if self.atomic else ' IF NOT EXISTS'}"
+        self.alter(name, [f"{add} {self.declare({column: kind})}" for column, kind in columns.items()])
+
+    def drop_columns(self, name: str, columns: Sequence[str]) -> None:
+        """Drops columns of a table."""
+        self.alter(name, [f"DROP COLUMN {self.quote(column)}" for column in columns])
+
+    def alter(self, name: str, changes: Sequence[str]) -> None:
+        """Makes these changes to a table. Raises `Busy` rather than queue behind a reader."""
+        for change in changes:
+            self.run(f"ALTER TABLE {self.ours(name)} {change}", True)
+
+    def column_names(self, name: str) -> set[str]:
+        """The columns that a table has. This and the next three are only needed with `lists_dates_behind`."""
+        where = f"table_schema = {self.literal(self.schema)} AND table_name = {self.literal(name)}"
+        return {column for (column,) in self.run(f"SELECT column_name FROM information_schema.columns WHERE {where}")}
+
+    def join_listed(self, dates: str) -> ListedDates:
+        """Prepares a join on just the dates that this query gives."""
+        return ListedDates(f"listed.{DS} IS NOT NULL", f"LEFT JOIN ({dates}) AS listed ON listed.{DS} = n.{DS}")
+
+    def unless_listed(self, dates: str, usual: str, otherwise: Callable[[str], str], columns: Collection[str]) -> str:
+        """A query for the `usual` rows, and on the dates that the query `dates` gives, for other rows.
+
+        :param otherwise: Gives the query for those, from a condition that it puts on each table that it reads.
+        """
+        return f"{usual} WHERE {DS} NOT IN ({dates})\nUNION ALL\n{otherwise(f'{DS} IN ({dates})')}"
+
+    def update_joined(self, name: str, days: Collection[date], joins: str, values: Mapping[str, str]) -> str:
+        """A statement that sets columns in a table's rows of some dates. `joins` and `values` call the table `n`."""
+        raise NotImplementedError
 
     # Schemas
 

@@ -135,7 +135,7 @@ class Dialect(Session):
         return None
 
     def hash(self, text: str) -> str:
-        """Hashes a text to an integer of at least 32 bits. It is only needed with `copies_from_rows`."""
+        """Hashes a text to an integer of at least 32 bits. Wide copies need it, unless `lists_dates_behind`."""
         raise NotImplementedError
 
     def hash_key(self, columns: Mapping[str, str]) -> str | None:

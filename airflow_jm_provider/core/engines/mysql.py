@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from hashlib import sha256
+from typing import NamedTuple
 
 from airflow_jm_provider.core.engines.base import DS, Engine
 from airflow_jm_provider.core.engines.declarations import is_text, split_type
@@ -15,7 +16,7 @@ from airflow_jm_provider.core.engines.waiting import Busy
 from airflow_jm_provider.core.engines.zones import offset_of, zone_key
 from airflow_jm_provider.core.errors import JmError, short_list
 
-_NO_LOCK, _DEADLOCK, _DUPLICATE, _DENIED = 1205, 1213, 1062, 1044
+_NO_LOCK, _DEADLOCK, _DUPLICATE, _DENIED, _NULL = 1205, 1213, 1062, 1044, 1048
 #: Characters of a text column in an index, and how many of them all its columns may have.
 _PREFIX, _INDEX_CHARACTERS = 100, 700
 _COMMENT_CHARACTERS = 1024
@@ -24,12 +25,22 @@ SELECT id, user FROM information_schema.innodb_trx JOIN information_schema.proce
 WHERE id <> CONNECTION_ID() ORDER BY trx_started"""
 
 
+class _Column(NamedTuple):
+    name: str
+    kind: str
+    collation: str | None
+    nullable: bool
+    comment: str
+
+
 class Mysql(Engine):
     """The adapter for connections of the type `mysql`."""
 
     dialect = "mysql"
     has_filter = False
     comments_on = "table"
+    copies_from_rows, lists_dates_behind = 100_000, True
+    fragile_types = ("ENUM", "SET", "BIT")
     types = {
         r"DECIMAL|NUMERIC|DEC|NUMBER": "DECIMAL(65, 30)",  # its own default has no fraction
         r"INT8": "BIGINT",
@@ -104,6 +115,9 @@ class Mysql(Engine):
 
     def is_duplicate(self, error: Exception) -> bool:
         return error.args[:1] == (_DUPLICATE,)
+
+    def is_null_key(self, error: Exception) -> bool:
+        return error.args[:1] == (_NULL,)
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -202,7 +216,7 @@ class Mysql(Engine):
 
     def create_index(self, table: str, name: str, columns: Mapping[str, str], key: bool = False) -> bool:
         """A long text is indexed by its start, and then the index cannot be unique."""
-        lengths = {c: _length(kind) for c, kind in columns.items() if is_text(kind) or "BLOB" in kind}
+        lengths = _lengths(columns)
         whole = sum(lengths.values()) <= _INDEX_CHARACTERS
         quoted = [self.quote(c) + ("" if whole or lengths.get(c, 0) <= _PREFIX else f"({_PREFIX})") for c in columns]
         if not self._has_index(table, name):
@@ -210,6 +224,20 @@ class Mysql(Engine):
             with self._without_queueing(table):
                 self.run(f"CREATE {'UNIQUE ' * (key and whole)}INDEX {self.index_on(table, name)} ({listed})", True)
         return key and whole
+
+    def order_by_key(self, table: str, columns: Mapping[str, str]) -> bool:
+        """InnoDB writes a row under its primary key in less than half the time that a second index takes."""
+        if sum(_lengths(columns).values()) > _INDEX_CHARACTERS or "jm_row" not in self.column_names(table):
+            return False  # without `jm_row`, which format 1 lacks, there would be no way back
+        self.prepare_to_select(own_dialect=False, joins_ours=False)  # a lax mode would turn a NULL into 0
+        self.alter(table, ["DROP PRIMARY KEY", f"ADD PRIMARY KEY ({DS}, {', '.join(map(self.quote, columns))})"])
+        return True
+
+    def allow_null_keys(self, table: str, index: str, columns: Mapping[str, str]) -> None:
+        if strict := [own for own in self._columns(table) if own.name in columns and not own.nullable]:
+            self.create_index(table, index, columns, key=True)
+            changes = [self._modify(own._replace(nullable=True)) for own in strict]
+            self.alter(table, ["DROP PRIMARY KEY", f"ADD PRIMARY KEY ({DS}, jm_row)", *changes])
 
     def drop_index(self, table: str, name: str) -> None:
         if self._has_index(table, name):
@@ -219,25 +247,38 @@ class Mysql(Engine):
     def _has_index(self, table: str, name: str) -> bool:
         return bool(self.run(f"SHOW INDEX FROM {self.ours(table)} WHERE Key_name = {self.literal(name)}"))
 
+    def alter(self, name: str, changes: Sequence[str]) -> None:
+        """Makes all changes in one statement, since each may rebuild the table."""
+        if changes:
+            with self._without_queueing(name):
+                self.run(f"ALTER TABLE {self.ours(name)} {', '.join(changes)}", True)
+
+    def update_joined(self, name: str, days: Collection[date], joins: str, values: Mapping[str, str]) -> str:
+        changes = ", ".join(f"n.{self.quote(column)} = {value}" for column, value in values.items())
+        return f"UPDATE {self.ours(name)} AS n\n{joins}\nSET {changes} WHERE n.{DS} IN ({self.literals(days)})"
+
     def replace_view(self, name: str, query: str, columns: Mapping[str, str], exists: bool) -> None:
         with self._without_queueing(name):
             super().replace_view(name, query, columns, exists)
 
     def comment(self, name: str, comments: Mapping[str, str]) -> None:
-        """A comment is part of its column's definition, which must be repeated just as it is."""
-        columns = self.run(
-            "SELECT column_name, column_type, collation_name, column_comment FROM information_schema.columns "
-            f"WHERE table_schema = {self.literal(self.schema)} AND table_name = {self.literal(name)}"
+        columns = self._columns(name)
+        wanted = [own._replace(comment=comments.get(own.name, own.comment)[:_COMMENT_CHARACTERS]) for own in columns]
+        self.alter(name, [self._modify(new) for new, old in zip(wanted, columns, strict=True) if new != old])
+
+    def _columns(self, table: str) -> list[_Column]:
+        rows = self.run(
+            "SELECT column_name, column_type, collation_name, is_nullable = 'YES', column_comment "
+            "FROM information_schema.columns "
+            f"WHERE table_schema = {self.literal(self.schema)} AND table_name = {self.literal(table)}"
         )
-        changes = [
-            f"MODIFY {self.quote(column)} {kind}{f' COLLATE {collation}' if collation else ''} NULL "
-            f"COMMENT {self.literal(comments[column][:_COMMENT_CHARACTERS])}"
-            for column, kind, collation, old in columns
-            if comments.get(column, old)[:_COMMENT_CHARACTERS] != old
-        ]
-        if changes:
-            with self._without_queueing(name):
-                self.run(f"ALTER TABLE {self.ours(name)} {', '.join(changes)}")
+        return [_Column(*row) for row in rows]
+
+    def _modify(self, column: _Column) -> str:
+        """To change any part of a column's definition, all of it must be repeated."""
+        kind = column.kind + (f" COLLATE {column.collation}" if column.collation else "")
+        null = "NULL" if column.nullable else "NOT NULL"
+        return f"MODIFY {self.quote(column.name)} {kind} {null} COMMENT {self.literal(column.comment)}"
 
     def drop(self, name: str, view: bool = False) -> None:
         with self._without_queueing(name):
@@ -251,8 +292,7 @@ class Mysql(Engine):
             for kind, names in (("COLUMN", columns), ("INDEX", had))
             for old, now in names.items()
         ]
-        with self._without_queueing(name):
-            self.run(f"ALTER TABLE {self.ours(name)} {', '.join([*changes, f'RENAME TO {self.ours(new)}'])}", True)
+        self.alter(name, [*changes, f"RENAME TO {self.ours(new)}"])
 
     def drop_scratch(self, schema: str) -> None:
         self.run(f"DROP SCHEMA IF EXISTS {self.quote(schema)}")
@@ -292,6 +332,11 @@ class Mysql(Engine):
 def _knows(moment: datetime) -> str:
     """A condition that the server knows the zone's name, which it does only if its time zone tables were loaded."""
     return f"CONVERT_TZ('2000-01-01', '+00:00', '{zone_key(moment)}') IS NOT NULL"
+
+
+def _lengths(columns: Mapping[str, str]) -> dict[str, int]:
+    """How many characters each text column may have."""
+    return {name: _length(kind) for name, kind in columns.items() if is_text(kind) or "BLOB" in kind}
 
 
 def _length(kind: str) -> int:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from hashlib import sha256
 from typing import Any
 
-from airflow_jm_provider.core.engines.base import Engine
+from airflow_jm_provider.core.engines.base import DS, Engine, ListedDates
 from airflow_jm_provider.core.engines.blocks import date_blocks
 from airflow_jm_provider.core.engines.declarations import is_text, split_type
 from airflow_jm_provider.core.engines.lexicon import DOLLAR_QUOTES, Lexicon
@@ -45,6 +45,7 @@ class Postgres(Engine):
     """The adapter for connections of the type `postgres`."""
 
     dialect = "postgres"
+    copies_from_rows, lists_dates_behind = 100_000, True
     views_query = (
         "SELECT schemaname, viewname, definition FROM pg_views "
         "WHERE schemaname NOT IN ('pg_catalog', 'information_schema') "
@@ -161,6 +162,33 @@ class Postgres(Engine):
         with self._without_queueing(table):
             super().drop_index(table, name)
 
+    def alter(self, name: str, changes: Sequence[str]) -> None:
+        with self._without_queueing(name):
+            super().alter(name, changes)
+
+    def join_listed(self, dates: str) -> ListedDates:
+        return ListedDates(f"n.{DS} IN ({dates})", rows=_only_on(dates))
+
+    def unless_listed(self, dates: str, usual: str, otherwise: Callable[[str], str], columns: Collection[str]) -> str:
+        """With the conditions outside the union, its first part can be read in parallel, or through an index."""
+        parts = (
+            f"SELECT *, true AS jm_usual FROM ({usual}) AS a UNION ALL SELECT *, false FROM ({otherwise('true')}) AS b"
+        )
+        # Unlike a plain `NOT IN`, this is expected to keep nearly all rows.
+        unlisted = f"NULLIF({DS} IN ({dates}), true) IS NOT NULL"
+        where = f"CASE WHEN jm_usual THEN {unlisted} ELSE {_only_on(dates)} END"
+        return f"SELECT {', '.join(map(self.quote, columns))} FROM ({parts}) AS parts WHERE {where}"
+
+    def update_joined(self, name: str, days: Collection[date], joins: str, values: Mapping[str, str]) -> str:
+        """An UPDATE has no outer join to its own table, so it reads the table a second time."""
+        table, dates = self.ours(name), f"{DS} IN ({self.literals(days)})"
+        found = ", ".join(f"{value} AS {self.quote(column)}" for column, value in values.items())
+        changes = ", ".join(f"{column} = found.{column}" for column in map(self.quote, values))
+        return (
+            f"UPDATE {table} AS own SET {changes}\nFROM (SELECT n.ctid AS jm_row, {found} FROM {table} AS n\n{joins}\n"
+            f"WHERE n.{dates}) AS found\nWHERE own.{dates} AND own.ctid = found.jm_row"
+        )
+
     def replace_view(self, name: str, query: str, columns: Mapping[str, str], exists: bool) -> None:
         """PostgreSQL replaces a view only to add columns at its end. For other changes it is created again.
 
@@ -258,6 +286,12 @@ class Postgres(Engine):
             holders = self.run(_HOLDERS.format(table=self.literal(self.ours(name))))
             sessions = short_list(f"session {pid} of the user {user}" for pid, user in sorted(holders))
             raise Busy(f"{sessions or 'another session'}, whose open transaction uses `{name}`") from None
+
+
+def _only_on(dates: str) -> str:
+    """A condition for the dates that a query gives, which are usually none. The table is then not read at all."""
+    # The last part is always true. It makes the planner expect few rows, and not prepare for all of them.
+    return f"EXISTS ({dates}) AND {DS} = ANY (ARRAY({dates})) AND {DS} - {DS} = 0"
 
 
 def _state(error: Exception) -> str | None:

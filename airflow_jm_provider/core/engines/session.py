@@ -114,6 +114,10 @@ class Session:
         """Whether the driver's error comes from a unique index."""
         return False
 
+    def is_null_key(self, error: Exception) -> bool:
+        """Whether the driver's error comes from a NULL in a key that `order_by_key` was given."""
+        return False
+
     def patiently(self, work: Callable[[], Result]) -> Result:
         """Does the work again for as long as someone else is in the way."""
         return retry_while_busy(work, self.is_busy, self.log, self.patience)

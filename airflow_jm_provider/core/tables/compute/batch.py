@@ -15,7 +15,7 @@ from airflow_jm_provider.core.errors import JmError, short_list
 from airflow_jm_provider.core.tables.compute.comparison import Comparison
 from airflow_jm_provider.core.tables.compute.inputs import Inputs, Work, input_digests, read_table_records, reads_of
 from airflow_jm_provider.core.tables.compute.periods import kept_columns
-from airflow_jm_provider.core.tables.compute.write import Doubt, NodeWrite, Repeats, prepare
+from airflow_jm_provider.core.tables.compute.write import Doubt, NodeWrite, NullKey, Repeats, prepare
 from airflow_jm_provider.core.tables.model.snapshots import has_undated_main_source
 from airflow_jm_provider.core.tables.model.table import Node, Table
 from airflow_jm_provider.core.tables.records import store
@@ -72,6 +72,8 @@ class Batch:
                 break
             except _Again as again:
                 work |= {other: sorted({*work.get(other, ()), *days}) for other, days in again.more.items()}
+            except NullKey:
+                self.null_keys = True
             except Doubt as doubt:
                 self.doubted[doubt.node].update(doubt.days)
             except Repeats as repeats:
@@ -116,14 +118,14 @@ class Batch:
                     for day, own in self._write(node, target, known, inputs).items():
                         entries[day] |= own
                 # Nodes write side by side, but one at a time looks at the others and commits.
-                db.lock(f"the records of `{table.name}`")
+                db.lock(store.records_lock(table.name))
                 self._check_unpublished(targets, entries)
             except Exception:
                 for target in () if db.atomic else targets.values():
                     db.run(target.delete())
                 raise
             store.write_dates(db, table, entries)
-            self.structure.follow_write()
+            self.structure.follow_write(self.days, steady=several)
         return inputs.records, entries
 
     def _write(self, node: Node, target: Target, known: Registration, inputs: Inputs) -> _Entries:
@@ -134,9 +136,9 @@ class Batch:
         if any(read.table.spec.retention for read in node.reads):
             Inputs(self.db, self.table, {node: target.days})  # raises if a date was removed while it was read
         if write.null_keys and not known.null_keys:  # the view must be able to join them before it shows them
-            self.null_keys = True
             if self.db.atomic:
-                raise _Again
+                raise NullKey
+            self.null_keys = True
             known.null_keys = self.structure.synchronise({node: target.layout}, null_keys=True).null_keys
         return comparison.entries(entries) if comparison else entries
 
@@ -241,6 +243,7 @@ class Batch:
                     anchor = Target(db, known.anchor, layout, days, own.stem)
                     for statement in (anchor.delete(), *anchor.inserts([own.on(*days).as_rows()], layout.keys)):
                         db.run(statement)
+                    self.structure.follow_write(days)
 
 
 def hold_dates(db: Engine, table: Table, node: str, days: Collection[date]) -> None:

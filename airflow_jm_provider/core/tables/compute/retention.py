@@ -46,7 +46,7 @@ def _remove(db: Engine, table: Table, days: Sequence[date], needed: Collection[d
         db = places.storage(db, table)
         for node in table.nodes:
             hold_dates(db, table, node.name, days)
-        db.lock(f"the records of `{table.name}`")
+        db.lock(store.records_lock(table.name))
         records, known = read_table_records(db, table, days), store.read_registration(db, table)
         marked = {day: {n: replace(e, physical=REMOVED) for n, e in records(table, day).items()} for day in days}
         if any(marked.values()):

@@ -44,6 +44,10 @@ class Doubt(Exception):
         self.node, self.days = node, days
 
 
+class NullKey(Exception):
+    """A key is NULL, and the table must first be made ready for that."""
+
+
 class Repeats(Exception):
     """A key repeats on one of the write's dates."""
 
@@ -157,6 +161,8 @@ class NodeWrite:
         except Exception as error:
             if db.is_duplicate(error) and self.known.has_unique_key(target.physical):
                 raise Repeats(self, self.days) from None
+            if db.is_null_key(error) and not self.known.null_keys:
+                raise NullKey from None
             raise
         return sum(result[0][0] for result in results) if db.insert_gives_count else None
 

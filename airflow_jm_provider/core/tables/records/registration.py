@@ -38,6 +38,9 @@ class Registration:
     anchor: str = ""
     #: Of the physical tables, the wide copy that the view reads, if it has one.
     copy: str = ""
+    #: Where writes list their dates as behind: a digest of the copy that the view reads. It is empty while the view
+    #: reads none, and None if it never has.
+    copied: str | None = None
     #: The digest of the views' queries.
     view: str = ""
     #: The schema that this was read from, which has the physical tables too.

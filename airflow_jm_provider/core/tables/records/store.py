@@ -12,6 +12,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from airflow_jm_provider.core.engines.base import DS, Engine
+from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.table import Table
 from airflow_jm_provider.core.tables.records import format_1, places, renames
 from airflow_jm_provider.core.tables.records.encoding import check_format, decode_entries, encode_entry
@@ -65,6 +66,16 @@ class History(NamedTuple):
 def structure_lock(name: str) -> str:
     """The name of the lock that is held while a table's registration, physical tables or views change."""
     return f"the structure of `{name}`"
+
+
+def records_lock(name: str) -> str:
+    """The name of the lock that a write holds from its last look at a table's entries until it commits."""
+    return f"the records of `{name}`"
+
+
+def list_of(name: str) -> str:
+    """The name under which `jm_fields` lists the dates that a table's wide copy lacks. No table's name has a dot."""
+    return f"behind.{digest(name)}"
 
 
 def create_records(db: Engine) -> None:
@@ -186,7 +197,7 @@ def copy_entries(old: Engine, new: Engine, names: Collection[str]) -> None:
 def erase(db: Engine, *names: str) -> None:
     """Deletes all records under these names. The registration goes last, since the others are found through it."""
     for records in (fields_of(db), tables_of(db)):
-        db.run(f"DELETE FROM {db.ours(records)} WHERE table_name IN ({db.literals(names)})")
+        db.run(f"DELETE FROM {db.ours(records)} WHERE table_name IN ({db.literals([*names, *map(list_of, names)])})")
 
 
 def write_copied(db: Engine, copy: str, dates: Mapping[date, tuple[str, str]]) -> None:

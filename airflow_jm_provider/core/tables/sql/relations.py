@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
+from typing import NamedTuple
 
 from sqlglot import exp
 
-from airflow_jm_provider.core.engines.base import DS, WRITE, Engine
+from airflow_jm_provider.core.engines.base import DS, WRITE, Engine, ListedDates
 from airflow_jm_provider.core.engines.declarations import split_type
 from airflow_jm_provider.core.engines.types import parse_type
 
@@ -42,6 +43,18 @@ class Branch:
     def rows(self, alias: str) -> str:
         """What follows `FROM` in a query on these rows."""
         return f"{self.source} AS {alias}" + (f" WHERE {self.where}" if self.where else "")
+
+    def narrowed(self, condition: str | None) -> Branch:
+        """The same branch, with only the rows that also meet the condition."""
+        return replace(self, where=" AND ".join(filter(None, [self.where, condition])) or None)
+
+
+class Copied(NamedTuple):
+    """Some fields of other tables that the anchor holds too. They count on all dates but the listed ones."""
+
+    #: By field, the anchor's column.
+    columns: Mapping[str, str]
+    listed: ListedDates
 
 
 @dataclass
@@ -87,19 +100,35 @@ class Relation:
         by = self.keys if same_key else [f"jm_key_{n}" for n in range(len(old_keys))]
         return merge(self.db, parts, [*by, DS], self.types)
 
-    def joined(self, anchor: Branch, null_keys: bool) -> str:
+    def joined(self, anchor: Branch, null_keys: bool, copied: Copied | None = None) -> str:
         """A join of tables that agree on their keys. An engine can leave out those that a query does not name."""
-        db, others = self.db, [branch for branch in self.branches if branch is not anchor]
-        values, joins = self._values(anchor, "n."), []
-        for n, branch in enumerate(others, 1):
-            on = same_keys(db, self.keys, f"n{n}", "n", null_keys)
-            found, source = f"n{n}.{DS} = n.{DS} AND {on}", f"{_filtered(branch)} AS n{n}"
+        values, joins = self.lookups([branch for branch in self.branches if branch is not anchor], null_keys, copied)
+        rest = "\n".join([f"{self._filtered(anchor)} AS n", *joins])
+        return select(self.db, self._values(anchor, "n.") | values, rest)
+
+    def lookups(
+        self, branches: Sequence[Branch], null_keys: bool, copied: Copied | None = None
+    ) -> tuple[dict[str, str], list[str]]:
+        """The values of these tables' fields for a row `n` that has the key, and the joins that they need."""
+        db, values, joins = self.db, {}, [copied.listed.join] if copied and copied.listed.join else []
+        for n, branch in enumerate(branches, 1):
+            found = f"n{n}.{DS} = n.{DS} AND {same_keys(db, self.keys, f'n{n}', 'n', null_keys)}"
+            if copied and copied.columns.keys() >= set(branch.fields):
+                branch = branch.narrowed(copied.listed.rows)
+                found += "" if copied.listed.rows else f" AND {copied.listed.test}"
+            source = f"{self._filtered(branch)} AS n{n}"
             for name in (name for name in self.types if name in branch.fields and name not in self.keys):
                 values[name] = f"n{n}.{db.quote(name)}"
                 if db.lookup == "subquery":
                     values[name] = db.cast(f"(SELECT {values[name]} FROM {source} WHERE {found})", self.types[name])
+                if copied and (column := copied.columns.get(name)):
+                    values[name] = f"CASE WHEN {copied.listed.test} THEN {values[name]} ELSE n.{db.quote(column)} END"
             joins += [] if db.lookup == "subquery" else [f"LEFT JOIN {source} ON {found}"]
-        return select(db, values, "\n".join([f"{_filtered(anchor)} AS n", *joins]))
+        return values, joins
+
+    def _filtered(self, branch: Branch) -> str:
+        columns = ", ".join(map(self.db.quote, [DS, *branch.layout.columns]))
+        return f"(SELECT {columns} FROM {branch.rows('n')})" if branch.where else branch.source
 
     def _values(self, branch: Branch, prefix: str = "") -> dict[str, str]:
         values = {}
@@ -126,10 +155,6 @@ class Relation:
             widest = "DOUBLE" if parsed & exp.DataType.FLOAT_TYPES else "DECIMAL"
         collation = split_type(kinds[0])[1] if widest == "TEXT" else None
         return self.db.column_type(widest) + (f" COLLATE {collation}" if collation else "")
-
-
-def _filtered(branch: Branch) -> str:
-    return f"(SELECT * FROM {branch.rows('n')})" if branch.where else branch.source
 
 
 def published(source: str, writes: str, also: str = "") -> str:

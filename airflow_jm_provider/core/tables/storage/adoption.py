@@ -54,7 +54,7 @@ class _Adoption:
     def attempt(self) -> None:
         names = [each.name for each in renames.selves(self.table)]
         try:
-            with self.db.transaction(*map(store.structure_lock, names), *(f"the records of `{n}`" for n in names)):
+            with self.db.transaction(*map(store.structure_lock, names), *map(store.records_lock, names)):
                 if renames.is_pending(self.table, found := store.inherited(self.db, self.table)):
                     self._run(found)
         except Exception as error:
@@ -74,11 +74,8 @@ class _Adoption:
             store.write_registration(db, table.name, known)
         for old in sorted(db.relations(known.renaming)) if known.renaming else ():
             if new := known.renaming[old]:
-                db.rename(
-                    old, new, renames.renamed_columns(known.layouts[old], self.names), _renamed_indexes(known, old)
-                )
-            else:
-                db.drop(old)
+                columns = renames.renamed_columns(known.layouts[old], self.names)
+                db.rename(old, new, columns, _renamed_indexes(known, old))
         for (schema, old), (_, new) in views.items():
             db.at(schema).rename_view(old, new, self.names)
         self._rewrite_entries(known, found)
@@ -86,6 +83,8 @@ class _Adoption:
             store.erase(db, name)
         if known.renaming or renames.has_old_names(table, found):
             self._publish(known)
+        for copy in sorted(old for old, new in known.renaming.items() if not new):  # no view reads it any more
+            db.drop(copy)
         known.indexes = {name: index for name, index in known.indexes.items() if index[0] not in known.renaming}
         known.layouts = {name: layout for name, layout in known.layouts.items() if name not in known.renaming}
         known.renaming, known.renamed, known.former = {}, self.names, former_parts(table)
@@ -128,6 +127,7 @@ class _Adoption:
         known.anchor = known.renaming.get(known.anchor, known.anchor)
         if known.renaming:  # a wide copy would match no date any more, so the next run starts another
             known.renaming, known.copy = known.renaming | dict.fromkeys(copies, ""), ""
+        known.copied = known.copied and ""
 
     def _fits(self, node: Node, layout: Layout) -> bool:
         fields = (*self.table.keys, *node.values)

@@ -84,7 +84,7 @@ def _carry(old: Engine, new: Engine, table: Table, dag_version: str) -> None:
 
 
 def _register(old: Engine, new: Engine, table: Table, known: Registration) -> None:
-    store.copy_entries(old, new, [table.name, known.copy])
+    store.copy_entries(old, new, [table.name, known.copy, store.list_of(table.name)])
     known.home, known.storage, known.moving_to = "" if new.schema == new.home else new.home, new.schema, ""
     known.view = ""
     new.places[table.name] = places.Place(new.schema)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, partial
 from pathlib import Path
@@ -15,12 +15,13 @@ from airflow_jm_provider.core.errors import JmError
 from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.snapshots import snapshot_source
 from airflow_jm_provider.core.tables.model.table import Node, Table
-from airflow_jm_provider.core.tables.records import places, store
+from airflow_jm_provider.core.tables.records import behind, places, store
 from airflow_jm_provider.core.tables.records.entries import FORMAT
 from airflow_jm_provider.core.tables.records.registration import Registration, definition_of
 from airflow_jm_provider.core.tables.sql.relations import Layout
 from airflow_jm_provider.core.tables.storage import moving, upgrading
-from airflow_jm_provider.core.tables.storage.copies import WideCopy, place_copy
+from airflow_jm_provider.core.tables.storage.copies import WideCopy
+from airflow_jm_provider.core.tables.storage.listed_copies import AnchoredCopy, ListedCopy, drop_unused_columns
 from airflow_jm_provider.core.tables.storage.publishing import Views
 from airflow_jm_provider.core.tables.storage.reading import backfill_command
 from airflow_jm_provider.core.tables.storage.view import View
@@ -75,9 +76,18 @@ class Structure:
         self.db.places[self.table.name].registered = True
         return known
 
-    def follow_write(self) -> None:
-        """Updates a view that names the dates which its wide copy lacks. Call it in the transaction of the write."""
-        if self.db.atomic and self.db.copies_from_rows is not None and (known := self._read()) and known.copy:
+    def follow_write(self, days: Collection[date], steady: bool = False) -> None:
+        """Makes the view read these dates from the nodes, not from a wide copy. Call it in the write's transaction.
+
+        :param steady: That transaction cannot see a copy that was started after it began.
+        """
+        db = self.db
+        if not db.atomic or db.copies_from_rows is None or not (known := self._read()):
+            return
+        if db.lists_dates_behind:
+            if steady or known.copied is not None:
+                behind.add(db, self.table.name, days)
+        elif known.copy:
             final = self.final
             self._synchronise(known, {}, False)
             self.final = final
@@ -106,7 +116,7 @@ class Structure:
         # Without transactions a view has no anchor, so only an older physical table makes the placements matter.
         older = (known.layouts.keys() & existing) - {*known.current.values(), known.copy}
         view = View(db, table, known, placed() if db.atomic or older else {})
-        self._keep_copy(view, existing)
+        view.copy = self._keep_copy(view, existing)
         queries, made = views.queries(view), known.views_made()
         absent = [physical for physical in targets.values() if physical not in existing]
         outdated = bool(absent) or views.are_outdated(queries, view)
@@ -115,13 +125,16 @@ class Structure:
         views.announce(queries)
         if known != saved and (db.atomic or (self.has_rivals and (absent or known.views_made() != made))):
             # Before any DDL, which may commit at once: a crash then leaves nothing that we do not know as ours.
-            store.write_registration(db, table.name, known)
-            saved = deepcopy(known)
+            saved = deepcopy(self._announced(known, saved))
+            store.write_registration(db, table.name, saved)
+            known.serial = saved.serial
         for physical in absent:
             db.create_table(physical, known.layouts[physical].columns)
         self._index(known, view)
         if outdated:
             views.replace(queries, view)
+            if known.copied is not None:
+                drop_unused_columns(db, table, known)
         if not places.is_pinned(db, table):
             views.comment(view)
         known.anchor = view.anchor
@@ -130,20 +143,24 @@ class Structure:
         self.view, self.final = view, view.is_final(targets.values())
         return known, changed or outdated
 
-    def _keep_copy(self, view: View, existing: Collection[str]) -> None:
-        """Creates the wide copy or adds its new columns, or else takes it out of the registration."""
-        db, known, before = self.db, view.known, dict(view.known.layouts)
-        if not ((known.copy or self.starts_copy) and self.table.spec.wide_copy and len(view.held) > 1):
-            known.copy = ""
-            return
-        place_copy(self.table, known, view.relation)
-        columns, view.copy = known.layouts[known.copy].columns, WideCopy(db, self.table, known)
-        if known.copy in existing:
-            db.add_columns(known.copy, {n: kind for n, kind in columns.items() if n not in before[known.copy].columns})
-            return
-        if known.copy in before:  # it was dropped by hand
-            store.erase(db, known.copy)
-        db.create_table(known.copy, columns)
+    def _announced(self, known: Registration, saved: Registration | None) -> Registration:
+        """The registration until the DDL is done. The start of a listed copy may be given up, and binds no node."""
+        if saved and self.starts_copy and self.db.lists_dates_behind:
+            return replace(known, view=saved.view, copied=known.copied and "")
+        return known
+
+    def _keep_copy(self, view: View, existing: Collection[str]) -> WideCopy | None:
+        """Gives the wide copy that the view can read, if there is one."""
+        db, table, known = self.db, self.table, view.known
+        copy = (ListedCopy if db.lists_dates_behind else WideCopy)(db, table, known, view.relation)
+        if db.lists_dates_behind and view.anchor:
+            copy, known.copy = AnchoredCopy(db, table, known, view.relation, view.anchor_branch), ""
+        wanted = table.spec.wide_copy and len(view.held) > 1 and copy.fields
+        if wanted and copy.attach(existing, self.starts_copy):
+            return copy
+        # A copy that no longer fits the fields keeps its table, until a task comes to fill it anew.
+        known.copy, known.copied = known.copy if wanted and known.copy in existing else "", known.copied and ""
+        return None
 
     def _read(self) -> Registration | None:
         known = store.registration_at(self.db, self.table)
@@ -165,6 +182,8 @@ class Structure:
         """Deletes the entries of physical tables that were dropped by hand, so that their dates count as missing."""
         if not self.db.atomic and self._read() != saved:
             raise Busy("another task, which is changing the same table")  # it may be moving them
+        if saved and saved.copied is not None:
+            behind.add_all(self.db, self.table)
         for physical in lost:
             store.forget_physical(self.db, self.table.name, physical)
 
@@ -246,7 +265,11 @@ class Structure:
                     wanted[name] = physical, {n: layout.columns[n] for n in names}, False
         for name in sorted(wanted.keys() - known.indexes.keys()):
             physical, columns, key = wanted[name]
-            known.indexes[name] = [physical, db.create_index(physical, name, columns, key)]
+            ordered = key and not known.null_keys and db.order_by_key(physical, columns)
+            known.indexes[name] = [physical, ordered or db.create_index(physical, name, columns, key)]
+        for physical in known.current.values() if known.null_keys else ():
+            if known.has_unique_key(physical):
+                db.allow_null_keys(physical, f"{physical}_key", known.layouts[physical].keys)
         for name in () if self._is_older(known) else sorted(known.indexes.keys() - wanted.keys()):
             if known.indexes[name][0] in in_use and not name.endswith("_key"):
                 db.drop_index(known.indexes.pop(name)[0], name)

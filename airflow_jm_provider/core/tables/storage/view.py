@@ -29,6 +29,10 @@ class View:
         self.anchor = self._choose_anchor()
         self.copy: WideCopy | None = None
 
+    @property
+    def anchor_branch(self) -> Branch:
+        return next(branch for branch in self.relation.branches if branch.physical == self.anchor)
+
     def is_final(self, targets: Collection[str]) -> bool:
         """Whether another date in these tables leaves the view as it is."""
         if not (choices := self._anchors()):
@@ -37,7 +41,7 @@ class View:
 
     def query(self) -> str:
         """The view's query, which reads the wide copy where there is one."""
-        return self.copy.query(self.relation, self.of_nodes) if self.copy else self.of_nodes()
+        return self.copy.query(self.of_nodes) if self.copy else self.of_nodes()
 
     def of_nodes(self, entries: str = "") -> str:
         """The query on the nodes alone.
@@ -45,8 +49,7 @@ class View:
         :param entries: Where rows are only ever added, the `FROM` and `WHERE` for the entries to show, if not all.
         """
         if self.anchor:
-            anchor = next(branch for branch in self.relation.branches if branch.physical == self.anchor)
-            return self.relation.joined(anchor, self.known.null_keys)
+            return self.relation.joined(self.anchor_branch, self.known.null_keys)
         if len(self.held) <= 1:
             return self.relation.stacked()
         if self.db.atomic:
