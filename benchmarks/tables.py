@@ -10,6 +10,7 @@ from statistics import median
 from airflow_jm_provider.core.engines.built_in import BUILT_IN
 from airflow_jm_provider.core.engines.registry import engine_class
 from airflow_jm_provider.core.tables.compute.copying import refresh_copy
+from airflow_jm_provider.core.tables.records.store import read_registration
 from airflow_jm_provider.hooks.warehouse import connect, sql_hook
 from benchmarks.common import report, seconds
 from tests.engines import scratch_warehouse
@@ -23,7 +24,7 @@ SCALES = {"sqlite": 0.05, "postgres": 0.05, "mysql": 0.02, "duckdb": 0.3, "trino
 DAY, EVERY_ROW = date(2026, 3, 1), "'${DATE}' <> ''"
 #: These dates are added later, and share the same rows between them.
 FEBRUARY, SHARE_OF_ROWS = [date(2026, 2, n + 1) for n in range(28)], "20260201 + l.l_partkey % 28 = ${date}"
-WRITE_TURNS, READ_TURNS = 5, 9
+WRITE_TURNS, READ_TURNS = 3, 9
 MONEY, KEY = "DECIMAL(18, 4)", ["order_id", "line"]
 FIELDS = [
     field("order_id", "l.l_orderkey"),
@@ -45,6 +46,10 @@ JOINED_BY_HAND = (
     "l_orderkey, l_linenumber, o_orderpriority, o_totalprice FROM lineitem LEFT JOIN orders ON o_orderkey = l_orderkey",
 )
 SUMMARY_BY_HAND = (f"part BIGINT, revenue {MONEY}", "part, sum(revenue) FROM main_sql WHERE ds = {day} GROUP BY part")
+LARGE_BY_HAND = (
+    f"order_id BIGINT, line INTEGER, revenue {MONEY}",
+    "order_id, line, sum(revenue) FROM main_sql WHERE ds = {day} GROUP BY order_id, line",
+)
 QUERIES = {
     "group-by on the main node": "SELECT ship_mode, sum(revenue) FROM {} WHERE ds = {} GROUP BY ship_mode",
     "filter on the main node": "SELECT order_id, revenue FROM {} WHERE ds = {} AND part = 77",
@@ -90,7 +95,7 @@ class Bench:
         warehouse = self.warehouse
         warehouse.define(documents(EVERY_ROW))
         warehouse.build("node_lines", "flat_lines", days=[DAY])
-        warehouse.build("parts", days=[DAY], fields=["revenue_1d"])
+        warehouse.build("parts", "large", days=[DAY], fields=["revenue_1d"])
         report(f"{self.engine}: rows of the date", rows=warehouse.rows("SELECT count(*) FROM flat_lines")[0][0])
         report(f"{self.engine}: the wide copy, once", seconds=seconds(partial(self.copy, "node_lines"), repeats=1))
         self.compare_reads()
@@ -101,6 +106,8 @@ class Bench:
         self.copy("node_lines", FEBRUARY)
         self.compare_reads_among_dates()
         self.compare_summary_reads()
+        if not self.adapter.atomic:
+            self.compare_reads_of_more_rows()
 
     def compare(self, what, turns, **ways):
         """The ways take turns, so that other work on the machine hits them alike. Each ratio is to the last."""
@@ -112,11 +119,12 @@ class Bench:
         report(f"{self.engine}: {what}", **dict(ours), **{last: theirs}, **{f"{n}/{last}": t / theirs for n, t in ours})
 
     def compare_writes(self):
-        """Each write replaces a date that is there. A floor is measured where the records or an index cost much."""
+        """Each write replaces a date that is there. A floor is measured where the records cost much."""
         nodes = [
             ("the main node", "main", "node_lines", "revenue", MAIN_BY_HAND, KEY, False),
             ("a joined node", "joined", "node_lines", "total", JOINED_BY_HAND, KEY, False),
             ("a summary's node", "summed", "parts", "revenue_1d", SUMMARY_BY_HAND, (), True),
+            ("a large summary's node", "large", "large", "revenue_1d", LARGE_BY_HAND, (), False),
         ]
         for what, name, logical, column, by_hand, key, has_floor in nodes:
             ways = {"node": partial(self.warehouse.build, logical, days=[DAY], fields=[column])}
@@ -126,10 +134,10 @@ class Bench:
     def by_hand(self, name, columns, select, key, floor=False):
         """A primary key checks the key where the engine has indexes, and a query where it has none.
 
-        The `floor` adds what no node can do without: a key that may be NULL, and reading and writing one record.
+        The `floor` adds what no node can do without: reading and writing one record.
         """
         day, indexed = self.day, self.adapter.has_indexes
-        columns += f", {'UNIQUE' if floor else 'PRIMARY KEY'} (ds, {', '.join(key)})" if key and indexed else ""
+        columns += f", PRIMARY KEY (ds, {', '.join(key)})" if key and indexed else ""
         partitions = " WITH (partitioning = ARRAY['ds'])" * (self.engine == "trino")
         self.warehouse.raw(f"CREATE TABLE {name} (ds DATE, {columns}){partitions}")
         script = [f"DELETE FROM {name} WHERE ds = {day}", f"INSERT INTO {name} SELECT {day}, {select.format(day=day)}"]
@@ -176,6 +184,16 @@ class Bench:
         for what in list(QUERIES)[::2]:
             title = f"{what}, {len(FEBRUARY) + 1} dates"
             self.compare_queries(title, QUERIES[what], view="node_lines", table=self.flat_table)
+
+    def compare_reads_of_more_rows(self):
+        """Shows that the view's cost does not grow with the rows. Each stored row is repeated, which spoils the keys."""
+        with connect("warehouse") as db:
+            stored = read_registration(db, self.warehouse.tables["node_lines"]).layouts
+        for name in (*stored, self.flat_table):
+            more = f"SELECT p.* FROM {name} AS p CROSS JOIN UNNEST(sequence(1, 9)) WHERE ds = {self.day}"
+            self.warehouse.raw(f"INSERT INTO {name} {more}")
+        for what in list(QUERIES)[::2]:
+            self.compare_queries(f"{what}, ten times the rows", QUERIES[what], view="node_lines", table=self.flat_table)
 
     def compare_summary_reads(self):
         """`parts` is too small for a wide copy, and `large` has a row for each line."""

@@ -27,8 +27,8 @@ from airflow_jm_provider.core.tables.storage.reading import backfill_command
 from airflow_jm_provider.core.tables.storage.view import View
 
 
-class _HalfMoved(Exception):
-    """A task died while it moved the physical tables to another schema."""
+class _HalfMoved(InterruptedError):
+    """A task is moving the physical tables to another schema, or died while it did."""
 
 
 @dataclass
@@ -165,7 +165,7 @@ class Structure:
     def _read(self) -> Registration | None:
         known = store.registration_at(self.db, self.table)
         if known and known.moving_to:
-            raise _HalfMoved
+            raise _HalfMoved(f"`{self.table.name}` is being moved to another schema; run this task again")
         if not known and self.db.places[self.table.name].registered:
             raise InterruptedError(f"`{self.table.name}` was moved or dropped while this task ran; run it again")
         return known
