@@ -140,6 +140,8 @@ class Bench:
         columns += f", PRIMARY KEY (ds, {', '.join(key)})" if key and indexed else ""
         partitions = " WITH (partitioning = ARRAY['ds'])" * (self.engine == "trino")
         self.warehouse.raw(f"CREATE TABLE {name} (ds DATE, {columns}){partitions}")
+        if indexed and not key:  # or else each write and read would go through every date
+            self.warehouse.raw(f"CREATE INDEX {name}_ds ON {name} (ds)")
         script = [f"DELETE FROM {name} WHERE ds = {day}", f"INSERT INTO {name} SELECT {day}, {select.format(day=day)}"]
         if key and not indexed:
             script += [f"SELECT 1 FROM {name} WHERE ds = {day} GROUP BY {', '.join(key)} HAVING count(*) > 1 LIMIT 1"]

@@ -232,7 +232,7 @@ def test_it_follows_a_move_a_dropped_node_and_retention(warehouse):
         refresh(warehouse)
         warehouse.sql(f"DROP TABLE {schema}.{warehouse.tables['t'].nodes[1].physical} CASCADE")
         warehouse.build("t", days=DAYS[2:], fields=["region"])
-        assert warehouse.rows(REGIONS) == [(1, None), (4, None)]
+        assert warehouse.stale("t") == {"region": {1: "missing", 2: "missing"}}
         with connect("warehouse") as db:
             remove_dates(db, warehouse.tables["t"], DAYS[:1], [])
         refresh(warehouse, now=utcnow() + DAY)

@@ -30,11 +30,9 @@ def quiet(text: str) -> None:
 class ListedDates(NamedTuple):
     """How a query on the rows `n` joins another table on some dates only, and at no cost on the others."""
 
-    #: A condition that the date of `n` is one of them.
-    test: str
-    #: A join that the test needs.
-    join: str = ""
-    #: A condition for the other table's rows. Without one, the test becomes part of that table's join.
+    #: A condition on `n` for the join.
+    on: str | None = None
+    #: A condition for the other table's rows.
     rows: str | None = None
 
 
@@ -219,8 +217,8 @@ class Engine(Dialect):
         return {column for (column,) in self.run(f"SELECT column_name FROM information_schema.columns WHERE {where}")}
 
     def join_listed(self, dates: str) -> ListedDates:
-        """Prepares a join on just the dates that this query gives."""
-        return ListedDates(f"listed.{DS} IS NOT NULL", f"LEFT JOIN ({dates}) AS listed ON listed.{DS} = n.{DS}")
+        """Prepares a join on just the dates that this query gives. The query ends in a `WHERE` clause."""
+        return ListedDates(on=f"n.{DS} IN ({dates})")
 
     def unless_listed(self, dates: str, usual: str, otherwise: Callable[[str], str], columns: Collection[str]) -> str:
         """A query for the `usual` rows, and on the dates that the query `dates` gives, for other rows.

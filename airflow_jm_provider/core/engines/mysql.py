@@ -9,7 +9,7 @@ from datetime import date, datetime
 from hashlib import sha256
 from typing import NamedTuple
 
-from airflow_jm_provider.core.engines.base import DS, Engine
+from airflow_jm_provider.core.engines.base import DS, Engine, ListedDates
 from airflow_jm_provider.core.engines.declarations import is_text, split_type
 from airflow_jm_provider.core.engines.lexicon import Lexicon
 from airflow_jm_provider.core.engines.waiting import Busy
@@ -252,6 +252,11 @@ class Mysql(Engine):
         if changes:
             with self._without_queueing(name):
                 self.run(f"ALTER TABLE {self.ours(name)} {', '.join(changes)}", True)
+
+    def join_listed(self, dates: str) -> ListedDates:
+        """The span is found once, and spares most rows the lookup. An `IN` would be tested only after the join."""
+        first, last = (f"(SELECT {end}({DS}) FROM ({dates}) AS listed)" for end in ("MIN", "MAX"))
+        return ListedDates(on=f"n.{DS} BETWEEN {first} AND {last} AND ({dates} AND {DS} = n.{DS}) IS NOT NULL")
 
     def update_joined(self, name: str, days: Collection[date], joins: str, values: Mapping[str, str]) -> str:
         changes = ", ".join(f"n.{self.quote(column)} = {value}" for column, value in values.items())

@@ -167,7 +167,7 @@ class Postgres(Engine):
             super().alter(name, changes)
 
     def join_listed(self, dates: str) -> ListedDates:
-        return ListedDates(f"n.{DS} IN ({dates})", rows=_only_on(dates))
+        return ListedDates(rows=_only_on(dates))
 
     def unless_listed(self, dates: str, usual: str, otherwise: Callable[[str], str], columns: Collection[str]) -> str:
         """With the conditions outside the union, its first part can be read in parallel, or through an index."""
@@ -180,13 +180,12 @@ class Postgres(Engine):
         return f"SELECT {', '.join(map(self.quote, columns))} FROM ({parts}) AS parts WHERE {where}"
 
     def update_joined(self, name: str, days: Collection[date], joins: str, values: Mapping[str, str]) -> str:
-        """An UPDATE has no outer join to its own table, so it reads the table a second time."""
-        table, dates = self.ours(name), f"{DS} IN ({self.literals(days)})"
-        found = ", ".join(f"{value} AS {self.quote(column)}" for column, value in values.items())
-        changes = ", ".join(f"{column} = found.{column}" for column in map(self.quote, values))
+        """An UPDATE would write each row anew as well. This way, each date of a batch ends up in one piece."""
+        row = {column: f"n.{self.quote(column)}" for column in sorted(self.column_names(name))} | dict(values)
         return (
-            f"UPDATE {table} AS own SET {changes}\nFROM (SELECT n.ctid AS jm_row, {found} FROM {table} AS n\n{joins}\n"
-            f"WHERE n.{dates}) AS found\nWHERE own.{dates} AND own.ctid = found.jm_row"
+            f"WITH n AS (DELETE FROM {self.ours(name)} WHERE {DS} IN ({self.literals(days)}) RETURNING *)\n"
+            f"INSERT INTO {self.ours(name)} ({', '.join(map(self.quote, row))})\n"
+            f"SELECT {', '.join(row.values())} FROM n\n{joins}" + f"\nORDER BY n.{DS}" * (len(days) > 1)
         )
 
     def replace_view(self, name: str, query: str, columns: Mapping[str, str], exists: bool) -> None:

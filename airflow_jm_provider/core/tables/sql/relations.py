@@ -110,19 +110,19 @@ class Relation:
         self, branches: Sequence[Branch], null_keys: bool, copied: Copied | None = None
     ) -> tuple[dict[str, str], list[str]]:
         """The values of these tables' fields for a row `n` that has the key, and the joins that they need."""
-        db, values, joins = self.db, {}, [copied.listed.join] if copied and copied.listed.join else []
+        db, values, joins = self.db, dict[str, str](), list[str]()
         for n, branch in enumerate(branches, 1):
             found = f"n{n}.{DS} = n.{DS} AND {same_keys(db, self.keys, f'n{n}', 'n', null_keys)}"
             if copied and copied.columns.keys() >= set(branch.fields):
                 branch = branch.narrowed(copied.listed.rows)
-                found += "" if copied.listed.rows else f" AND {copied.listed.test}"
+                found += f" AND {copied.listed.on}" if copied.listed.on else ""
             source = f"{self._filtered(branch)} AS n{n}"
             for name in (name for name in self.types if name in branch.fields and name not in self.keys):
                 values[name] = f"n{n}.{db.quote(name)}"
                 if db.lookup == "subquery":
                     values[name] = db.cast(f"(SELECT {values[name]} FROM {source} WHERE {found})", self.types[name])
                 if copied and (column := copied.columns.get(name)):
-                    values[name] = f"CASE WHEN {copied.listed.test} THEN {values[name]} ELSE n.{db.quote(column)} END"
+                    values[name] = f"CASE WHEN n{n}.{DS} IS NULL THEN n.{db.quote(column)} ELSE {values[name]} END"
             joins += [] if db.lookup == "subquery" else [f"LEFT JOIN {source} ON {found}"]
         return values, joins
 
