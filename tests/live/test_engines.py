@@ -1,11 +1,15 @@
-"""The example mart on TPC-H, on three engines side by side."""
+"""The example mart on TPC-H, on three engines side by side, and tables that are large enough for a wide copy."""
 
 from contextlib import ExitStack
 
 import pytest
 import yaml
 
+from airflow_jm_provider.core.tables.records import behind
+from airflow_jm_provider.hooks.warehouse import connect
 from tests.engines import scratch_warehouse
+from tests.retail import field, table
+from tests.support import files
 from tests.tpch import load_tpch
 from tests.trino_server import TPCH
 from tests.warehouse.conftest import Warehouse
@@ -32,6 +36,14 @@ def mart(edit=lambda text: text):
     return content
 
 
+def withdraw(airflow, folder, one_table):
+    """The other tests' pages would go on asking the warehouses."""
+    for path in (airflow.stack.dags / folder).rglob("*.yml"):
+        path.unlink()
+    (airflow.stack.dags / folder / "load.py").unlink(missing_ok=True)
+    airflow.until(lambda: one_table not in str(airflow.hook.plugin("GET", "tables")), "the tables to go", 60)
+
+
 @pytest.fixture
 def warehouses(airflow, tmp_path, monkeypatch):
     monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", "")
@@ -41,11 +53,7 @@ def warehouses(airflow, tmp_path, monkeypatch):
             load_tpch(warehouse, tmp_path)
             airflow.connect(f"tpch_{warehouse.dialect}", warehouse.connection)
         yield found
-        # The other tests' pages would go on asking these warehouses.
-        for path in (airflow.stack.dags / "tpch").rglob("*.yml"):
-            path.unlink()
-        (airflow.stack.dags / "tpch/load.py").unlink(missing_ok=True)
-        airflow.until(lambda: "3003.fct_line" not in str(airflow.hook.plugin("GET", "tables")), "the mart to go", 60)
+        withdraw(airflow, "tpch", "3003.fct_line")
 
 
 def test_the_mart_gives_the_same_numbers_on_each_engine_before_and_after_an_edit(airflow, warehouses):
@@ -85,3 +93,36 @@ def test_the_mart_gives_the_same_numbers_on_each_engine_before_and_after_an_edit
         ("node-l-o", 1),
         ("node-l-o-c", 1),
     }
+
+
+def test_a_run_ends_with_its_dates_in_the_wide_copy_and_so_does_a_backfill_of_one_field(airflow, tmp_path, monkeypatch):
+    monkeypatch.setenv("AIRFLOW_CONN_WAREHOUSE", "")
+    fields = [field("id", "l.l_orderkey"), field("line", "l.l_linenumber"), field("part", "l.l_partkey")]
+    fields += [field("buyer", "o.o_custkey")]
+    sources = [
+        {"name": "l", "table": "lineitem", "where": "'${DATE}' <> ''"},
+        {"name": "o", "table": "orders", "join": "o.o_orderkey = l.l_orderkey"},
+    ]
+    trigger = {"cronExpression": "0 2 * * *", "startDate": "1995-03-02", "endDate": "1995-03-03T12:00"}
+    plain = "SELECT 2 * sum(o_custkey) FROM lineitem JOIN orders ON o_orderkey = l_orderkey"
+    with ExitStack() as stack:
+        warehouses = {}
+        for engine in ("postgres", "mysql"):
+            name = f"wide_{engine}"
+            warehouses[name] = Warehouse(tmp_path, stack.enter_context(scratch_warehouse(engine, tmp_path)), raw="")
+            load_tpch(warehouses[name], tmp_path / engine)
+            airflow.connect(name, warehouses[name].connection)
+        documents = (
+            table(n, "fact", ["id", "line"], fields, sources, connection=n, trigger=trigger) for n in warehouses
+        )
+        stack.callback(withdraw, airflow, "wide", "wide_mysql")
+        airflow.deploy("wide", files(*documents))
+        for chosen in ({}, {"fields": "buyer"}):
+            for warehouse in warehouses.values():
+                warehouse.sql("UPDATE orders SET o_custkey = o_custkey + 1")
+            backfill = airflow.hook.plugin("POST", "backfills", json={**SPAN, "targets": list(warehouses), **chosen})
+            assert airflow.outcome(backfill["id"]) == "success"
+            for name, warehouse in warehouses.items():
+                assert warehouse.rows(f"SELECT sum(buyer) FROM {name}") == warehouse.rows(plain)
+                with connect("warehouse") as db:
+                    assert "jm_copy_" in db.relations([name])[name] and not db.run(behind.dates(db, name))
