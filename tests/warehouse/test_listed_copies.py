@@ -106,6 +106,20 @@ def test_a_date_that_is_written_while_it_is_copied_stays_listed(warehouse, monke
     assert (listed(warehouse), warehouse.rows(REGIONS)) == (DAYS[:1], [(1, "west"), (4, "north")])
 
 
+@only("postgres")
+def test_a_date_that_retention_removes_while_it_is_copied_does_not_come_back(warehouse, monkeypatch):
+    with_summary(warehouse)
+
+    def remove(*arguments, remove=behind.remove):
+        with connect("warehouse") as db:
+            remove_dates(db, warehouse.tables["s"], DAYS[:1], [])
+        remove(*arguments)
+
+    monkeypatch.setattr(behind, "remove", remove)
+    refresh(warehouse, name="s")
+    assert warehouse.rows(TOTALS) == RIGHT_TOTALS[1:]
+
+
 @listing
 def test_a_task_that_was_overtaken_does_not_copy_from_the_nodes_that_it_knew(warehouse, monkeypatch):
     with_summary(warehouse)

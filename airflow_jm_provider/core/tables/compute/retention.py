@@ -13,7 +13,7 @@ from airflow_jm_provider.core.errors import short_list
 from airflow_jm_provider.core.tables.compute.batch import hold_dates
 from airflow_jm_provider.core.tables.compute.inputs import read_table_records
 from airflow_jm_provider.core.tables.model.table import Table
-from airflow_jm_provider.core.tables.records import places, store
+from airflow_jm_provider.core.tables.records import behind, places, store
 from airflow_jm_provider.core.tables.records.entries import REMOVED
 from airflow_jm_provider.core.tables.sql.relations import on_dates
 from airflow_jm_provider.core.tables.sql.target import as_date
@@ -51,6 +51,8 @@ def _remove(db: Engine, table: Table, days: Sequence[date], needed: Collection[d
         marked = {day: {n: replace(e, physical=REMOVED) for n, e in records(table, day).items()} for day in days}
         if any(marked.values()):
             store.write_dates(db, table, marked)
+        if known and known.copied is not None:  # a task may be copying these dates at this moment
+            behind.add(db, table.name, days)
         where = on_dates(db, days)
         if not db.atomic:  # also the rows that were left by a task that died just here
             where += f" OR ({DS} < {db.literal(days[0])} AND NOT ({on_dates(db, needed)}) AND {written_long_ago()})"

@@ -159,7 +159,8 @@ class Structure:
         if wanted and copy.attach(existing, self.starts_copy):
             return copy
         # A copy that no longer fits the fields keeps its table, until a task comes to fill it anew.
-        known.copy, known.copied = known.copy if wanted and known.copy in existing else "", known.copied and ""
+        known.copy = known.copy if wanted and known.copy in existing else ""
+        known.copied = known.copied and ""
         return None
 
     def _read(self) -> Registration | None:
