@@ -227,6 +227,18 @@ def test_the_copy_of_a_field_goes_with_it_and_is_not_trusted_when_it_returns(war
     assert (len(copy_columns(warehouse)), listed(warehouse), warehouse.rows(SUMS)) == (1, [], RIGHT)
 
 
+@only("postgres")
+def test_more_dates_do_not_make_the_planner_expect_more_groups_of_a_copied_field(warehouse):
+    warehouse.sql("CREATE TABLE many AS SELECT n AS id, 1 AS user_id, n AS listed FROM generate_series(1, 2000) AS n")
+    sources = [{"name": "o", "table": "many", "where": "'${DATE}' <> ''"}, SOURCES[1]]
+    warehouse.define(files(table("t", "fact", ["id"], FIELDS, sources)))
+    warehouse.batch("t")
+    refresh(warehouse)
+    warehouse.sql("ANALYZE")
+    ((plan,),) = warehouse.sql("EXPLAIN (FORMAT JSON) SELECT region, count(*) FROM t GROUP BY region")
+    assert (len(copy_columns(warehouse)), plan[0]["Plan"]["Plan Rows"]) == (1, 1)
+
+
 @listing
 def test_a_node_with_an_index_is_read_through_it(warehouse):
     build_and_copy(warehouse, indexes=["region"])

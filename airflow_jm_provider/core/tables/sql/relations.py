@@ -116,18 +116,21 @@ class Relation:
             if copied and copied.columns.keys() >= set(branch.fields):
                 branch = branch.narrowed(copied.listed.rows)
                 found += f" AND {copied.listed.on}" if copied.listed.on else ""
-            source = f"{self._filtered(branch)} AS n{n}"
+            # A planner that saw `ds` in a field's value would expect that many times more groups of it.
+            sign = "jm_row" if copied and branch.where else ""
+            source, absent = f"{self._filtered(branch, sign)} AS n{n}", f"n{n}.{sign or DS} IS NULL"
             for name in (name for name in self.types if name in branch.fields and name not in self.keys):
                 values[name] = f"n{n}.{db.quote(name)}"
                 if db.lookup == "subquery":
                     values[name] = db.cast(f"(SELECT {values[name]} FROM {source} WHERE {found})", self.types[name])
                 if copied and (column := copied.columns.get(name)):
-                    values[name] = f"CASE WHEN n{n}.{DS} IS NULL THEN n.{db.quote(column)} ELSE {values[name]} END"
+                    values[name] = f"CASE WHEN {absent} THEN n.{db.quote(column)} ELSE {values[name]} END"
             joins += [] if db.lookup == "subquery" else [f"LEFT JOIN {source} ON {found}"]
         return values, joins
 
-    def _filtered(self, branch: Branch) -> str:
-        columns = ", ".join(map(self.db.quote, [DS, *branch.layout.columns]))
+    def _filtered(self, branch: Branch, sign: str = "") -> str:
+        """The branch's rows, for a `FROM`. `sign` names a further column that is never NULL."""
+        columns = ", ".join(map(self.db.quote, [DS, *branch.layout.columns])) + (f", 1 AS {sign}" if sign else "")
         return f"(SELECT {columns} FROM {branch.rows('n')})" if branch.where else branch.source
 
     def _values(self, branch: Branch, prefix: str = "") -> dict[str, str]:
