@@ -106,14 +106,16 @@ class WideCopy:
         db, before = self.db, dict(self.known.layouts)
         self._place()
         columns = self.known.layouts[self.name].columns
-        if self.name in existing or (db.lists_dates_behind and db.relations([self.name])):
-            # Where DDL commits at once, a task may have died before it recorded what it had made.
-            has = db.column_names(self.name) if db.lists_dates_behind else before[self.name].columns
+        if has := self.columns_made(existing, before):
             db.add_columns(self.name, {name: kind for name, kind in columns.items() if name not in has})
             return
         if self.name in before:  # it was dropped by hand
             store.erase(db, self.name)
         db.create_table(self.name, columns)
+
+    def columns_made(self, existing: Collection[str], recorded: Mapping[str, Layout]) -> Collection[str]:
+        """The columns that its physical table has, or none if there is no such table yet."""
+        return recorded[self.name].columns if self.name in existing else ()
 
     def query(self, of_nodes: Callable[..., str]) -> str:
         """The view: the copy on the dates where it matches, and the query on the nodes for the others."""

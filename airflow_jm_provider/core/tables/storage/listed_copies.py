@@ -15,7 +15,7 @@ from airflow_jm_provider.core.tables.model.fingerprints import digest
 from airflow_jm_provider.core.tables.model.table import Table
 from airflow_jm_provider.core.tables.records import behind, store
 from airflow_jm_provider.core.tables.records.registration import Registration
-from airflow_jm_provider.core.tables.sql.relations import Branch, Copied, on_dates
+from airflow_jm_provider.core.tables.sql.relations import Branch, Copied, Layout, on_dates
 from airflow_jm_provider.core.tables.sql.target import Target
 from airflow_jm_provider.core.tables.storage.copies import WideCopy
 
@@ -42,6 +42,10 @@ class ListedCopy(WideCopy):
             behind.add_all(db, self.table)
             known.copied = self.contents
         return may_start
+
+    def columns_made(self, existing: Collection[str], recorded: Mapping[str, Layout]) -> Collection[str]:
+        """Asks the warehouse. Where DDL commits at once, a task may have died before it recorded what it had made."""
+        return self.db.column_names(self.name)
 
     def query(self, of_nodes: Callable[..., str]) -> str:
         def nodes_where(condition: str) -> str:
@@ -103,7 +107,8 @@ class AnchoredCopy(ListedCopy):
 
     @property
     def _columns(self) -> dict[str, str]:
-        return {name: _column(name, kind) for name, kind in self.nodes.types.items() if name in self.fields}
+        fields = self.fields
+        return {name: _column(name, kind) for name, kind in self.nodes.types.items() if name in fields}
 
 
 def drop_unused_columns(db: Engine, table: Table, known: Registration) -> None:
